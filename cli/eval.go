@@ -80,7 +80,7 @@ func (e *evaluation) plan(ctx context.Context, rt *runners.Runtime, args []strin
 		if err := e.needModel(&change, live); err != nil {
 			return nil, err
 		}
-		if len(batches) == 0 || batches[len(batches)-1].change != change {
+		if len(batches) == 0 || !batches[len(batches)-1].change.Equal(change) {
 			batches = append(batches, batch{change: change})
 		}
 		last := &batches[len(batches)-1]

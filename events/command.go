@@ -24,6 +24,8 @@ const (
 	VerbCompact Verb = "compact"
 	// VerbRewind asks to go back to before a checkpoint.
 	VerbRewind Verb = "rewind"
+	// VerbDecide answers an approval.
+	VerbDecide Verb = "decide"
 )
 
 // MaxRoots bounds a session's global instruction roots.
@@ -44,6 +46,7 @@ type Command struct {
 	Roots     []Text           `json:"roots,omitempty"`
 	Settings  Settings         `json:"settings,omitempty,omitzero"`
 	Rewind    *RewindRequested `json:"rewind,omitempty"`
+	Answer    *ApprovalDecided `json:"answer,omitempty"`
 }
 
 type storedCommand struct {
@@ -59,8 +62,8 @@ func (c Command) Validate() error {
 	}
 	switch {
 	// A release that adds a verb raises the format of those commands, so this one is a mistake.
-	case !slices.Contains([]Verb{VerbSend, VerbResume, VerbCancel, VerbCompact, VerbRewind}, c.Verb):
-		return Invalidf("command %.80q is not known: use send, resume, cancel, compact or rewind", c.Verb)
+	case !slices.Contains([]Verb{VerbSend, VerbResume, VerbCancel, VerbCompact, VerbRewind, VerbDecide}, c.Verb):
+		return Invalidf("command %.80q is not known: use send, resume, cancel, compact, rewind or decide", c.Verb)
 	case c.Actor == "" || len(c.Actor) > maxActorLength:
 		return Invalidf("a command's actor must have 1 to %d bytes", maxActorLength)
 	case c.Verb == VerbSend && strings.TrimSpace(string(c.Text)) == "":
@@ -69,6 +72,10 @@ func (c Command) Validate() error {
 		return Invalidf("a rewind must say where to")
 	case c.Rewind != nil && c.Rewind.Validate() != nil:
 		return c.Rewind.Validate()
+	case (c.Verb == VerbDecide) != (c.Answer != nil):
+		return Invalidf("a decide command, and no other, must have an answer")
+	case c.Answer != nil && c.Answer.Validate() != nil:
+		return c.Answer.Validate()
 	case len(c.Roots) > MaxRoots:
 		return Invalidf("there are %d instruction roots: name at most %d", len(c.Roots), MaxRoots)
 	}

@@ -28,6 +28,8 @@ const (
 	CodeTakeovers        Code = "too_many_takeovers"
 	CodeWorkspaceChanged Code = "workspace_binding_changed"
 	CodeNoModel          Code = "model_not_available"
+	CodeBadSettings      Code = "settings_not_usable" // a rule or an MCP file is wrong
+	CodeNoSandbox        Code = "sandbox_not_available"
 )
 
 // Codes of checkpoints and rewinds.

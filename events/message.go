@@ -20,6 +20,13 @@ func (r ModelRef) Name() string {
 	return name
 }
 
+func (r ModelRef) validate() error {
+	if r != "" && (r.Provider() == "" || r.Name() == "" || len(r) > maxPathLength) {
+		return Invalidf("model %.80q is not valid: write it as PROVIDER/NAME, such as anthropic/claude-sonnet-4-5", r)
+	}
+	return nil
+}
+
 // BlockKind says what a [Block] holds.
 type BlockKind string
 
@@ -143,7 +150,7 @@ const (
 	OutcomeOK Outcome = "ok"
 	// OutcomeError is a call that failed, or whose tool or arguments were wrong.
 	OutcomeError Outcome = "error"
-	// OutcomeRefused is a call that the session's mode does not permit.
+	// OutcomeRefused is a call that a rule, a hook, the mode or a person did not permit.
 	OutcomeRefused Outcome = "refused"
 	// OutcomeSkipped is a call that never started, because its run ended first.
 	OutcomeSkipped Outcome = "skipped"

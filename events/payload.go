@@ -35,6 +35,11 @@ const (
 	TypeRewindRequested        Type = "rewind.requested"
 	TypeRewindApplied          Type = "rewind.applied"
 	TypeRewindRefused          Type = "rewind.refused"
+	TypeApprovalRequested      Type = "approval.requested"
+	TypeApprovalDecided        Type = "approval.decided"
+	TypeApprovalIgnored        Type = "approval.ignored"
+	TypeHookStarted            Type = "hook.started"
+	TypeHookFinished           Type = "hook.finished"
 )
 
 // Payload is the data of an event: one of this package's structs, by value.
@@ -69,6 +74,11 @@ var payloadDecoders = map[Type]payloadDecoder{
 	TypeRewindRequested:        decodeAs[RewindRequested],
 	TypeRewindApplied:          decodeAs[RewindApplied],
 	TypeRewindRefused:          decodeAs[RewindRefused],
+	TypeApprovalRequested:      decodeAs[ApprovalRequested],
+	TypeApprovalDecided:        decodeAs[ApprovalDecided],
+	TypeApprovalIgnored:        decodeAs[ApprovalIgnored],
+	TypeHookStarted:            decodeAs[HookStarted],
+	TypeHookFinished:           decodeAs[HookFinished],
 }
 
 // Kind says which state machine drives a session.
@@ -191,6 +201,8 @@ type ToolStarted struct {
 	// Call is the call's index in its reply, from 0.
 	Call int    `json:"call"`
 	Tool string `json:"tool"`
+	// Rule is the rule, the mode or the approval that lets it run.
+	Rule Text `json:"rule,omitempty"`
 }
 
 // ToolFinished is a call's receipt: exactly what the model is told.
@@ -201,6 +213,18 @@ type ToolFinished struct {
 	Output   Text          `json:"output"`
 	Duration time.Duration `json:"duration_ns,omitempty"`
 	Diff     *Diff         `json:"diff,omitempty"`
+	// Rule is what refused the call, if something did.
+	Rule Text `json:"rule,omitempty"`
+	// Spend is what the call itself spent on a model.
+	Spend *Spend `json:"spend,omitempty"`
+}
+
+// Spend is tokens that count against a session's budgets, and are no part of its context.
+type Spend struct {
+	Usage Usage `json:"usage"`
+	// Cost is in dollars. Unpriced says that the price of some of the tokens is not known.
+	Cost     float64 `json:"cost_usd,omitempty"`
+	Unpriced bool    `json:"unpriced,omitempty"`
 }
 
 // Status is the state of a session's latest run.
@@ -209,7 +233,7 @@ type Status string
 // The states of a run.
 const (
 	StatusRunning Status = "running"
-	// StatusWaiting is a fork that was made in the middle of a run, until it is given a prompt or resumed.
+	// StatusWaiting is a run that needs an approval, or that a fork or a rewind cut and nobody has resumed.
 	StatusWaiting   Status = "waiting"
 	StatusCompleted Status = "completed"
 	StatusFailed    Status = "failed"

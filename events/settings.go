@@ -2,6 +2,7 @@ package events
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -49,9 +50,11 @@ type Names string
 // NoNames is the allow-list that allows nothing.
 const NoNames Names = ","
 
-// Allows reports whether the list lets a name through.
+// Allows reports whether the list lets a name through. mcp__SERVER stands for all the tools of a server.
 func (n Names) Allows(name string) bool {
-	return n == "" || name != "" && slices.Contains(strings.Split(string(n), ","), name)
+	return n == "" || name != "" && slices.ContainsFunc(strings.Split(string(n), ","), func(entry string) bool {
+		return entry == name || strings.HasPrefix(entry, "mcp__") && strings.HasPrefix(name, entry+"__")
+	})
 }
 
 // maxPathLength bounds the fields that may hold a path, so that commands stay small.
@@ -95,6 +98,14 @@ type Settings struct {
 	Limits      Limits   `json:"limits,omitempty,omitzero"`
 	// Profile is looked up when the model is set, and recorded so that a cost never changes afterwards.
 	Profile Profile `json:"profile,omitempty,omitzero"`
+
+	// A change adds to the lists in these, and takes nothing away.
+	Permissions Permissions `json:"permissions,omitempty,omitzero"`
+	Sandbox     Sandbox     `json:"sandbox,omitempty,omitzero"`
+	Web         Web         `json:"web,omitempty,omitzero"`
+	Hooks       []Hook      `json:"hooks,omitempty"`
+	// Secrets names further environment variables whose values are redacted.
+	Secrets []string `json:"secrets,omitempty"`
 }
 
 // DefaultSettings returns what a new session starts from. They are recorded
@@ -104,7 +115,10 @@ func DefaultSettings() Settings {
 }
 
 // IsZero reports whether no field is set.
-func (s Settings) IsZero() bool { return s == Settings{} }
+func (s Settings) IsZero() bool { return isZero(s) }
+
+// Equal reports whether two settings are the same.
+func (s Settings) Equal(other Settings) bool { return reflect.DeepEqual(s, other) }
 
 // Known returns the profile of the current model, which is empty if nothing is known of it.
 func (s Settings) Known() Profile {
@@ -140,6 +154,11 @@ func (s Settings) With(change Settings) Settings {
 		MaxTokens:     cmp.Or(change.MaxTokens, s.MaxTokens),
 		MaxAttempts:   cmp.Or(change.MaxAttempts, s.MaxAttempts),
 		IdleTimeout:   cmp.Or(change.IdleTimeout, s.IdleTimeout),
+		Permissions:   s.Permissions.With(change.Permissions),
+		Sandbox:       s.Sandbox.With(change.Sandbox),
+		Web:           s.Web.With(change.Web),
+		Hooks:         union(s.Hooks, change.Hooks),
+		Secrets:       union(s.Secrets, change.Secrets),
 	}
 }
 
@@ -149,9 +168,6 @@ func (s Settings) Validate() error {
 	case "", ModePlan, ModeAsk, ModeEdits, ModeAuto:
 	default:
 		return Invalidf("mode %.80q is not known: use plan, ask, edits or auto", s.Mode)
-	}
-	if s.Model != "" && (s.Model.Provider() == "" || s.Model.Name() == "" || len(s.Model) > maxPathLength) {
-		return Invalidf("model %.80q is not valid: write it as PROVIDER/NAME, such as anthropic/claude-sonnet-4-5", s.Model)
 	}
 	if min(s.MaxTurns, s.MaxTokens, s.MaxAttempts, s.ContextWindow) < 0 || s.IdleTimeout < 0 ||
 		s.TokenBudget < None || s.KeepRecent < None || s.MaxUSD != None && !amount(s.MaxUSD) {
@@ -172,7 +188,8 @@ func (s Settings) Validate() error {
 	if max(len(s.Persona), len(s.Tools), len(s.Skills), len(s.WorkingMemory)) > maxPathLength {
 		return Invalidf("the persona's name, an allow-list or the working-memory command is over %d bytes: shorten it", maxPathLength)
 	}
-	return cmp.Or(s.Profile.Validate(), validateSize("system prompt", s.System))
+	return cmp.Or(s.Model.validate(), s.Profile.Validate(), validateSize("system prompt", s.System), s.Permissions.validate(),
+		s.Sandbox.validate(), s.Web.validate(), validateHooks(s.Hooks), validateList("names of secrets", s.Secrets, maxListSize))
 }
 
 func validateSize(what string, text Text) error {

@@ -126,7 +126,7 @@ func (d *draft) obey(letter stream.Letter) {
 	if d.state.Seq == 0 {
 		add(cmd.Start(d.of.id, letter.Pool))
 	}
-	if settings := d.state.Settings.With(cmd.Settings); settings != d.state.Settings {
+	if settings := d.state.Settings.With(cmd.Settings); !settings.Equal(d.state.Settings) {
 		add(events.SessionConfigured{Settings: settings})
 	}
 	if notice := d.state.Notice; notice != "" && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume && d.state.Status != events.StatusCompleted) {

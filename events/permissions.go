@@ -1,0 +1,171 @@
+package events
+
+import (
+	"cmp"
+	"slices"
+)
+
+// Rule names calls, as in Bash(go test *), Read(.env) or mcp__server__tool. Package guard parses it.
+type Rule string
+
+// OnAsk says what becomes of a call that needs an approval.
+type OnAsk string
+
+// The ways to treat a call that needs an approval.
+const (
+	OnAskWait OnAsk = "wait"
+	OnAskDeny OnAsk = "deny"
+)
+
+// Permissions refine the mode. Deny beats Ask, and Ask beats Allow.
+type Permissions struct {
+	Allow []Rule `json:"allow,omitempty"`
+	Ask   []Rule `json:"ask,omitempty"`
+	Deny  []Rule `json:"deny,omitempty"`
+	// OnAsk defaults to [OnAskWait].
+	OnAsk OnAsk `json:"on_ask,omitempty"`
+	// Unprotect lifts protected paths, each spelled as guard lists it.
+	Unprotect []string `json:"unprotect,omitempty"`
+	// Trusted lets the workspace's own files run commands and grant rights.
+	Trusted bool `json:"trusted,omitempty"`
+}
+
+// IsZero reports whether no field is set.
+func (p Permissions) IsZero() bool { return isZero(p) }
+
+// With returns p with the change added. Lists only grow.
+func (p Permissions) With(change Permissions) Permissions {
+	return Permissions{
+		Allow: union(p.Allow, change.Allow), Ask: union(p.Ask, change.Ask), Deny: union(p.Deny, change.Deny),
+		OnAsk: cmp.Or(change.OnAsk, p.OnAsk), Unprotect: union(p.Unprotect, change.Unprotect), Trusted: p.Trusted || change.Trusted,
+	}
+}
+
+func (p Permissions) validate() error {
+	if p.OnAsk != "" && p.OnAsk != OnAskWait && p.OnAsk != OnAskDeny {
+		return Invalidf("on-ask %.80q is not known: use wait or deny", p.OnAsk)
+	}
+	return cmp.Or(validateList("rules", slices.Concat(p.Allow, p.Ask, p.Deny), maxRulesSize), validateList("unprotected paths", p.Unprotect, maxListSize))
+}
+
+// Net says what confined commands can reach, besides what Network rules say.
+type Net string
+
+// The reaches of confined commands.
+const (
+	NetNone Net = "none"
+	// NetRegistries is the package registries that the user's tools are set to use.
+	NetRegistries Net = "registries"
+	NetAll        Net = "all"
+)
+
+// Switch is a setting that is on, off, or when empty as before.
+type Switch string
+
+// The positions of a switch.
+const (
+	On  Switch = "on"
+	Off Switch = "off"
+)
+
+func (s Switch) validate(what string) error {
+	if s != "" && s != On && s != Off {
+		return Invalidf("%s %.80q is not known: use on or off", what, s)
+	}
+	return nil
+}
+
+// Sandbox says how commands are confined.
+type Sandbox struct {
+	// Confine defaults to [On].
+	Confine Switch `json:"confine,omitempty"`
+	// Net defaults to [NetRegistries].
+	Net Net `json:"net,omitempty"`
+	// Publish lists ports of the session's loopback that also listen on the machine's.
+	Publish []uint16 `json:"publish,omitempty"`
+	// Env names further variables of the runner that commands are given.
+	Env []string `json:"env,omitempty"`
+	// Writable and Hidden list further paths, absolute or starting with ~/.
+	Writable []string `json:"writable,omitempty"`
+	Hidden   []string `json:"hidden,omitempty"`
+}
+
+// IsZero reports whether no field is set.
+func (s Sandbox) IsZero() bool { return isZero(s) }
+
+// With returns s with the change added. Lists only grow.
+func (s Sandbox) With(change Sandbox) Sandbox {
+	return Sandbox{
+		Confine: cmp.Or(change.Confine, s.Confine), Net: cmp.Or(change.Net, s.Net), Publish: union(s.Publish, change.Publish),
+		Env: union(s.Env, change.Env), Writable: union(s.Writable, change.Writable), Hidden: union(s.Hidden, change.Hidden),
+	}
+}
+
+// maxPublished bounds [Sandbox.Publish].
+const maxPublished = 64
+
+func (s Sandbox) validate() error {
+	if s.Net != "" && s.Net != NetNone && s.Net != NetRegistries && s.Net != NetAll {
+		return Invalidf("net %.80q is not known: use none, registries or all", s.Net)
+	}
+	if slices.Contains(s.Publish, 0) || len(s.Publish) > maxPublished {
+		return Invalidf("publish at most %d ports, each from 1 to 65535", maxPublished)
+	}
+	return cmp.Or(s.Confine.validate("confine"), validateList("sandbox settings", slices.Concat(s.Env, s.Writable, s.Hidden), maxListSize))
+}
+
+// SearchBackend names a service behind web_search.
+type SearchBackend string
+
+// The search backends.
+const (
+	SearXNG SearchBackend = "searxng"
+	Brave   SearchBackend = "brave"
+)
+
+// Search configures web_search, which is not offered without a Backend.
+type Search struct {
+	Backend SearchBackend `json:"backend,omitempty"`
+	// URL is the service's base. Brave has a default.
+	URL string `json:"url,omitempty"`
+	// KeyEnv names the variable, in the runner's environment, that holds the key.
+	KeyEnv string `json:"key_env,omitempty"`
+}
+
+// IsZero reports whether no field is set.
+func (s Search) IsZero() bool { return s == Search{} }
+
+// Web configures web_fetch and web_search.
+type Web struct {
+	// Preapproved adds to the built-in list: exact hosts, or hosts with a path prefix.
+	Preapproved []string `json:"preapproved,omitempty"`
+	// AllowPrivate names private hosts that may be reached, as HOST or HOST:PORT.
+	AllowPrivate []string `json:"allow_private,omitempty"`
+	// DigestModel defaults to the session's model at the time of the call.
+	DigestModel ModelRef `json:"digest_model,omitempty"`
+	Search      Search   `json:"search,omitempty,omitzero"`
+}
+
+// IsZero reports whether no field is set.
+func (w Web) IsZero() bool { return isZero(w) }
+
+// With returns w with the change added. Lists only grow.
+func (w Web) With(change Web) Web {
+	return Web{
+		Preapproved: union(w.Preapproved, change.Preapproved), AllowPrivate: union(w.AllowPrivate, change.AllowPrivate),
+		DigestModel: cmp.Or(change.DigestModel, w.DigestModel), Search: cmp.Or(change.Search, w.Search),
+	}
+}
+
+func (w Web) validate() error {
+	switch s := w.Search; {
+	case !s.IsZero() && s.Backend != SearXNG && s.Backend != Brave:
+		return Invalidf("search backend %.80q is not known: use searxng or brave", s.Backend)
+	case s.Backend == SearXNG && s.URL == "":
+		return Invalidf("searxng needs a url: give the address of your instance")
+	case s.Backend == Brave && s.KeyEnv == "":
+		return Invalidf("brave needs a key: name its environment variable in key_env")
+	}
+	return cmp.Or(w.DigestModel.validate(),
+		validateList("web settings", slices.Concat(w.Preapproved, w.AllowPrivate, []string{w.Search.URL, w.Search.KeyEnv}), maxListSize))
+}
