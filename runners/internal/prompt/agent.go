@@ -12,8 +12,8 @@ import (
 )
 
 // Agent returns the settings that an agent definition gives, and no others.
-// src.Settings is what the user has chosen: its mode bounds what a definition in
-// the workspace may do.
+// src.Settings is what the user has chosen: unless it trusts the workspace, a
+// definition there can neither raise its mode nor name a command.
 func Agent(src Sources, slug string) (settings events.Settings, warnings []events.Text, err error) {
 	l, err := newLoader(src)
 	if err != nil {
@@ -136,14 +136,20 @@ func (d *definition) contextLevel(field frontmatter.Field) error {
 	return err
 }
 
-const moveToRoot = "or move the definition to agents/ in an instruction root"
+// untrusted reports whether the definition came with a workspace that the user has not trusted.
+func (d *definition) untrusted() bool {
+	return d.file.inProject && !d.loader.settings.Permissions.Trusted
+}
+
+// modes go from the least to the most permissive.
+var modes = []events.Mode{events.ModePlan, events.ModeAsk, events.ModeEdits, events.ModeAuto}
 
 func (d *definition) mode(field frontmatter.Field) error {
 	text, err := d.text(field)
-	mode, chosen := events.Mode(strings.ToLower(text)), d.loader.settings.Mode
-	raises := (mode == events.ModeEdits || mode == events.ModeAuto) && mode != chosen && chosen != events.ModeAuto
-	if d.file.inProject && raises {
-		d.ignore(field, fmt.Sprintf("mode %s is more than a definition in the workspace may set", mode), fmt.Sprintf("pass --mode %s, %s", mode, moveToRoot))
+	mode, chosen := events.Mode(strings.ToLower(text)), events.DefaultSettings().With(d.loader.settings).Mode
+	if d.untrusted() && slices.Index(modes, mode) > slices.Index(modes, chosen) {
+		d.ignore(field, fmt.Sprintf("mode %s is more than a definition in an untrusted workspace may set", mode),
+			fmt.Sprintf("run `spool trust`, or pass --mode %s", mode))
 		return nil
 	}
 	d.result.Mode = mode
@@ -152,9 +158,8 @@ func (d *definition) mode(field frontmatter.Field) error {
 
 func (d *definition) workingMemory(field frontmatter.Field) error {
 	command, err := d.text(field)
-	// In auto the project's files can already have the model run any command.
-	if command != "" && d.file.inProject && d.loader.settings.Mode != events.ModeAuto {
-		d.ignore(field, "working_memory would run a command from the workspace", "pass --mode auto, "+moveToRoot)
+	if command != "" && d.untrusted() {
+		d.ignore(field, "working_memory would run a command from an untrusted workspace", "run `spool trust`, or pass --trust")
 		return nil
 	}
 	d.result.WorkingMemory = events.Text(command)

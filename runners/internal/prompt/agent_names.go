@@ -12,15 +12,20 @@ import (
 )
 
 var claudeCodeTools = map[string]string{
-	"Read":      "read_file",
-	"Write":     "write_file",
-	"Edit":      "edit_file",
-	"MultiEdit": "edit_file",
-	"Glob":      "list_files",
-	"LS":        "list_files",
-	"Grep":      "search_files",
-	"Bash":      "shell",
-	"Skill":     "skill",
+	"Read":       "read_file",
+	"Write":      "write_file",
+	"Edit":       "edit_file",
+	"MultiEdit":  "edit_file",
+	"Glob":       "list_files",
+	"LS":         "list_files",
+	"Grep":       "search_files",
+	"Bash":       "shell",
+	"BashOutput": "shell_output",
+	"KillShell":  "shell_kill",
+	"KillBash":   "shell_kill",
+	"WebFetch":   "web_fetch",
+	"WebSearch":  "web_search",
+	"Skill":      "skill",
 }
 
 var (

@@ -37,6 +37,7 @@ func TestDefinitions(t *testing.T) {
 	for _, c := range []struct {
 		name, path, yaml string
 		chosen           events.Mode
+		trusted          bool
 		want             events.Settings
 		warnings         []string
 	}{
@@ -58,24 +59,34 @@ func TestDefinitions(t *testing.T) {
 		},
 		{
 			name: "workspace raises", path: inSpool, yaml: "mode: edits\nworking_memory: date", chosen: events.ModeAsk,
-			warnings: []string{"pass --mode edits", "a.md:3: working_memory"},
+			warnings: []string{"run `spool trust`, or pass --mode edits", "a.md:3: working_memory"},
 		},
 		{
 			name: "workspace raises from edits", path: inClaude, yaml: "mode: AUTO\nworking_memory: date", chosen: events.ModeEdits,
-			warnings: []string{"a.md:2: mode auto", "pass --mode auto"},
+			warnings: []string{"a.md:2: mode auto", "run `spool trust`, or pass --trust"},
 		},
 		{name: "workspace lowers", path: inSpool, yaml: "mode: plan", want: events.Settings{Mode: events.ModePlan}},
 		{
 			name: "user chose auto", path: inSpool, yaml: "mode: edits\nworking_memory: date", chosen: events.ModeAuto,
-			want: events.Settings{Mode: events.ModeEdits, WorkingMemory: "date"},
+			want: events.Settings{Mode: events.ModeEdits}, warnings: []string{"a.md:3: working_memory"},
+		},
+		{name: "workspace raises from plan", path: inSpool, yaml: "mode: ask", chosen: events.ModePlan, warnings: []string{"a.md:2: mode ask"}},
+		{name: "workspace names the default", path: inSpool, yaml: "mode: ask", want: events.Settings{Mode: events.ModeAsk}},
+		{
+			name: "trusted workspace", path: inSpool, yaml: "mode: auto\nworking_memory: date", trusted: true,
+			want: events.Settings{Mode: events.ModeAuto, WorkingMemory: "date"},
+		},
+		{
+			name: "web and background tools", path: inClaude, yaml: "tools: WebFetch, WebSearch, BashOutput, KillShell, KillBash",
+			want: events.Settings{Tools: "web_fetch,web_search,shell_output,shell_kill"},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			src := sources(t, files{c.path: "---\n" + c.yaml + "\n---\n\nReview.\n", "r1/personas/ada.md": "x"})
-			src.Settings.Mode, c.want.System = c.chosen, "Review."
+			src.Settings.Mode, src.Settings.Permissions.Trusted, c.want.System = c.chosen, c.trusted, "Review."
 			got, warnings, err := prompt.Agent(src, "a")
-			if err != nil || got != c.want {
+			if err != nil || !got.Equal(c.want) {
 				t.Errorf("got %+v, %v\nwant %+v", got, err, c.want)
 			}
 			wantWarnings(t, warnings, c.warnings...)
