@@ -25,7 +25,7 @@ func (w *Workspace) resolve(name string) (string, error) {
 	case name == "~" || strings.HasPrefix(name, "~/"):
 		return "", errHome
 	}
-	reached, err := w.follow(name)
+	reached, err := follow(w.dir, w.identity, name)
 	// Being outside comes before err, which would tell what exists out there.
 	path, relErr := filepath.Rel(w.dir, reached)
 	if relErr != nil || !filepath.IsLocal(path) {
@@ -34,10 +34,11 @@ func (w *Workspace) resolve(name string) (string, error) {
 	return path, err
 }
 
-// follow walks name as the kernel would, but goes on past parts that do not
-// exist. It returns the absolute path that it reached, with an error too.
-func (w *Workspace) follow(name string) (string, error) {
-	at := w.dir
+// follow walks name from root as the kernel would, but goes on past parts that do
+// not exist. It returns the absolute path that it reached, with an error too.
+// identity is root's, and may be nil.
+func follow(root string, identity fs.FileInfo, name string) (string, error) {
+	at := root
 	if filepath.IsAbs(name) {
 		at = "/"
 	}
@@ -51,9 +52,9 @@ func (w *Workspace) follow(name string) (string, error) {
 			at = next
 		case err != nil:
 			return next, err
-		case os.SameFile(info, w.identity):
+		case os.SameFile(info, identity):
 			// The root has other spellings where names ignore case.
-			at = w.dir
+			at = root
 		case info.Mode().Type() != fs.ModeSymlink:
 			at = next
 		default:

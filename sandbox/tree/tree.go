@@ -42,6 +42,9 @@ type Options struct {
 	KeptSize int64
 	// Exclude lists absolute directories below the root that are never looked at. The cache always is.
 	Exclude []string
+	// Skip, if set, names the files and directories, relative to the root, that
+	// are never read, cached or recorded. It is called from several goroutines.
+	Skip func(rel string) bool
 	// Progress, if set, is told about twice a second how many files a scan has
 	// found and how many bytes it has read, once it has taken over a second.
 	Progress func(files int, bytes int64)

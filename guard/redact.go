@@ -1,0 +1,185 @@
+package guard
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+)
+
+// minSecretSize is the length of the shortest value that is redacted. Shorter ones would match ordinary words.
+const minSecretSize = 8
+
+// Redactor replaces the values of credentials with [REDACTED:NAME]. It never
+// changes, and is safe for concurrent use. A nil Redactor redacts nothing.
+type Redactor struct {
+	// secrets are the spellings of the values. forms adds the placeholders,
+	// which stand for themselves, so that redacting twice changes nothing. It is
+	// sorted with the longest first.
+	secrets, forms []form
+	// escapes says that JSON spells some secret with a backslash.
+	escapes bool
+}
+
+// A form is a text and what takes its place.
+type form struct{ text, placeholder string }
+
+// NewRedactor returns a redactor for values by their names. It also finds them
+// escaped for JSON or for a URL. Values under 8 bytes are ignored.
+func NewRedactor(secrets map[string]string) *Redactor { return (*Redactor)(nil).With(secrets) }
+
+// With returns a redactor for r's values and more.
+func (r *Redactor) With(more map[string]string) *Redactor {
+	var next Redactor
+	if r != nil {
+		next = Redactor{secrets: slices.Clone(r.secrets), escapes: r.escapes}
+	}
+	for _, name := range slices.Sorted(maps.Keys(more)) {
+		// A key that was read from a file often ends in a line break, which is not sent or shown with it.
+		value := strings.TrimSpace(more[name])
+		if len(value) < minSecretSize {
+			continue
+		}
+		next.escapes = next.escapes || escapeJSON(value, false) != value
+		for _, text := range spellings(value) {
+			next.secrets = addForm(next.secrets, form{text, placeholderFor(name)})
+		}
+	}
+	if len(next.secrets) == 0 {
+		return nil
+	}
+	for _, secret := range next.secrets {
+		next.forms = addForm(next.forms, form{secret.placeholder, secret.placeholder})
+	}
+	for _, secret := range next.secrets {
+		next.forms = addForm(next.forms, secret)
+	}
+	slices.SortStableFunc(next.forms, func(a, b form) int { return cmp.Compare(len(b.text), len(a.text)) })
+	return &next
+}
+
+func addForm(forms []form, f form) []form {
+	if slices.ContainsFunc(forms, func(known form) bool { return known.text == f.text }) {
+		return forms
+	}
+	return append(forms, f)
+}
+
+// placeholderFor keeps to characters that need no escape in JSON.
+func placeholderFor(name string) string {
+	return "[REDACTED:" + strings.Map(func(c rune) rune {
+		if c < ' ' || c > '~' || strings.ContainsRune(`"\[]`, c) {
+			return '_'
+		}
+		return c
+	}, name) + "]"
+}
+
+func spellings(value string) []string {
+	escaped, query := escapeJSON(value, false), url.QueryEscape(value)
+	return []string{
+		value, escaped, escapeJSON(value, true), strings.ReplaceAll(escaped, "/", `\/`),
+		query, strings.ReplaceAll(query, "+", "%20"), url.PathEscape(value), url.User(value).String(),
+	}
+}
+
+// escapeJSON returns what stands between the quotes of a JSON string.
+func escapeJSON(text string, html bool) string {
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(html)
+	_ = encoder.Encode(text) // a string always encodes
+	return out.String()[1 : out.Len()-len("\"\n")]
+}
+
+// Text returns text with every secret replaced. Of those that start at one place, the longest is taken.
+func (r *Redactor) Text(text string) string {
+	if !r.holds(text) {
+		return text
+	}
+	redacted, _ := r.replace(text, func(int) int { return len(text) })
+	return redacted
+}
+
+// Placeholder returns one of r's own placeholders that occurs in text.
+func (r *Redactor) Placeholder(text string) (placeholder string, found bool) {
+	if r == nil {
+		return "", false
+	}
+	for _, f := range r.forms {
+		if f.text == f.placeholder && strings.Contains(text, f.text) {
+			return f.text, true
+		}
+	}
+	return "", false
+}
+
+func (r *Redactor) holds(text string) bool {
+	return r != nil && len(text) >= minSecretSize &&
+		slices.ContainsFunc(r.secrets, func(f form) bool { return strings.Contains(text, f.text) })
+}
+
+// replace redacts text up to the offset that stop gives for the text from an offset on, and returns the rest as it is.
+func (r *Redactor) replace(text string, stop func(from int) int) (redacted, rest string) {
+	// next holds where each form next occurs, so that the text is searched once for each.
+	next := slices.Repeat([]int{-1}, len(r.forms))
+	var out strings.Builder
+	for at := 0; ; {
+		first := 0
+		for i, f := range r.forms {
+			if next[i] < at {
+				next[i] = len(text)
+				if offset := strings.Index(text[at:], f.text); offset >= 0 {
+					next[i] = at + offset
+				}
+			}
+			if next[i] < next[first] {
+				first = i
+			}
+		}
+		if end := stop(at); next[first] >= end {
+			out.WriteString(text[at:end])
+			return out.String(), text[end:]
+		}
+		out.WriteString(text[at:next[first]])
+		out.WriteString(r.forms[first].placeholder)
+		at = next[first] + len(r.forms[first].text)
+	}
+}
+
+// Stream redacts a text that arrives in pieces. It is not safe for concurrent use.
+type Stream struct {
+	redactor *Redactor
+	held     string
+}
+
+// Stream starts on a new text.
+func (r *Redactor) Stream() *Stream { return &Stream{redactor: r} }
+
+// Next returns as much more of the redacted text as is certain. It holds back what may be the start of a secret.
+func (s *Stream) Next(piece string) string {
+	if s.redactor == nil {
+		return piece
+	}
+	text, forms := s.held+piece, s.redactor.forms
+	var out string
+	out, s.held = s.redactor.replace(text, func(from int) int {
+		for at := max(from, len(text)-len(forms[0].text)); at < len(text); at++ {
+			tail := text[at:]
+			if slices.ContainsFunc(forms, func(f form) bool { return len(f.text) > len(tail) && strings.HasPrefix(f.text, tail) }) {
+				return at
+			}
+		}
+		return len(text)
+	})
+	return out
+}
+
+// Flush ends the text, and returns what was held back, redacted.
+func (s *Stream) Flush() string {
+	rest := s.redactor.Text(s.held)
+	s.held = ""
+	return rest
+}
