@@ -1,12 +1,11 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -22,6 +21,15 @@ type Command struct {
 	// Output receives standard output and standard error, in the order written.
 	// It must not be nil, and its Write must neither block nor fail.
 	Output io.Writer
+	// Errors, unless nil, takes standard error instead. It is written to at the
+	// same time as Output, under the same terms.
+	Errors io.Writer
+	// Input is its standard input.
+	Input []byte
+	// Env has further variables, as NAME=VALUE.
+	Env []string
+	// Unconfined runs it outside the sandbox of a confined [Shell].
+	Unconfined bool
 }
 
 // Exit says how a command ended.
@@ -36,44 +44,48 @@ type Exit struct {
 	Killed int
 }
 
-// Run runs a command in the root with bash, or sh if there is none. The command
-// has no input and no terminal, and its environment is the caller's without
-// Spool's settings and keys.
-//
-// Run returns when the shell exits, having killed what it left running. At the
-// timeout the processes get SIGTERM and, soon after, SIGKILL. If ctx ends they
-// are killed at once and Run returns ctx's error. They are also killed if the
-// calling process dies. Only a process that starts its own session escapes.
-//
-// A command that fails is not an error: see the [Exit].
+// Run runs a command in the root, as a [Shell] that confines nothing does.
 func (w *Workspace) Run(ctx context.Context, c Command) (Exit, error) {
 	if _, err := w.root.Stat("."); err != nil {
 		return Exit{}, explain(w.dir, err)
 	}
-	if strings.ContainsRune(c.Script, 0) {
-		return Exit{}, errors.New(`the command holds a NUL byte; produce one with printf '\0' instead`)
+	s := NewShell(ShellOptions{Workspace: w.dir})
+	defer s.Close()
+	return s.Run(ctx, c)
+}
+
+// Run runs a command in the workspace with bash, or sh if there is none. The
+// command has no terminal, and never gets Spool's settings and keys.
+//
+// Run returns when the shell exits, having killed what it left running. At the
+// timeout the processes get SIGTERM and, soon after, SIGKILL. If ctx ends they
+// are killed at once and Run returns ctx's error. They are also killed if the
+// calling process dies. Only an unconfined process that starts its own session escapes.
+//
+// A command that fails is not an error: see the [Exit].
+func (s *Shell) Run(ctx context.Context, c Command) (Exit, error) {
+	job, err := s.startScript(ctx, ctx, c)
+	if err != nil {
+		return Exit{}, err
 	}
-	exit, err := process.Run(ctx, process.Command{
-		Script:  c.Script,
-		Dir:     w.dir,
-		Env:     append(slices.DeleteFunc(os.Environ(), private), "PWD="+w.dir),
-		Timeout: c.Timeout,
-		Output:  c.Output,
-	})
-	if errors.Is(err, syscall.E2BIG) {
-		err = fmt.Errorf("the command is too long to start (%d bytes); write it to a file and run that", len(c.Script))
+	exit, err := job.Wait()
+	if err != nil {
+		err = cmp.Or(ctx.Err(), errShellClosed)
 	}
 	return Exit(exit), err
 }
 
-// private reports whether a NAME=VALUE pair is the runner's own.
-func private(variable string) bool {
-	name, value, _ := strings.Cut(variable, "=")
-	switch name {
-	case "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL":
-		return strings.ContainsAny(value, "@?") // a password or a key may be in it
-	case "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY":
-		return true
+// startScript starts c under ctx, to be killed when life ends.
+func (s *Shell) startScript(ctx, life context.Context, c Command) (*process.Job, error) {
+	if strings.ContainsRune(c.Script, 0) {
+		return nil, errors.New(`the command holds a NUL byte; produce one with printf '\0' instead`)
 	}
-	return strings.HasPrefix(name, "SPOOL_") || strings.HasPrefix(name, "NATS_")
+	job, err := s.start(ctx, life, c.Unconfined, process.Command{
+		Launch: process.Launch{Argv: []string{process.Shell(), "-c", "--", c.Script}, Env: c.Env},
+		Input:  c.Input, Output: c.Output, Errors: c.Errors, Timeout: c.Timeout,
+	})
+	if errors.Is(err, syscall.E2BIG) {
+		err = fmt.Errorf("the command is too long to start (%d bytes); write it to a file and run that", len(c.Script))
+	}
+	return job, err
 }

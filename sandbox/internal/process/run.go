@@ -1,35 +1,53 @@
-// Package process runs a shell so that nothing it starts outlives it, or the
-// process that ran it.
-//
-// The unit is the Unix session and not the process group, because ordinary
-// commands leave their group: timeout(1) does, as does every job under set -m.
+// Package process runs a program so that nothing it starts outlives it, or the
+// process that ran it. Supervision is the same wherever the program runs: a
+// [Launcher] only says how to start it and how to signal its descendants.
 package process
 
 import (
 	"context"
-	"fmt"
 	"io"
 	"os"
-	"os/exec"
+	"sync"
 	"syscall"
 	"time"
 )
 
 const (
-	// grace is the time from SIGTERM to SIGKILL at a timeout.
+	// grace is the time from SIGTERM to SIGKILL.
 	grace = 2 * time.Second
-	// linger is how long a process that holds the output may outlive the shell.
+	// linger is how long a process that holds the output may outlive the program.
 	// It lets a filter such as >(tee log) pass on what it was given.
 	linger = 200 * time.Millisecond
 )
 
-// Command is a script and its surroundings.
+// Launch is what a [Launcher] starts. A nil file stands for /dev/null.
+type Launch struct {
+	Argv, Env             []string
+	Dir                   string
+	Stdin, Stdout, Stderr *os.File
+}
+
+// Family is a started program with all its descendants.
+type Family interface {
+	// Wait waits for the program itself. The code is -1 if it has none.
+	Wait() (code int, signal syscall.Signal)
+	// Terminate asks every member to end.
+	Terminate()
+	// Kill ends every member, waits for that, and returns how many were alive.
+	// It is the last call but for a Wait in progress.
+	Kill() int
+}
+
+// A Launcher starts a program, and leaves the files for its caller to close.
+type Launcher func(Launch) (Family, error)
+
+// Command is a program and what becomes of the streams that have no file.
 type Command struct {
-	Script  string
-	Dir     string
-	Env     []string
-	Timeout time.Duration
-	Output  io.Writer
+	Launch
+	Input []byte
+	// Output also receives standard error if Errors is nil. Their Write must not block.
+	Output, Errors io.Writer
+	Timeout        time.Duration
 }
 
 // Exit has the fields of sandbox.Exit, which documents them.
@@ -40,43 +58,61 @@ type Exit struct {
 	Killed   int
 }
 
-// Run runs c to its end. If ctx ends first, it returns ctx's error.
-func Run(ctx context.Context, c Command) (Exit, error) {
-	if err := ctx.Err(); err != nil {
-		return Exit{}, err
-	}
-	shell := findShell()
-	dog, err := startWatchdog(shell)
-	if err != nil {
-		return Exit{}, fmt.Errorf("start a shell: %w", err)
-	}
-	defer dog.stop()
-
-	out, err := startRelay(c.Output)
-	if err != nil {
-		return Exit{}, fmt.Errorf("start a shell: %w", err)
-	}
-	defer out.finish()
-
-	cmd := dog.command(shell, c.Script)
-	cmd.Dir, cmd.Env = c.Dir, c.Env
-	cmd.Stdout, cmd.Stderr = out.in, out.in
-	err = cmd.Start()
-	out.in.Close()
-	if err != nil {
-		return Exit{}, fmt.Errorf("start a shell: %w", err)
-	}
-	return supervise(ctx, cmd, c.Timeout, out.stopped)
+// Job is a command under supervision.
+type Job struct {
+	family   Family
+	streams  *streams
+	stopping chan struct{}
+	stopOnce sync.Once
+	done     chan struct{}
+	exit     Exit
+	err      error
 }
 
-// supervise waits for a started shell, and leaves its session empty.
-func supervise(ctx context.Context, cmd *exec.Cmd, timeout time.Duration, outputClosed <-chan struct{}) (Exit, error) {
-	s := session(cmd.Process.Pid)
+// Start starts c. When ctx ends, its processes are killed at once.
+func Start(ctx context.Context, launch Launcher, c Command) (*Job, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	s := new(streams)
+	l, err := s.connect(c)
+	var family Family
+	if err == nil {
+		family, err = launch(l)
+	}
+	s.handOver()
+	if err != nil {
+		s.finish()
+		return nil, err
+	}
+	j := &Job{family: family, streams: s, stopping: make(chan struct{}), done: make(chan struct{})}
+	go func() {
+		defer close(j.done)
+		defer s.finish()
+		j.exit, j.err = j.supervise(ctx, c.Timeout)
+	}()
+	return j, nil
+}
+
+// Stop ends the job as a timeout does, and does not wait.
+func (j *Job) Stop() { j.stopOnce.Do(func() { close(j.stopping) }) }
+
+// Done is closed when the processes are gone and all their output was passed on.
+func (j *Job) Done() <-chan struct{} { return j.done }
+
+// Wait waits for [Job.Done]. The error is that of the job's context, if that ended it.
+func (j *Job) Wait() (Exit, error) {
+	<-j.done
+	return j.exit, j.err
+}
+
+// supervise waits for the program, and leaves its family empty.
+func (j *Job) supervise(ctx context.Context, timeout time.Duration) (Exit, error) {
+	var status Exit
 	exited := make(chan struct{})
-	var waitErr error
 	go func() {
 		defer close(exited)
-		waitErr = cmd.Wait()
+		status.Code, status.Signal = j.family.Wait()
 	}()
 	var expired <-chan time.Time
 	if timeout > 0 {
@@ -87,46 +123,44 @@ func supervise(ctx context.Context, cmd *exec.Cmd, timeout time.Duration, output
 	var err error
 	select {
 	case <-exited:
-		select {
-		case <-outputClosed:
-		case <-time.After(linger):
-		case <-ctx.Done():
-		}
-		exit.Killed = s.kill()
+		await(ctx, linger, j.streams.closed()...)
+		exit.Killed = j.family.Kill()
 	case <-expired:
 		exit.TimedOut = true
-		s.terminate(ctx, grace)
-		s.kill()
+		j.terminate(ctx, exited)
+	case <-j.stopping:
+		j.terminate(ctx, exited)
 	case <-ctx.Done():
 		err = ctx.Err()
-		s.kill()
+		j.family.Kill()
 	}
 
 	select {
 	case <-exited:
+		exit.Code, exit.Signal = status.Code, status.Signal
 	case <-time.After(killWait):
-		// The shell became another user's program, or is stuck in the kernel.
+		// The program became another user's, or is stuck in the kernel.
 		// The goroutine stays behind to reap it.
 		exit.Code = -1
-		return exit, err
 	}
-	if cmd.ProcessState == nil {
-		return exit, fmt.Errorf("wait for the shell: %w", waitErr)
-	}
-	exit.Code, exit.Signal = status(cmd.ProcessState)
 	return exit, err
 }
 
-func status(state *os.ProcessState) (int, syscall.Signal) {
-	if s, ok := state.Sys().(syscall.WaitStatus); ok && s.Signaled() {
-		return -1, s.Signal()
-	}
-	return state.ExitCode(), 0
+// terminate gives the grace to the program and to whatever holds its output.
+func (j *Job) terminate(ctx context.Context, exited <-chan struct{}) {
+	j.family.Terminate()
+	await(ctx, grace, append(j.streams.closed(), exited)...)
+	j.family.Kill()
 }
 
-func findShell() string {
-	if path, err := exec.LookPath("bash"); err == nil {
-		return path
+// await waits until all the channels are closed, for at most limit.
+func await(ctx context.Context, limit time.Duration, all ...<-chan struct{}) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for _, c := range all {
+		select {
+		case <-c:
+		case <-ctx.Done():
+		}
 	}
-	return "/bin/sh"
 }

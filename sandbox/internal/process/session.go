@@ -1,7 +1,6 @@
 package process
 
 import (
-	"context"
 	"syscall"
 	"time"
 
@@ -20,15 +19,11 @@ const (
 // and group. The kernel does not reuse the number while the session has members.
 type session int
 
-// terminate asks every member to end, and waits for at most grace.
-func (s session) terminate(ctx context.Context, grace time.Duration) {
+// terminate asks every member to end.
+func (s session) terminate() {
 	s.signal(unix.SIGTERM)
 	// A stopped process acts on SIGTERM only once it runs again.
 	s.signal(unix.SIGCONT)
-	deadline := time.Now().Add(grace)
-	for s.signal(0) > 0 && ctx.Err() == nil && time.Now().Before(deadline) {
-		time.Sleep(pollInterval)
-	}
 }
 
 // kill kills every member, waits for them to die, and returns how many it found.

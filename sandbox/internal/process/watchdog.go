@@ -24,9 +24,9 @@ for pass in 1 2 3 4 5; do
 done`
 
 // launchScript names its session to the watchdog, lets go of the pipe and
-// becomes the command's shell. As the shell reports itself, there is no moment
+// becomes the command's program. As it reports itself, there is no moment
 // at which the command runs unwatched.
-const launchScript = `echo $$ >&3 && exec "$0" -c -- "$1" 3>&-`
+const launchScript = `echo $$ >&3 && exec "$0" "$@" 3>&-`
 
 // watchdog is a process that kills a command's session if this process dies.
 //
@@ -54,8 +54,8 @@ func startWatchdog(shell string) (*watchdog, error) {
 }
 
 // command prepares the one command that d watches.
-func (d *watchdog) command(shell, script string) *exec.Cmd {
-	cmd := inNewSession(shell, launchScript, shell, script)
+func (d *watchdog) command(shell string, argv []string) *exec.Cmd {
+	cmd := inNewSession(shell, launchScript, argv...)
 	cmd.ExtraFiles = []*os.File{d.lifeline}
 	return cmd
 }

@@ -1,0 +1,153 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/sandbox/internal/process"
+)
+
+var errShellClosed = errors.New("the session's commands have been ended")
+
+// ShellOptions say where a session's commands run, and what they can reach.
+type ShellOptions struct {
+	// Workspace is where commands start. Without one, only a [Program] can run.
+	Workspace string
+	// Policy names the protected paths and decides on connections. If it is
+	// nil, the workspace's defaults and Settings hold.
+	Policy   *guard.Policy
+	Settings events.Sandbox
+	// Confined puts commands in a sandbox. If [Confinement] fails, so do they.
+	Confined bool
+	// Cache is Spool's directory for build caches. It may lie inside a hidden
+	// one. If it is "", caches last as long as the Shell.
+	Cache string
+	// Secrets names variables that are never passed on.
+	Secrets []string
+}
+
+// Shell runs the commands of one session. Those that are confined share a
+// loopback and a temporary directory. It is safe for concurrent use.
+type Shell struct {
+	options atomic.Pointer[ShellOptions]
+	// life ends at Close, which kills every job.
+	life context.Context
+	end  context.CancelFunc
+	// jobs counts those that are starting or running.
+	jobs sync.WaitGroup
+
+	// starting is held while a background command starts, which keeps their number in bounds.
+	starting   sync.Mutex
+	mu         sync.Mutex
+	background []*Background
+
+	enclosure enclosure
+}
+
+// NewShell returns a Shell, which costs nothing until its first command. The caller must close it.
+func NewShell(o ShellOptions) *Shell {
+	s := new(Shell)
+	s.life, s.end = context.WithCancel(context.Background())
+	s.Configure(o)
+	return s
+}
+
+// Configure replaces the options from the next command or connection on.
+// What is running keeps the view of the files that it started with.
+func (s *Shell) Configure(o ShellOptions) { s.options.Store(&o) }
+
+// Close kills all that is running, and waits for it.
+func (s *Shell) Close() {
+	s.mu.Lock()
+	s.end()
+	s.mu.Unlock()
+	s.jobs.Wait()
+	s.enclosure.close()
+}
+
+// start starts c under ctx, to be killed when life or the Shell ends. Its Env
+// is added to the session's, and its Dir is relative to the workspace.
+func (s *Shell) start(ctx, life context.Context, unconfined bool, c process.Command) (*process.Job, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	life, release, err := s.admit(life)
+	if err != nil {
+		return nil, err
+	}
+	job, err := s.launch(ctx, life, unconfined, c)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	go func() {
+		<-job.Done()
+		release()
+	}()
+	return job, nil
+}
+
+// admit counts a job, and gives it a context that also ends with the Shell.
+func (s *Shell) admit(ctx context.Context) (life context.Context, release func(), err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.life.Err() != nil {
+		return nil, nil, errShellClosed
+	}
+	s.jobs.Add(1)
+	life, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(s.life, cancel)
+	return life, func() { stop(); cancel(); s.jobs.Done() }, nil
+}
+
+func (s *Shell) launch(ctx, life context.Context, unconfined bool, c process.Command) (*process.Job, error) {
+	o := *s.options.Load()
+	if o.Workspace != "" {
+		w, err := Open(o.Workspace)
+		if err != nil {
+			return nil, err
+		}
+		o.Workspace = w.dir
+		w.Close()
+	}
+	if !filepath.IsAbs(c.Dir) {
+		c.Dir = filepath.Join("/", o.Workspace, c.Dir)
+	}
+	launcher, env := process.OnHost, hostEnvironment(o.Secrets)
+	if o.Confined && !unconfined {
+		var err error
+		if launcher, env, err = s.confine(ctx, o); err != nil {
+			return nil, err
+		}
+	}
+	c.Env = env.with("PWD=" + c.Dir).with(c.Env...)
+	program, err := findProgram(c.Argv[0], c.Dir, environment(c.Env).get("PATH"))
+	if err != nil {
+		return nil, err
+	}
+	c.Argv = append([]string{program}, c.Argv[1:]...)
+	job, err := process.Start(life, launcher, c)
+	if err != nil && life.Err() == nil {
+		err = fmt.Errorf("start %s: %w", filepath.Base(program), err)
+	}
+	return job, err
+}
+
+type shellKey struct{}
+
+// WithShell returns a context under which the shell tools use s.
+func WithShell(ctx context.Context, s *Shell) context.Context {
+	return context.WithValue(ctx, shellKey{}, s)
+}
+
+// ShellOf returns the Shell of ctx, or nil.
+func ShellOf(ctx context.Context) *Shell {
+	s, _ := ctx.Value(shellKey{}).(*Shell)
+	return s
+}
