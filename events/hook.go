@@ -70,6 +70,8 @@ type HookStarted struct {
 	On Occasion `json:"on"`
 	// Call is the index of the call, for the occasions that have one.
 	Call int `json:"call,omitempty"`
+	// Status is how the run is about to end, for [OnRunEnd].
+	Status Status `json:"status,omitempty"`
 }
 
 // HookFinished ends the hooks of an occasion.

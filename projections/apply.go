@@ -2,6 +2,7 @@ package projections
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -55,11 +56,19 @@ func (s *State) Apply(e events.Event) {
 		s.replied(e, data)
 	case events.ToolStarted:
 		if call := s.call(data.Call); call != nil {
-			call.Phase = Running
+			call.Phase, call.Rule = Running, data.Rule
 			call.Attempts++
 		}
 	case events.ToolFinished:
 		s.received(e, data)
+	case events.ApprovalRequested:
+		s.Approval = &Approval{Session: e.Session, ApprovalRequested: data, Seq: e.Seq, Time: e.Time.UTC()}
+	case events.ApprovalDecided:
+		s.decided(data)
+	case events.HookStarted:
+		s.Hooks.Open, s.Hooks.Orphaned = &data, false
+	case events.HookFinished:
+		s.hooked(data)
 	case events.WorkspaceBound:
 		s.Bound = true
 	case events.CheckpointPrepared:
@@ -71,7 +80,7 @@ func (s *State) Apply(e events.Event) {
 	case events.CheckpointCompleted, events.CheckpointFailed:
 		s.Checkpoint = Open{}
 	case events.RewindRequested:
-		if !s.Busy() {
+		if s.Unsettled() == nil {
 			s.Rewind = &Rewind{Command: e.Cause, RewindRequested: data}
 		}
 	case events.RewindRefused:
@@ -103,6 +112,7 @@ func (s *State) started(e events.Event, data events.SessionStarted) {
 	s.Claim, s.Owned, s.Takeovers = events.SessionClaimed{}, false, 0
 	s.Cancelling, s.Again, s.Request, s.Checkpoint, s.Rewind = false, false, Request{}, Open{}, nil
 	s.Usage, s.Cost, s.Unpriced = events.Usage{}, 0, false
+	s.Approval, s.Hooks = nil, Hooks{}
 	s.Context.Asked, s.Context.Verified, s.Context.Missed = false, false, ""
 }
 
@@ -114,6 +124,10 @@ func (s *State) configure(settings events.Settings) {
 	}
 	if settings.Model != s.Settings.Model || settings.ContextWindow != s.Settings.ContextWindow {
 		s.Context.Window, s.Context.ReplyCap = 0, 0
+	}
+	// Other rules may need no approval. If they still do, it is asked for again.
+	if s.Approval != nil && (settings.Mode != s.Settings.Mode || !reflect.DeepEqual(settings.Permissions, s.Settings.Permissions)) {
+		s.Approval = nil
 	}
 	if settings.System != s.Settings.System {
 		s.Context.SystemAt = s.At()
@@ -140,7 +154,7 @@ func (s *State) spend(usage events.Usage) {
 func (s *State) begin() {
 	s.Run++
 	s.Status, s.Error, s.Takeovers = events.StatusRunning, nil, 0
-	s.Context.Fresh = true
+	s.Context.Fresh, s.Hooks.Ending = true, false
 }
 
 func (s *State) resumed() {
@@ -159,7 +173,7 @@ func (s *State) claimed(claim events.SessionClaimed) {
 		s.Takeovers++
 	}
 	s.Claim, s.Owned = claim, true
-	s.Request.Open, s.Checkpoint.Orphaned = false, s.Checkpoint.At != 0
+	s.Request.Open, s.Checkpoint.Orphaned, s.Hooks.Orphaned = false, s.Checkpoint.At != 0, s.Hooks.Open != nil
 	for i, call := range s.Reply.Calls {
 		if call.Phase == Running {
 			s.Reply.Calls[i].Phase = Orphaned
@@ -206,7 +220,7 @@ func (s *State) replied(e events.Event, data events.AssistantMessage) {
 	if data.Model == "" && s.Request.Intent.Model == s.Settings.Model {
 		s.ModelTurns++
 	}
-	s.Takeovers = 0
+	s.Takeovers, s.Hooks.Ending = 0, false
 	s.spend(data.Usage)
 	// A recording's counts are those of another agent's requests.
 	if live := s.Request.Intent.Model; live != "" && live.Provider() != events.RecordedProvider && !data.Usage.Estimated && data.Usage.InputTokens > 0 {
@@ -232,7 +246,10 @@ func (s *State) received(e events.Event, data events.ToolFinished) {
 	if call == nil {
 		return
 	}
-	call.Phase = Finished
+	call.Phase, s.Approval = Finished, nil
+	if spent := data.Spend; spent != nil {
+		s.Usage, s.Cost, s.Unpriced = s.Usage.Plus(spent.Usage), s.Cost+spent.Cost, s.Unpriced || spent.Unpriced
+	}
 	if data.Outcome != events.OutcomeUnknown {
 		s.Takeovers = 0
 	}

@@ -133,6 +133,7 @@ func (s *State) compacted(data events.CompactionCompleted) {
 	}
 	c.Summary, c.Notes, c.PassAt, c.Tokens = data.Summary, data.Notes, s.At(), data.After
 	c.Passes++
+	s.Hooks.Compacting = false
 	c.Asked, c.Verified, c.Missed, s.Request.Overflowed = false, false, "", false
 }
 

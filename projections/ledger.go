@@ -51,6 +51,18 @@ func (c Checkpoint) Stands() bool {
 	return c.Rewind == nil && !c.passed && (c.happened() || len(c.lost) > 0)
 }
 
+// stage joins a file tool's change with what a hook then did to the same path.
+func (c *Checkpoint) stage(change events.Change, tracking events.Tracking) {
+	for i := 0; i < len(c.Changes) && tracking == events.TrackFiles; i++ {
+		if c.Changes[i].Path == change.Path {
+			change.Before = c.Changes[i].Before
+			c.Changes[i] = change
+			return
+		}
+	}
+	c.Changes = append(c.Changes, change)
+}
+
 func (c Checkpoint) happened() bool {
 	return c.Status == CheckpointCompleted || c.Status == CheckpointUndone
 }
@@ -103,7 +115,7 @@ func (l *Ledger) Apply(s *State, e events.Event) {
 	case events.CheckpointPrepared:
 		l.prepared(s, e, data)
 	case events.CheckpointStaged:
-		open.Changes = append(open.Changes, data.Change)
+		open.stage(data.Change, s.Checkpoint.Tracking)
 	case events.CheckpointCompensating:
 		open.Status = CheckpointCompensating
 	case events.CheckpointFailed:

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -24,6 +25,8 @@ type Receipt struct {
 	Attempts int           `json:"attempts"`
 	Duration time.Duration `json:"duration_ns"`
 	Diff     *events.Diff  `json:"diff,omitempty"`
+	// Rule is what let the call run, or refused it.
+	Rule events.Text `json:"rule,omitempty"`
 }
 
 // Receipt returns the receipt that e records, if any. e is the event to be applied next.
@@ -40,5 +43,6 @@ func (s *State) Receipt(e events.Event) (Receipt, bool) {
 		Operation: s.Session.Operation(e.Run, e.Turn, data.Call), Seq: e.Seq, Time: e.Time, Run: e.Run, Turn: e.Turn,
 		CallID: call.ID, Tool: call.Tool, Arguments: call.Arguments,
 		Outcome: data.Outcome, Output: data.Output, Attempts: call.Attempts, Duration: data.Duration, Diff: data.Diff,
+		Rule: cmp.Or(data.Rule, call.Rule),
 	}, true
 }

@@ -59,6 +59,10 @@ type State struct {
 	Request Request
 	Reply   Reply
 
+	// Approval is the question that the run waits for, if any.
+	Approval *Approval
+	Hooks    Hooks
+
 	// Bound says that the workspace's starting point is recorded.
 	Bound      bool
 	Checkpoint Open
@@ -123,6 +127,11 @@ type Call struct {
 	Phase    Phase
 	// Attempts counts the recorded intents.
 	Attempts int
+	// Checked is the end of the hooks before it, and Answer is the answer to its approval.
+	Checked *events.HookFinished
+	Answer  events.ApprovalDecided
+	// Rule is what let it start.
+	Rule events.Text
 }
 
 // Running reports whether a run is under way.
@@ -130,7 +139,7 @@ func (s *State) Running() bool { return s.Status == events.StatusRunning }
 
 // Busy reports whether the session has work to do.
 func (s *State) Busy() bool {
-	return s.Running() || s.Context.Asked || s.Request.Open || s.Rewind != nil
+	return !s.Waiting() && (s.Running() || s.Context.Asked || s.Request.Open || s.Rewind != nil || s.Hooks.Open != nil)
 }
 
 // Unsettled returns why no rewind can start now, or nil.
@@ -139,6 +148,9 @@ func (s *State) Unsettled() *events.Failure {
 	case s.Checkpoint.At != 0 || s.Rewind != nil:
 		return &events.Failure{Code: events.CodeOutcomeUnknown, Message: events.Text(fmt.Sprintf(
 			"session %s is in the middle of changing files: if its runner has stopped, `spool cancel %[1]s` settles that", s.Session))}
+	case s.Waiting():
+		return &events.Failure{Code: events.CodeSessionRunning, Message: events.Text(fmt.Sprintf(
+			"session %s is waiting for an approval: answer it, or stop the run with `spool cancel %[1]s`", s.Session))}
 	case s.Busy():
 		return &events.Failure{Code: events.CodeSessionRunning, Message: events.Text(fmt.Sprintf(
 			"session %s is running: wait for it, or stop it with `spool cancel %[1]s`", s.Session))}
@@ -195,12 +207,13 @@ func (s *State) place(data events.Payload) (run, turn int) {
 			return s.Run + 1, 0
 		}
 		return s.Run, 0
-	case events.CancelRequested, events.RunFinished:
+	case events.CancelRequested, events.RunFinished, events.ApprovalIgnored:
 		return s.Run, 0
 	case events.ModelRequested, events.ModelFailed, events.AssistantMessage,
 		events.MemoryPinned, events.CompactionVerified, events.CompactionCompleted:
 		return s.Run, s.Turns + 1
-	case events.ToolStarted, events.ToolFinished, events.MemoryNoted:
+	case events.ToolStarted, events.ToolFinished, events.MemoryNoted,
+		events.ApprovalRequested, events.ApprovalDecided, events.HookStarted, events.HookFinished:
 		return s.Run, s.Turns
 	case events.CheckpointPrepared, events.CheckpointStaged, events.CheckpointCompleted, events.CheckpointCompensating, events.CheckpointFailed:
 		if s.Rewind != nil {

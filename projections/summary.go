@@ -15,6 +15,8 @@ type Summary struct {
 	Result events.Text     `json:"result"`
 	Stop   events.Stop     `json:"stop,omitempty"`
 	Error  *events.Failure `json:"error,omitempty"`
+	// Approvals is what the run waits for.
+	Approvals []Approval `json:"approvals,omitempty"`
 	// Turns and Usage cover every run of the session.
 	Turns int          `json:"turns"`
 	Usage events.Usage `json:"usage"`
@@ -47,6 +49,9 @@ func (s *State) Summary() Summary {
 	}
 	if s.Rewind != nil {
 		summary.Status = events.StatusRunning
+	}
+	if s.Waiting() {
+		summary.Status, summary.Approvals = events.StatusWaiting, []Approval{*s.Approval}
 	}
 	if !s.Unpriced {
 		summary.CostUSD = new(math.Round(s.Cost*1e9) / 1e9)

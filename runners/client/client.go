@@ -19,17 +19,20 @@ var ErrNotFound = errors.New("no such session")
 type Config struct {
 	// Actor is recorded as the sender of commands. The default is "user:" and the login name.
 	Actor events.Actor
+	// Secrets are redacted in commands, by name, besides the keys in this process's environment.
+	Secrets map[string]string
 }
 
 // Client is a way into one namespace. It is safe for concurrent use.
 type Client struct {
-	store *stream.Store
-	actor events.Actor
+	store   *stream.Store
+	actor   events.Actor
+	secrets map[string]string
 }
 
 // New returns a client of the store.
 func New(store *stream.Store, config Config) *Client {
-	return &Client{store: store, actor: cmp.Or(config.Actor, localUser())}
+	return &Client{store: store, actor: cmp.Or(config.Actor, localUser()), secrets: config.Secrets}
 }
 
 // Actor returns who the client's commands are recorded as coming from.

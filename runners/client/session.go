@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 )
@@ -69,7 +71,7 @@ func (s *Session) Rewind(ctx context.Context, req events.RewindRequested, opts O
 func (s *Session) command(ctx context.Context, cmd events.Command, opts Options) (events.CommandID, error) {
 	cmd.ID, cmd.Actor = cmp.Or(opts.ID, events.NewID[events.CommandID]()), s.client.actor
 	cmd.Workspace, cmd.Roots, cmd.Settings = events.Text(opts.Workspace), opts.Roots, opts.Settings
-	if err := cmd.Validate(); err != nil {
+	if err := cmp.Or(cmd.Validate(), guard.Check(cmd.Settings)); err != nil {
 		return "", err
 	}
 	origin, err := s.Origin(ctx)
@@ -80,6 +82,7 @@ func (s *Session) command(ctx context.Context, cmd events.Command, opts Options)
 	} else if err != nil {
 		return "", err
 	}
+	cmd = guard.NewRedactor(guard.Secrets(os.Getenv, origin.Settings.With(cmd.Settings))).With(s.client.secrets).Command(cmd)
 	return cmd.ID, s.client.store.Send(ctx, s.id, cmp.Or(opts.Pool, origin.Pool, events.DefaultPool), cmd)
 }
 
@@ -142,8 +145,8 @@ func (s *Session) events(ctx context.Context, follow bool) iter.Seq2[events.Even
 	}
 }
 
-// State folds the log, and leaves out the messages. A session with a prompt or
-// a resume that no runner has recorded yet counts as running.
+// State folds the log, and leaves out the messages. A session with a prompt, a
+// resume or an answer that no runner has recorded yet counts as running.
 func (s *Session) State(ctx context.Context) (*projections.State, error) {
 	cursor, queued, err := s.load(ctx)
 	if err != nil {
@@ -188,8 +191,12 @@ func (s *Session) load(ctx context.Context) (*history.Cursor, events.CommandID, 
 	}
 	var queued events.CommandID
 	for _, letter := range letters {
-		if verb := letter.Command.Verb; (verb == events.VerbSend || verb == events.VerbResume) && !cursor.Recorded(letter.Command.ID) {
-			queued = letter.Command.ID
+		switch cmd := letter.Command; {
+		case cursor.Recorded(cmd.ID):
+		case cmd.Verb == events.VerbSend, cmd.Verb == events.VerbResume:
+			queued = cmd.ID
+		case cmd.Verb == events.VerbDecide && cursor.State.Awaits(cmd.Answer.ID):
+			queued, cursor.State.Approval = cmd.ID, nil
 		}
 	}
 	return cursor, queued, nil

@@ -27,8 +27,8 @@ type Observer struct {
 
 // Wait follows the session from a command to the end of the run that the
 // command started, joined or cancelled, or to the compaction or rewind that it asked for.
-// With no command it waits for the work that the session has now. A run that
-// fails is a result, not an error.
+// With no command it waits for the work that the session has now. It also returns
+// when the run needs an approval. A run that fails is a result, not an error.
 func (s *Session) Wait(ctx context.Context, command events.CommandID, observer Observer) (projections.Summary, error) {
 	w := &waiter{command: command, observer: observer}
 	if observer.Text != nil || observer.Thinking != nil || observer.Progress != nil {
@@ -43,7 +43,7 @@ func (s *Session) Wait(ctx context.Context, command events.CommandID, observer O
 	var err error
 	if command == "" {
 		if cursor, w.command, err = s.load(ctx); err == nil && w.command == "" {
-			if !cursor.State.Running() && cursor.State.Rewind == nil {
+			if !cursor.State.Running() && cursor.State.Rewind == nil || cursor.State.Waiting() {
 				return s.Summary(ctx)
 			}
 			w.begun, w.run = true, cursor.State.Run
@@ -133,7 +133,7 @@ func (w *waiter) after(state *projections.State, e events.Event) error {
 
 func (w *waiter) commit(state *projections.State) error {
 	state.Take()
-	if w.result != nil || w.begun && state.Rewind == nil && (w.forChore && !state.Context.Asked || !w.forChore && !state.Running()) {
+	if w.result != nil || w.begun && state.Rewind == nil && (state.Waiting() || w.forChore && !state.Context.Asked || !w.forChore && !state.Running()) {
 		return errEnough
 	}
 	w.mu.Lock()

@@ -1,0 +1,60 @@
+package projections
+
+import (
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// Approval is a question that has no answer yet.
+type Approval struct {
+	Session events.SessionID `json:"session"`
+	events.ApprovalRequested
+	// Seq is the approval.requested event.
+	Seq  uint64    `json:"seq"`
+	Time time.Time `json:"time"`
+}
+
+// Hooks tracks the occasions whose hooks have run, so that none runs twice.
+type Hooks struct {
+	// Open is the intent that has no end yet, if any. Orphaned says that an earlier owner recorded it.
+	Open     *events.HookStarted
+	Orphaned bool
+	// Started holds for the session, Compacting until the next pass, and Ending until the next reply or run.
+	Started, Compacting, Ending bool
+}
+
+// Waiting reports whether the run can go on only after an answer.
+func (s *State) Waiting() bool { return s.Approval != nil && !s.Cancelling }
+
+// Awaits reports whether an approval is open.
+func (s *State) Awaits(id events.ApprovalID) bool { return s.Waiting() && s.Approval.ID == id }
+
+func (s *State) decided(data events.ApprovalDecided) {
+	if s.Approval == nil || s.Approval.ID != data.ID {
+		return
+	}
+	if call := s.call(s.Approval.Call); call != nil {
+		call.Answer = data
+	}
+	s.Approval = nil
+}
+
+func (s *State) hooked(data events.HookFinished) {
+	h := &s.Hooks
+	switch data.On {
+	case events.OnAfterTool:
+		return
+	case events.OnSessionStart:
+		h.Started = true
+	case events.OnBeforeCompaction:
+		h.Compacting = true
+	case events.OnRunEnd:
+		h.Ending = true
+	case events.OnBeforeTool:
+		if call := s.call(data.Call); call != nil {
+			call.Checked = &data
+		}
+	}
+	h.Open, h.Orphaned = nil, false
+}
