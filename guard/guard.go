@@ -1,5 +1,6 @@
-// Package guard decides what an agent may do. It has no side effects, and
-// imports only events.
+// Package guard decides what an agent may do, and keeps credentials out of what
+// is stored. A [Policy] judges calls, files and connections, and package sandbox
+// enforces that. It has no side effects, and of Spool imports only events.
 package guard
 
 import "github.com/spool-runtime/spool/events"

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"path"
+	"slices"
 	"strings"
 	"unicode"
 )
@@ -49,11 +50,28 @@ func (p Place) Protections() []Protection {
 	return all
 }
 
+func (p Place) clean() Place {
+	clean := func(name string) string {
+		if name == "" {
+			return ""
+		}
+		return path.Clean(name)
+	}
+	p.Workspace, p.Home, p.Roots = clean(p.Workspace), clean(p.Home), slices.Clone(p.Roots)
+	for i, root := range p.Roots {
+		p.Roots[i] = clean(root)
+	}
+	p.Roots = slices.DeleteFunc(p.Roots, func(root string) bool { return root == "" })
+	return p
+}
+
 // absolute returns the path that a name stands for, which may start with ~/, or
 // "" if the directory that it starts from is not known.
 func (p Place) absolute(name string) string {
 	dir := p.Workspace
 	switch {
+	case name == "":
+		return ""
 	case path.IsAbs(name):
 		return path.Clean(name)
 	case name == "~" || strings.HasPrefix(name, "~/"):

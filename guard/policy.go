@@ -2,9 +2,13 @@ package guard
 
 import (
 	"cmp"
-	"errors"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/web"
 )
 
 // Action is what becomes of a call.
@@ -40,83 +44,80 @@ type Verdict struct {
 
 // Policy decides for one session. It never changes, and is safe for concurrent use.
 type Policy struct {
-	settings events.Settings
-	zones    zones
-	place    Place
+	mode        events.Mode
+	tools       events.Names
+	net         events.Net
+	unconfined  bool
+	preapproved []string
+
+	place            Place
+	zones            zones
+	allow, ask, deny rules
 }
 
-// CheckRule says what is wrong with a rule, if anything.
-func CheckRule(events.Rule) error { return nil }
-
-// Check says what is wrong with the settings that a [Policy] is made from.
-func Check(settings events.Settings) (err error) {
-	for _, name := range settings.Permissions.Unprotect {
-		err = cmp.Or(err, checkUnprotect(name))
+// NewPolicy returns the policy that the settings give in a place, or what [Check] says of them.
+func NewPolicy(settings events.Settings, place Place) (*Policy, error) {
+	if err := checkLists(settings); err != nil {
+		return nil, err
 	}
+	place = place.clean()
+	allow, allowErr := newRules(Allow, settings.Permissions.Allow, place)
+	ask, askErr := newRules(Ask, settings.Permissions.Ask, place)
+	deny, denyErr := newRules(Deny, settings.Permissions.Deny, place)
+	if err := cmp.Or(denyErr, askErr, allowErr); err != nil {
+		return nil, err
+	}
+	return &Policy{
+		mode: cmp.Or(settings.Mode, events.ModeAsk), tools: settings.Tools,
+		net: cmp.Or(settings.Sandbox.Net, events.NetRegistries), unconfined: settings.Sandbox.Confine == events.Off,
+		preapproved: slices.Clone(settings.Web.Preapproved),
+		place:       place, zones: newZones(settings, place), allow: allow, ask: ask, deny: deny,
+	}, nil
+}
+
+// Check says what is wrong with the rules, paths, hosts and names of variables in the settings, if anything.
+func Check(settings events.Settings) error {
+	_, err := NewPolicy(settings, Place{})
 	return err
 }
 
-// NewPolicy returns the policy that the settings give in a place.
-func NewPolicy(settings events.Settings, place Place) (*Policy, error) {
-	return &Policy{settings: settings, place: place, zones: newZones(settings, place)}, Check(settings)
-}
-
-// Decide judges a call.
-func (p *Policy) Decide(call Call) Verdict {
-	mode := cmp.Or(p.settings.Mode, events.ModeAsk)
-	v := Verdict{Action: Ask, Rule: "mode " + string(mode)}
-	switch {
-	case !p.settings.Tools.Allows(call.Tool):
-		return Verdict{Action: Deny, Rule: "tools", Reason: call.Tool + " is not among this agent's tools."}
-	case call.Effect == events.EffectRead, mode == events.ModeAuto, mode == events.ModeEdits && call.Tracking == events.TrackFiles:
-		v.Action = Allow
-	case mode == events.ModePlan:
-		v.Action, v.Reason = Deny, "The session is in plan mode."
+func checkLists(s events.Settings) error {
+	variables := slices.Concat(s.Sandbox.Env, s.Secrets)
+	if s.Web.Search.KeyEnv != "" {
+		variables = append(variables, s.Web.Search.KeyEnv)
 	}
-	return v
+	return cmp.Or(
+		checkEach(s.Permissions.Unprotect, checkUnprotect),
+		checkEach(s.Web.Preapproved, web.CheckScope), checkEach(s.Web.AllowPrivate, web.CheckPrivate),
+		checkEach(slices.Concat(s.Sandbox.Writable, s.Sandbox.Hidden), checkSandboxPath), checkEach(variables, checkVariable),
+	)
 }
 
-// Readable says why a file cannot be read, or returns nil.
-func (p *Policy) Readable(abs string) error {
-	if z := p.zones.find(fold(abs)); z != nil && z.noRead {
-		return errors.New("is protected")
-	}
-	return nil
-}
-
-// Editable says why a file cannot be changed, or returns nil.
-func (p *Policy) Editable(abs string) error {
-	if p.zones.find(fold(abs)) != nil {
-		return errors.New("is protected")
-	}
-	return nil
-}
-
-// Secret reports whether a file's content must stay out of checkpoints.
-func (p *Policy) Secret(abs string) bool { return p.Editable(abs) != nil }
-
-// Paths returns the absolute paths that commands can neither read nor edit, and those that they cannot edit.
-func (p *Policy) Paths() (hidden, frozen []string) {
-	for _, z := range p.zones.all {
-		if z.noRead {
-			hidden = append(hidden, z.path)
-		} else {
-			frozen = append(frozen, z.path)
+func checkEach(entries []string, check func(string) error) error {
+	for _, entry := range entries {
+		if err := check(entry); err != nil {
+			return err
 		}
 	}
-	return hidden, frozen
+	return nil
 }
 
-// Lifted reports whether the user has lifted the protection of a path in the workspace, such as .git/hooks.
-func (p *Policy) Lifted(rel string) bool { return p.zones.lifts(zone{}, fold(p.place.absolute(rel))) }
-
-// HasPatterns reports whether [Policy.Paths] leaves out files that deny rules match.
-func (p *Policy) HasPatterns() bool { return false }
-
-// Reach says whether a confined command may connect to a host.
-func (p *Policy) Reach(_ string, _ uint16, _ []string) Verdict {
-	return Verdict{Action: Deny, Rule: "net none", Reason: "use --net all"}
+func checkSandboxPath(name string) error {
+	switch {
+	case !path.IsAbs(name) && name != "~" && !strings.HasPrefix(name, "~/"):
+		return events.Invalidf("sandbox path %.80q is not absolute: start it with / or ~/", name)
+	case strings.ContainsAny(name, "*\x00"):
+		return events.Invalidf("sandbox path %.80q is not a plain path: name one file, or a directory for all that is in it", name)
+	}
+	return nil
 }
 
-// Names reports whether an allow rule names this very host.
-func (p *Policy) Names(_ string, _ uint16) bool { return false }
+var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+// checkVariable does not repeat a bad name, which may be the secret itself.
+func checkVariable(name string) error {
+	if !variableName.MatchString(name) {
+		return events.Invalidf("an entry of secrets, sandbox.env or key_env is not the name of an environment variable: give a name such as GITHUB_TOKEN, and not its value")
+	}
+	return nil
+}

@@ -19,6 +19,8 @@ type zone struct {
 	noRead          bool
 	// fixed zones cannot be lifted.
 	fixed bool
+	// linked zones are other names of protected files.
+	linked bool
 }
 
 // zones are the protected paths of a place.
@@ -64,7 +66,7 @@ func (z *zones) link(from, to string) {
 	for _, pair := range [][2]string{{from, to}, {to, from}} {
 		// A link to a directory that holds the workspace does not make all of that protected.
 		if found := z.find(fold(pair[0])); found != nil && !within(fold(pair[1]), z.workspace) {
-			z.add(zone{path: pair[1], name: found.name, noRead: found.noRead, fixed: found.fixed})
+			z.add(zone{path: pair[1], name: found.name, noRead: found.noRead, fixed: found.fixed, linked: true})
 		}
 	}
 }

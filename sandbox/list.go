@@ -12,6 +12,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/sandbox/internal/ignore"
 )
 
@@ -27,7 +28,8 @@ type File struct {
 
 // List yields the regular files at or below name, sorted by path. A name that
 // does not exist has none, and "" is the root. Links below name are not followed.
-// It leaves out .git and what .gitignore files ignore, except for name itself.
+// It leaves out .git and what .gitignore files ignore, except for name itself,
+// and what ctx's policy does not let be read.
 //
 // A glob other than "" selects files. Without a slash it is matched against the
 // file's name; with one, against its path from name or from the root.
@@ -42,6 +44,9 @@ func (w *Workspace) List(ctx context.Context, name, glob string) (iter.Seq2[File
 		return nil, fmt.Errorf("the glob %q is not valid; close each [ and {, or escape it with a backslash", glob)
 	}
 	start, err := w.resolve(name)
+	if err == nil {
+		err = w.permit(ctx, (*guard.Policy).Readable, name, start)
+	}
 	if err != nil {
 		return nil, explain(name, err)
 	}
@@ -69,6 +74,8 @@ func (l lister) visit(ctx context.Context, at string, entry fs.DirEntry, rules i
 	switch {
 	case ctx.Err() != nil:
 		return false
+	case l.permit(ctx, (*guard.Policy).Readable, at, at) != nil:
+		return true
 	case entry.IsDir():
 		return l.visitDirectory(ctx, at, rules)
 	case !entry.Type().IsRegular() || !l.selects(at):

@@ -15,10 +15,27 @@ func WithPolicy(ctx context.Context, policy *guard.Policy) context.Context {
 	return context.WithValue(ctx, policyKey{}, policy)
 }
 
-// policyOf returns nil if ctx has no policy.
-func policyOf(ctx context.Context) *guard.Policy {
+// permit puts the file that a name leads to, which is at path, to one of the
+// checks of ctx's policy. A rule that covers the name as it was given holds too.
+func (w *Workspace) permit(ctx context.Context, check func(*guard.Policy, string) error, name, path string) error {
 	policy, _ := ctx.Value(policyKey{}).(*guard.Policy)
-	return policy
+	if policy == nil {
+		return nil
+	}
+	target, given := filepath.Join(w.dir, path), filepath.Clean(name)
+	if !filepath.IsAbs(given) {
+		given = filepath.Join(w.dir, given)
+	}
+	if err := check(policy, target); err != nil || given == target {
+		return err
+	}
+	return check(policy, given)
+}
+
+// Searchable reports whether ctx's policy lets a file that [Workspace.List] found be read without an approval.
+func (w *Workspace) Searchable(ctx context.Context, file File) bool {
+	policy, _ := ctx.Value(policyKey{}).(*guard.Policy)
+	return policy == nil || policy.Searchable(filepath.Join(w.dir, file.Path))
 }
 
 // Resolve returns the absolute path, free of links, that a file name in a

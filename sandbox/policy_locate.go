@@ -116,7 +116,7 @@ func (l *locator) protect(path string, p guard.Protection) {
 		l.links[path] = target
 	}
 	if p.NoRead {
-		l.noteHardLinks(target)
+		l.noteHardLinks(p.Path)
 		return
 	}
 	// A directory goes by the name that it is protected under, and is listed where it really is.
@@ -143,7 +143,7 @@ func (l *locator) protect(path string, p guard.Protection) {
 }
 
 func (l *locator) noteHardLinks(path string) {
-	info, err := os.Lstat(path)
+	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
 		return
 	}

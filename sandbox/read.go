@@ -1,15 +1,21 @@
 package sandbox
 
 import (
+	"context"
 	"io"
 	"io/fs"
 	"os"
 	"syscall"
+
+	"github.com/spool-runtime/spool/guard"
 )
 
 // Open opens a regular file for reading. It never blocks on a pipe or device.
-func (w *Workspace) Open(name string) (fs.File, error) {
+func (w *Workspace) Open(ctx context.Context, name string) (fs.File, error) {
 	path, err := w.resolve(name)
+	if err == nil {
+		err = w.permit(ctx, (*guard.Policy).Readable, name, path)
+	}
 	if err != nil {
 		return nil, explain(name, err)
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -50,7 +51,7 @@ func wantContent(t *testing.T, path, want string) {
 }
 
 func read(w *Workspace, name string) (string, error) {
-	file, err := w.Open(name)
+	file, err := w.Open(context.Background(), name)
 	if err != nil {
 		return "", err
 	}
@@ -62,7 +63,7 @@ func read(w *Workspace, name string) (string, error) {
 // wantRefused checks every file operation on name.
 func wantRefused(t *testing.T, w *Workspace, name, part string) {
 	t.Helper()
-	_, err := w.Open(name)
+	_, err := w.Open(t.Context(), name)
 	wantError(t, err, part)
 	_, err = w.Write(t.Context(), name, "x")
 	wantError(t, err, part)
@@ -117,14 +118,14 @@ func TestUnusableNames(t *testing.T) {
 	wantRefused(t, w, "loop", "form a loop")
 	wantRefused(t, w, "~/file", "not expanded")
 	for name, part := range map[string]string{"": "path is empty", ".": "is a directory", "dir": "is a directory"} {
-		_, err := w.Open(name)
+		_, err := w.Open(t.Context(), name)
 		wantError(t, err, part)
 		_, err = w.Write(t.Context(), name, "x")
 		wantError(t, err, part)
 	}
 	_, err := w.Write(t.Context(), "new/", "x")
 	wantError(t, err, "is a directory")
-	_, err = w.Open("missing")
+	_, err = w.Open(t.Context(), "missing")
 	wantError(t, err, "missing: no such file or directory; list the directory")
 }
 

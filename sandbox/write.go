@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 )
 
 // Write makes content the whole of a file, creating it and its directories if
@@ -16,7 +17,8 @@ import (
 // content or all of the new, and when Write returns the new is on disk.
 //
 // An existing file keeps its mode, and its owner where that is permitted. A link
-// stays a link, and its target is written. Nothing in a .git can be written.
+// stays a link, and its target is written. Nothing in a .git can be written,
+// nor what ctx's policy does not let be edited.
 func (w *Workspace) Write(ctx context.Context, name, content string) (created bool, err error) {
 	if strings.HasSuffix(name, "/") {
 		return false, explain(name, errDirectory)
@@ -40,13 +42,13 @@ func (w *Workspace) change(ctx context.Context, name string, revise func(draft) 
 		return err
 	}
 	if stage := stageOf(ctx); stage != nil {
-		return w.changeIn(stage, name, revise)
+		return w.changeIn(ctx, stage, name, revise)
 	}
 	w.writing.Lock()
 	defer w.writing.Unlock()
 	stage := NewStage(events.Limits{FileSize: math.MaxInt64, Files: 1, TotalSize: math.MaxInt64})
 	stage.transient = true
-	if err := w.changeIn(stage, name, revise); err != nil {
+	if err := w.changeIn(ctx, stage, name, revise); err != nil {
 		return err
 	}
 	batch := Batch{ID: rand.Text(), Changes: stage.Changes(), Content: func(image events.Image) ([]byte, error) {
@@ -64,7 +66,7 @@ func (w *Workspace) change(ctx context.Context, name string, revise func(draft) 
 	return err
 }
 
-func (w *Workspace) changeIn(stage *Stage, name string, revise func(draft) error) error {
+func (w *Workspace) changeIn(ctx context.Context, stage *Stage, name string, revise func(draft) error) error {
 	stage.mu.Lock()
 	defer stage.mu.Unlock()
 	path, err := w.resolve(name)
@@ -74,6 +76,10 @@ func (w *Workspace) changeIn(stage *Stage, name string, revise func(draft) error
 		err = errDirectory
 	default:
 		err = errors.Join(checkPath(path), stage.checkWorkspace(w))
+	}
+	// What cannot be read cannot be edited, so no error of an edit quotes it.
+	if err == nil {
+		err = w.permit(ctx, (*guard.Policy).Editable, name, path)
 	}
 	if err != nil {
 		return explain(name, err)

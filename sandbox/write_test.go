@@ -28,7 +28,7 @@ func TestWriteCreates(t *testing.T) {
 
 func TestWriteNeverChangesTheOldFile(t *testing.T) {
 	w := workspace(t, map[string]string{"file": "old"})
-	reader, err := w.Open("file")
+	reader, err := w.Open(t.Context(), "file")
 	must(t, err)
 	defer reader.Close()
 	_, err = w.Write(t.Context(), "file", "new")

@@ -38,7 +38,7 @@ func readFile(ctx context.Context, w *sandbox.Workspace, args readArgs) (string,
 		return "", errors.New("offset and limit cannot be negative; the first line is at offset 1")
 	}
 	first, limit := cmp.Or(args.Offset, 1), cmp.Or(args.Limit, defaultReadLines)
-	file, err := w.Open(args.Path)
+	file, err := w.Open(ctx, args.Path)
 	if err != nil {
 		return "", err
 	}

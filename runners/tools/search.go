@@ -45,8 +45,12 @@ func searchFiles(ctx context.Context, w *sandbox.Workspace, args searchArgs) (st
 	}
 	s := search{pattern: pattern, lines: newLineReader(maxSearchedLineSize), findings: findings{limit: maxMatches}}
 	for file, err := range files {
-		if err == nil {
+		switch {
+		case err != nil:
+		case w.Searchable(ctx, file):
 			err = s.scan(ctx, w, file.Path)
+		default:
+			err = fmt.Errorf("%s: reading it needs the user's approval; ask for it with read_file", displayPath(file.Path))
 		}
 		if errors.Is(err, errBinary) {
 			s.binaries++
@@ -73,7 +77,7 @@ type search struct {
 // scan adds the matches in one file. An error means that some of it was not searched.
 func (s *search) scan(ctx context.Context, w *sandbox.Workspace, path string) error {
 	// With the dot, a directory named ~ is not taken for the home directory.
-	file, err := w.Open("./" + path)
+	file, err := w.Open(ctx, "./" + path)
 	if err != nil {
 		return err
 	}

@@ -189,6 +189,9 @@ func (l lookup) look(dir, name string) *node {
 			return parent
 		}
 	}
+	if l.skips(dir, name) {
+		return &node{name: name}
+	}
 	fd, err := l.top.descend(dir)
 	var st stamp
 	if err == nil {

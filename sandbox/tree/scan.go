@@ -97,6 +97,12 @@ func (s *scan) exclude(dir string) {
 
 func (s *scan) excludes(st stamp) bool { return st.isDir() && slices.Contains(s.excluded, st.identity) }
 
+// skips applies [Options.Skip]. A skipped path stays in the state as hidden, so
+// it is no change when a later scan skips other paths.
+func (s *scan) skips(dir, name string) bool {
+	return s.opts.Skip != nil && s.opts.Skip(join(dir, name))
+}
+
 func (s *scan) isLocal(st stamp) bool { return s.local && st.device == s.device }
 
 // failIfExhausted ends the scan on an error that would pass a readable path off as unreadable.

@@ -215,7 +215,7 @@ func (t *Tree) Since(ctx context.Context, baseline string) ([]events.Change, err
 	if after != t.latest {
 		t.latest, t.encoded = after, nil
 	}
-	changes := compare(before, after)
+	changes := slices.DeleteFunc(compare(before, after), func(c events.Change) bool { return t.skipsPath(string(c.Path)) })
 	t.doubt(baseline, before, after, changes)
 	if t.contested(baseline) {
 		for i := range changes {
@@ -223,6 +223,16 @@ func (t *Tree) Since(ctx context.Context, baseline string) ([]events.Change, err
 		}
 	}
 	return changes, nil
+}
+
+// skipsPath catches what a scan cannot: a path that is gone, and was in a baseline taken with another [Options.Skip].
+func (t *Tree) skipsPath(path string) bool {
+	for ; path != "" && t.opts.Skip != nil; path, _ = split(path) {
+		if t.opts.Skip(path) {
+			return true
+		}
+	}
+	return false
 }
 
 func (t *Tree) baseline(name string) (*node, error) {

@@ -145,7 +145,7 @@ func (d directory) visit(name string, old *node) *node {
 	if d.pinned && old != nil {
 		hidden = old.kind == kindHidden
 	}
-	if hidden || d.excludes(st) {
+	if hidden || d.excludes(st) || d.skips(d.path, name) {
 		return reuse(&node{name: name, ignored: ignored, stamp: stamp{mode: st.format()}}, old)
 	}
 	if old != nil && old.settled && old.stamp == st && old.ignored == ignored && d.needsNoReading(old) {

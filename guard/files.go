@@ -1,0 +1,108 @@
+package guard
+
+import (
+	"fmt"
+	"path"
+	"slices"
+)
+
+// A refusal says why a file cannot be used. As an error it reads on from the file's name.
+type refusal struct{ path, rule, text string }
+
+func (r *refusal) Error() string { return r.text }
+
+// refuse returns nil if a file can be read or edited, as the subject says. What cannot be read cannot be edited.
+func (p *Policy) refuse(s subject, abs string) *refusal {
+	switch z := p.zones.find(fold(abs)); {
+	case z == nil:
+	case z.noRead:
+		return &refusal{abs, "protected " + z.name, "is protected and can be neither read nor changed, as it can hold credentials; go on without it"}
+	case s == edits:
+		return &refusal{abs, "protected " + z.name, "is protected and cannot be changed, as it steers agents; tell the user what to change in it"}
+	}
+	r := p.deny.findPath(reads, abs)
+	if r == nil && s == edits {
+		r = p.deny.findPath(edits, abs)
+	}
+	if r == nil {
+		return nil
+	}
+	return &refusal{abs, p.deny.name(r), fmt.Sprintf("is denied by the user's rule %s; go on without it", r.source)}
+}
+
+// Readable returns nil unless a file is protected from reading, or a deny rule
+// covers it. The error is for the model, and reads on from the file's name.
+func (p *Policy) Readable(abs string) error {
+	if refused := p.refuse(reads, path.Clean(abs)); refused != nil {
+		return refused
+	}
+	return nil
+}
+
+// Editable is like [Policy.Readable], for changing, creating or removing a file.
+func (p *Policy) Editable(abs string) error {
+	if refused := p.refuse(edits, path.Clean(abs)); refused != nil {
+		return refused
+	}
+	return nil
+}
+
+// Searchable reports whether a file can be read without an approval.
+func (p *Policy) Searchable(abs string) bool {
+	return p.Readable(abs) == nil && p.ask.findPath(reads, path.Clean(abs)) == nil
+}
+
+// Secret reports whether a path must stay out of checkpoints: it is protected, or
+// denied to Read. A directory is not if the protection of something in it is lifted.
+func (p *Policy) Secret(abs string) bool {
+	key := fold(path.Clean(abs))
+	if z := p.zones.find(key); z != nil {
+		if z.noRead || !slices.ContainsFunc(p.zones.lifted, func(l zone) bool { return within(key, l.key) }) {
+			return true
+		}
+	}
+	return p.deny.findPath(reads, key) != nil
+}
+
+// Paths returns the absolute paths that commands can neither read nor edit, and
+// those that they cannot edit, each sorted. They need not exist. The workspace
+// may lie inside one, and so may the paths of [Policy.Unprotected].
+func (p *Policy) Paths() (hidden, frozen []string) {
+	hidden, frozen = slices.Clone(p.deny.paths[reads]), slices.Clone(p.deny.paths[edits])
+	for _, z := range p.zones.all {
+		switch {
+		case z.key == p.zones.workspace:
+		case z.noRead:
+			hidden = append(hidden, z.path)
+		// Outside the workspace a file is read-only as it is, and a link must not bring a hidden one into view.
+		case !z.linked || within(p.zones.workspace, z.key):
+			frozen = append(frozen, z.path)
+		}
+	}
+	// The most specific path wins, so a frozen one inside a hidden one would show.
+	frozen = slices.DeleteFunc(frozen, func(abs string) bool { return p.Readable(abs) != nil })
+	slices.Sort(hidden)
+	slices.Sort(frozen)
+	return slices.Compact(hidden), slices.Compact(frozen)
+}
+
+// Unprotected returns the absolute paths in the workspace that stay writable
+// although they lie in a directory that [Policy.Paths] freezes.
+func (p *Policy) Unprotected() (paths []string) {
+	for _, l := range p.zones.lifted {
+		if within(p.zones.workspace, l.key) && p.Editable(l.path) == nil && p.zones.find(path.Dir(l.key)) != nil {
+			paths = append(paths, l.path)
+		}
+	}
+	return paths
+}
+
+// Lifted reports whether the user has lifted the protection of a path in the workspace, such as .git/hooks.
+func (p *Policy) Lifted(rel string) bool { return p.zones.lifts(zone{}, fold(p.place.absolute(rel))) }
+
+// HasPatterns reports whether deny rules cover files that [Policy.Paths] does not
+// account for, so that each file must be put to [Policy.Readable] and [Policy.Editable].
+func (p *Policy) HasPatterns() bool {
+	isPattern := func(r *rule) bool { return r.path.glob != "" || within(r.path.dir, p.zones.workspace) }
+	return p.deny.first(reads, isPattern) != nil || p.deny.first(edits, isPattern) != nil
+}
