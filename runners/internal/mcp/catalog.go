@@ -1,0 +1,107 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/tools"
+)
+
+// The bounds on what one server offers.
+const (
+	maxTools       = 256
+	maxPages       = 64
+	maxDescription = 4 << 10
+	maxCatalog     = 512 << 10
+	maxWarnings    = 16
+)
+
+// list returns the server's tools by name, and whether it has more. An error leaves the server down.
+func (p *peer) list(ctx context.Context) (listed map[string]*sdk.Tool, more bool, err error) {
+	session := p.link.session
+	if offers := session.InitializeResult().Capabilities; offers != nil && offers.Tools == nil {
+		return nil, false, nil
+	}
+	defer context.AfterFunc(ctx, p.link.wire.stop)()
+	listed = map[string]*sdk.Tool{}
+	var cursor string
+	for range maxPages {
+		page, err := session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+		if err != nil {
+			return nil, false, p.drop(ctx, err)
+		}
+		for _, tool := range page.Tools {
+			if tool == nil || tool.Name == "" || listed[tool.Name] != nil {
+				continue
+			}
+			if len(listed) == maxTools {
+				return listed, true, nil
+			}
+			listed[tool.Name] = tool
+		}
+		if cursor = page.NextCursor; cursor == "" {
+			return listed, false, nil
+		}
+	}
+	return listed, true, nil
+}
+
+// open starts the server for the first time. It returns its tools by the names that they are offered under, and what was left out.
+func (p *peer) open(ctx context.Context) (offered map[string]tools.Tool, problems []string) {
+	if p.unspoken != "" {
+		return nil, []string{fmt.Sprintf(`its tools are not offered, as the type %s is not supported: use "type": "http" with its streamable HTTP address`, p.unspoken)}
+	}
+	ctx, cancel := p.starting(ctx)
+	defer cancel()
+	if err := p.start(ctx); err != nil {
+		return nil, []string{fmt.Sprintf("its tools are not offered, as it did not start: %v", err)}
+	}
+	listed, more, err := p.list(ctx)
+	switch {
+	case err != nil:
+		return nil, []string{fmt.Sprintf("its tools are not offered, as it did not list them: %v", err)}
+	case more:
+		problems = append(problems, fmt.Sprintf("its list has over %d tools or %d pages, and only the first are offered", maxTools, maxPages))
+	case len(listed) == 0:
+		p.stop()
+		return nil, []string{"it has no tools"}
+	}
+	offered, skipped := p.offer(listed)
+	if extra := len(skipped) - maxWarnings; extra > 0 {
+		skipped = append(skipped[:maxWarnings], fmt.Sprintf("%d more tools are not offered", extra))
+	}
+	return offered, append(problems, skipped...)
+}
+
+func (p *peer) offer(listed map[string]*sdk.Tool) (offered map[string]tools.Tool, skipped []string) {
+	originals := slices.Sorted(maps.Keys(listed))
+	names, room := toolNames(p.Name, originals), maxCatalog
+	offered = map[string]tools.Tool{}
+	for _, original := range originals {
+		tool, name := listed[original], names[original]
+		description := clip(p.redactor.Text(cmp.Or(tool.Description, tool.Title, original)), maxDescription)
+		schema, err := portable(tool.InputSchema)
+		if _, taken := offered[name]; taken {
+			err = fmt.Errorf("another tool has the name %s", name)
+		} else if len(description)+len(schema) > room {
+			err = fmt.Errorf("the server's descriptions and schemas are over %d KiB in all", maxCatalog>>10)
+		}
+		if err != nil {
+			skipped = append(skipped, fmt.Sprintf("the tool %.64q is not offered, as %s", original, clip(err.Error(), maxTail)))
+			continue
+		}
+		room -= len(description) + len(schema)
+		// A server's hint that a tool only reads is not relied on.
+		spec := tools.Spec{Name: name, Description: description, Effect: tools.Once, Tracking: events.TrackTree}
+		offered[name] = tools.Raw(spec, schema, func(ctx context.Context, _ tools.Call, arguments events.JSON) (string, error) {
+			return p.call(ctx, original, arguments)
+		})
+	}
+	return offered, skipped
+}

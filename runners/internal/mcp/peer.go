@@ -1,0 +1,161 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+)
+
+var errClosed = errors.New("the session's servers were stopped")
+
+// peer is one server through all its lives.
+type peer struct {
+	Server
+	workspace string
+	launch    Launch
+	// redactor goes over a text before it is cut, since half a secret would not be recognised later.
+	redactor *guard.Redactor
+	// life ends when the hub is closed.
+	life context.Context
+	// turn is held by whoever uses link, which is nil while the server is down.
+	turn chan struct{}
+	link *link
+}
+
+func within(ctx context.Context, limit time.Duration, key string) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer within %v (its %q)", limit, key))
+}
+
+func (p *peer) starting(ctx context.Context) (context.Context, context.CancelFunc) {
+	return within(ctx, cmp.Or(p.StartupTimeout, defaultStartupTimeout), "startup_timeout")
+}
+
+// start brings the server up. It offers the handshake first, though newer versions have
+// none, because older servers may hang or die when any other request comes before it.
+func (p *peer) start(ctx context.Context) error {
+	var first error
+	for _, version := range []string{handshakeVersion, ""} {
+		w, err := p.dial(ctx)
+		if err != nil {
+			return errors.New(p.redactor.Text(err.Error()))
+		}
+		if p.link, err = shakeHands(ctx, w, version, p.workspace); err == nil {
+			return nil
+		}
+		refused := answered(err)
+		err = cmp.Or(context.Cause(ctx), err)
+		w.stop()
+		if first = cmp.Or(first, p.explain(w, err)); !refused || ctx.Err() != nil {
+			break
+		}
+	}
+	return first
+}
+
+// answered reports whether err holds a server's JSON-RPC error, even one sent with an HTTP error.
+func answered(err error) bool {
+	answer, ok := errors.AsType[*jsonrpc.Error](err)
+	return ok && answer.Code != errRejected.Code
+}
+
+func (p *peer) dial(ctx context.Context) (wire, error) {
+	if p.URL != "" {
+		return newRemote(p.Server), nil
+	}
+	return launchStdio(ctx, p.Server, p.launch)
+}
+
+// drop ends the server's present life, and returns err with what is known of its cause.
+func (p *peer) drop(ctx context.Context, err error) error {
+	err = cmp.Or(context.Cause(ctx), err)
+	w := p.link.wire
+	p.stop()
+	return p.explain(w, err)
+}
+
+func (p *peer) stop() {
+	if p.link != nil {
+		p.link.close()
+		p.link = nil
+	}
+}
+
+func (p *peer) explain(w wire, err error) error {
+	cause, output := w.explain(err)
+	cause = clip(p.redactor.Text(cause), maxTail)
+	if output = p.redactor.Text(output); output != "" {
+		cause += ". The end of its standard error:\n" + strings.ToValidUTF8(output[max(len(output)-maxTail, 0):], "")
+	}
+	return errors.New(cause)
+}
+
+// call sends one call, once.
+func (p *peer) call(ctx context.Context, tool string, arguments events.JSON) (string, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(p.life, func() { cancel(errClosed) })()
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-ctx.Done():
+	}
+	if err := cmp.Or(context.Cause(p.life), context.Cause(ctx)); err != nil {
+		return "", fmt.Errorf("the call was not sent: %w", err)
+	}
+	if err := p.revive(ctx); err != nil {
+		return "", fmt.Errorf("the call was not sent, as the MCP server %s did not start again: %w", p.Name, err)
+	}
+
+	ctx, stop := within(ctx, cmp.Or(p.Timeout, defaultTimeout), "timeout")
+	defer stop()
+	ctx, sent := watchSent(ctx)
+	disarm := context.AfterFunc(ctx, p.link.wire.stop) // a write to a server that does not read would never return
+	result, err := p.link.session.CallTool(ctx, &sdk.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)})
+	if !disarm() {
+		defer p.stop()
+	}
+	if answer, ok := refusal(err); ok {
+		return "", fmt.Errorf("the MCP server %s answered with error %d: %s", p.Name, answer.Code, clip(p.redactor.Text(answer.Message), maxTail))
+	}
+	if err != nil {
+		outcome := "was not sent"
+		if err = p.drop(ctx, err); sent.Load() {
+			outcome = "was sent and may have had effects, so check before you repeat it"
+		}
+		return "", fmt.Errorf("the call %s. The MCP server %s failed, and the next call starts it afresh: %w", outcome, p.Name, err)
+	}
+	text := bound(p.redactor.Text(render(result)))
+	switch {
+	case result.NeedsInput():
+		return text, errors.New("the tool did not finish: it asks the client for further input, which is not supported")
+	case result.IsError:
+		return "", errors.New(cmp.Or(text, "the tool failed, and gave no reason"))
+	}
+	return cmp.Or(text, "[The result is empty.]"), nil
+}
+
+// revive starts the server if it is down.
+func (p *peer) revive(ctx context.Context) error {
+	if p.link != nil && p.link.alive() {
+		return nil
+	}
+	p.stop()
+	ctx, cancel := p.starting(ctx)
+	defer cancel()
+	if err := p.start(ctx); err != nil {
+		return err
+	}
+	// The SDK takes from the list which arguments go in headers, and a server gets time to ask for its root.
+	_, _, err := p.list(ctx)
+	return err
+}

@@ -1,0 +1,78 @@
+package mcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// maxResult bounds what a model is shown of one call.
+const maxResult = 64 << 10
+
+// render returns a result as text.
+func render(result *sdk.CallToolResult) string {
+	var parts []string
+	structured := result.StructuredContent
+	for _, content := range result.Content {
+		if text, ok := content.(*sdk.TextContent); ok && structured != nil && repeats(text.Text, structured) {
+			structured = nil
+		}
+		parts = append(parts, describe(content))
+	}
+	if structured != nil {
+		text, _ := json.Marshal(structured) // it came from JSON
+		parts = append(parts, string(text))
+	}
+	return strings.Join(parts, "\n")
+}
+
+// repeats reports whether text says all that the structured content does. Servers
+// send both: the same JSON, or an object whose one member is the text.
+func repeats(text string, structured any) bool {
+	var value any
+	isJSON := json.Unmarshal([]byte(text), &value) == nil
+	same := func(other any) bool { return other == any(text) || isJSON && reflect.DeepEqual(value, other) }
+	if wrapper, _ := structured.(object); len(wrapper) == 1 {
+		for _, member := range wrapper {
+			if same(member) {
+				return true
+			}
+		}
+	}
+	return same(structured)
+}
+
+func describe(content sdk.Content) string {
+	switch c := content.(type) {
+	case *sdk.TextContent:
+		return c.Text
+	case *sdk.ImageContent:
+		return unseen("Image", c.MIMEType, c.Data)
+	case *sdk.AudioContent:
+		return unseen("Audio", c.MIMEType, c.Data)
+	case *sdk.ResourceLink:
+		return strings.TrimSpace(fmt.Sprintf("[Resource %s: %s] %s", c.URI, cmp.Or(c.Title, c.Name), c.Description))
+	case *sdk.EmbeddedResource:
+		if r := c.Resource; r != nil && r.Blob != nil {
+			return unseen("Resource "+r.URI, r.MIMEType, r.Blob)
+		} else if r != nil {
+			return fmt.Sprintf("[Resource %s]\n%s", r.URI, r.Text)
+		}
+	}
+	return "[Content of a kind that is not shown]"
+}
+
+func unseen(what, media string, data []byte) string {
+	return fmt.Sprintf("[%s, not shown: %.80s, %d bytes]", what, cmp.Or(media, "binary"), len(data))
+}
+
+func bound(text string) string {
+	if len(text) <= maxResult {
+		return text
+	}
+	return fmt.Sprintf("%s\n[Cut: the result has %d bytes, and %d are shown. Ask for less.]", clip(text, maxResult), len(text), maxResult)
+}
