@@ -12,8 +12,6 @@ func Confinement() (mechanism string, err error) {
 	return "", errors.New("this build cannot confine commands; pass --no-sandbox")
 }
 
-// Registries returns the package registries that the user's tools are set to use, as HOST:PORT.
-func Registries(context.Context, string) []string { return nil }
 
 type enclosure struct{}
 

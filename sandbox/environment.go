@@ -1,7 +1,8 @@
 package sandbox
 
 import (
-	"os"
+	"cmp"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,6 +20,11 @@ func (e environment) get(name string) string {
 	return ""
 }
 
+// either returns a variable that may also be spelled in lower case.
+func (e environment) either(name string) string {
+	return cmp.Or(e.get(name), e.get(strings.ToLower(name)))
+}
+
 // with returns a copy of e in which the pairs replace any of the same name.
 func (e environment) with(pairs ...string) environment {
 	e = slices.Clone(e)
@@ -29,9 +35,9 @@ func (e environment) with(pairs ...string) environment {
 	return e
 }
 
-// hostEnvironment is that of unconfined commands: the runner's, without its own settings and the secrets.
-func hostEnvironment(secrets []string) environment {
-	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+// unconfined returns what such a command gets of the runner's environment: all but its settings and secrets.
+func (e environment) unconfined(secrets []string) environment {
+	return slices.DeleteFunc(slices.Clone(e), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
 		return runnersOwn(name, value) || slices.Contains(secrets, name)
 	})
@@ -47,11 +53,11 @@ func runnersOwn(name, value string) bool {
 	return strings.HasPrefix(name, "SPOOL_") || strings.HasPrefix(name, "NATS_")
 }
 
-// passed matches the variables that confined commands get without being asked for.
-var passed = regexp.MustCompile(`^(` + strings.Join(strings.Fields(`
+// passedVariable matches the variables that confined commands get without being asked for.
+var passedVariable = regexp.MustCompile(`^(` + strings.Join(strings.Fields(`
 	PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_[A-Z]+ TZ TERM COLORTERM NO_COLOR CI SOURCE_DATE_EPOCH
 	XDG_CONFIG_HOME XDG_DATA_HOME XDG_CONFIG_DIRS XDG_DATA_DIRS
-	SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO
+	(NIX_)?SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS GIT_SSL_CAINFO
 	GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL|DATE) GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM) EMAIL
 	CC CXX AR (C|CXX|CPP|LD|MAKE)FLAGS CPATH LIBRARY_PATH LD_LIBRARY_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH
 	SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET
@@ -59,18 +65,27 @@ var passed = regexp.MustCompile(`^(` + strings.Join(strings.Fields(`
 	GO(PROXY|SUMDB|PRIVATE|NOPROXY|NOSUMDB|INSECURE) CGO_[A-Z]+
 	NODE_(PATH|ENV|OPTIONS) NVM_DIR VOLTA_HOME PNPM_HOME (?i:npm_config_(registry|cafile|prefix))
 	PYTHON(PATH|HOME|UNBUFFERED|DONTWRITEBYTECODE) VIRTUAL_ENV PYENV_(ROOT|VERSION) CONDA_(PREFIX|DEFAULT_ENV)
-	PIP_(INDEX_URL|EXTRA_INDEX_URL|TRUSTED_HOST|CERT|CONFIG_FILE) UV_(INDEX_URL|DEFAULT_INDEX|NATIVE_TLS)
-	RUSTUP_(HOME|TOOLCHAIN) RUSTFLAGS RUST_BACKTRACE CARGO_HTTP_CAINFO CARGO_REGISTRIES_[A-Z0-9_]+_INDEX
+	PIP_(INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS|NO_INDEX|DEFAULT_TIMEOUT|DISABLE_PIP_VERSION_CHECK|TRUSTED_HOST|CERT|CONFIG_FILE) UV_(INDEX_URL|DEFAULT_INDEX|NATIVE_TLS)
+	RUSTUP_(HOME|TOOLCHAIN|AUTO_INSTALL) RUSTFLAGS RUST_BACKTRACE CARGO_HTTP_CAINFO CARGO_REGISTRIES_[A-Z0-9_]+_INDEX
 	JAVA_HOME M2_HOME ANDROID_HOME DOTNET_ROOT GEM_(HOME|PATH) RBENV_(ROOT|VERSION) ASDF_(DIR|DATA_DIR) MISE_DATA_DIR
 `), "|") + `)$`)
 
 // urlCredentials matches the start of a URL with a password, or with a token in the user's place.
 var urlCredentials = regexp.MustCompile(`://[^/@\s:]*:[^/\s]*@|(?i:https?)://[^/@\s]+@`)
 
-// confinedEnvironment is what a confined command gets of the runner's environment.
-func confinedEnvironment(o ShellOptions) environment {
-	return slices.DeleteFunc(hostEnvironment(o.Secrets), func(pair string) bool {
+// confined returns what such a command gets of the runner's environment.
+func (e environment) confined(o ShellOptions) environment {
+	return slices.DeleteFunc(e.unconfined(o.Secrets), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
-		return !passed.MatchString(name) && !slices.Contains(o.Settings.Env, name) || urlCredentials.MatchString(value)
+		return !passedVariable.MatchString(name) && !slices.Contains(o.Settings.Env, name) || urlCredentials.MatchString(value)
 	})
+}
+
+// paths returns the absolute paths among the values, such as HOME and the entries of PATH.
+func (e environment) paths() (paths []string) {
+	for _, pair := range e {
+		_, value, _ := strings.Cut(pair, "=")
+		paths = append(paths, slices.DeleteFunc(filepath.SplitList(value), func(path string) bool { return !filepath.IsAbs(path) })...)
+	}
+	return paths
 }

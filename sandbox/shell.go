@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -19,14 +20,13 @@ var errShellClosed = errors.New("the session's commands have been ended")
 type ShellOptions struct {
 	// Workspace is where commands start. Without one, only a [Program] can run.
 	Workspace string
-	// Policy names the protected paths and decides on connections. If it is
-	// nil, the workspace's defaults and Settings hold.
+	// Policy names the protected paths and decides on connections. Confined needs one.
 	Policy   *guard.Policy
 	Settings events.Sandbox
 	// Confined puts commands in a sandbox. If [Confinement] fails, so do they.
 	Confined bool
 	// Cache is Spool's directory for build caches. It may lie inside a hidden
-	// one. If it is "", caches last as long as the Shell.
+	// one. Unless it is absolute, caches last as long as the Shell.
 	Cache string
 	// Secrets names variables that are never passed on.
 	Secrets []string
@@ -47,12 +47,15 @@ type Shell struct {
 	mu         sync.Mutex
 	background []*Background
 
+	// environ returns the runner's environment.
+	environ   func() []string
 	enclosure enclosure
+	notes     notebook
 }
 
 // NewShell returns a Shell, which costs nothing until its first command. The caller must close it.
 func NewShell(o ShellOptions) *Shell {
-	s := new(Shell)
+	s := &Shell{environ: os.Environ}
 	s.life, s.end = context.WithCancel(context.Background())
 	s.Configure(o)
 	return s
@@ -60,7 +63,12 @@ func NewShell(o ShellOptions) *Shell {
 
 // Configure replaces the options from the next command or connection on.
 // What is running keeps the view of the files that it started with.
-func (s *Shell) Configure(o ShellOptions) { s.options.Store(&o) }
+func (s *Shell) Configure(o ShellOptions) {
+	if !filepath.IsAbs(o.Cache) {
+		o.Cache = ""
+	}
+	s.options.Store(&o)
+}
 
 // Close kills all that is running, and waits for it.
 func (s *Shell) Close() {
@@ -108,6 +116,9 @@ func (s *Shell) admit(ctx context.Context) (life context.Context, release func()
 
 func (s *Shell) launch(ctx, life context.Context, unconfined bool, c process.Command) (*process.Job, error) {
 	o := *s.options.Load()
+	if o.Confined && o.Policy == nil {
+		return nil, errors.New("a confined shell needs a policy; set ShellOptions.Policy")
+	}
 	if o.Workspace != "" {
 		w, err := Open(o.Workspace)
 		if err != nil {
@@ -119,7 +130,7 @@ func (s *Shell) launch(ctx, life context.Context, unconfined bool, c process.Com
 	if !filepath.IsAbs(c.Dir) {
 		c.Dir = filepath.Join("/", o.Workspace, c.Dir)
 	}
-	launcher, env := process.OnHost, hostEnvironment(o.Secrets)
+	launcher, env := process.OnHost, environment(s.environ()).unconfined(o.Secrets)
 	if o.Confined && !unconfined {
 		var err error
 		if launcher, env, err = s.confine(ctx, o); err != nil {

@@ -12,8 +12,9 @@ import (
 const maxOutput = 64 << 10
 
 // Builtin returns the tools that work in [Call.Workspace]: read_file,
-// write_file, edit_file, list_files, search_files and shell. The file tools stay
-// inside the workspace; the shell is not confined.
+// write_file, edit_file, list_files, search_files, shell, shell_output and
+// shell_kill. The file tools stay inside the workspace. Commands are confined as
+// the context's [sandbox.Shell] says, and without one not at all.
 func Builtin() []Tool {
 	return []Tool{
 		New(readSpec, inWorkspace(readFile)),
@@ -21,7 +22,9 @@ func Builtin() []Tool {
 		New(editSpec, inWorkspace(editFile)),
 		New(listSpec, inWorkspace(listFiles)),
 		New(searchSpec, inWorkspace(searchFiles)),
-		New(shellSpec, inWorkspace(shell)),
+		New(shellSpec, shell),
+		New(shellOutputSpec, shellOutput),
+		New(shellKillSpec, shellKill),
 	}
 }
 

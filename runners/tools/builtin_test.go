@@ -70,6 +70,8 @@ func TestBuiltin(t *testing.T) {
 		{"list_files", tools.Read, `{}`},
 		{"search_files", tools.Read, `{"pattern":"a"}`},
 		{"shell", tools.Once, `{"command":"true"}`},
+		{"shell_output", tools.Read, `{"id":"a"}`},
+		{"shell_kill", tools.Once, `{"id":"a"}`},
 	}
 	builtin := tools.Builtin()
 	if len(builtin) != len(want) {
@@ -81,8 +83,10 @@ func TestBuiltin(t *testing.T) {
 		if spec, err := builtin[i].Spec(); err != nil || spec.Name != w.name || spec.Effect != w.effect {
 			t.Errorf("tool %d is %s, %s, %v", i, spec.Name, spec.Effect, err)
 		}
-		play(t, "", w.name, step{w.arguments, "", "has no workspace"})
-		play(t, filepath.Join(t.TempDir(), "gone"), w.name, step{w.arguments, "", "cannot be opened"})
+		if !strings.HasPrefix(w.name, "shell_") {
+			play(t, "", w.name, step{w.arguments, "", "has no workspace"})
+			play(t, filepath.Join(t.TempDir(), "gone"), w.name, step{w.arguments, "", "cannot be opened"})
+		}
 		if _, err := call(ended, t.TempDir(), w.name, w.arguments); !errors.Is(err, context.Canceled) {
 			t.Errorf("%s after its context ended: %v", w.name, err)
 		}
