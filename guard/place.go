@@ -21,7 +21,7 @@ type Place struct {
 }
 
 var (
-	spoolProtections = Protected(Spool)
+	workspaceProtections = outermost(Protected(Spool))
 	// rootProtections are what Spool loads from a root. The root as a whole is
 	// protected too, unless it is the workspace.
 	rootProtections = []Protection{
@@ -31,17 +31,26 @@ var (
 	}
 )
 
+// outermost leaves out what a protected directory covers already.
+func outermost(all []Protection) []Protection {
+	return slices.DeleteFunc(slices.Clone(all), func(inner Protection) bool {
+		return !inner.NoRead && slices.ContainsFunc(all, func(outer Protection) bool {
+			return outer != inner && within(strings.TrimSuffix(outer.Path, below), inner.Path)
+		})
+	})
+}
+
 // Protections returns the protected paths of the workspace and the roots. They
 // are absolute, and those of directories have no /** at the end.
 func (p Place) Protections() []Protection {
-	all := make([]Protection, 0, len(spoolProtections)+len(p.Roots)*(len(rootProtections)+1))
+	all := make([]Protection, 0, len(workspaceProtections)+len(p.Roots)*(len(rootProtections)+1))
 	add := func(dir string, protections []Protection) {
 		for _, each := range protections {
 			all = append(all, Protection{join(dir, strings.TrimSuffix(each.Path, below)), each.NoRead})
 		}
 	}
 	if p.Workspace != "" {
-		add(p.Workspace, spoolProtections)
+		add(p.Workspace, workspaceProtections)
 	}
 	for _, root := range p.Roots {
 		add(root, rootProtections)
@@ -113,10 +122,15 @@ func within(dir, abs string) bool {
 
 // fold maps all spellings that differ only in letter case to one.
 func fold(s string) string {
+	upper := false
 	for i := range len(s) {
 		if s[i] > unicode.MaxASCII {
 			return strings.ToLower(strings.ToUpper(s))
 		}
+		upper = upper || 'A' <= s[i] && s[i] <= 'Z'
 	}
-	return strings.ToLower(s)
+	if upper {
+		return strings.ToLower(s)
+	}
+	return s
 }

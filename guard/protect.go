@@ -97,7 +97,7 @@ func (z *zones) find(key string) (found *zone) {
 func checkUnprotect(name string) error {
 	key := fold(path.Clean(strings.TrimSuffix(name, below)))
 	known := slices.Clone(gitPaths)
-	for _, p := range spoolProtections {
+	for _, p := range Protected(Spool) {
 		known = append(known, p.Path)
 	}
 	// An absolute path may lie in a root, which is not known here.

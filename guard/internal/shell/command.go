@@ -81,11 +81,13 @@ func (a *analysis) inner(program string, args []string) []Command {
 		a.unclear("it uses " + program)
 	case "cd", "pushd", "popd":
 		a.moves = true
-	case "test", "[", "printf":
-		// With -v these take the name of a variable, which may have a subscript.
-		a.evaluates = a.evaluates || slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-v") })
+	// These can take the name of a variable, which may have a subscript, or be PATH.
+	case "test", "[":
+		a.evaluates = a.evaluates || slices.Contains(args, "-v") || len(args) > 1 && !certain(args[0]) && strings.Contains(args[1], "[")
+	case "printf":
+		a.evaluates = a.evaluates || len(args) > 0 && (strings.HasPrefix(args[0], "-v") || strings.HasPrefix(args[0], hole))
 	case "read", "unset", "mapfile", "readarray", "let":
-		a.evaluates = a.evaluates || slices.ContainsFunc(args, func(arg string) bool { return strings.ContainsAny(arg, "["+hole) })
+		a.evaluates = a.evaluates || slices.ContainsFunc(args, func(arg string) bool { return strings.ContainsAny(arg, "["+hole) || heeded(arg) })
 	default:
 		return a.unwrap(program, args)
 	}

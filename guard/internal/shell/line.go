@@ -42,7 +42,7 @@ func Analyse(script string) *Line {
 	a := analysis{Line: &Line{source: strings.TrimSpace(script)}}
 	a.Commands = a.script(script)
 	if a.evaluates {
-		a.extra("it evaluates a variable's value")
+		a.extra("it evaluates or sets a variable in a way that cannot be followed")
 		if a.quotesCode {
 			a.unclear("it evaluates text that holds a command")
 		}
@@ -127,10 +127,14 @@ func (a *analysis) commandsOf(node syntax.Node) []Command {
 
 func (a *analysis) settings(assignments ...string) (commands []Command) {
 	for _, assignment := range assignments {
-		name, _, _ := strings.Cut(assignment, "=")
-		if name != strings.ToLower(name) || strings.HasSuffix(name, "_proxy") || strings.HasPrefix(name, "npm_") {
+		if name, _, _ := strings.Cut(assignment, "="); heeded(name) {
 			commands = append(commands, a.command([]string{assignment}, nil))
 		}
 	}
 	return commands
+}
+
+// heeded reports whether programs may look at a variable. By convention a script's own are in lower case.
+func heeded(name string) bool {
+	return name != strings.ToLower(name) || strings.HasSuffix(name, "_proxy") || strings.HasPrefix(name, "npm_")
 }
