@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"slices"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -27,8 +28,18 @@ type Hooks struct {
 // Waiting reports whether the run can go on only after an answer.
 func (s *State) Waiting() bool { return s.Approval != nil && !s.Cancelling }
 
+// Approvals returns those that are open.
+func (s *State) Approvals() []Approval {
+	if !s.Waiting() {
+		return nil
+	}
+	return []Approval{*s.Approval}
+}
+
 // Awaits reports whether an approval is open.
-func (s *State) Awaits(id events.ApprovalID) bool { return s.Waiting() && s.Approval.ID == id }
+func (s *State) Awaits(id events.ApprovalID) bool {
+	return slices.ContainsFunc(s.Approvals(), func(open Approval) bool { return open.ID == id })
+}
 
 func (s *State) decided(data events.ApprovalDecided) {
 	if s.Approval == nil || s.Approval.ID != data.ID {

@@ -50,8 +50,8 @@ func (s *State) Summary() Summary {
 	if s.Rewind != nil {
 		summary.Status = events.StatusRunning
 	}
-	if s.Waiting() {
-		summary.Status, summary.Approvals = events.StatusWaiting, []Approval{*s.Approval}
+	if summary.Approvals = s.Approvals(); s.Waiting() {
+		summary.Status = events.StatusWaiting
 	}
 	if !s.Unpriced {
 		summary.CostUSD = new(math.Round(s.Cost*1e9) / 1e9)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/images"
 	"github.com/spool-runtime/spool/runners/internal/patch"
 	"github.com/spool-runtime/spool/sandbox"
@@ -20,10 +21,10 @@ import (
 )
 
 // Diff writes what a session has changed, or one of its checkpoints, as a patch
-// that `git apply` takes. It is drawn from the log and never from the disk. It
-// returns the paths that it leaves out because their content was not kept.
+// that `git apply` takes. It is drawn from the log and never from the disk, with the secrets
+// that this process knows redacted. It returns the paths that it leaves out because their content was not kept.
 func (rt *Runtime) Diff(ctx context.Context, id events.SessionID, only events.CheckpointID, w io.Writer) ([]events.Path, error) {
-	ledger, _, err := rt.ledger(ctx, id)
+	ledger, state, err := rt.ledger(ctx, id)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +32,7 @@ func (rt *Runtime) Diff(ctx context.Context, id events.SessionID, only events.Ch
 	if only != "" && len(chosen) == 0 {
 		return nil, events.Invalidf("session %s has no checkpoint %.80q: `spool checkpoints %[1]s` lists them", id, only)
 	}
-	return patch.Write(w, projections.Net(chosen), images.Source(ctx, rt.store))
+	return patch.Write(w, projections.Net(chosen), patch.Content(agent.Drawn(rt.kit.RedactorOf(state), images.Source(ctx, rt.store))))
 }
 
 // Checkout is what was written of a session's tree.
@@ -126,7 +127,7 @@ func (rt *Runtime) writeBase(ctx context.Context, bound *events.WorkspaceBound, 
 	if _, err := os.Stat(workspace); err != nil {
 		return BaseNone, ctx.Err()
 	}
-	t, err := rt.kit.Tree(workspace, events.Limits{}.OrDefault().KeptSize, nil, scratch)
+	t, err := rt.kit.Tree(workspace, tree.Options{Exclude: []string{scratch}})
 	if err != nil {
 		return "", err
 	}

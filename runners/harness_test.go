@@ -40,6 +40,8 @@ type world struct {
 	tools    []tools.Tool
 	profiles []events.Profile
 	memory   func(context.Context, events.SessionID, int, int) (string, error)
+	// config has the rest of what a runtime is opened with.
+	config runners.Config
 
 	mu       sync.Mutex
 	requests []scripted.Request
@@ -99,9 +101,9 @@ type process struct {
 func (w *world) start(data string) *process {
 	p := &process{world: w}
 	p.conn = must(nats.Connect("", nats.InProcessServer(p), nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {})))
-	p.Runtime = must(runners.Open(w.ctx, runners.Config{
-		Conn: p.conn, Data: data, Models: w.models, Tools: w.tools, Profiles: w.profiles, Memory: w.memory, Actor: "user:test",
-	}))
+	c := w.config
+	c.Conn, c.Data, c.Models, c.Tools, c.Profiles, c.Memory, c.Actor = p.conn, data, w.models, w.tools, w.profiles, w.memory, "user:test"
+	p.Runtime = must(runners.Open(w.ctx, c))
 	p.stop = sync.OnceFunc(func() { p.Close(); p.conn.Close() })
 	w.t.Cleanup(p.stop)
 	return p

@@ -18,8 +18,8 @@ const (
 	cancelWait = 15 * time.Second
 )
 
-// Run runs a task in this process, and returns when its run has ended. A run
-// that fails is a result: see the summary's Status and Error. If ctx ends first,
+// Run runs a task in this process, and returns when its run has ended or, with
+// nobody to ask, when it needs an approval. A run that fails is a result: see the summary's Status and Error. If ctx ends first,
 // the run is cancelled and ctx's error is returned with the summary.
 func (rt *Runtime) Run(ctx context.Context, task Task) (projections.Summary, error) {
 	opts, err := rt.prompted(ctx, &task, true)
@@ -66,7 +66,7 @@ func (rt *Runtime) Compact(ctx context.Context, task Task) (projections.Summary,
 	if err != nil {
 		return summary, err
 	}
-	if summary.Status != events.StatusRunning {
+	if !state.Running() {
 		return rt.foreground(ctx, task, opts, session.Compact)
 	}
 	// The run is somebody else's, or is waiting to be resumed: it must not go on here.
@@ -79,6 +79,9 @@ func (rt *Runtime) Compact(ctx context.Context, task Task) (projections.Summary,
 	}
 	if err != nil {
 		return summary, err
+	}
+	if state.Waiting() {
+		return summary, fmt.Errorf("the pass is recorded: it happens once the approval that session %s waits for is answered", task.Session)
 	}
 	if state.Context.Asked && !state.Owned && state.Pool.IsOwn() {
 		return summary, fmt.Errorf("the pass is recorded, but needs a runner: it happens when session %s is resumed", task.Session)
@@ -133,6 +136,9 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 		defer close(served)
 		stop(rt.Serve(alive, ServeOptions{Pool: opts.Pool, Slots: ownSlots}))
 	}()
+	if task.Ask != nil {
+		task.Observer.Approval = func(open projections.Approval) (bool, error) { return rt.ask(alive, task, open, opts.Pool) }
+	}
 	summary, err := session.Wait(alive, opts.ID, task.Observer)
 	if err != nil {
 		err = cmp.Or(context.Cause(alive), err)

@@ -11,6 +11,7 @@ import (
 	"context"
 	"log/slog"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -24,6 +25,7 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/loop"
 	"github.com/spool-runtime/spool/runners/model"
 	"github.com/spool-runtime/spool/runners/tools"
+	"github.com/spool-runtime/spool/sandbox/dial"
 )
 
 // Config configures [Open]. It needs Data or Conn.
@@ -51,6 +53,16 @@ type Config struct {
 	// no command for that. If it fails or takes over 2 s, the last text stays.
 	Memory func(ctx context.Context, session events.SessionID, run, turn int) (string, error)
 
+	// Web adds web_fetch and, for sessions that name a backend, web_search.
+	Web bool
+
+	// NoSandbox runs every session's commands unconfined.
+	NoSandbox bool
+	// Private lists files and directories, besides Data, that no tool may read or change.
+	Private []string
+	// Secrets are redacted, by name, besides the keys in the environment and those that a session names.
+	Secrets map[string]string
+
 	// Actor is recorded as the sender of commands; see [client.Config].
 	Actor events.Actor
 	// Logger is silent by default.
@@ -71,11 +83,14 @@ type Runtime struct {
 
 // Open connects to the store, and creates it if it is new.
 func Open(ctx context.Context, config Config) (*Runtime, error) {
+	if config.Web {
+		config.Tools = slices.Concat(config.Tools, agent.WebTools(dial.Dialer{}))
+	}
 	kit, err := agent.NewKit(config.Models, config.Profiles, config.Tools, config.Memory)
 	if err != nil {
 		return nil, err
 	}
-	kit.Data = config.Data
+	kit.Data, kit.NoSandbox, kit.Private, kit.Secrets = config.Data, config.NoSandbox, config.Private, config.Secrets
 	rt := &Runtime{kit: kit}
 	conn := config.Conn
 	if conn == nil {
@@ -95,7 +110,7 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 		rt.Close()
 		return nil, err
 	}
-	rt.Client = client.New(rt.store, client.Config{Actor: config.Actor})
+	rt.Client = client.New(rt.store, client.Config{Actor: config.Actor, Secrets: config.Secrets})
 	rt.runner = sync.OnceValues(func() (_ *loop.Runner, err error) {
 		var locks string
 		if config.Data != "" {
@@ -107,8 +122,9 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 	return rt, nil
 }
 
-// Close comes after the runtime's other calls have returned.
+// Close comes after the runtime's other calls have returned. It ends background commands and MCP servers.
 func (rt *Runtime) Close() {
+	rt.kit.Close()
 	if rt.started != nil {
 		rt.started.Close()
 	}

@@ -30,6 +30,9 @@ type Task struct {
 	Settings events.Settings
 	// Observer watches the run, for [Runtime.Run] and [Runtime.Resume].
 	Observer client.Observer
+	// Ask, if set, answers approvals in place. Its context ends if another client
+	// answers first. With [context.Canceled] it cancels the run, and with any other error leaves it waiting.
+	Ask func(context.Context, projections.Approval) (client.Answer, error)
 }
 
 // Agent returns the settings of the agent definition that a task's Dir or Roots
@@ -73,10 +76,33 @@ func (rt *Runtime) prepare(task *Task, current *projections.State, here bool) (c
 		}
 		task.Prompt = cmp.Or(task.Prompt, string(agent.OwnPrompt(llm)))
 	}
-	if here && isNew && !recorded {
+	if !isNew {
+		state.Workspace, state.Roots = current.Workspace, current.Roots
+	}
+	if here {
+		_, err = rt.kit.Guard(&state)
+	}
+	if failure, ok := errors.AsType[*events.Failure](err); ok {
+		err = events.Invalidf("%s", failure.Message)
+	}
+	if err == nil && here && isNew && !recorded {
 		_, err = rt.kit.Prompt(&state)
 	}
 	return opts, err
+}
+
+// CheckMCP reads the MCP files of a task, and returns the servers that it would start.
+func CheckMCP(task Task) (servers []string, err error) {
+	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
+	opts, err := options(task)
+	if err != nil {
+		return nil, err
+	}
+	found, _, err := agent.Servers(&projections.State{Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: task.Settings})
+	for _, server := range found {
+		servers = append(servers, server.Name)
+	}
+	return servers, err
 }
 
 // profiled adds to a change the window and prices of the model that it leaves in force.
@@ -102,7 +128,7 @@ func (rt *Runtime) profiled(current, change events.Settings) (events.Settings, e
 // options makes the task's directories absolute, so that they mean the same to every runner.
 func options(task Task) (client.Options, error) {
 	opts := client.Options{Settings: task.Settings}
-	err := cmp.Or(task.Session.Validate(), task.Settings.Validate())
+	err := cmp.Or(task.Session.Validate(), task.Settings.Validate(), guard.Check(task.Settings))
 	if err == nil && task.Dir != "" {
 		opts.Workspace, err = Workspace(task.Dir)
 	}

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"maps"
 	"sync"
 
 	"github.com/spool-runtime/spool/events"
@@ -23,6 +24,9 @@ type Observer struct {
 	Thinking func(piece string)
 	// Progress is told now and then what a slow step is doing.
 	Progress func(text string)
+	// Approval is called for each approval that is open. While it reports that it has
+	// seen to an answer, the wait goes on.
+	Approval func(projections.Approval) (answered bool, err error)
 }
 
 // Wait follows the session from a command to the end of the run that the
@@ -30,7 +34,7 @@ type Observer struct {
 // With no command it waits for the work that the session has now. It also returns
 // when the run needs an approval. A run that fails is a result, not an error.
 func (s *Session) Wait(ctx context.Context, command events.CommandID, observer Observer) (projections.Summary, error) {
-	w := &waiter{command: command, observer: observer}
+	w := &waiter{command: command, observer: observer, answered: map[events.ApprovalID]bool{}, left: observer.Approval == nil}
 	if observer.Text != nil || observer.Thinking != nil || observer.Progress != nil {
 		stop, err := s.client.store.WatchPieces(s.id, w.piece)
 		if err != nil {
@@ -79,6 +83,9 @@ type waiter struct {
 	run      int
 	forChore bool
 	result   *projections.Summary
+	// answered holds the open approvals that the observer has seen to, and left says that it has let one be.
+	answered map[events.ApprovalID]bool
+	left     bool
 
 	mu       sync.Mutex
 	observer Observer
@@ -110,9 +117,10 @@ func (w *waiter) after(state *projections.State, e events.Event) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	// A command that found nothing to stop or resume does not wait for a later one's run.
-	if t := e.Type(); e.Cause == w.command && (t == events.TypeCancelRequested || t == events.TypeSessionResumed) && !state.Busy() {
+	if t := e.Type(); e.Cause == w.command && (t == events.TypeCancelRequested || t == events.TypeSessionResumed) && !state.Busy() && !state.Running() {
 		w.result = new(state.Summary())
 	}
+	maps.DeleteFunc(w.answered, func(id events.ApprovalID, _ bool) bool { return !state.Awaits(id) })
 	w.seq, w.open = e.Seq, 0
 	if state.Request.Open {
 		w.open = state.Request.Seq
@@ -133,15 +141,41 @@ func (w *waiter) after(state *projections.State, e events.Event) error {
 
 func (w *waiter) commit(state *projections.State) error {
 	state.Take()
-	if w.result != nil || w.begun && state.Rewind == nil && (state.Waiting() || w.forChore && !state.Context.Asked || !w.forChore && !state.Running()) {
+	if w.result != nil || w.begun && state.Rewind == nil && (w.forChore && !state.Context.Asked || !w.forChore && !state.Running()) {
 		return errEnough
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if err := w.offer(state); err != nil {
+		return err
+	}
 	early := w.early
 	w.early = nil
 	for _, piece := range early {
 		w.show(piece)
+	}
+	return nil
+}
+
+// offer shows the observer the approvals that are new. It ends the wait if the run needs an answer that is not coming.
+func (w *waiter) offer(state *projections.State) error {
+	if !w.begun {
+		return nil
+	}
+	for _, open := range state.Approvals() {
+		if w.left || w.answered[open.ID] {
+			continue
+		}
+		answered, err := w.observer.Approval(open)
+		if err != nil {
+			return err
+		}
+		if w.left = !answered; answered {
+			w.answered[open.ID] = true
+		}
+	}
+	if state.Waiting() && len(w.answered) == 0 {
+		return errEnough
 	}
 	return nil
 }

@@ -1,16 +1,14 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
-	"path/filepath"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners/model"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
@@ -39,11 +37,8 @@ type Agent struct {
 	store  *stream.Store
 	logger *slog.Logger
 
-	// ref is the model that was resolved to model, or to obstacle.
-	ref      events.ModelRef
-	model    model.Model
-	profile  events.Profile
-	obstacle *events.Failure
+	equipment
+	site *site
 
 	// rendered is the request of the latest [Ask], and sent is the latest that was committed.
 	rendered, sent rendering
@@ -70,9 +65,27 @@ func New(kit *Kit, store *stream.Store, logger *slog.Logger) *Agent {
 
 // Plan has no effect of its own, so a plan that loses a conflict is simply dropped.
 func (a *Agent) Plan(s *projections.State, now time.Time) Plan {
-	if s.Busy() && !s.Cancelling {
+	if s.Busy() {
 		a.equip(s)
 	}
+	plan := a.plan(s, now)
+	if effect, redactor := plan.Effect, a.guard.Redactor; effect != nil {
+		plan.Effect = func(ctx context.Context) []events.Payload { return redacted(redactor, effect(ctx)) }
+	}
+	if s.Cancelling || a.obstacle != nil || s.Takeovers >= maxTakeovers {
+		return plan
+	}
+	return interpose(s, plan)
+}
+
+func redacted(r *guard.Redactor, list []events.Payload) []events.Payload {
+	for i, data := range list {
+		list[i] = r.Payload(data)
+	}
+	return list
+}
+
+func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	// A checkpoint is settled only where its files are.
 	if s.Checkpoint.Orphaned || s.Checkpoint.Undoing != nil {
 		if obstacle := moved(s.Workspace); obstacle != nil {
@@ -83,6 +96,7 @@ func (a *Agent) Plan(s *projections.State, now time.Time) Plan {
 		return Plan{Blocked: a.blocked}
 	}
 	world := World{Now: now, Obstacle: a.obstacle, Profile: a.profile, Consult: a.kit.memoryOf(s) != nil && a.consulted != occasionOf(s)}
+	world.Judge, world.Connect = a.guard.judge, len(a.guard.Servers) > 0 && a.shell != nil && a.hub == nil
 	if a.Passing {
 		world.Obstacle = nil
 	}
@@ -94,10 +108,19 @@ func (a *Agent) Plan(s *projections.State, now time.Time) Plan {
 		return Plan{Record: []events.Payload{step.Event}}
 	case Start:
 		plan := Plan{Intent: true}
-		for _, i := range step.Calls {
-			plan.Record = append(plan.Record, events.ToolStarted{Call: i, Tool: s.Reply.Calls[i].Tool})
+		for _, intent := range step {
+			plan.Record = append(plan.Record, intent)
 		}
 		return plan
+	case Judged:
+		return Plan{Record: []events.Payload{step.Event}, Intent: true}
+	case Propose:
+		return a.propose(s, step.Request)
+	case RunHooks:
+		hooks, shell := hookRunOf(s, *s.Hooks.Open), a.shell
+		return Plan{Effect: func(ctx context.Context) []events.Payload { return []events.Payload{hooks.run(ctx, shell)} }}
+	case Connect:
+		return Plan{Effect: a.connect, Idle: true}
 	case Ask:
 		return a.ask(s)
 	case Compact:
@@ -146,27 +169,6 @@ func sleep(ctx context.Context, until time.Time) {
 	}
 }
 
-// equip finds the session's model and workspace, once for each claim and model.
-func (a *Agent) equip(s *projections.State) {
-	if a.ref == s.Settings.Model && a.model != nil && a.obstacle == nil {
-		return
-	}
-	a.ref, a.profile, a.obstacle = s.Settings.Model, a.kit.Profile(s.Settings.Model), nil
-	var err error
-	if a.model, err = a.kit.Model(a.ref); err != nil {
-		a.obstacle = &events.Failure{Code: events.CodeNoModel, Message: events.Text(err.Error())}
-	}
-	a.obstacle = cmp.Or(moved(s.Workspace), a.obstacle)
-}
-
-// moved returns a failure unless the workspace is where the session started.
-func moved(root events.Text) *events.Failure {
-	if found, err := filepath.EvalSymlinks(string(root)); root == "" || err == nil && found == string(root) {
-		return nil
-	}
-	return new(trouble(events.CodeWorkspaceChanged, "the session's workspace %s is gone, or now leads elsewhere: put it back, then try again", root))
-}
-
 // Committed follows each commit that the agent's effects led to.
 func (a *Agent) Committed() {
 	if a.settled != "" && a.tree != nil {
@@ -175,8 +177,16 @@ func (a *Agent) Committed() {
 	a.settled = ""
 }
 
-// Close comes after the last effect has returned.
-func (a *Agent) Close() {
+// Close comes after the last effect has returned. The session's processes end,
+// unless it is waiting, or has completed a run that left a background command for the next.
+func (a *Agent) Close(s *projections.State) {
+	a.closeTree()
+	if a.site != nil {
+		a.kit.sites.leave(a.site, !s.Owned && (s.Waiting() || s.Status == events.StatusCompleted && a.shell != nil && a.shell.Busy()))
+	}
+}
+
+func (a *Agent) closeTree() {
 	if a.tree != nil {
 		a.tree.Close()
 		a.tree = nil

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/images"
-	"github.com/spool-runtime/spool/runners/internal/patch"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -21,21 +22,45 @@ func (p place) stage(j job, in scope) effect {
 	return func(ctx context.Context) []events.Payload {
 		stage := sandbox.NewStage(p.limits)
 		list := p.kit.run(sandbox.WithStage(ctx, stage), j, in)
-		receipt := list[len(list)-1].(events.ToolFinished)
 		if ctx.Err() != nil {
 			return nil
 		}
+		receipt := list[len(list)-1].(events.ToolFinished)
 		changes := stage.Changes()
 		if receipt.Outcome != events.OutcomeOK || len(changes) == 0 {
-			return list
+			return j.afterwards(ctx, in, list)
 		}
 		if err := p.keep(ctx, changes, stage.Content); err != nil {
 			return notRun(j, "its checkpoint could not be stored: %v", err)
 		}
-		receipt.Diff = patch.Summary(changes, local(stage.Content))
+		receipt.Diff = p.summary(changes, stage.Content)
 		p.pending = pending{content: local(stage.Content), ending: receipt}
+		if len(j.after.hooks) > 0 {
+			p.pending.hooks = func(ctx context.Context) []events.Payload { return j.afterwards(ctx, in, []events.Payload{receipt}) }
+		}
 		return append([]events.Payload{events.CheckpointPrepared{Tracking: events.TrackFiles, Call: j.index, Tool: j.Tool}}, staged(changes)...)
 	}
+}
+
+// propose asks for an approval. For the built-in file tools it first finds what they would change.
+func (a *Agent) propose(s *projections.State, request events.ApprovalRequested) Plan {
+	if request.Tool != "write_file" && request.Tool != "edit_file" || s.Reply.Calls[request.Call].Tracking != events.TrackFiles {
+		return Plan{Record: []events.Payload{request}, Intent: true}
+	}
+	p, j, in := a.place(s), jobOf(s, request.Call), a.scope(s)
+	return Plan{Idle: true, Effect: func(ctx context.Context) []events.Payload {
+		stage := sandbox.NewStage(p.limits)
+		list := p.kit.run(sandbox.WithStage(ctx, stage), j, in)
+		if ctx.Err() != nil {
+			return nil
+		}
+		if receipt := list[len(list)-1].(events.ToolFinished); receipt.Outcome == events.OutcomeOK {
+			request.Diff = p.summary(stage.Changes(), stage.Content)
+		} else {
+			request.Reason = "as the file stands, the call would fail"
+		}
+		return []events.Payload{request}
+	}}
 }
 
 // pending is what the owner that staged a checkpoint needs in order to complete it.
@@ -44,6 +69,8 @@ type pending struct {
 	content sandbox.Content
 	// ending is the receipt, which counts only once every path is in its after state.
 	ending events.Payload
+	// hooks, if set, runs the hooks after the call, and returns its last events in place of ending.
+	hooks effect
 }
 
 var errFenced = errors.New("another runner has taken the session")
@@ -88,6 +115,10 @@ func (p place) apply(ctx context.Context) []events.Payload {
 			}
 			return w.Apply(batch)
 		})
+	}
+	if err == nil && p.pending.hooks != nil {
+		changed, ending := p.watched(ctx, func() []events.Payload { return p.pending.hooks(ctx) })
+		return slices.Concat(changed, []events.Payload{events.CheckpointCompleted{}}, ending)
 	}
 	if err == nil {
 		return []events.Payload{events.CheckpointCompleted{}, p.pending.ending}

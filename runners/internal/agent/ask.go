@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
 	"github.com/spool-runtime/spool/runners/internal/provider"
@@ -20,13 +21,17 @@ const (
 // sketch is a decision of several events, each of which sees the state after the last.
 type sketch struct {
 	*projections.State
-	plan Plan
+	plan     Plan
+	redactor *guard.Redactor
 }
 
-func newSketch(s *projections.State) *sketch { return &sketch{State: s.Draft()} }
+func (a *Agent) sketch(s *projections.State) *sketch {
+	return &sketch{State: s.Draft(), redactor: a.guard.Redactor}
+}
 
 func (k *sketch) add(list ...events.Payload) {
 	for _, data := range list {
+		data = k.redactor.Payload(data)
 		k.Record(events.Event{Data: data})
 		k.plan.Record = append(k.plan.Record, data)
 	}
@@ -39,7 +44,7 @@ func fail(code events.Code, format string, args ...any) Plan {
 
 // ask records all that the next request depends on, and then the intent to send it.
 func (a *Agent) ask(s *projections.State) Plan {
-	k := newSketch(s)
+	k := a.sketch(s)
 	if p, ok := a.model.(*playback); ok && k.Asked <= k.Turns {
 		k.add(p.inputs(k.ModelTurns)...)
 	}
@@ -47,7 +52,8 @@ func (a *Agent) ask(s *projections.State) Plan {
 	if err != nil {
 		return fail(events.CodeBadPrompt, "%v", err)
 	}
-	if !samePrompt(built, k.Prompt) {
+	// Most turns change nothing, and are spared the search for secrets.
+	if !samePrompt(built, k.Prompt) && !samePrompt(k.redactor.Payload(built).(events.PromptBuilt), k.Prompt) {
 		k.add(built)
 	}
 	if k.Context.Fresh {
@@ -78,18 +84,30 @@ func (a *Agent) prompt(s *projections.State) (events.PromptBuilt, error) {
 	if p, ok := a.model.(*playback); ok {
 		return p.prompt(), nil
 	}
-	if s.Context.Fresh {
-		return a.kit.Prompt(s)
-	}
 	built := s.Prompt
-	built.Tools = a.kit.offer(s, slices.ContainsFunc(built.Tools, func(t events.ToolSpec) bool { return t.Name == skillTool }))
+	if s.Context.Fresh {
+		var err error
+		if built, err = a.kit.Prompt(s); err != nil {
+			return built, err
+		}
+	}
+	built.Tools = a.kit.offer(s, slices.ContainsFunc(built.Tools, func(t events.ToolSpec) bool { return t.Name == skillTool }), a.hub)
+	warnings := a.guard.warnings
+	if a.hub != nil {
+		warnings = slices.Concat(warnings, a.hub.Warnings())
+	}
+	for _, warning := range warnings {
+		if warning = events.Text(a.guard.Redactor.Text(string(warning))); !slices.Contains(built.Warnings, warning) {
+			built.Warnings = append(slices.Clip(built.Warnings), warning)
+		}
+	}
 	return built, nil
 }
 
 // Prompt builds what precedes the conversation, from the session's settings and files.
 func (k *Kit) Prompt(s *projections.State) (events.PromptBuilt, error) {
 	built, err := prompt.Build(Sources(s))
-	return events.PromptBuilt{System: built.System, Dynamic: built.Dynamic, Tools: k.offer(s, built.HasSkills), Warnings: built.Warnings}, err
+	return events.PromptBuilt{System: built.System, Dynamic: built.Dynamic, Tools: k.offer(s, built.HasSkills, nil), Warnings: built.Warnings}, err
 }
 
 // Sources returns where a session's prompt comes from.

@@ -9,6 +9,7 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/images"
+	"github.com/spool-runtime/spool/runners/internal/patch"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
@@ -33,13 +34,13 @@ func (p place) scanner() (*tree.Tree, error) {
 	if p.tree != nil && p.keptSize == p.limits.KeptSize {
 		return p.tree, nil
 	}
-	p.Close()
+	p.closeTree()
 	var err error
 	p.keptSize = p.limits.KeptSize
-	p.tree, err = p.kit.Tree(p.root, p.keptSize, func(files int, bytes int64) {
+	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: p.guard.secret, Progress: func(files int, bytes int64) {
 		text := fmt.Sprintf("reading the workspace for checkpoints: %d files, %d MiB", files, bytes>>20)
 		p.store.PublishPiece(p.session, stream.Piece{Kind: stream.KindProgress, Text: text})
-	})
+	}})
 	return p.tree, err
 }
 
@@ -71,6 +72,11 @@ func local(content func(events.Hash) ([]byte, bool)) func(events.Image) ([]byte,
 
 func trouble(code events.Code, format string, args ...any) events.Failure {
 	return events.Failure{Code: code, Message: events.Text(fmt.Sprintf(format, args...))}
+}
+
+// summary draws the diff of a receipt.
+func (p place) summary(changes []events.Change, content func(events.Hash) ([]byte, bool)) *events.Diff {
+	return patch.Summary(changes, patch.Content(Drawn(p.guard.Redactor, local(content))))
 }
 
 func notRun(j job, format string, args ...any) []events.Payload {

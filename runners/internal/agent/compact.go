@@ -39,7 +39,7 @@ func due(s *projections.State) events.Reason {
 // it returns a plan instead: the end of the run, or the request that checks the summary.
 func (a *Agent) compact(k *sketch, reason events.Reason) (plan Plan, stop bool) {
 	memory := a.builtinMemory(k.State)
-	after := newSketch(k.State)
+	after := a.sketch(k.State)
 	after.add(memory...)
 	fixed := k.Context.PromptTokens + projections.TextTokens(after.Context.Memory)
 	estimate := k.Context.PromptTokens + projections.TextTokens(k.Context.Memory) + projections.TextTokens(k.Context.Summary)
@@ -106,7 +106,7 @@ func (a *Agent) verify(s *projections.State, pass compaction.Pass, reason events
 
 // compactNow is the pass that was asked for by hand.
 func (a *Agent) compactNow(s *projections.State) Plan {
-	k := newSketch(s)
+	k := a.sketch(s)
 	if plan, stop := a.compact(k, events.ReasonRequested); stop && plan.Record[len(plan.Record)-1].Type() == events.TypeModelRequested {
 		return plan
 	} else if stop { // the check cannot be written, so the structured summary stands

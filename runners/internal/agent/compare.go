@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/runners/internal/patch"
 )
 
 // baseline reads the tree before a call, which is also what tells the user's edits from the call's.
@@ -43,8 +42,29 @@ func (p place) survey(ctx context.Context, list []events.Payload) []events.Paylo
 		p.logger.Info(string(cause.Message))
 		return append([]events.Payload{events.CheckpointFailed{Error: cause}}, list...)
 	}
-	receipt.Diff = patch.Summary(changes, local(t.Content))
+	receipt.Diff = p.summary(changes, t.Content)
 	return slices.Concat(staged(changes), []events.Payload{events.CheckpointCompleted{}}, list[:len(list)-1], []events.Payload{receipt})
+}
+
+// watched runs the hooks after a file tool, so that what they change is part of its checkpoint.
+func (p place) watched(ctx context.Context, hooks func() []events.Payload) (changed, ending []events.Payload) {
+	t, err := p.scanner()
+	if err == nil {
+		p.settled, err = t.Begin(ctx)
+	}
+	ending = hooks()
+	var changes []events.Change
+	if err == nil {
+		changes, err = t.Since(context.WithoutCancel(ctx), p.settled)
+	}
+	if err == nil {
+		err = p.keep(ctx, changes, t.Content)
+	}
+	if err != nil {
+		p.logger.Warn("what a hook changed is not checkpointed", "error", err)
+		return nil, ending
+	}
+	return staged(changes), ending
 }
 
 // bind records where a workspace in a git repository starts from. Without that a session still runs.

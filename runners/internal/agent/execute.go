@@ -7,12 +7,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/recording"
 	"github.com/spool-runtime/spool/runners/tools"
+	"github.com/spool-runtime/spool/sandbox"
 )
 
 const (
@@ -41,7 +43,9 @@ func (a *Agent) execute(s *projections.State, indexes []int) func(context.Contex
 	in := a.scope(s)
 	if s.Checkpoint.At != 0 {
 		p, j := a.place(s), jobOf(s, indexes[0])
-		return func(ctx context.Context) []events.Payload { return p.survey(ctx, a.kit.run(ctx, j, in)) }
+		return func(ctx context.Context) []events.Payload {
+			return p.survey(ctx, j.afterwards(ctx, in, a.kit.run(ctx, j, in)))
+		}
 	}
 	jobs := make([]job, len(indexes))
 	for n, i := range indexes {
@@ -55,7 +59,7 @@ func (a *Agent) execute(s *projections.State, indexes []int) func(context.Contex
 			slots <- struct{}{}
 			run := func() {
 				defer func() { <-slots }()
-				results[n] = a.kit.run(ctx, j, in)
+				results[n] = j.afterwards(ctx, in, a.kit.run(ctx, j, in))
 			}
 			if len(jobs) == 1 {
 				run()
@@ -72,22 +76,23 @@ type job struct {
 	projections.Call
 	index   int
 	context tools.Call
+	after   hookRun
 }
 
 func jobOf(s *projections.State, i int) job {
 	return job{index: i, Call: s.Reply.Calls[i], context: tools.Call{
 		Operation: s.Session.Operation(s.Run, s.Turns, i), Session: s.Session, Workspace: string(s.Workspace),
-	}}
+	}, after: hookRunOf(s, events.HookStarted{On: events.OnAfterTool, Call: i})}
 }
 
 // run returns the call's events, which end with its receipt, or none if it is left to the next owner.
 func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
-	in.noted = make(chan events.Text, 1)
-	ctx = context.WithValue(ctx, scopeKey{}, in)
+	in.noted, in.spend = make(chan events.Text, 1), new(atomic.Pointer[events.Spend])
+	ctx = sandbox.WithShell(sandbox.WithPolicy(context.WithValue(ctx, scopeKey{}, in), in.policy), in.shell)
 	receipt := events.ToolFinished{Call: j.index, Tool: j.Tool, Outcome: events.OutcomeOK}
 	start := time.Now()
 	output, err := contain(ctx, stopGrace, func() (string, error) {
-		tool, ok := k.tools[j.Tool]
+		tool, ok := in.tool(j.Tool)
 		// The mode and the rules for a crash were applied to the tool as it was offered.
 		if spec, _ := tool.Spec(); !ok || spec.Effect != j.Effect {
 			return "", fmt.Errorf("not run: this runner has no tool named %s with the effect %s", j.Tool, j.Effect)
@@ -97,7 +102,7 @@ func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
 		}
 		return tool.Run(ctx, j.context, j.Arguments)
 	})
-	receipt.Duration = time.Since(start)
+	receipt.Duration, receipt.Spend = time.Since(start), in.spend.Load()
 	var note string
 	switch {
 	case err == nil:

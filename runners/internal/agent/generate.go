@@ -12,6 +12,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/compaction"
 	"github.com/spool-runtime/spool/runners/model"
@@ -35,8 +36,15 @@ func (a *Agent) generate(s *projections.State) func(context.Context) []events.Pa
 		llm = p.at(s.ModelTurns)
 	}
 	offsets := map[events.BlockKind]int{}
+	streams := map[events.BlockKind]*guard.Stream{events.BlockText: a.guard.Redactor.Stream(), events.BlockThinking: a.guard.Redactor.Stream()}
 	show := func(d model.Delta) {
 		kind := cmp.Or(d.Kind, events.BlockText)
+		if _, known := streams[kind]; !known {
+			return
+		}
+		if d.Text = streams[kind].Next(d.Text); d.Text == "" {
+			return
+		}
 		a.store.PublishPiece(session, stream.Piece{Request: request.Seq, Kind: kind, Offset: offsets[kind], Text: d.Text})
 		offsets[kind] += len(d.Text)
 	}

@@ -26,9 +26,14 @@ type Kit struct {
 	own   int
 	// tracks says that some tool is checkpointed.
 	tracks bool
+	sites  sites
 
 	// Data is the directory whose cache of workspace content this machine's sessions share.
 	Data string
+	// NoSandbox, Private and Secrets are those of the runtime's configuration.
+	NoSandbox bool
+	Private   []string
+	Secrets   map[string]string
 	// Step, for tests, is called before each file operation of a checkpoint.
 	Step func(op string) error
 }
@@ -36,6 +41,7 @@ type Kit struct {
 // NewKit checks what it is given. The built-in providers need no entry, and memory may be nil.
 func NewKit(models map[events.ModelRef]model.Model, profiles []events.Profile, list []tools.Tool, memory Memory) (*Kit, error) {
 	kit := &Kit{models: maps.Clone(models), profiles: slices.Clone(profiles), memory: memory, tools: map[string]tools.Tool{}, own: len(list)}
+	kit.sites.all = map[events.SessionID]*site{}
 	for _, ref := range slices.Sorted(maps.Keys(models)) {
 		if err := (events.Settings{Model: ref}).Validate(); err != nil {
 			return nil, err
@@ -79,24 +85,35 @@ func (k *Kit) Model(ref events.ModelRef) (model.Model, error) {
 	}
 }
 
-// Tree opens a workspace for comparison. It never looks at the data directory, or at those to exclude.
-func (k *Kit) Tree(root string, keptSize int64, progress func(files int, bytes int64), exclude ...string) (*tree.Tree, error) {
-	data, err := filepath.Abs(k.Data)
-	if k.Data == "" {
-		data, err = os.UserCacheDir()
-		data = filepath.Join(data, "spool")
+func (k *Kit) dataDir() (string, error) {
+	if k.Data != "" {
+		return filepath.Abs(k.Data)
 	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(cache, "spool"), nil
+}
+
+// Tree opens a workspace for comparison. It never looks at the data directory.
+func (k *Kit) Tree(root string, opts tree.Options) (*tree.Tree, error) {
+	data, err := k.dataDir()
 	if err != nil {
 		return nil, err
 	}
 	// A fork's tree may be inside the data directory.
-	for _, own := range []string{"nats", "projections", "runners", "forks"} {
+	for _, own := range []string{"nats", "projections", "runners", "forks", "builds"} {
 		if dir := filepath.Join(data, own); !strings.HasPrefix(root, dir+string(filepath.Separator)) {
-			exclude = append(exclude, dir)
+			opts.Exclude = append(opts.Exclude, dir)
 		}
 	}
-	return tree.Open(root, tree.Options{Cache: filepath.Join(data, "cache"), KeptSize: keptSize, Exclude: exclude, Progress: progress})
+	opts.Cache = filepath.Join(data, "cache")
+	return tree.Open(root, opts)
 }
+
+// Close ends the processes that sessions have left. It comes after every [Agent.Close].
+func (k *Kit) Close() { k.sites.close() }
 
 // Profile returns a model's window and prices, as far as they are known.
 func (k *Kit) Profile(ref events.ModelRef) events.Profile { return prices.Lookup(ref, k.profiles) }

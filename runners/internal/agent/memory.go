@@ -90,7 +90,7 @@ func memoryCommand(workspace, command string) Memory {
 			return "", err
 		}
 		defer w.Close()
-		var out capped
+		out := capped{limit: maxMemory + 1} // enough to tell that it is too long
 		// A session's id has no character that the shell would act on.
 		script := fmt.Sprintf("export SPOOL_SESSION=%s SPOOL_RUN=%d SPOOL_TURN=%d; exec 2>/dev/null\n%s", session, run, turn, command)
 		exit, err := w.Run(ctx, sandbox.Command{Script: script, Output: &out})
@@ -101,10 +101,13 @@ func memoryCommand(workspace, command string) Memory {
 	}
 }
 
-// capped keeps just enough to tell that the output is too long.
-type capped struct{ kept bytes.Buffer }
+// capped keeps the start of an output.
+type capped struct {
+	limit int
+	kept  bytes.Buffer
+}
 
 func (c *capped) Write(p []byte) (int, error) {
-	c.kept.Write(p[:min(len(p), maxMemory+1-c.kept.Len())])
+	c.kept.Write(p[:min(len(p), c.limit-c.kept.Len())])
 	return len(p), nil
 }

@@ -13,8 +13,6 @@ package agent
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -44,7 +42,15 @@ type (
 	// Generate sends the request whose intent is recorded.
 	Generate struct{}
 	// Start is the decision to run calls.
-	Start struct{ Calls []int }
+	Start []events.ToolStarted
+	// Judged is a decision that rests on the rules and hooks, so only a runner that goes on with the run makes it.
+	Judged struct{ Event events.Payload }
+	// Propose asks for an approval.
+	Propose struct{ Request events.ApprovalRequested }
+	// RunHooks runs the hooks whose intent is recorded.
+	RunHooks struct{}
+	// Connect starts the MCP servers.
+	Connect struct{}
 	// Execute runs the calls whose intents are recorded, all at once.
 	Execute struct{ Calls []int }
 
@@ -64,6 +70,10 @@ type (
 	Abandon struct{}
 )
 
+func (Judged) step()        {}
+func (Propose) step()       {}
+func (RunHooks) step()      {}
+func (Connect) step()       {}
 func (Bind) step()          {}
 func (Prepare) step()       {}
 func (PrepareRewind) step() {}
@@ -92,6 +102,10 @@ type World struct {
 	Consult bool
 	// Bind says that the workspace has not been looked at for a starting point.
 	Bind bool
+	// Connect says that there are MCP servers which this runner has not started.
+	Connect bool
+	// Judge applies the session's rules to a call.
+	Judge func(projections.Call) guard.Verdict
 }
 
 // Next returns the step that follows from the state.
@@ -106,11 +120,21 @@ func Next(s *projections.State, world World) Step {
 	if s.Checkpoint.At != 0 {
 		return nextOfCheckpoint(s.Checkpoint, end != nil)
 	}
-	if s.Rewind != nil {
+	switch hook := s.Hooks.Open; {
+	case hook != nil && (s.Hooks.Orphaned || s.Cancelling):
+		return Record{events.HookFinished{On: hook.On, Call: hook.Call, Cut: true}}
+	case hook != nil:
+		return RunHooks{}
+	case s.Rewind != nil:
 		return PrepareRewind{}
+	case end != nil || !s.Running() || s.Request.Open || s.Reply.Final && len(s.Reply.Calls) == 0:
+	case !s.Hooks.Started && s.OpenCall() < 0 && len(hooksFor(s, events.OnSessionStart, "")) > 0:
+		return Judged{events.HookStarted{On: events.OnSessionStart}}
+	case world.Connect:
+		return Connect{}
 	}
 	if i := s.OpenCall(); i >= 0 {
-		return nextCall(s, i, end != nil)
+		return nextCall(s, world, i, end != nil)
 	}
 	switch {
 	case s.Context.Asked && !s.Request.Open:
@@ -190,7 +214,7 @@ func failure(code events.Code, format string, args ...any) *events.RunFinished {
 
 // nextCall takes the calls in order, from the first with no receipt. Reads that
 // stand next to each other go together; a read after a change sees that change.
-func nextCall(s *projections.State, first int, ending bool) Step {
+func nextCall(s *projections.State, world World, first int, ending bool) Step {
 	calls := s.Reply.Calls
 	if calls[first].Phase == projections.Running && calls[first].Tracking != "" && !ending {
 		return Prepare{Call: first}
@@ -204,68 +228,20 @@ func nextCall(s *projections.State, first int, ending bool) Step {
 		}
 		return Execute{Calls: running}
 	}
-	if outcome, text := withhold(s, calls[first], ending); outcome != "" {
-		return Record{events.ToolFinished{Call: first, Tool: calls[first].Tool, Outcome: outcome, Output: events.Text(text)}}
+	step := admit(s, world, first, ending)
+	start, admitted := step.(Start)
+	if !admitted {
+		return step
 	}
-	var start Start
-	for i := first; i < len(calls) && calls[i].Phase != projections.Finished; i++ {
-		if i > first && (calls[first].Effect != events.EffectRead || calls[i].Effect != events.EffectRead) {
+	for i := first + 1; i < len(calls) && calls[i].Phase != projections.Finished; i++ {
+		if calls[first].Effect != events.EffectRead || calls[i].Effect != events.EffectRead {
 			break
 		}
-		start.Calls = append(start.Calls, i)
+		next, admitted := admit(s, world, i, ending).(Start)
+		if !admitted {
+			break
+		}
+		start = append(start, next...)
 	}
 	return start
-}
-
-// What the model is told of a call that has no result of its own.
-const (
-	textUnknown = "Outcome unknown: this call started, and its runner stopped before a result was recorded. " +
-		"It may have had some, all or none of its effects, and it was not run again. Check before you repeat it."
-	textInterrupted = "Interrupted: this call started and was stopped before it finished. " +
-		"It may have had effects. Check before you repeat it."
-	textReadInterrupted = "Interrupted: this call was stopped before it finished. It changed nothing."
-	textSkipped         = "Not run: the run ended before this call started."
-	textCutOff          = "Not run: the reply was cut off by the output limit, so its calls may be incomplete. " +
-		"Make the call again, in smaller pieces."
-)
-
-// withhold returns the receipt of a call that must not be started, or "".
-func withhold(s *projections.State, call projections.Call, ending bool) (events.Outcome, string) {
-	permitted := guard.Permits(s.Settings.Mode, call.Effect)
-	// A tracked call does nothing before its checkpoint is open, so without one it is as good as pending.
-	if call.Phase == projections.Orphaned && call.Tracking == "" {
-		switch {
-		case call.Effect == events.EffectRead && ending:
-			return events.OutcomeInterrupted, textReadInterrupted
-		case call.Effect == events.EffectOnce || ending || !permitted:
-			return events.OutcomeUnknown, textUnknown
-		default:
-			return "", ""
-		}
-	}
-	switch {
-	case ending:
-		return events.OutcomeSkipped, textSkipped
-	case s.Reply.Stop == events.StopLength:
-		return events.OutcomeError, textCutOff
-	case call.Effect == "":
-		return events.OutcomeError, fmt.Sprintf("Not run: there is no tool named %.80q. The tools are: %s.", call.Tool, toolNames(s.Prompt.Tools))
-	case !permitted:
-		return events.OutcomeRefused, fmt.Sprintf("Not run: %s changes things, which needs --mode auto, and this session's mode is %s. "+
-			"Do not try another way. Tell the user what you would do.", call.Tool, s.Settings.Mode)
-	default:
-		return "", ""
-	}
-}
-
-func toolNames(specs []events.ToolSpec) string {
-	if len(specs) == 0 {
-		return "none"
-	}
-	names := make([]string, len(specs))
-	for i, spec := range specs {
-		names[i] = spec.Name
-	}
-	slices.Sort(names)
-	return strings.Join(names, ", ")
 }

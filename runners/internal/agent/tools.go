@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/internal/compaction"
@@ -24,23 +23,6 @@ const (
 	maxNote   = 2000
 	maxRecall = 16 << 10
 )
-
-// scope is what those tools know of the call that they serve.
-type scope struct {
-	store   *stream.Store
-	sources prompt.Sources
-	window  int
-	// noted is committed with the call's receipt.
-	noted chan events.Text
-}
-
-func (a *Agent) scope(s *projections.State) scope {
-	return scope{store: a.store, sources: Sources(s), window: window(s)}
-}
-
-type scopeKey struct{}
-
-func scopeOf(ctx context.Context) scope { return ctx.Value(scopeKey{}).(scope) }
 
 type (
 	skillArgs struct {
@@ -89,23 +71,4 @@ func recall(ctx context.Context, call tools.Call, args recallArgs) (string, erro
 	}
 	// An eighth of the window, so that a result does not bring on the next compaction by itself.
 	return compaction.Recall(transcript, args.Query, args.Seq, args.Offset, lower(maxRecall, in.window*projections.BytesPerToken/8))
-}
-
-// offer returns the tools that a session's model is told of. A runtime with no
-// tools of its own is a plain conversation, and gets only those that it has a use for.
-func (k *Kit) offer(s *projections.State, hasSkills bool) []events.ToolSpec {
-	offered := make([]events.ToolSpec, 0, len(k.specs))
-	for i, spec := range k.specs {
-		useful := i < k.own ||
-			spec.Name == skillTool && hasSkills ||
-			spec.Name == recallTool && k.own > 0 ||
-			spec.Name == rememberTool && k.own > 0 && k.memoryOf(s) == nil
-		if s.Workspace == "" || spec.Tracking == events.TrackTree && s.Settings.Checkpoints == events.CoverFiles {
-			spec.Tracking = ""
-		}
-		if useful && s.Settings.Tools.Allows(spec.Name) {
-			offered = append(offered, spec)
-		}
-	}
-	return offered
 }

@@ -35,7 +35,7 @@ func (r *Runner) own(ctx context.Context, d *draft, e errand) error {
 		agent: agent.New(r.kit, r.store, d.of.logger), door: newDoor(), look: time.NewTicker(lookEvery),
 	}
 	defer o.look.Stop()
-	defer o.agent.Close()
+	defer func() { o.agent.Close(o.State) }()
 	o.agent.Passing = !e.act
 	takeover := d.state.Owned
 	d.record(events.SessionClaimed{Runner: r.id, Fence: o.fence, Host: r.host, Command: e.command()})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/internal/agent"
@@ -163,9 +164,13 @@ func (r *Runner) Create(ctx context.Context, id events.SessionID, state *project
 		return nil, err
 	}
 	cursor.State = state
+	var redactor *guard.Redactor
 	d := (&session{id: id, runner: r.id, store: r.store, Cursor: cursor}).draft()
 	for _, data := range list {
-		d.add(actor, "", data)
+		if started, ok := data.(events.SessionStarted); ok {
+			redactor = r.kit.Redactor(state.Settings.With(started.Settings))
+		}
+		d.add(actor, "", redactor.Payload(data))
 	}
 	return d.state, d.commit(ctx, 0)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
+	"github.com/spool-runtime/spool/runners/internal/agent"
 )
 
 const absencePause = 500 * time.Millisecond
@@ -20,6 +21,7 @@ type session struct {
 	id     events.SessionID
 	runner events.RunnerID
 	store  *stream.Store
+	kit    *agent.Kit
 	logger *slog.Logger
 	*history.Cursor
 
@@ -32,7 +34,7 @@ func (r *Runner) open(ctx context.Context, id events.SessionID) (*session, error
 	if err == nil {
 		err = cursor.Skip(ctx)
 	}
-	return &session{id: id, runner: r.id, store: r.store, logger: r.logger.With("session", id), Cursor: cursor}, err
+	return &session{id: id, runner: r.id, store: r.store, kit: r.kit, logger: r.logger.With("session", id), Cursor: cursor}, err
 }
 
 // refresh reads what is new in the inbox and in the log.
@@ -121,10 +123,17 @@ func (d *draft) record(list ...events.Payload) {
 // obey records a command. Even one that changes nothing leaves an event, or a
 // later delivery of it would act on a later run.
 func (d *draft) obey(letter stream.Letter) {
-	cmd := letter.Command
+	cmd := d.of.kit.Redactor(d.state.Settings.With(letter.Command.Settings)).Command(letter.Command)
 	add := func(data events.Payload) { d.add(cmd.Actor, cmd.ID, data) }
 	if d.state.Seq == 0 {
 		add(cmd.Start(d.of.id, letter.Pool))
+	}
+	// The rules that come with an answer count only if the answer does.
+	if cmd.Verb == events.VerbDecide && !d.state.Awaits(cmd.Answer.ID) {
+		add(events.ApprovalIgnored(*cmd.Answer))
+		return
+	} else if cmd.Verb == events.VerbDecide {
+		add(*cmd.Answer)
 	}
 	if settings := d.state.Settings.With(cmd.Settings); !settings.Equal(d.state.Settings) {
 		add(events.SessionConfigured{Settings: settings})

@@ -1,0 +1,82 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/mcp"
+	"github.com/spool-runtime/spool/runners/model"
+	"github.com/spool-runtime/spool/sandbox"
+)
+
+// equipment is what a runner finds for a session's settings.
+type equipment struct {
+	settings *events.Settings
+	model    model.Model
+	profile  events.Profile
+	guard    Guard
+	// obstacle is why no run can go on here, if anything is missing.
+	obstacle *events.Failure
+	shell    *sandbox.Shell
+	// hub is nil until the guard's servers have been connected to.
+	hub *mcp.Hub
+}
+
+// equip runs once for each claim, and again when the settings change.
+func (a *Agent) equip(s *projections.State) {
+	if a.settings != nil && a.obstacle == nil && a.settings.Equal(s.Settings) {
+		return
+	}
+	e := equipment{settings: new(s.Settings), profile: a.kit.Profile(s.Settings.Model)}
+	var err error
+	if e.model, err = a.kit.Model(s.Settings.Model); err != nil {
+		e.obstacle = new(trouble(events.CodeNoModel, "%v", err))
+	}
+	e.guard, err = a.kit.Guard(s)
+	e.obstacle = cmp.Or(moved(s.Workspace), obstacleOf(err), e.obstacle)
+	if e.guard.commands && err == nil {
+		if a.site == nil {
+			a.site = a.kit.sites.enter(s.Session)
+		}
+		data, _ := a.kit.dataDir() // with none, commands have no build cache
+		e.shell = a.site.configure(sandbox.ShellOptions{
+			Workspace: string(s.Workspace), Policy: e.guard.policy, Settings: s.Settings.Sandbox, Confined: e.guard.confined,
+			Cache: filepath.Join(data, "builds"), Secrets: append(slices.Clip(s.Settings.Secrets), s.Settings.Web.Search.KeyEnv),
+		})
+		e.hub = a.site.connected(e.guard.fingerprint())
+	}
+	if a.settings != nil && !a.settings.Equal(s.Settings) && s.Checkpoint.At == 0 {
+		a.closeTree() // it skips what the old rules hid
+	}
+	a.equipment = e
+}
+
+// fingerprint changes when the servers must be started again.
+func (g Guard) fingerprint() events.Hash {
+	return events.Sum(fmt.Appendf(nil, "%v %#v", g.confined, g.Servers))
+}
+
+// connect starts the MCP servers. One that fails is a warning, and its tools are not offered.
+func (a *Agent) connect(ctx context.Context) []events.Payload {
+	hub := mcp.Connect(ctx, a.guard.Servers, a.guard.workspace, a.shell.Spawn)
+	if ctx.Err() != nil {
+		hub.Close()
+		return nil
+	}
+	a.hub = hub
+	a.site.replace(a.guard.fingerprint(), hub)
+	return nil
+}
+
+// moved returns a failure unless the workspace is where the session started.
+func moved(root events.Text) *events.Failure {
+	if found, err := filepath.EvalSymlinks(string(root)); root == "" || err == nil && found == string(root) {
+		return nil
+	}
+	return new(trouble(events.CodeWorkspaceChanged, "the session's workspace %s is gone, or now leads elsewhere: put it back, then try again", root))
+}

@@ -1,0 +1,160 @@
+package agent
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/mcp"
+	"github.com/spool-runtime/spool/sandbox"
+)
+
+const shellTool = "shell"
+
+// Guard is what a session's settings and files come to on this runner.
+type Guard struct {
+	Servers  []mcp.Server
+	Redactor *guard.Redactor
+
+	policy    *guard.Policy
+	workspace string
+	// commands says that the session can start processes, and confined that they are confined.
+	commands, confined bool
+	warnings           []events.Text
+}
+
+// Redactor knows the secrets of this runner and those that the settings name.
+func (k *Kit) Redactor(settings events.Settings) *guard.Redactor {
+	return guard.NewRedactor(guard.Secrets(os.Getenv, settings)).With(k.Secrets)
+}
+
+// RedactorOf also knows the secrets of the session's MCP servers, if their files can be read here.
+func (k *Kit) RedactorOf(s *projections.State) *guard.Redactor {
+	servers, _, _ := Servers(s)
+	return withSecretsOf(servers, k.Redactor(s.Settings))
+}
+
+func withSecretsOf(servers []mcp.Server, r *guard.Redactor) *guard.Redactor {
+	for _, server := range servers {
+		r = r.With(server.Secrets())
+	}
+	return r
+}
+
+// Guard reads a session's rules and MCP files. With an error, nothing may run;
+// the Redactor is still of use.
+func (k *Kit) Guard(s *projections.State) (Guard, error) {
+	g := Guard{Redactor: k.Redactor(s.Settings), workspace: string(s.Workspace)}
+	policy, err := guard.NewPolicy(s.Settings, k.placeOf(s))
+	if g.policy = policy; err != nil || s.Workspace == "" || s.Settings.Model.Provider() == events.RecordedProvider {
+		return g, err
+	}
+	if g.Servers, g.warnings, err = Servers(s); err != nil {
+		return g, err
+	}
+	g.Redactor = withSecretsOf(g.Servers, g.Redactor)
+	_, hasShell := k.tools[shellTool]
+	g.commands = hasShell && s.Settings.Tools.Allows(shellTool) || len(g.Servers) > 0 || len(s.Settings.Hooks) > 0
+	if !g.commands || k.NoSandbox || s.Settings.Sandbox.Confine == events.Off {
+		return g, nil
+	}
+	switch _, err := sandbox.Confinement(); {
+	case err == nil:
+		g.confined = true
+	case s.Settings.Mode == events.ModeAuto:
+		return g, new(trouble(events.CodeNoSandbox, "mode auto needs a sandbox, and there is none here (%v): pass --no-sandbox to run commands unconfined", err))
+	default:
+		g.warnings = append(g.warnings, events.Text(fmt.Sprintf("commands run unconfined, since there is no sandbox here (%v)", err)))
+	}
+	return g, nil
+}
+
+func (k *Kit) placeOf(s *projections.State) guard.Place {
+	if s.Workspace == "" {
+		return guard.Place{}
+	}
+	home, _ := os.UserHomeDir() // with none, there is nothing in it to hide
+	place := guard.Place{Workspace: string(s.Workspace), Home: home, Roots: Sources(s).Roots}
+	data, _ := k.dataDir() // with none, checkpoints say so
+	for _, private := range append([]string{data}, k.Private...) {
+		if abs, err := filepath.Abs(private); private != "" && err == nil {
+			place.Private = append(place.Private, abs)
+		}
+	}
+	return sandbox.Locate(place)
+}
+
+// Servers returns the MCP servers of a session: those of its roots and, if it is
+// trusted, of its workspace, which replace any of the same name.
+func Servers(s *projections.State) (servers []mcp.Server, warnings []events.Text, err error) {
+	var files []string
+	for _, root := range s.Roots {
+		files = append(files, filepath.Join(string(root), "mcp.json"))
+	}
+	if own := filepath.Join(string(s.Workspace), ".mcp.json"); s.Workspace != "" && s.Settings.Permissions.Trusted {
+		files = append(files, own)
+	} else if _, err := os.Stat(own); s.Workspace != "" && err == nil {
+		warnings = append(warnings, events.Text(own+" is ignored, because this directory is not trusted: run `spool trust`, or pass --trust"))
+	}
+	byName := map[string]mcp.Server{}
+	for _, file := range files {
+		listed, err := mcp.Load(file, os.Getenv)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, server := range listed {
+			byName[server.Name] = server
+		}
+	}
+	// A server starts only if the session could call one of its tools.
+	if only := s.Settings.Tools; s.Settings.Mode == events.ModePlan || only != "" && !strings.Contains(string(only), "mcp__") {
+		return nil, warnings, nil
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b mcp.Server) int { return cmp.Compare(a.Name, b.Name) }), warnings, nil
+}
+
+// obstacleOf turns an error of [Kit.Guard] into the end of a run.
+func obstacleOf(err error) *events.Failure {
+	if failure, ok := errors.AsType[*events.Failure](err); ok || err == nil {
+		return failure
+	}
+	return new(trouble(events.CodeBadSettings, "%v", err))
+}
+
+// judge applies the allow-list, the protected paths, the rules and the mode.
+func (g Guard) judge(call projections.Call) guard.Verdict {
+	if g.policy == nil {
+		return guard.Verdict{Action: guard.Deny, Rule: "settings", Reason: "the session's rules cannot be read"}
+	}
+	if call.Tracking != "" || call.Tool == shellTool {
+		if placeholder, found := g.Redactor.Placeholder(string(call.Arguments)); found {
+			return guard.Verdict{Action: guard.Deny, Rule: "secret " + placeholder, Reason: placeholder +
+				" only stands for a secret, and writing it would destroy the real value. Leave the lines that hold it as they are"}
+		}
+	}
+	return g.policy.Decide(guard.Call{
+		Tool: call.Tool, Effect: call.Effect, Tracking: call.Tracking, Arguments: call.Arguments,
+		Resolve: func(name string) string { return sandbox.Resolve(g.workspace, name) },
+	})
+}
+
+// secret reports whether a path of the workspace must stay out of checkpoints.
+func (g Guard) secret(rel string) bool {
+	return g.policy != nil && g.policy.Secret(filepath.Join(g.workspace, rel))
+}
+
+// Drawn returns images as diffs show them. The stored ones are exact.
+func Drawn(r *guard.Redactor, content sandbox.Content) sandbox.Content {
+	return func(image events.Image) ([]byte, error) {
+		data, err := content(image)
+		return []byte(r.Text(string(data))), err
+	}
+}

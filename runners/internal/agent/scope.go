@@ -1,0 +1,88 @@
+package agent
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/mcp"
+	"github.com/spool-runtime/spool/runners/internal/prompt"
+	"github.com/spool-runtime/spool/runners/tools"
+	"github.com/spool-runtime/spool/sandbox"
+)
+
+// scope is what a call has of its session. It shares nothing with the state that can change.
+type scope struct {
+	kit      *Kit
+	store    *stream.Store
+	sources  prompt.Sources
+	settings events.Settings
+	window   int
+	spent    events.Spend
+
+	policy   *guard.Policy
+	redactor *guard.Redactor
+	shell    *sandbox.Shell
+	hub      *mcp.Hub
+
+	// noted and spend are committed with the call's receipt.
+	noted chan events.Text
+	spend *atomic.Pointer[events.Spend]
+}
+
+func (a *Agent) scope(s *projections.State) scope {
+	return scope{
+		kit: a.kit, store: a.store, sources: Sources(s), settings: s.Settings, window: window(s), spent: events.Spend{Usage: s.Usage, Cost: s.Cost},
+		policy: a.guard.policy, redactor: a.guard.Redactor, shell: a.shell, hub: a.hub,
+	}
+}
+
+type scopeKey struct{}
+
+func scopeOf(ctx context.Context) scope { return ctx.Value(scopeKey{}).(scope) }
+
+func (in scope) tool(name string) (tools.Tool, bool) {
+	if tool, ok := in.kit.tools[name]; ok || in.hub == nil {
+		return tool, ok
+	}
+	for _, tool := range in.hub.Tools() {
+		if spec, _ := tool.Spec(); spec.Name == name {
+			return tool, true
+		}
+	}
+	return tools.Tool{}, false
+}
+
+// offer returns the tools that a session's model is told of. A runtime with no
+// tools of its own is a plain conversation, and gets only those that it has a use for.
+func (k *Kit) offer(s *projections.State, hasSkills bool, hub *mcp.Hub) []events.ToolSpec {
+	offered := make([]events.ToolSpec, 0, len(k.specs))
+	add := func(spec events.ToolSpec) {
+		if s.Workspace == "" || spec.Tracking == events.TrackTree && s.Settings.Checkpoints == events.CoverFiles {
+			spec.Tracking = ""
+		}
+		if s.Settings.Tools.Allows(spec.Name) {
+			offered = append(offered, spec)
+		}
+	}
+	for i, spec := range k.specs {
+		if i < k.own && k.offersWeb(s.Settings.Web, spec.Name) ||
+			spec.Name == skillTool && hasSkills ||
+			spec.Name == recallTool && k.own > 0 ||
+			spec.Name == rememberTool && k.own > 0 && k.memoryOf(s) == nil {
+			add(spec)
+		}
+	}
+	if hub != nil {
+		for _, tool := range hub.Tools() {
+			if spec, err := tool.Spec(); err == nil && !slices.ContainsFunc(k.specs, func(own events.ToolSpec) bool { return own.Name == spec.Name }) {
+				add(spec)
+			}
+		}
+	}
+	return offered
+}

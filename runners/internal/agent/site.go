@@ -1,0 +1,125 @@
+package agent
+
+import (
+	"sync"
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/mcp"
+	"github.com/spool-runtime/spool/sandbox"
+)
+
+// linger is how long a site outlives a claim, for a session that is expected back.
+const linger = 30 * time.Minute
+
+// site is the processes that a session has on this runner: its commands and its
+// MCP servers. Nothing in the log depends on them, so they can be lost at any time.
+type site struct {
+	session events.SessionID
+	// users and expiry belong to [sites].
+	users  int
+	expiry *time.Timer
+
+	// mu is for the moment in which one claim ends while the next begins.
+	mu    sync.Mutex
+	shell *sandbox.Shell
+	hub   *mcp.Hub
+	// servers identifies what hub is connected to.
+	servers events.Hash
+}
+
+// configure returns the session's shell, with the options in force from now on.
+func (s *site) configure(opts sandbox.ShellOptions) *sandbox.Shell {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.shell == nil {
+		s.shell = sandbox.NewShell(opts)
+	} else {
+		s.shell.Configure(opts)
+	}
+	return s.shell
+}
+
+// connected returns the hub of the given servers, or nil.
+func (s *site) connected(servers events.Hash) *mcp.Hub {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.servers != servers {
+		return nil
+	}
+	return s.hub
+}
+
+func (s *site) replace(servers events.Hash, hub *mcp.Hub) {
+	s.mu.Lock()
+	old := s.hub
+	s.servers, s.hub = servers, hub
+	s.mu.Unlock()
+	if old != nil {
+		old.Close()
+	}
+}
+
+func (s *site) close() {
+	s.replace(events.Hash{}, nil)
+	if s.shell != nil {
+		s.shell.Close()
+	}
+}
+
+// sites carries a session's site from one claim to the next.
+type sites struct {
+	mu  sync.Mutex
+	all map[events.SessionID]*site
+}
+
+func (ss *sites) enter(id events.SessionID) *site {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	s := ss.all[id]
+	if s == nil {
+		s = &site{session: id}
+		ss.all[id] = s
+	}
+	if s.users++; s.expiry != nil {
+		s.expiry.Stop()
+	}
+	return s
+}
+
+// leave ends the site once nobody uses it: at once, or with keep after [linger].
+func (ss *sites) leave(s *site, keep bool) {
+	ss.mu.Lock()
+	if s.users--; keep && s.users == 0 {
+		s.expiry = time.AfterFunc(linger, func() { ss.drop(s) })
+	}
+	ss.mu.Unlock()
+	if !keep {
+		ss.drop(s)
+	}
+}
+
+func (ss *sites) drop(s *site) {
+	ss.mu.Lock()
+	unused := s.users == 0 && ss.all[s.session] == s
+	if unused {
+		delete(ss.all, s.session)
+	}
+	ss.mu.Unlock()
+	if unused {
+		s.close()
+	}
+}
+
+func (ss *sites) close() {
+	ss.mu.Lock()
+	all := ss.all
+	ss.all = map[events.SessionID]*site{}
+	ss.mu.Unlock()
+	for _, s := range all {
+		if s.expiry != nil {
+			s.expiry.Stop()
+		}
+		s.close()
+	}
+}

@@ -1,0 +1,90 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"os"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/web"
+	"github.com/spool-runtime/spool/runners/tools"
+	"github.com/spool-runtime/spool/sandbox/dial"
+)
+
+const (
+	// digestReply bounds a page's digest, and digestAttempts the requests for it.
+	digestReply    = 4096
+	digestAttempts = 3
+)
+
+// WebTools returns web_fetch and web_search, which work only in a [Kit].
+func WebTools(dialer dial.Dialer) []tools.Tool {
+	return web.New(dialer).Tools(func(ctx context.Context) web.Session {
+		in := scopeOf(ctx)
+		digester := projections.State{Settings: in.digestSettings()}
+		return web.Session{
+			Settings: in.settings.Web, Getenv: os.Getenv, Permit: in.permit,
+			Digest: in.digest, DigestWindow: digester.Window() * projections.BytesPerToken,
+		}
+	})
+}
+
+// offersWeb reports whether a session can use a tool, if it is one of those.
+func (k *Kit) offersWeb(settings events.Web, tool string) bool {
+	switch {
+	case tool == web.SearchTool:
+		return settings.Search.Backend != ""
+	case tool == web.FetchTool && settings.DigestModel != "":
+		_, err := k.Model(settings.DigestModel)
+		return err == nil
+	default:
+		return true
+	}
+}
+
+// permit applies the deny rules to a redirect.
+func (in scope) permit(to *url.URL) error {
+	arguments, err := json.Marshal(map[string]string{"url": to.String(), "prompt": "."})
+	if err != nil {
+		return err
+	}
+	verdict := in.policy.Decide(guard.Call{Tool: web.FetchTool, Effect: events.EffectRead, Arguments: events.JSON(arguments)})
+	if verdict.Action == guard.Deny {
+		return errors.New(verdict.Reason)
+	}
+	return nil
+}
+
+// digestSettings are those of the request that digests a page.
+func (in scope) digestSettings() events.Settings {
+	settings := in.settings
+	if ref := cmp.Or(settings.Web.DigestModel, settings.Model); ref != settings.Model {
+		settings.Model, settings.Profile, settings.ContextWindow = ref, in.kit.Profile(ref), 0
+	}
+	settings.MaxTokens, settings.MaxAttempts = digestReply, min(settings.MaxAttempts, digestAttempts)
+	return settings
+}
+
+// digest asks a model one question outside the conversation. Its tokens go on the call's receipt.
+func (in scope) digest(ctx context.Context, system, prompt string) (string, error) {
+	aside := projections.State{Settings: in.digestSettings(), Prompt: events.PromptBuilt{System: events.Text(system)}}
+	aside.Messages = []projections.Message{{Role: projections.RoleUser, Content: events.Text(in.redactor.Text(prompt))}}
+	aside.Context.Tokens = int(tokens(len(system) + len(prompt)))
+	if limit := guard.Budget(aside.Settings, in.spent.Usage, in.spent.Cost); limit != nil {
+		return "", limit
+	}
+	llm, err := in.kit.Model(aside.Settings.Model)
+	if err != nil {
+		return "", err
+	}
+	reply, usage, err := in.kit.Try(ctx, llm, &aside)
+	if profile := aside.Settings.Known(); !usage.IsZero() {
+		in.spend.Store(&events.Spend{Usage: usage, Cost: profile.Cost(usage), Unpriced: !profile.Priced})
+	}
+	return string(reply.Blocks.Text()), err
+}
