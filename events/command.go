@@ -26,6 +26,12 @@ const (
 	VerbRewind Verb = "rewind"
 	// VerbDecide answers an approval.
 	VerbDecide Verb = "decide"
+	// VerbLaunch starts a session that runs a workflow.
+	VerbLaunch Verb = "launch"
+	// VerbUpdate passes a parent's allowance, rights and pool on to a child.
+	VerbUpdate Verb = "update"
+	// VerbReport tells a parent of its child.
+	VerbReport Verb = "report"
 )
 
 // MaxRoots bounds a session's global instruction roots.
@@ -47,6 +53,13 @@ type Command struct {
 	Settings  Settings         `json:"settings,omitempty,omitzero"`
 	Rewind    *RewindRequested `json:"rewind,omitempty"`
 	Answer    *ApprovalDecided `json:"answer,omitempty"`
+	Workflow  *WorkflowStarted `json:"workflow,omitempty"`
+	// Worktree and Lineage count only if the command starts the session.
+	Worktree *Worktree `json:"worktree,omitempty"`
+	Lineage  *Lineage  `json:"lineage,omitempty"`
+	// Direction is set in a command from the parent, and Report in one from a child.
+	Direction *ParentDirected `json:"direction,omitempty"`
+	Report    *ChildReported  `json:"report,omitempty"`
 }
 
 type storedCommand struct {
@@ -62,8 +75,8 @@ func (c Command) Validate() error {
 	}
 	switch {
 	// A release that adds a verb raises the format of those commands, so this one is a mistake.
-	case !slices.Contains([]Verb{VerbSend, VerbResume, VerbCancel, VerbCompact, VerbRewind, VerbDecide}, c.Verb):
-		return Invalidf("command %.80q is not known: use send, resume, cancel, compact, rewind or decide", c.Verb)
+	case !slices.Contains([]Verb{VerbSend, VerbResume, VerbCancel, VerbCompact, VerbRewind, VerbDecide, VerbLaunch, VerbUpdate, VerbReport}, c.Verb):
+		return Invalidf("command %.80q is not known: use send, resume, cancel, compact, rewind, decide or launch", c.Verb)
 	case c.Actor == "" || len(c.Actor) > maxActorLength:
 		return Invalidf("a command's actor must have 1 to %d bytes", maxActorLength)
 	case c.Verb == VerbSend && strings.TrimSpace(string(c.Text)) == "":
@@ -72,8 +85,11 @@ func (c Command) Validate() error {
 		return Invalidf("a rewind must say where to")
 	case c.Rewind != nil && c.Rewind.Validate() != nil:
 		return c.Rewind.Validate()
-	case (c.Verb == VerbDecide) != (c.Answer != nil):
-		return Invalidf("a decide command, and no other, must have an answer")
+	case (c.Verb == VerbDecide) != (c.Answer != nil), (c.Verb == VerbLaunch) != (c.Workflow != nil),
+		(c.Verb == VerbReport) != (c.Report != nil), c.Verb == VerbUpdate && c.Direction == nil:
+		return Invalidf("a %s command lacks its data, or has that of another", c.Verb)
+	case c.Lineage != nil && cmp.Or(c.Lineage.Parent.Validate(), c.Lineage.Root.Validate()) != nil:
+		return Invalidf("a child's parent or root is not a valid id")
 	case c.Answer != nil && c.Answer.Validate() != nil:
 		return c.Answer.Validate()
 	case len(c.Roots) > MaxRoots:
@@ -92,8 +108,23 @@ func (c Command) Validate() error {
 
 // Start returns the first event of a session that the command starts.
 func (c Command) Start(id SessionID, pool Pool) SessionStarted {
-	return SessionStarted{Kind: KindAgent, Root: id, Pool: pool, Workspace: c.Workspace, Roots: c.Roots, Settings: DefaultSettings().With(c.Settings)}
+	started := SessionStarted{
+		Kind: KindAgent, Root: id, Pool: pool, Workspace: c.Workspace, Worktree: c.Worktree, Roots: c.Roots, Settings: DefaultSettings().With(c.Settings),
+	}
+	if c.Verb == VerbLaunch {
+		started.Kind = KindWorkflow
+	}
+	if c.Worktree != nil {
+		started.Workspace = Text(c.Worktree.Workspace)
+	}
+	if l := c.Lineage; l != nil {
+		started.Parent, started.Root, started.Nesting, started.Label, started.Task = l.Parent, l.Root, l.Nesting, l.Label, l.Task
+	}
+	return started
 }
+
+// Starts reports whether a command with this verb can be the first of a session.
+func (v Verb) Starts() bool { return v == VerbSend || v == VerbLaunch }
 
 // Encode returns the bytes to store, and the blobs that must be stored before them.
 func (c Command) Encode() ([]byte, []Blob, error) {

@@ -32,6 +32,15 @@ const (
 	CodeNoSandbox        Code = "sandbox_not_available"
 )
 
+// Codes of children and workflows.
+const (
+	CodeTooManyAgents Code = "too_many_agents"
+	CodeNotResolved   Code = "not_resolved" // a definition, a workflow or a model was not found, or is not valid
+	CodeBadAnswer     Code = "answer_does_not_fit_schema"
+	CodeScript        Code = "script_failed"
+	CodeWorktree      Code = "worktree_failed"
+)
+
 // Codes of checkpoints and rewinds.
 const (
 	CodeCheckpointFailed      Code = "checkpoint_failed"            // a change could not be made or recorded

@@ -130,6 +130,8 @@ const (
 	EffectIdempotent Effect = "idempotent"
 	// EffectRead changes nothing. Reads run together, and again after a crash.
 	EffectRead Effect = "read"
+	// EffectChild starts a session of its own, which no crash repeats. Such calls run together.
+	EffectChild Effect = "child"
 )
 
 // ToolSpec is a tool as the model is told of it.

@@ -40,6 +40,24 @@ const (
 	TypeApprovalIgnored        Type = "approval.ignored"
 	TypeHookStarted            Type = "hook.started"
 	TypeHookFinished           Type = "hook.finished"
+	TypeChildStarted           Type = "child.started"
+	TypeChildGranted           Type = "child.granted"
+	TypeChildReported          Type = "child.reported"
+	TypeChildrenAdopted        Type = "children.adopted"
+	TypeParentDirected         Type = "parent.directed"
+	TypeMessagesSent           Type = "messages.sent"
+	TypeSessionMoved           Type = "session.moved"
+	TypeAnswerRejected         Type = "answer.rejected"
+	TypeWorktreeCreated        Type = "worktree.created"
+	TypeWorktreeClosed         Type = "worktree.closed"
+	TypeWorkflowStarted        Type = "workflow.started"
+	TypeWorkflowCalled         Type = "workflow.called"
+	TypeWorkflowReturned       Type = "workflow.returned"
+	TypeWorkflowAdvanced       Type = "workflow.advanced"
+	TypeWorkflowPhase          Type = "workflow.phase"
+	TypeWorkflowLogged         Type = "workflow.logged"
+	TypeWorkflowFinished       Type = "workflow.finished"
+	TypeOutputPublished        Type = "output.published"
 )
 
 // Payload is the data of an event: one of this package's structs, by value.
@@ -79,13 +97,36 @@ var payloadDecoders = map[Type]payloadDecoder{
 	TypeApprovalIgnored:        decodeAs[ApprovalIgnored],
 	TypeHookStarted:            decodeAs[HookStarted],
 	TypeHookFinished:           decodeAs[HookFinished],
+	TypeChildStarted:           decodeAs[ChildStarted],
+	TypeChildGranted:           decodeAs[ChildGranted],
+	TypeChildReported:          decodeAs[ChildReported],
+	TypeChildrenAdopted:        decodeAs[ChildrenAdopted],
+	TypeParentDirected:         decodeAs[ParentDirected],
+	TypeMessagesSent:           decodeAs[MessagesSent],
+	TypeSessionMoved:           decodeAs[SessionMoved],
+	TypeAnswerRejected:         decodeAs[AnswerRejected],
+	TypeWorktreeCreated:        decodeAs[WorktreeCreated],
+	TypeWorktreeClosed:         decodeAs[WorktreeClosed],
+	TypeWorkflowStarted:        decodeAs[WorkflowStarted],
+	TypeWorkflowCalled:         decodeAs[WorkflowCalled],
+	TypeWorkflowReturned:       decodeAs[WorkflowReturned],
+	TypeWorkflowAdvanced:       decodeAs[WorkflowAdvanced],
+	TypeWorkflowPhase:          decodeAs[WorkflowPhase],
+	TypeWorkflowLogged:         decodeAs[WorkflowLogged],
+	TypeWorkflowFinished:       decodeAs[WorkflowFinished],
+	TypeOutputPublished:        decodeAs[OutputPublished],
 }
 
 // Kind says which state machine drives a session.
 type Kind string
 
-// KindAgent is a conversation with a model that calls tools.
-const KindAgent Kind = "agent"
+// The kinds of session.
+const (
+	// KindAgent is a conversation with a model that calls tools.
+	KindAgent Kind = "agent"
+	// KindWorkflow is one run of a script that starts agents.
+	KindWorkflow Kind = "workflow"
+)
 
 // SessionStarted is the first event of every log.
 type SessionStarted struct {
@@ -93,10 +134,16 @@ type SessionStarted struct {
 	// Root is the top of the session's tree; for a session with no parent, itself.
 	Root   SessionID `json:"root"`
 	Parent SessionID `json:"parent,omitempty"`
+	// Nesting, Label and Task are those of a child's [Lineage].
+	Nesting int  `json:"nesting,omitempty"`
+	Label   Text `json:"label,omitempty"`
+	Task    Text `json:"task,omitempty"`
 	// Pool is where commands for this session go unless they name another.
 	Pool Pool `json:"pool"`
 	// Workspace is the directory that tools work in: absolute, with links resolved.
 	Workspace Text `json:"workspace,omitempty"`
+	// Worktree is set if the workspace is in one that the session makes for itself.
+	Worktree *Worktree `json:"worktree,omitempty"`
 	// Roots are the directories of instructions, skills and personas outside the workspace.
 	Roots    []Text   `json:"roots,omitempty"`
 	Settings Settings `json:"settings"`

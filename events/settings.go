@@ -106,6 +106,19 @@ type Settings struct {
 	Hooks       []Hook      `json:"hooks,omitempty"`
 	// Secrets names further environment variables whose values are redacted.
 	Secrets []string `json:"secrets,omitempty"`
+
+	// Agent is the definition that these settings came from, if any.
+	Agent Agent `json:"agent,omitempty,omitzero"`
+	// Workspace and Setup count when the session starts. Setup is a command that prepares a new worktree.
+	Workspace WorkspaceKind `json:"workspace,omitempty"`
+	Setup     Text          `json:"setup,omitempty"`
+	// Concurrency bounds the children that run at once, MaxChildren the agents that one
+	// run starts, and MaxDepth the levels of agents below. [None] allows no children.
+	Concurrency int `json:"concurrency,omitempty"`
+	MaxChildren int `json:"max_children,omitempty"`
+	MaxDepth    int `json:"max_depth,omitempty"`
+	// Schema is the JSON Schema that a final answer must fit.
+	Schema JSON `json:"schema,omitempty"`
 }
 
 // DefaultSettings returns what a new session starts from. They are recorded
@@ -159,6 +172,13 @@ func (s Settings) With(change Settings) Settings {
 		Web:           s.Web.With(change.Web),
 		Hooks:         union(s.Hooks, change.Hooks),
 		Secrets:       union(s.Secrets, change.Secrets),
+		Agent:         cmp.Or(change.Agent, s.Agent),
+		Workspace:     cmp.Or(change.Workspace, s.Workspace),
+		Setup:         cmp.Or(change.Setup, s.Setup),
+		Concurrency:   cmp.Or(change.Concurrency, s.Concurrency),
+		MaxChildren:   cmp.Or(change.MaxChildren, s.MaxChildren),
+		MaxDepth:      cmp.Or(change.MaxDepth, s.MaxDepth),
+		Schema:        cmp.Or(change.Schema, s.Schema),
 	}
 }
 
@@ -185,10 +205,10 @@ func (s Settings) Validate() error {
 	if s.Compaction != "" && s.Compaction != StrategyStructured && s.Compaction != StrategyVerified {
 		return Invalidf("compaction %.80q is not known: use structured or verified", s.Compaction)
 	}
-	if max(len(s.Persona), len(s.Tools), len(s.Skills), len(s.WorkingMemory)) > maxPathLength {
-		return Invalidf("the persona's name, an allow-list or the working-memory command is over %d bytes: shorten it", maxPathLength)
+	if max(len(s.Persona), len(s.Tools), len(s.Skills), len(s.WorkingMemory), len(s.Setup)) > maxPathLength {
+		return Invalidf("the persona's name, an allow-list or a command is over %d bytes: shorten it", maxPathLength)
 	}
-	return cmp.Or(s.Model.validate(), s.Profile.Validate(), validateSize("system prompt", s.System), s.Permissions.validate(),
+	return cmp.Or(s.Model.validate(), s.validateTree(), s.Profile.Validate(), validateSize("system prompt", s.System), s.Permissions.validate(),
 		s.Sandbox.validate(), s.Web.validate(), validateHooks(s.Hooks), validateList("names of secrets", s.Secrets, maxListSize))
 }
 
