@@ -25,7 +25,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		Args:  takes(1, 1),
 		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) error {
 			summary, err := s.Summary(ctx)
-			if err == nil && summary.Status == events.StatusRunning {
+			if err == nil && (summary.Status == events.StatusRunning || len(summary.Approvals) > 0) {
 				if err = a.cancel(ctx, rt, s); err == nil {
 					summary, err = s.Summary(ctx)
 				}

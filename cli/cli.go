@@ -26,6 +26,8 @@ type app struct {
 	// out is for results, and progress for everything else.
 	out, progress *screen.Screen
 	logLevel      slog.Level
+	// servesPool says that the process runs the sessions of others.
+	servesPool bool
 	// started says that the command line was accepted.
 	started bool
 }
@@ -54,6 +56,7 @@ func Main() int {
 
 const (
 	groupRun     = "run"
+	groupGuard   = "guard"
 	groupRead    = "read"
 	groupFiles   = "files"
 	groupTravel  = "travel"
@@ -93,6 +96,8 @@ func (a *app) root() *cobra.Command {
 	}{
 		{cobra.Group{ID: groupRun, Title: "Run agents:"},
 			[]*cobra.Command{a.demoCommand(), a.runCommand(), a.resumeCommand(), a.sendCommand(), a.cancelCommand(), a.waitCommand(), a.compactCommand()}},
+		{cobra.Group{ID: groupGuard, Title: "Approve and trust:"},
+			[]*cobra.Command{a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.trustCommand()}},
 		{cobra.Group{ID: groupRead, Title: "Read sessions:"},
 			[]*cobra.Command{a.lsCommand(), a.showCommand(), a.eventsCommand(), a.receiptsCommand(), a.tailCommand(), a.searchCommand()}},
 		{cobra.Group{ID: groupFiles, Title: "Review and undo changes:"},
@@ -100,7 +105,7 @@ func (a *app) root() *cobra.Command {
 		{cobra.Group{ID: groupTravel, Title: "Go back, branch and exchange:"},
 			[]*cobra.Command{a.replayCommand(), a.forkCommand(), a.evalCommand(), a.importCommand(), a.exportCommand()}},
 		{cobra.Group{ID: groupOperate, Title: "Operate:"},
-			[]*cobra.Command{a.runnerCommand(), a.rebuildCommand()}},
+			[]*cobra.Command{a.runnerCommand(), a.doctorCommand(), a.rebuildCommand()}},
 	} {
 		root.AddGroup(&group.Group)
 		for _, cmd := range group.commands {

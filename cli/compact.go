@@ -50,8 +50,8 @@ func (a *app) compactCommand() *cobra.Command {
 
 func (a *app) compact(ctx context.Context, rt *runners.Runtime, s *client.Session, timeout time.Duration) (*events.CompactionCompleted, error) {
 	change, current, err := a.change(ctx, s)
-	if err == nil && current.With(change).Compaction == events.StrategyVerified {
-		err = a.needModel(&change, current.Model)
+	if err == nil && current.Settings.With(change).Compaction == events.StrategyVerified {
+		err = a.needModel(&change, current.Settings.Model)
 	}
 	if err != nil {
 		return nil, err

@@ -35,24 +35,33 @@ func (a *app) withRuntime(act action) func(*cobra.Command, []string) error {
 		if err := a.config.Resolve(a.dir, a.warn); err != nil {
 			return err
 		}
-		c := a.config
-		setup := runners.Config{
-			Data: c.Data, Namespace: c.Namespace, Shards: c.Shards, Replicas: c.Replicas,
-			Profiles: c.Profiles, Tools: tools.Builtin(), Logger: a.logger(),
-		}
-		if c.NATS.External() {
-			if setup.Conn, err = connect(c.NATS, setup.Logger); err != nil {
-				return err
-			}
-			defer setup.Conn.Close()
-		}
-		rt, err := runners.Open(cmd.Context(), setup)
+		return a.open(cmd.Context(), func(rt *runners.Runtime) error { return act(cmd.Context(), rt, args) })
+	}
+}
+
+// open keeps the configured runtime open while use runs.
+func (a *app) open(ctx context.Context, use func(*runners.Runtime) error) error {
+	c := a.config
+	setup := runners.Config{
+		Data: c.Data, Namespace: c.Namespace, Shards: c.Shards, Replicas: c.Replicas,
+		Profiles: c.Profiles, Tools: tools.Builtin(), Web: true, Logger: a.logger(),
+		NoSandbox: a.servesPool && c.NoSandbox(), Private: c.Private(), Secrets: a.secrets(),
+	}
+	if c.NATS.External() {
+		conn, used, err := connect(c.NATS, setup.Logger)
 		if err != nil {
 			return err
 		}
-		defer rt.Close()
-		return act(cmd.Context(), rt, args)
+		defer conn.Close()
+		setup.Conn = conn
+		hideContext(&setup, used)
 	}
+	rt, err := runners.Open(ctx, setup)
+	if err != nil {
+		return err
+	}
+	defer rt.Close()
+	return use(rt)
 }
 
 func (a *app) warn(text string) {
@@ -67,14 +76,15 @@ func (a *app) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, opts))
 }
 
-func connect(c config.NATS, logger *slog.Logger) (*nats.Conn, error) {
+// connect also returns the settings of the context that it used, if any.
+func connect(c config.NATS, logger *slog.Logger) (conn *nats.Conn, used natscontext.Settings, err error) {
 	where, err := c.Where()
 	if err != nil {
-		return nil, err
+		return nil, used, err
 	}
 	opts, err := natsOptions(c)
 	if err != nil {
-		return nil, events.Invalidf("cannot use the NATS credentials: %v", err)
+		return nil, used, events.Invalidf("cannot use the NATS credentials: %v", err)
 	}
 	opts = append(opts,
 		nats.Name("spool"), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(reconnectWait, reconnectWait),
@@ -82,24 +92,23 @@ func connect(c config.NATS, logger *slog.Logger) (*nats.Conn, error) {
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			logger.Warn("NATS reports an error", "error", err)
 		}))
-	var conn *nats.Conn
 	if c.Context == "" {
 		conn, err = nats.Connect(c.URL, opts...)
 	} else {
 		if c.URL != "" {
 			opts = append(opts, func(o *nats.Options) error { o.Servers = strings.Split(c.URL, ","); return nil })
 		}
-		conn, _, err = natscontext.Connect(c.Context, opts...)
+		conn, used, err = natscontext.Connect(c.Context, opts...)
 	}
 	if err != nil {
 		if _, ok := errors.AsType[*url.Error](err); ok { // it quotes the URL, password and all
-			return nil, events.Invalidf("the NATS URL of %s is not valid: correct it", where)
+			return nil, used, events.Invalidf("the NATS URL of %s is not valid: correct it", where)
 		}
-		return nil, &exitError{status: exitFailed, code: codeNATS, message: fmt.Sprintf(
+		return nil, used, &exitError{status: exitFailed, code: codeNATS, message: fmt.Sprintf(
 			"cannot connect to NATS at %s (%v): check the address and the credentials, or leave out --nats to use the embedded server",
 			where, err)}
 	}
-	return conn, nil
+	return conn, used, nil
 }
 
 func natsOptions(c config.NATS) ([]nats.Option, error) {

@@ -58,8 +58,7 @@ type batch struct {
 }
 
 func (e *evaluation) plan(ctx context.Context, rt *runners.Runtime, args []string) ([]batch, error) {
-	// No tool and no command runs, so there is nothing in a definition to hold back.
-	asked, err := e.config.Change(events.ModeAuto)
+	asked, err := e.config.Trial()
 	if err != nil {
 		return nil, err
 	}

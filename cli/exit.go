@@ -95,11 +95,13 @@ func classify(err error) *exitError {
 
 const codeNATS events.Code = "nats_unavailable"
 
-// verdict returns nil for a run that completed. The summary is the caller's to print.
+// verdict returns nil for a run that completed. The summary and its approvals are the caller's to print.
 func verdict(s projections.Summary) error {
 	switch {
 	case s.Status == events.StatusCompleted:
 		return nil
+	case len(s.Approvals) > 0:
+		return &exitError{status: exitWaiting, inJSON: true}
 	case s.Status == events.StatusWaiting:
 		return &exitError{status: exitWaiting, inJSON: true,
 			message: fmt.Sprintf("session %s is waiting where a fork or a rewind left it: `spool resume %[1]s` runs it", s.Session)}

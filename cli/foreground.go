@@ -17,6 +17,8 @@ import (
 // viewFlags say how a run is shown.
 type viewFlags struct {
 	quiet, streamJSON bool
+	// calls are those of the reply that a resumed run is in the middle of.
+	calls []projections.Call
 }
 
 func (v *viewFlags) declare(flags *pflag.FlagSet) {
@@ -25,7 +27,7 @@ func (v *viewFlags) declare(flags *pflag.FlagSet) {
 }
 
 // foreground shows a run and then its result.
-func (a *app) foreground(ctx context.Context, task runners.Task, view viewFlags,
+func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.Task, view viewFlags,
 	run func(context.Context, runners.Task) (projections.Summary, error),
 ) error {
 	progress := a.progress
@@ -33,7 +35,8 @@ func (a *app) foreground(ctx context.Context, task runners.Task, view viewFlags,
 		progress = screen.New(io.Discard)
 	}
 	live := screen.NewLive(progress, task.Session)
-	task.Observer = live.Observer()
+	live.Resume(view.calls)
+	task.Observer, task.Ask = live.Observer(), a.asker(rt)
 	if view.streamJSON {
 		task.Observer = client.Observer{Event: func(e events.Event) { a.out.JSON(e) }}
 	}
@@ -51,9 +54,10 @@ func (a *app) foreground(ctx context.Context, task runners.Task, view viewFlags,
 	}
 	live.End(summary)
 	a.noteEmptied(summary)
-	if live.Refused {
-		a.warn("a tool that changes things was refused in mode " + string(summary.Mode) + ": pass --mode auto to allow such tools")
+	if live.Refusal != "" {
+		a.warn("a call was refused (" + string(live.Refusal) + "): `spool show " + string(summary.Session) + "` says why")
 	}
+	a.noteWaiting(summary)
 	switch summary.Stop {
 	case events.StopLength:
 		a.warn("the answer was cut off at the model's output limit: raise --max-tokens, or ask it to go on")

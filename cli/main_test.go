@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/spool-runtime/spool/cli"
+	"github.com/spool-runtime/spool/sandbox"
 )
 
 // patience bounds every wait. Only a failing test uses it up.
@@ -21,12 +23,18 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"spool": func() { os.Exit(cli.Main()) }})
 }
 
+func confined() bool {
+	_, err := sandbox.Confinement()
+	return err == nil
+}
+
 // cleanEnv lets none of the developer's settings or keys through.
 func cleanEnv(root string) []string {
 	return []string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(root, "home"), "SPOOL_DATA=" + filepath.Join(root, "data"),
 		"SPOOL_MODEL=openai/scripted", "TZ=UTC", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR"),
 		"XDG_CONFIG_HOME=" + filepath.Join(root, "home", ".config"), "GORACE=atexit_sleep_ms=0 halt_on_error=1",
+		"SPOOL_NO_SANDBOX=" + strconv.FormatBool(!confined()),
 	}
 }
 

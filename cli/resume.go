@@ -15,7 +15,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	var view viewFlags
 	cmd := &cobra.Command{
 		Use:   "resume ID",
-		Short: "Carry on with a run that was killed, failed or cancelled, or after a fork or a rewind",
+		Short: "Carry on with a run that was killed, failed or cancelled, or after an approval, a fork or a rewind",
 		Long: "Carry on from the log, with the settings recorded there. Flags change them.\n" +
 			"For a session that has completed, print its answer and add nothing.",
 		Example: "  spool resume last\n  spool resume last --max-turns 1000",
@@ -26,13 +26,14 @@ func (a *app) resumeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if missing := a.needModel(&change, current.Model); missing != nil {
+			if missing := a.needModel(&change, current.Settings.Model); missing != nil {
 				// It takes no model to print an answer.
 				if summary, err := s.Summary(ctx); err != nil || summary.Status != events.StatusCompleted {
 					return cmp.Or(err, missing)
 				}
 			}
-			return a.foreground(ctx, runners.Task{Session: s.ID(), Settings: change}, view, rt.Resume)
+			view.calls = current.Reply.Calls
+			return a.foreground(ctx, rt, runners.Task{Session: s.ID(), Settings: change}, view, rt.Resume)
 		}),
 	}
 	cmd.Flags().AddFlagSet(a.config.RunFlags)

@@ -28,7 +28,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run PROMPT",
 		Short: "Run an agent to its answer",
 		Long: "Run an agent in this directory and print its answer. A PROMPT of - is read from standard input.\n" +
-			"Ctrl-C cancels the run. After that, or after a crash, `spool resume` carries on.",
+			"Ctrl-C cancels the run. After that, or after a crash, `spool resume` carries on.\n" +
+			"A call that needs an approval is asked about on a terminal. Elsewhere the session waits, and the exit status is 3.",
 		Example: "  spool run --model anthropic/claude-sonnet-4-5 --mode auto \"Fix the failing test\"\n" +
 			"  spool run --session last \"Now add a test for it\"\n" +
 			"  git diff | spool run -",
@@ -38,7 +39,7 @@ func (a *app) runCommand() *cobra.Command {
 			return err
 		}
 		if !detach {
-			return a.foreground(ctx, task, view, rt.Run)
+			return a.foreground(ctx, rt, task, view, rt.Run)
 		}
 		session, err := rt.Submit(ctx, task, pool)
 		if err == nil {
@@ -107,7 +108,7 @@ func (a *app) completeTask(ctx context.Context, rt *runners.Runtime, task *runne
 	if task.Settings = change; err != nil {
 		return err
 	}
-	return a.needModel(&task.Settings, current.Model)
+	return a.needModel(&task.Settings, current.Settings.Model)
 }
 
 // readPrompt joins the arguments, or reads standard input for "-".

@@ -21,13 +21,20 @@ import (
 func TestManual(t *testing.T) {
 	t.Parallel()
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata", RequireExplicitExec: true, RequireUniqueNames: true, Setup: setUpScript,
+		Dir: "testdata", RequireExplicitExec: true, RequireUniqueNames: true, Setup: setUpScript, Condition: condition,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": positive(cmdStatus), "fails": positive(cmdFails), "fields": positive(cmdFields), "nats": positive(cmdNATS),
 			"await": positive(cmdAwait), "bytes": positive(cmdBytes), "garble": positive(cmdGarble), "nowhere": positive(cmdNowhere),
 			"start": positive(cmdStart), "interrupt": positive(cmdInterrupt), "keep": positive(cmdKeep),
 		},
 	})
+}
+
+func condition(name string) (bool, error) {
+	if name != "confined" {
+		return false, errors.New("the only condition of ours is confined")
+	}
+	return confined(), nil
 }
 
 func setUpScript(env *testscript.Env) error {

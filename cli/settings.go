@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -27,23 +28,21 @@ func (a *app) freshTask(task *runners.Task) (err error) {
 	return err
 }
 
-// change returns what the command line changes in a session's settings, and what they are now.
-func (a *app) change(ctx context.Context, s *client.Session) (change, current events.Settings, err error) {
+// change returns what the command line changes in a session's settings, and the state that it is in now.
+func (a *app) change(ctx context.Context, s *client.Session) (change events.Settings, current *projections.State, err error) {
 	origin, err := s.Origin(ctx)
 	if err != nil {
 		return change, current, err
 	}
-	state, err := s.State(ctx)
-	if err != nil {
+	if current, err = s.State(ctx); err != nil {
 		return change, current, err
 	}
-	current = state.Settings
 	for _, root := range a.config.FlaggedRoots() {
 		if abs, err := filepath.Abs(root); err != nil || !slices.Contains(origin.Roots, events.Text(abs)) {
 			a.warn("session " + string(s.ID()) + " keeps the instruction roots that it started with: " + root + " is searched only for --agent")
 		}
 	}
-	change, err = a.config.Change(current.Mode)
+	change, err = a.config.Change(current.Settings, string(origin.Workspace))
 	return change, current, err
 }
 

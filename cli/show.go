@@ -63,6 +63,7 @@ func (a *app) showTranscript(ctx context.Context, rt *runners.Runtime, s *client
 	a.printSummary(summary)
 	a.out.Transcript(messages, passes, full)
 	a.noteEmptied(summary)
+	a.noteWaiting(summary)
 	if summary.Status == events.StatusRunning && summary.Damage == "" && rt.Store().Ping(ctx, s.ID()) == stream.Silent {
 		a.warn("no runner is working on this session: `spool resume " + string(s.ID()) + "` runs it here")
 	}
@@ -113,6 +114,9 @@ func (a *app) printSummary(s projections.Summary) {
 	a.field("status", string(s.Status))
 	if s.Error != nil {
 		a.field("error", string(s.Error.Message))
+	}
+	for _, approval := range s.Approvals {
+		a.field("approval", fmt.Sprintf("%s (%s): %s", approval.ID, approval.Rule, screen.Call(approval.Tool, approval.Arguments)))
 	}
 	if s.Fork != nil {
 		a.field("fork of", fmt.Sprintf("%s, at event %d", s.Fork.Session, s.Fork.Seq))

@@ -54,6 +54,7 @@ func (a *app) waitCommand() *cobra.Command {
 				default:
 					a.printAnswer(summary)
 				}
+				a.noteWaiting(summary)
 				first = cmp.Or(first, verdict(summary))
 			}
 			return first

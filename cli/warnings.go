@@ -6,7 +6,7 @@ import (
 )
 
 // withWarnings reports what the user must know, whatever the view leaves out:
-// each of the prompt's warnings once, and changes that no rewind can take back.
+// each of the prompt's warnings once, hooks that failed, and changes that no rewind can take back.
 func (a *app) withWarnings(next func(events.Event)) func(events.Event) {
 	seen := map[events.Text]bool{}
 	// undone says that if the open checkpoint fails, its changes are put back.
@@ -20,6 +20,10 @@ func (a *app) withWarnings(next func(events.Event)) func(events.Event) {
 					seen[warning] = true
 					a.warn(string(warning))
 				}
+			}
+		case events.HookFinished:
+			for _, failure := range screen.HookFailures(data) {
+				a.warn(failure)
 			}
 		case events.CheckpointPrepared:
 			undone = data.Tracking != events.TrackTree

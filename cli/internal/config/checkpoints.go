@@ -20,15 +20,11 @@ func (c *Config) declareCheckpoints() {
 	f.Var(size(&s.Limits.KeptSize), "max-kept-size", fmt.Sprintf("a command's change to a file over this `SIZE` cannot be rewound (default %dMiB)", defaults.KeptSize>>20))
 }
 
-// lowersCoverage reports whether less could be rewound with the entry than with the user's own settings.
-func lowersCoverage(e entry, user []entry) bool {
-	with, without := New(), New()
-	if with.apply([]entry{e}, fromProject) != nil || without.apply(user, fromUser) != nil {
-		return false
-	}
-	kept := with.Settings.Limits.KeptSize
-	return with.Settings.Checkpoints == events.CoverFiles && without.Settings.Checkpoints != events.CoverFiles ||
-		kept > 0 && kept < without.Settings.Limits.OrDefault().KeptSize
+// lowersCoverage reports whether less could be rewound with a change than with the user's own settings.
+func lowersCoverage(change, own events.Settings) bool {
+	kept := change.Limits.KeptSize
+	return change.Checkpoints == events.CoverFiles && own.Checkpoints != events.CoverFiles ||
+		kept > 0 && kept < own.Limits.OrDefault().KeptSize
 }
 
 // maxSize is the most that [events.Settings] takes.

@@ -25,7 +25,7 @@ func TestLimitsFromEverySource(t *testing.T) {
 		project: "max_change_size: 3k", user: "checkpoints: Files\nmax_kept_size: 4k",
 	})
 	want := events.Settings{Checkpoints: events.CoverFiles, Limits: events.Limits{FileSize: 1 << 10, Files: 2, TotalSize: 3 << 10, KeptSize: 4 << 10}}
-	if got := r.fresh(t); got != want {
+	if got := r.fresh(t); !got.Equal(want) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -42,7 +42,7 @@ func TestProjectCannotLowerCoverage(t *testing.T) {
 			events.Settings{Checkpoints: events.CoverAll, Limits: events.Limits{KeptSize: 1 << 30}}, 0},
 	} {
 		r := resolve(t, c.sources)
-		if got := r.fresh(t); got != c.want || len(r.warnings) != c.warnings {
+		if got := r.fresh(t); !got.Equal(c.want) || len(r.warnings) != c.warnings {
 			t.Errorf("%q gives %+v, and warns %q", c.project, got, r.warnings)
 		}
 	}

@@ -38,16 +38,16 @@ func (f *file) readCompaction(section pair) error {
 		}
 	}
 	if verify != nil {
-		switch verify.values[0] {
-		case "true", "yes", "on":
+		switch on, err := truth(verify.values[0]); {
+		case err != nil:
+			return events.Invalidf("%s: %v", verify.origin, err)
+		case on:
 			verify.values[0] = string(events.StrategyVerified)
-		case "false", "no", "off":
+		default:
 			if strategy != nil && strategy.values[0] == string(events.StrategyVerified) {
 				return events.Invalidf("%s contradicts the strategy: remove one", verify.origin)
 			}
 			verify.values[0] = string(events.StrategyStructured)
-		default:
-			return events.Invalidf("%s: %.80q is not true or false", verify.origin, verify.values[0])
 		}
 		strategy = verify
 	}

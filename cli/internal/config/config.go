@@ -4,11 +4,9 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -33,10 +31,17 @@ type Config struct {
 	// Flagged is the part of Settings that was given on the command line.
 	Flagged events.Settings
 
+	// Project is what the user has granted to the directory.
+	Project Project
+	// Ignored says what a new session does not get from the project's file, and why.
+	Ignored []string
+
 	dir               string
 	warn              func(string)
 	systemFile, agent string
 	instructions      []string
+	// own is the entries of the environment and of the user's file.
+	own []entry
 	// sources says where each setting that has a value got it, by the name of its flag.
 	sources map[string]source
 }
@@ -75,7 +80,7 @@ func New() *Config {
 	f.Var(checked(&s.Model, func(m events.ModelRef) error { return events.Settings{Model: m}.Validate() }),
 		"model", "`PROVIDER/NAME`; the providers are anthropic, openai, openai-responses and recorded")
 	f.Var(word(&s.Mode, func(m events.Mode) error { return events.Settings{Mode: m}.Validate() }),
-		"mode", "`MODE`: plan, ask, edits or auto; only auto runs tools that change things (default ask)")
+		"mode", "`MODE`: plan only reads, ask asks before any change, edits changes files and asks for the rest, auto never asks (default ask)")
 	f.Var(Positive(&s.MaxTurns), "max-turns", fmt.Sprintf("stop after `N` turns for one prompt (default %d)", defaults.MaxTurns))
 	f.Var(Positive(&s.MaxTokens), "max-tokens", "at most `N` tokens in one reply (default: the provider's)")
 	f.Var(Positive(&s.MaxAttempts), "max-attempts", fmt.Sprintf("fail after `N` failed model requests in a row (default %d)", defaults.MaxAttempts))
@@ -97,6 +102,7 @@ func New() *Config {
 	f.Var(orNone(&s.TokenBudget), "token-budget", "stop once `N` tokens are spent; 0 is no limit")
 	f.Var(dollars(&s.MaxUSD), "max-usd", "stop once this many `DOLLARS` are spent; 0 is no limit")
 	c.declareCheckpoints()
+	c.declareGuard()
 	return c
 }
 
@@ -125,155 +131,6 @@ func (c *Config) StoreArgs() (args []string) {
 	return args
 }
 
-// Resolve fills in what the command line left out. dir is the project.
-func (c *Config) Resolve(dir string, warn func(string)) error {
-	c.Flagged, c.dir, c.warn = c.Settings, dir, warn
-	for _, name := range c.names() {
-		if c.flag(name).Changed {
-			c.sources[name] = fromFlag
-		}
-	}
-	if c.sources["system"] == fromFlag && c.sources["system-file"] == fromFlag {
-		return events.Invalidf("--system and --system-file are both given: use one of them")
-	}
-	flaggedNATS := c.NATS
-	project, err := readFile(filepath.Join(dir, ".spool", "config.yaml"))
-	if err != nil {
-		return err
-	}
-	user, err := readFile(filepath.Join(userDir(), "config.yaml"))
-	if err != nil {
-		return err
-	}
-	// Every entry is checked, also one that is overridden.
-	for _, entries := range [][]entry{project.entries, user.entries} {
-		if err := New().apply(entries, fromUser); err != nil {
-			return err
-		}
-	}
-	project.entries = slices.DeleteFunc(project.entries, func(e entry) bool {
-		risk := c.risk(e, user.entries)
-		if risk != "" {
-			warn(fmt.Sprintf("%s is ignored, because a project's file cannot %s: use --%s or your own configuration", e.origin, risk, e.name))
-		}
-		return risk != ""
-	})
-	if err := cmp.Or(c.apply(c.environment(), fromEnvironment), c.apply(project.entries, fromProject), c.apply(user.entries, fromUser)); err != nil {
-		return err
-	}
-	c.Profiles = profiles(user.prices, project.prices, warn)
-	// A file may hold credentials for occasional use, but a flag is meant for this command.
-	if flaggedNATS != (NATS{}) && !c.NATS.External() {
-		return events.Invalidf("the credential and TLS flags are for an external server: name one with --nats or --context")
-	}
-	if c.Data == "" {
-		base := xdg("XDG_DATA_HOME", ".local/share")
-		if base == os.DevNull {
-			return events.Invalidf("there is no home directory to keep data in: set --data or SPOOL_DATA")
-		}
-		c.Data = filepath.Join(base, "spool")
-	}
-	return nil
-}
-
-// entry is one setting from the environment or from a file.
-type entry struct {
-	// name is the flag's, and origin says where to find the entry.
-	name, origin string
-	// values has one value, or any number for a list.
-	values []string
-	// base is what a relative path is relative to.
-	base string
-}
-
-func (c *Config) flag(name string) *pflag.Flag {
-	return cmp.Or(c.StoreFlags.Lookup(name), c.RunFlags.Lookup(name))
-}
-
-func (c *Config) names() []string {
-	var names []string
-	for _, set := range []*pflag.FlagSet{c.RunFlags, c.StoreFlags} {
-		set.VisitAll(func(f *pflag.Flag) { names = append(names, f.Name) })
-	}
-	return names
-}
-
-// keys returns what a file may set.
-func (c *Config) keys() string {
-	all := strings.Join(append(c.names(), pricesKey), ", ")
-	return strings.NewReplacer("instructions", rootsKey, "-", "_").Replace(all)
-}
-
-// rootsKey is the key of --instructions, since `instructions:` would read as the text itself.
-const rootsKey = "instruction_roots"
-
-// rivals are two ways to give one setting.
-var rivals = map[string]string{"system": "system-file", "system-file": "system"}
-
-// apply sets what no stronger source has set.
-func (c *Config) apply(entries []entry, from source) error {
-	for _, e := range entries {
-		flag, rival := c.flag(e.name), rivals[e.name]
-		switch {
-		case flag == nil:
-			return events.Invalidf("%s is not a known key: use one of %s", e.origin, c.keys())
-		case len(e.values) == 0 || c.sources[e.name] != 0:
-			continue
-		case c.sources[rival] == from:
-			return events.Invalidf("%s: the system prompt is given both as text and as a file: remove one", e.origin)
-		case c.sources[rival] != 0:
-			continue
-		}
-		_, isPath := flag.Value.(path)
-		for _, value := range e.values {
-			if (isPath || isList(flag)) && !filepath.IsAbs(value) && !strings.HasPrefix(value, "~/") {
-				value = filepath.Join(e.base, value)
-			}
-			if err := flag.Value.Set(value); err != nil {
-				return events.Invalidf("%s: %v", e.origin, err)
-			}
-		}
-		c.sources[e.name] = from
-	}
-	return nil
-}
-
-// risk says how a cloned repository could use the entry against its user, if it could.
-func (c *Config) risk(e entry, user []entry) string {
-	switch {
-	case len(e.values) == 0:
-		return ""
-	case e.name == "mode" && allowsChanges(events.Mode(strings.ToLower(e.values[0]))):
-		return "allow changes"
-	case e.name == "working-memory":
-		return "run a command"
-	case e.name == "system-file" || e.name == "instructions":
-		return "send your files to a model"
-	case lowersCoverage(e, user):
-		return "lessen what can be rewound"
-	case e.name != "namespace" && c.StoreFlags.Lookup(e.name) != nil:
-		return "choose the store"
-	default:
-		return ""
-	}
-}
-
-func allowsChanges(mode events.Mode) bool { return mode == events.ModeEdits || mode == events.ModeAuto }
-
-func (c *Config) environment() []entry {
-	var entries []entry
-	for _, key := range append(c.names(), rootsKey) {
-		e := entry{name: flagName(key), origin: "SPOOL_" + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))}
-		e.values = []string{strings.TrimSpace(os.Getenv(e.origin))}
-		if isList(c.flag(e.name)) {
-			e.values = filepath.SplitList(e.values[0])
-		}
-		e.values = slices.DeleteFunc(e.values, func(value string) bool { return value == "" })
-		entries = append(entries, e)
-	}
-	return entries
-}
-
 // flagName returns the flag that a key stands for.
 func flagName(key string) string {
 	if key = strings.ToLower(strings.ReplaceAll(key, "-", "_")); key == rootsKey {
@@ -283,6 +140,8 @@ func flagName(key string) string {
 }
 
 func userDir() string { return filepath.Join(xdg("XDG_CONFIG_HOME", ".config"), "spool") }
+
+func userFile() string { return filepath.Join(userDir(), "config.yaml") }
 
 // xdg returns a base directory. With no home it returns one that can hold nothing.
 func xdg(variable, underHome string) string {

@@ -16,6 +16,7 @@ type sources struct {
 	flags         []string
 	env           map[string]string
 	project, user string
+	trusted       bool
 	// files are further files, under the home directory.
 	files map[string]string
 }
@@ -31,7 +32,8 @@ type resolved struct {
 func resolve(t *testing.T, s sources) resolved {
 	t.Helper()
 	r := resolved{Config: New(), home: t.TempDir()}
-	for _, e := range r.environment() {
+	variables, _ := r.environment()
+	for _, e := range variables {
 		t.Setenv(e.origin, "")
 	}
 	t.Setenv("HOME", r.home)
@@ -52,6 +54,11 @@ func resolve(t *testing.T, s sources) resolved {
 			t.Fatal(err)
 		}
 	}
+	if s.trusted {
+		if err := UserProjects().Trust(t.Context(), filepath.Join(r.home, "project")); err != nil {
+			t.Fatal(err)
+		}
+	}
 	r.RunFlags.AddFlagSet(r.StoreFlags)
 	if err := r.RunFlags.Parse(s.flags); err != nil {
 		t.Fatal(err)
@@ -68,7 +75,7 @@ func TestPrecedence(t *testing.T) {
 		user:    "model: openai/user\nmax_turns: 4\nmax_tokens: 4\nmax_attempts: 4\n",
 	})
 	want := events.Settings{Model: "openai/flag", MaxTurns: 2, MaxTokens: 3, MaxAttempts: 4}
-	if r.err != nil || r.Settings != want || r.Flagged != (events.Settings{Model: "openai/flag"}) {
+	if r.err != nil || !r.Settings.Equal(want) || !r.Flagged.Equal(events.Settings{Model: "openai/flag"}) {
 		t.Errorf("got %+v, of which flagged %+v (%v)", r.Settings, r.Flagged, r.err)
 	}
 }
@@ -88,24 +95,6 @@ func TestDataDirectory(t *testing.T) {
 	}
 }
 
-func TestProjectCannotChooseTheStoreOrAllowChanges(t *testing.T) {
-	for _, line := range []string{
-		"mode: auto", "Mode: AUTO", "mode: edits", "data: /elsewhere", "nats: nats://elsewhere", "context: c", "creds: f", "nkey: f",
-		"tlscert: f", "tlskey: f", "tlsca: f", "tlsfirst: true", "shards: 2", "replicas: 3",
-		"working_memory: make", "system_file: f", "instruction_roots: [d]", "instructions: d",
-	} {
-		r := resolve(t, sources{project: line})
-		if r.err != nil || len(r.warnings) != 1 || !r.Settings.IsZero() || r.systemFile != "" || len(r.Roots()) != 1 ||
-			r.NATS != (NATS{}) || r.Shards+r.Replicas != 0 || !strings.HasPrefix(r.Data, r.home) {
-			t.Errorf("%q gives %+v", line, r)
-		}
-	}
-	r := resolve(t, sources{project: "mode: plan\nnamespace: team", user: "mode: auto"})
-	if r.err != nil || len(r.warnings) != 0 || r.Settings.Mode != events.ModePlan || r.Namespace != "team" {
-		t.Errorf("a harmless file gives %+v", r)
-	}
-}
-
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const plain = "mode: plan\nmax_turns: 1200\nidle_timeout: 90s\n"
 	want := events.Settings{Mode: events.ModePlan, MaxTurns: 1200, IdleTimeout: 90 * time.Second}
@@ -121,7 +110,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"pasted from a page": strings.ReplaceAll(plain, " ", "\u00a0"),
 		"block scalar":       "mode: >\n  plan\nmax_turns: 1200\nidle_timeout: 90s\n",
 	} {
-		if r := resolve(t, sources{user: text}); r.err != nil || r.Settings != want {
+		if r := resolve(t, sources{user: text}); r.err != nil || !r.Settings.Equal(want) {
 			t.Errorf("%s: got %+v (%v)", name, r.Settings, r.err)
 		}
 	}
@@ -129,16 +118,21 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestMistakesNameTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n\nmodell: x":                  `config.yaml:3: "modell" is not a known key`,
-		"\r\n\r\nmodell: x":              `config.yaml:3: "modell" is not a known key`,
-		"max_turns: 1\nmax-turns: 2":     `config.yaml:2: "max-turns" is also set on line 1`,
-		"mode: [plan]":                   `config.yaml:1: "mode" needs one plain value`,
-		"max_turns: -1":                  "not a whole number above 0",
-		"idle_timeout: 90":               "write it like 90s",
-		"model: sonnet":                  "PROVIDER/NAME",
-		"- mode":                         "config.yaml:1: this is not a setting",
-		"mode: plan\nnats: 'nats://u:pw": "config.yaml:2: ",
-		strings.Repeat("#", 17<<10):      "at most 16 KiB",
+		"\n\nmodell: x":                         `config.yaml:3: "modell" is not a known key`,
+		"\r\n\r\nmodell: x":                     `config.yaml:3: "modell" is not a known key`,
+		"max_turns: 1\nmax-turns: 2":            `config.yaml:2: "max-turns" is also set on line 1`,
+		"mode: [plan]":                          `config.yaml:1: "mode" needs one plain value`,
+		"max_turns: -1":                         "not a whole number above 0",
+		"idle_timeout: 90":                      "write it like 90s",
+		"model: sonnet":                         "PROVIDER/NAME",
+		"- mode":                                "config.yaml:1: this is not a setting",
+		"mode: plan\nnats: 'nats://u:pw":        "config.yaml:2: ",
+		strings.Repeat("#", 257<<10):            "at most 256 KiB",
+		"a: " + strings.Repeat("[", 9000):       ":1: this is nested over 16 deep",
+		strings.Repeat("- ", 9000):              ":1: this is nested over 16 deep",
+		strings.Repeat("a: ", 9000):             ":1: this is nested over 16 deep",
+		strings.Repeat("a", 300) + ": b":        ":1: a key is over 256 bytes",
+		"allow: [" + strings.Repeat("a,", 9000): ":1: the file has over 16384",
 	} {
 		// The flag shows that an entry is checked even when it is overridden.
 		err := resolve(t, sources{user: text, flags: []string{"--max-turns", "5"}}).err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -19,8 +20,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// maxFileSize also bounds how deep a file can nest.
-const maxFileSize = 16 << 10
+const maxFileSize = 256 << 10
 
 // Decode drops a byte order mark, and turns UTF-16 into UTF-8. Other bytes stay as they are.
 func Decode(data []byte) (string, error) {
@@ -31,15 +31,16 @@ func Decode(data []byte) (string, error) {
 // file is what a configuration file holds.
 type file struct {
 	name    string
+	from    source
 	entries []entry
 	prices  []price
 	// lines has the line of each setting so far.
 	lines map[string]int
 }
 
-// readFile returns no entries for a file that is not there.
-func readFile(name string) (*file, error) {
-	f := &file{name: name, lines: map[string]int{}}
+// readFile checks every entry, also one that will be overridden. A file that is not there has none.
+func readFile(name string, from source) (*file, error) {
+	f := &file{name: name, from: from, lines: map[string]int{}}
 	info, err := os.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return f, nil
@@ -59,11 +60,18 @@ func readFile(name string) (*file, error) {
 		return nil, events.Invalidf("cannot read %s (%v): fix or remove it", name, err)
 	}
 	// A no-break space after a key comes with text copied from a web page, and cannot be seen.
-	return f, f.parse(strings.NewReplacer("\r\n", "\n", "\r", "\n", ":\u00a0", ": ").Replace(text))
+	if err := f.parse(strings.NewReplacer("\r\n", "\n", "\r", "\n", ":\u00a0", ": ", "-\u00a0", "- ").Replace(text)); err != nil {
+		return nil, err
+	}
+	return f, New().apply(f.entries, from)
 }
 
 func (f *file) parse(text string) error {
-	tree, err := parser.ParseBytes([]byte(text), 0, parser.AllowDuplicateMapKey())
+	tokens := lexer.Tokenize(text)
+	if err := f.checkShape(tokens); err != nil {
+		return err
+	}
+	tree, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		if strings.Contains(syntax.GetMessage(), "\t") {
 			return events.Invalidf("%s:%d: YAML allows no tab here: indent with spaces", f.name, syntax.GetToken().Position.Line)
@@ -107,16 +115,24 @@ func (f *file) pairs(node ast.Node) (pairs []pair, ok bool) {
 		key := item.Key.GetToken()
 		pairs = append(pairs, pair{
 			key: key.Value, name: flagName(key.Value), line: key.Position.Line, value: item.Value,
-			origin: fmt.Sprintf("%s:%d: %.80q", f.name, key.Position.Line, key.Value),
+			origin: f.origin(key.Position.Line, key.Value),
 		})
 	}
 	return pairs, true
 }
 
+func (f *file) origin(line int, key string) string {
+	return fmt.Sprintf("%s:%d: %.80q", f.name, line, key)
+}
+
+func repeated(p pair, first int) error {
+	return events.Invalidf("%s is also set on line %d: remove one", p.origin, first)
+}
+
 // once rejects a second pair for what id names.
 func (f *file) once(id string, p pair) error {
 	if first, twice := f.lines[id]; twice {
-		return events.Invalidf("%s is also set on line %d: remove one", p.origin, first)
+		return repeated(p, first)
 	}
 	f.lines[id] = p.line
 	return nil
@@ -131,6 +147,12 @@ func (f *file) setting(p pair) error {
 	switch {
 	case p.name == pricesKey:
 		return f.readPrices(p)
+	case p.name == hooksKey:
+		return f.readHooks(p)
+	case sections[p.name] != nil:
+		return f.readSection(p)
+	case lists[p.name] != nil:
+		return f.readList(p.name, p)
 	case p.name == "compaction" && p.value.Type() == ast.MappingType:
 		return f.readCompaction(p)
 	case flag == nil:

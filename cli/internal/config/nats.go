@@ -2,6 +2,9 @@ package config
 
 import (
 	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
@@ -40,4 +43,14 @@ func (n NATS) Where() (string, error) {
 		servers = append(servers, u.Scheme+"://"+u.Host)
 	}
 	return strings.Join(servers, ","), nil
+}
+
+// Private returns the files that no agent may read or change: those with the
+// store's credentials, and those in which the user grants rights.
+func (c *Config) Private() []string {
+	files := []string{c.NATS.Creds, c.NATS.NKey, c.NATS.TLSKey, userFile(), string(UserProjects()), filepath.Join(filepath.Dir(userDir()), "nats")}
+	if filepath.IsAbs(c.NATS.Context) {
+		files = append(files, c.NATS.Context)
+	}
+	return slices.DeleteFunc(files, func(name string) bool { return name == "" || strings.HasPrefix(name, os.DevNull) })
 }

@@ -1,8 +1,6 @@
 package config
 
 import (
-	"fmt"
-
 	"github.com/spool-runtime/spool/events"
 )
 
@@ -76,15 +74,19 @@ func (f *file) readPrice(model pair) (events.Profile, error) {
 	return profile, nil
 }
 
-// profiles takes only windows from a project, since a low price would defeat --max-usd.
-func profiles(user, project []price, warn func(string)) []events.Profile {
+// profiles takes only windows from a project that is not trusted, since a low price would defeat --max-usd.
+func (c *Config) profiles(user, project []price) []events.Profile {
 	var all []events.Profile
 	for _, p := range user {
 		all = append(all, p.Profile)
 	}
 	for _, p := range project {
+		if c.Trusted() {
+			all = append(all, p.Profile)
+			continue
+		}
 		if p.Priced {
-			warn(fmt.Sprintf("%s: its prices are ignored, because a project's file can give only windows: put them in your own configuration", p.origin))
+			c.Ignored = append(c.Ignored, untrusted(p.origin+": its price", "give more than a window"))
 		}
 		if p.Window > 0 {
 			all = append(all, events.Profile{Model: p.Model, Window: p.Window})

@@ -32,15 +32,34 @@ func (c *Config) FlaggedRoots() []string {
 // Fresh returns the settings of a new session: the flags, over the agent's
 // definition, over the environment and the files. Unlike [Config.Resolve] it
 // reads the files that settings name, so that a query does not depend on them.
-func (c *Config) Fresh() (events.Settings, error) { return c.layered(c.Settings, "", fromUser) }
-
-// Change returns what the command line changes in a session that has a mode:
-// the flags, over the definition that --agent names.
-func (c *Config) Change(mode events.Mode) (events.Settings, error) {
-	return c.layered(events.Settings{}, mode, fromFlag)
+func (c *Config) Fresh() (events.Settings, error) {
+	for _, warning := range c.Ignored {
+		c.warn(warning)
+	}
+	base := c.Settings.With(events.Settings{Permissions: events.Permissions{Allow: c.Project.Allow, Trusted: c.Trusted()}})
+	return c.layered(base, base, fromUser)
 }
 
-func (c *Config) layered(base events.Settings, mode events.Mode, weakest source) (events.Settings, error) {
+// Change returns what the command line changes in a session that exists: the
+// flags, over the definition that --agent names. Deny and ask rules that are now
+// in the files are added, and so is trust that its workspace has been given.
+func (c *Config) Change(current events.Settings, workspace string) (events.Settings, error) {
+	adds, err := c.standing(current, workspace)
+	if err != nil {
+		return adds, err
+	}
+	// Definitions are looked up in this directory, whose trust may not be the session's.
+	current.Permissions.Trusted = c.Trusted() || current.Permissions.Trusted && workspace == c.dir
+	return c.layered(adds, current, fromFlag)
+}
+
+// Trial is [Config.Change] for requests that run no tool and no command, so that nothing in a definition is held back.
+func (c *Config) Trial() (events.Settings, error) {
+	return c.layered(events.Settings{}, events.Settings{Permissions: events.Permissions{Trusted: true}}, fromFlag)
+}
+
+// layered puts the definition and the flags over base. chosen bounds what the definition may do.
+func (c *Config) layered(base, chosen events.Settings, weakest source) (events.Settings, error) {
 	counts := func(name string) bool { return c.sources[name] != 0 && c.sources[name] <= weakest }
 	flagged := c.Flagged
 	if counts("system-file") {
@@ -53,7 +72,7 @@ func (c *Config) layered(base events.Settings, mode events.Mode, weakest source)
 		}
 	}
 	if counts("agent") {
-		defined, err := c.definition(cmp.Or(flagged.Mode, base.Mode, mode))
+		defined, err := c.definition(chosen.With(flagged))
 		if err != nil {
 			return base, err
 		}
@@ -62,23 +81,27 @@ func (c *Config) layered(base events.Settings, mode events.Mode, weakest source)
 	return base.With(flagged), nil
 }
 
-func (c *Config) definition(mode events.Mode) (events.Settings, error) {
-	defined, warnings, err := runners.Agent(runners.Task{Dir: c.dir, Roots: c.Roots(), Settings: events.Settings{Mode: mode}}, c.agent)
+func (c *Config) definition(chosen events.Settings) (events.Settings, error) {
+	defined, warnings, err := runners.Agent(runners.Task{Dir: c.dir, Roots: c.Roots(), Settings: chosen}, c.agent)
 	for _, warning := range warnings {
 		c.warn(string(warning))
 	}
-	// A definition in a root is trusted when the user names it, and not when a cloned repository does.
-	if c.sources["agent"] == fromProject && mode != events.ModeAuto {
-		ignore := func(key string) {
-			c.warn(fmt.Sprintf("the %s of agent %s is ignored, because a project's file chose that agent: pass --agent %[2]s", key, c.agent))
+	// A project cannot do through the agent that it names what it cannot do itself.
+	if c.sources["agent"] == fromProject && !c.Trusted() {
+		ignore := func(key, power string) {
+			c.warn(untrusted("the "+key+" of agent "+c.agent, "choose an agent to "+power))
 		}
-		if allowsChanges(defined.Mode) && defined.Mode != mode {
+		if raises(defined.Mode, chosen.Mode) {
 			defined.Mode = ""
-			ignore("mode")
+			ignore("mode", "raise the mode")
 		}
 		if defined.WorkingMemory != "" {
 			defined.WorkingMemory = ""
-			ignore("working_memory")
+			ignore("working_memory", "run a command")
+		}
+		if defined.Model != "" {
+			defined.Model = ""
+			ignore("model", "change the model")
 		}
 	}
 	return defined, err

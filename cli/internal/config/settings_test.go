@@ -28,7 +28,7 @@ func TestZeroLiftsALimit(t *testing.T) {
 		flags: []string{"--token-budget", "0"}, env: map[string]string{"SPOOL_MAX_USD": "0"},
 		project: "keep_recent: 0", user: "token_budget: 5\nmax_usd: 5\nkeep_recent: 5",
 	})
-	if got := r.fresh(t); got != (events.Settings{TokenBudget: events.None, MaxUSD: events.None, KeepRecent: events.None}) {
+	if got := r.fresh(t); !got.Equal(events.Settings{TokenBudget: events.None, MaxUSD: events.None, KeepRecent: events.None}) {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -38,26 +38,26 @@ func TestAgentLiesBetweenFlagsAndTheRest(t *testing.T) {
 	env := map[string]string{"SPOOL_MAX_TURNS": "3", "SPOOL_MAX_TOKENS": "3", "SPOOL_SYSTEM": "environment's"}
 	r := resolve(t, sources{flags: []string{"--agent", "a", "--model", "openai/flag"}, env: env, files: files})
 	want := events.Settings{Model: "openai/flag", System: "agent's", MaxTurns: 2, MaxTokens: 3}
-	if got := r.fresh(t); got != want {
+	if got := r.fresh(t); !got.Equal(want) {
 		t.Errorf("a new session gets %+v", got)
 	}
 	want.MaxTokens = 0
-	if got, err := r.Change(events.ModeAsk); got != want {
+	if got, err := r.Change(events.Settings{}, ""); !got.Equal(want) {
 		t.Errorf("an old session gets %+v (%v)", got, err)
 	}
-	if got, err := resolve(t, sources{user: "agent: a", files: files}).Change(events.ModeAsk); err != nil || !got.IsZero() {
+	if got, err := resolve(t, sources{user: "agent: a", files: files}).Change(events.Settings{}, ""); err != nil || !got.IsZero() {
 		t.Errorf("a configured agent changes an old session: %+v (%v)", got, err)
 	}
 }
 
 func TestProjectCannotBorrowTheRightsOfTheUsersAgent(t *testing.T) {
-	files := map[string]string{".config/spool/agents/bold.md": "---\nmode: auto\nworking_memory: make\n---\nGo."}
+	files := map[string]string{".config/spool/agents/bold.md": "---\nmode: auto\nmodel: a/b\nworking_memory: make\n---\nGo."}
 	r := resolve(t, sources{project: "agent: bold", files: files})
-	if got := r.fresh(t); got != (events.Settings{System: "Go."}) || len(r.warnings) != 2 {
+	if got := r.fresh(t); !got.Equal(events.Settings{System: "Go."}) || len(r.warnings) != 3 {
 		t.Errorf("the project's choice gives %+v, and warns %q", got, r.warnings)
 	}
 	r = resolve(t, sources{user: "agent: bold", files: files})
-	if got := r.fresh(t); got != (events.Settings{System: "Go.", Mode: events.ModeAuto, WorkingMemory: "make"}) {
+	if got := r.fresh(t); !got.Equal(events.Settings{System: "Go.", Model: "a/b", Mode: events.ModeAuto, WorkingMemory: "make"}) {
 		t.Errorf("the user's choice gives %+v", got)
 	}
 }
@@ -104,7 +104,7 @@ func TestCompactionAsAWordOrAMapping(t *testing.T) {
 		"compaction:\n  verify: false":                                     {Compaction: events.StrategyStructured},
 		"compaction:\n  strategy: verified\n  context_window: 9000":        {Compaction: events.StrategyVerified, ContextWindow: 9000},
 	} {
-		if r := resolve(t, sources{user: text}); r.err != nil || r.Settings != want {
+		if r := resolve(t, sources{user: text}); r.err != nil || !r.Settings.Equal(want) {
 			t.Errorf("%q gives %+v (%v)", text, r.Settings, r.err)
 		}
 	}
@@ -122,8 +122,8 @@ func TestPrices(t *testing.T) {
 		{Model: "openai/plain", Window: 100},
 		{Model: "openai/new", Window: 5},
 	}
-	if r.err != nil || !slices.Equal(r.Profiles, want) || len(r.warnings) != 2 {
-		t.Errorf("got %+v (%v), with warnings %q", r.Profiles, r.err, r.warnings)
+	if r.err != nil || !slices.Equal(r.Profiles, want) || len(r.Ignored) != 2 {
+		t.Errorf("got %+v (%v), with warnings %q", r.Profiles, r.err, r.Ignored)
 	}
 }
 

@@ -20,10 +20,12 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/sandbox"
 )
 
 const (
 	session = "demo"
+	asking  = "demo-ask"
 	// The fork goes on from the turn before the fix.
 	fork     = "demo-fork"
 	forkTurn = 2
@@ -57,6 +59,7 @@ type Report struct {
 type tour struct {
 	binary, project, data string
 	env                   []string
+	confined              bool
 	out                   *os.File
 	screen                *screen.Screen
 }
@@ -74,7 +77,8 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	if opts.JSON {
 		t.out = os.Stderr
 	}
-	t.screen = screen.New(t.out)
+	_, unconfined := sandbox.Confinement()
+	t.screen, t.confined = screen.New(t.out), unconfined == nil
 	if t.binary, err = os.Executable(); err != nil {
 		return Report{}, err
 	}
@@ -147,6 +151,10 @@ func (t *tour) give(ctx context.Context) (Report, error) {
 	if err := t.rewind(ctx); err != nil {
 		return Report{}, fmt.Errorf("rewind: %w", err)
 	}
+	t.step("7. In mode ask, a change waits for your answer with no process running")
+	if err := t.approve(ctx); err != nil {
+		return Report{}, fmt.Errorf("approve: %w", err)
+	}
 	return t.check(ctx)
 }
 
@@ -168,7 +176,7 @@ func (t *tour) spool(ctx context.Context, args ...string) *exec.Cmd {
 
 // runUntilPublishing kills the runner at the worst moment: after a call's effect and before its receipt.
 func (t *tour) runUntilPublishing(ctx context.Context) error {
-	cmd := t.spool(ctx, "run", "--session", session, "--model", "openai/scripted", "--mode", "auto", prompt)
+	cmd := t.spool(ctx, t.runArgs(session, "auto", prompt)...)
 	if err := cmd.Start(); err != nil {
 		return err
 	}

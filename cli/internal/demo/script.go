@@ -3,6 +3,7 @@ package demo
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +14,9 @@ const (
 	prompt = "The test fails. Fix it, then publish a release."
 	// releases gains a line each time that the project is published.
 	releases = "releases.log"
+
+	askingPrompt = "Write the release notes."
+	notes, note  = "NOTES.md", "1.0.1: total.sh adds again."
 )
 
 // project needs nothing but sh.
@@ -73,9 +77,18 @@ var turns = []turn{
 	{"released 1.0.1", says("Fixed total.sh, which subtracted instead of adding. The test passes, and 1.0.1 was announced once.")},
 }
 
+var askingTurns = []turn{
+	{askingPrompt, says("One line will do.", call("write_file", `{"path":"`+notes+`","content":"`+note+`\n"}`))},
+	{notes, says("The notes are written.")},
+}
+
 // script gives up if a real result is not the one that its next line was written for.
 func script(pace time.Duration) scripted.Script {
 	return func(req scripted.Request) scripted.Reply {
+		turns := turns
+		if slices.ContainsFunc(req.Messages, func(m scripted.Message) bool { return m.Content == askingPrompt }) {
+			turns = askingTurns
+		}
 		if req.Turn > len(turns) || !strings.Contains(req.Last().Content, turns[req.Turn-1].after) {
 			return scripted.Reply{Status: 400, Text: "the demo's script has no reply to: " + req.Last().Content}
 		}

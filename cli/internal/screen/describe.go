@@ -62,9 +62,9 @@ func describePass(data events.CompactionCompleted) string {
 
 // Arguments returns the one argument that tells most about a call, or else all of them.
 func Arguments(arguments events.JSON) string {
-	var known struct{ Command, Pattern, Path string }
+	var known struct{ Command, Pattern, Path, URL, Query string }
 	if json.Unmarshal([]byte(arguments), &known) == nil {
-		if text := strings.TrimSpace(known.Command + " " + known.Pattern + " " + known.Path); text != "" {
+		if text := strings.TrimSpace(strings.Join([]string{known.Command, known.URL, known.Query, known.Pattern, known.Path}, " ")); text != "" {
 			return text
 		}
 	}
@@ -72,6 +72,11 @@ func Arguments(arguments events.JSON) string {
 		return ""
 	}
 	return string(arguments)
+}
+
+// Call names a tool and its [Arguments].
+func Call(tool string, arguments events.JSON) string {
+	return strings.TrimSpace(tool + " " + Arguments(arguments))
 }
 
 // OutcomeStyle colours a call's outcome.
@@ -147,9 +152,19 @@ func describe(e events.Event) string {
 		}
 		return string(data.Blocks.Text())
 	case events.ToolStarted:
-		return data.Tool
+		return data.Tool + because(data.Rule)
 	case events.ToolFinished:
-		return fmt.Sprintf("%s %s: %s", data.Tool, data.Outcome, data.Output)
+		return fmt.Sprintf("%s %s%s: %s", data.Tool, data.Outcome, because(data.Rule), data.Output)
+	case events.ApprovalRequested:
+		return fmt.Sprintf("%s%s: %s", data.ID, because(data.Rule), Call(data.Tool, data.Arguments))
+	case events.ApprovalDecided:
+		return describeAnswer(data, e.Actor)
+	case events.ApprovalIgnored:
+		return "too late: " + describeAnswer(events.ApprovalDecided(data), e.Actor)
+	case events.HookStarted:
+		return string(data.On)
+	case events.HookFinished:
+		return describeHooks(data)
 	case events.WorkspaceBound:
 		return fmt.Sprintf("%s at %.12s, with %s", data.Repository, cmp.Or(data.Commit, "no commit"), Count(len(data.Changes), "uncommitted change"))
 	case events.CheckpointPrepared:

@@ -30,13 +30,20 @@ type Live struct {
 	slow bool
 	// Answered says that the terminal already shows the latest reply.
 	Answered bool
-	// Refused says that the mode kept a call from running.
-	Refused bool
+	// Refusal is the rule that last kept a call from running. The user's own answers do not count.
+	Refusal events.Text
 }
 
 // NewLive returns a view of a session.
 func NewLive(screen *Screen, session events.SessionID) *Live {
 	return &Live{screen: screen, heading: "session " + string(session), latest: -1}
+}
+
+// Resume tells the view of calls that were made before it began.
+func (v *Live) Resume(calls []projections.Call) {
+	for _, call := range calls {
+		v.calls = append(v.calls, events.Block{Arguments: call.Arguments})
+	}
 }
 
 // Observer returns the functions that feed the view.
@@ -108,6 +115,17 @@ func (v *Live) event(e events.Event) {
 			v.screen.Print(Plain, text)
 		}
 		v.screen.EndLine()
+	case events.ApprovalRequested:
+		v.begin()
+		if v.latest = -1; !v.screen.Terminal { // a terminal gets the question itself
+			v.screen.Line(Yellow, "? %s", Clip(describe(e), v.screen.Width-2))
+		}
+	case events.ApprovalDecided:
+		v.begin()
+		v.screen.Line(Dim, "  %s", Clip(describe(e), v.screen.Width-2))
+	case events.HookFinished:
+		v.begin()
+		v.screen.Line(Dim, "  hook %s", Clip(describe(e), v.screen.Width-7))
 	case events.ToolStarted:
 		v.call(data.Call, data.Tool)
 	case events.ToolFinished:
@@ -136,8 +154,10 @@ func (v *Live) arguments(index, width int) string {
 
 func (v *Live) result(data events.ToolFinished) {
 	v.begin()
-	v.Refused = v.Refused || data.Outcome == events.OutcomeRefused
-	lead := "  " + string(data.Outcome)
+	if data.Outcome == events.OutcomeRefused && !strings.HasPrefix(string(data.Rule), "approval ") {
+		v.Refusal = data.Rule
+	}
+	lead := "  " + string(data.Outcome) + because(data.Rule)
 	v.screen.EndLine()
 	v.screen.Print(OutcomeStyle(data.Outcome), lead)
 	// A result names its call unless it stands right under it.

@@ -95,6 +95,9 @@ func (s *Screen) EndLine() {
 	}
 }
 
+// Entered notes that the user's Enter key has ended the line.
+func (s *Screen) Entered() { s.midLine = false }
+
 // JSON writes a value on one line. It is exact: control characters are escaped, not dropped.
 func (s *Screen) JSON(value any) {
 	var line bytes.Buffer

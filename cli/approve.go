@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners"
+	"github.com/spool-runtime/spool/runners/client"
+)
+
+const afterAnswer = "The answer is recorded, and nothing runs here: the session's pool carries on, or `spool resume` does."
+
+func (a *app) approveCommand() *cobra.Command {
+	var always bool
+	cmd := &cobra.Command{
+		Use:     "approve ID APPROVAL",
+		Short:   "Let a call that waits run",
+		Long:    "Approve one call, with its exact arguments.\n" + afterAnswer,
+		Example: "  spool approvals last\n  spool approve last a1b2c3d4e5f6 && spool resume last",
+		Args:    takes(2, 2),
+		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, args []string) (err error) {
+			answer := client.Answer{ApprovalDecided: events.ApprovalDecided{ID: events.ApprovalID(args[0]), Decision: events.Approved}}
+			if always {
+				if answer.Always, err = rulesOf(ctx, s, answer.ID); err != nil {
+					return err
+				}
+			}
+			return a.decide(ctx, rt, s, answer)
+		}),
+	}
+	cmd.Flags().BoolVar(&always, "always", false, "also save the approval's rules, for this session and the project's later ones")
+	return cmd
+}
+
+func (a *app) denyCommand() *cobra.Command {
+	var reason events.Text
+	cmd := &cobra.Command{
+		Use:     "deny ID APPROVAL",
+		Short:   "Refuse a call that waits",
+		Long:    "Deny one call. The model is told so, and goes on.\n" + afterAnswer,
+		Example: "  spool deny last a1b2c3d4e5f6 --reason \"Use the staging database\"",
+		Args:    takes(2, 2),
+		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, args []string) error {
+			denial := events.ApprovalDecided{ID: events.ApprovalID(args[0]), Decision: events.Denied, Reason: reason}
+			return a.decide(ctx, rt, s, client.Answer{ApprovalDecided: denial})
+		}),
+	}
+	cmd.Flags().Var(config.Given(&reason), "reason", "`TEXT` for the model, such as what to do instead")
+	return cmd
+}
+
+// rulesOf returns the rules that "always" saves for an approval.
+func rulesOf(ctx context.Context, s *client.Session, id events.ApprovalID) ([]events.Rule, error) {
+	state, err := s.State(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case !state.Awaits(id):
+		return nil, s.NotAwaited(ctx, id)
+	case len(state.Approval.Always) == 0:
+		return nil, events.Invalidf("no allow rule would cover approval %s (%s): approve it without --always", id, state.Approval.Rule)
+	default:
+		return state.Approval.Always, nil
+	}
+}
+
+func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session, answer client.Answer) error {
+	origin, err := s.Origin(ctx)
+	if err != nil {
+		return err
+	}
+	if err := rt.Decide(ctx, s.ID(), answer); err != nil {
+		return err
+	}
+	if len(answer.Always) > 0 {
+		if err := a.saveRules(ctx, s, answer.Always); err != nil {
+			a.warn(err.Error())
+		}
+	}
+	if a.json {
+		a.out.JSON(struct {
+			Session events.SessionID `json:"session"`
+			events.ApprovalDecided
+			Always []events.Rule `json:"always,omitempty"`
+		}{s.ID(), answer.ApprovalDecided, answer.Always})
+		return nil
+	}
+	a.out.Line(screen.Plain, "%s %s", answer.ID, answer.Decision)
+	if resume := a.commandLine("resume", string(s.ID())); origin.Pool.IsOwn() {
+		a.progress.Line(screen.Plain, "unless a terminal still shows the question, `%s` carries on", resume)
+	} else {
+		a.progress.Line(screen.Plain, "a runner of pool %s carries on; with none, `%s` does", origin.Pool, resume)
+	}
+	return nil
+}
+
+// saveRules keeps rules for the later sessions of a session's project.
+func (a *app) saveRules(ctx context.Context, s *client.Session, rules []events.Rule) error {
+	origin, err := s.Origin(ctx)
+	if err == nil && origin.Workspace == "" {
+		err = errors.New("it has no workspace")
+	}
+	if err == nil {
+		err = config.UserProjects().Allow(ctx, string(origin.Workspace), rules)
+	}
+	if err != nil {
+		return fmt.Errorf("the rules hold for this session only: %w", err)
+	}
+	if !a.json {
+		a.progress.Line(screen.Dim, "saved %s in %s", screen.Rules(rules), config.UserProjects())
+	}
+	return nil
+}

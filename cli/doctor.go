@@ -1,0 +1,71 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/runners"
+)
+
+// health is how a check came out.
+type health string
+
+const (
+	healthy health = "ok"
+	doubted health = "warning"
+	failed  health = "failed"
+)
+
+var healthStyles = map[health]screen.Style{healthy: screen.Green, doubted: screen.Yellow, failed: screen.Red}
+
+type finding struct {
+	Name   string `json:"name"`
+	Status health `json:"status"`
+	Detail string `json:"detail"`
+}
+
+// examination is the outcome of `spool doctor`.
+type examination struct {
+	OK bool `json:"ok"`
+	// Confinement is the mechanism that a new session's commands would run under, or "none".
+	Confinement string    `json:"confinement"`
+	Trusted     bool      `json:"trusted"`
+	Checks      []finding `json:"checks"`
+}
+
+func (e *examination) note(name string, status health, format string, args ...any) {
+	e.Checks = append(e.Checks, finding{name, status, fmt.Sprintf(format, args...)})
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the sandbox, the store, the configuration and the keys",
+		Long: "Report what a run in this directory would find, and what to do about each fault.\n" +
+			"It connects to nothing but the store, and shows no key. The exit status is 1 if a check failed.",
+		Args: takes(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if a.dir, err = runners.Workspace(a.dir); err != nil {
+				return err
+			}
+			e := a.examine(cmd.Context())
+			if err := cmd.Context().Err(); err != nil {
+				return err
+			}
+			if a.json {
+				a.out.JSON(e)
+			} else {
+				for _, check := range e.Checks {
+					a.out.Print(healthStyles[check.Status], fmt.Sprintf("%-9s", check.Status))
+					a.out.Print(screen.Plain, fmt.Sprintf("%-12s%s\n", check.Name, screen.Clip(check.Detail, maxErrorLength)))
+				}
+			}
+			if !e.OK {
+				return &exitError{status: exitFailed, inJSON: true}
+			}
+			return nil
+		},
+	}
+}

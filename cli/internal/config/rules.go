@@ -1,0 +1,127 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+)
+
+// list appends an item to one of the lists in the settings. Unlike other
+// settings, these add up over all sources, so that no flag drops a file's rule.
+type list func(s *events.Settings, item string) error
+
+// lists has them by their keys, spelled as flags. Those that are not flags come only from files.
+var lists = map[string]list{
+	"allow":             texts(func(s *events.Settings) *[]events.Rule { return &s.Permissions.Allow }),
+	"ask":               texts(func(s *events.Settings) *[]events.Rule { return &s.Permissions.Ask }),
+	"deny":              texts(func(s *events.Settings) *[]events.Rule { return &s.Permissions.Deny }),
+	"unprotect":         texts(func(s *events.Settings) *[]string { return &s.Permissions.Unprotect }),
+	"secrets":           variable,
+	"publish":           port,
+	"sandbox.env":       texts(func(s *events.Settings) *[]string { return &s.Sandbox.Env }),
+	"sandbox.writable":  texts(func(s *events.Settings) *[]string { return &s.Sandbox.Writable }),
+	"sandbox.hidden":    texts(func(s *events.Settings) *[]string { return &s.Sandbox.Hidden }),
+	"web.preapproved":   texts(func(s *events.Settings) *[]string { return &s.Web.Preapproved }),
+	"web.allow-private": texts(func(s *events.Settings) *[]string { return &s.Web.AllowPrivate }),
+}
+
+func texts[T ~string](field func(*events.Settings) *[]T) list {
+	return func(s *events.Settings, item string) error {
+		to := field(s)
+		*to = append(*to, T(item))
+		return nil
+	}
+}
+
+func port(s *events.Settings, item string) error {
+	n, err := strconv.ParseUint(item, 10, 16)
+	if err != nil || n == 0 {
+		return fmt.Errorf("%.80q is not a port: give a number from 1 to 65535", item)
+	}
+	s.Sandbox.Publish = append(s.Sandbox.Publish, uint16(n))
+	return nil
+}
+
+func variable(s *events.Settings, item string) error {
+	s.Secrets = append(s.Secrets, item)
+	return checkVariable(item)
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// checkVariable does not quote the text, which may be the secret itself.
+func checkVariable(name string) error {
+	if !variableName.MatchString(name) {
+		return errors.New("this is not the name of an environment variable: give a name such as DEPLOY_TOKEN, and not its value")
+	}
+	return nil
+}
+
+// add checks the item by itself, so that a fault is reported at its own place.
+func (l list) add(s *events.Settings, item string) error {
+	var alone events.Settings
+	if item = strings.TrimSpace(item); item == "" {
+		return errors.New("it is empty: give a value")
+	}
+	if err := l(&alone, item); err != nil {
+		return err
+	}
+	return cmp.Or(check(alone), l(s, item))
+}
+
+func check(s events.Settings) error { return cmp.Or(s.Validate(), guard.Check(s)) }
+
+const trustFlag = "trust"
+
+func (c *Config) declareGuard() {
+	f, s := c.RunFlags, &c.Settings
+	repeatable := func(name, usage string) {
+		f.Var(value{func(item string) error { return lists[name].add(s, item) }}, name, usage+"; may be repeated")
+	}
+	repeatable("allow", "run the calls that `RULE` matches without asking, such as 'Bash(go test *)'")
+	repeatable("ask", "ask before the calls that `RULE` matches, also in mode auto")
+	repeatable("deny", "refuse the calls that `RULE` matches, in every mode")
+	f.Var(word(&s.Permissions.OnAsk, func(v events.OnAsk) error {
+		return events.Settings{Permissions: events.Permissions{OnAsk: v}}.Validate()
+	}),
+		"on-ask", "`ACTION` for a call that needs an approval: wait, or deny for unattended runs (default wait)")
+	f.BoolVar(&s.Permissions.Trusted, trustFlag, false, "let the project's files run commands and grant rights, in this session only")
+	f.VarPF(noSandbox{&s.Sandbox.Confine}, "no-sandbox", "", "run commands unconfined, with all your rights").NoOptDefVal = "true"
+	f.Var(word(&s.Sandbox.Net, func(v events.Net) error { return events.Settings{Sandbox: events.Sandbox{Net: v}}.Validate() }),
+		"net", "`HOSTS` that commands can reach: none, registries or all (default registries)")
+	repeatable("publish", "show a `PORT` of the sandbox on this machine's loopback")
+}
+
+type noSandbox struct{ confine *events.Switch }
+
+func (n noSandbox) Set(text string) error {
+	off, err := truth(text)
+	if *n.confine = events.On; off {
+		*n.confine = events.Off
+	}
+	return err
+}
+func (noSandbox) String() string { return "" }
+func (noSandbox) Type() string   { return "bool" }
+
+func truth(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	default:
+		return false, fmt.Errorf("%.80q is not true or false", text)
+	}
+}
+
+// NoSandbox reports whether the user has turned the sandbox off. A project cannot do so for the sessions of others.
+func (c *Config) NoSandbox() bool {
+	return c.Settings.Sandbox.Confine == events.Off && c.sources["no-sandbox"] != fromProject
+}

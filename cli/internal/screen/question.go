@@ -1,0 +1,125 @@
+package screen
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// margin starts every row that a model wrote, so that none can pass for the question's own.
+const margin = "  │ "
+
+// Question writes all of what a call would do, with nothing cut, and returns the rows that took.
+func (s *Screen) Question(q events.ApprovalRequested) (rows int) {
+	heading := func(style Style, text string) {
+		s.Line(style, "%s", Visible(text))
+		rows++
+	}
+	heading(Yellow, fmt.Sprintf("%s needs approval (%s)", q.Tool, q.Rule))
+	if q.Reason != "" {
+		heading(Dim, "  "+string(q.Reason))
+	}
+	if q.Diff != nil {
+		for _, file := range q.Diff.Files {
+			heading(Bold, fmt.Sprintf("  %s %s +%d -%d", file.Kind, Path(file.Path), file.Added, file.Removed))
+			for line := range strings.Lines(string(file.Patch)) {
+				rows += s.quote(diffStyles[line[0]], strings.TrimSuffix(line, "\n"))
+			}
+		}
+		if isWhole(*q.Diff) {
+			return rows
+		}
+		heading(Dim, "  The diff does not show it all. The whole call is:")
+	}
+	for _, argument := range fields(q.Arguments) {
+		heading(Dim, "  "+argument.name+":")
+		for line := range strings.SplitSeq(argument.text, "\n") {
+			rows += s.quote(Bold, line)
+		}
+	}
+	return rows
+}
+
+func isWhole(diff events.Diff) bool {
+	blank := func(file events.FileDiff) bool { return file.Patch == "" }
+	return !diff.Truncated && diff.Omitted == 0 && len(diff.Files) > 0 && !slices.ContainsFunc(diff.Files, blank)
+}
+
+// quote folds a long line itself, so that each of its rows on a terminal has the margin.
+func (s *Screen) quote(style Style, line string) (rows int) {
+	lead, room := margin, s.Width-columns(margin)
+	row := func(text string) {
+		s.Print(Dim, lead)
+		s.Print(style, text)
+		s.EndLine()
+		lead, rows = "  ┆ ", rows+1
+	}
+	if line = Visible(line); s.Terminal {
+		line = strings.ReplaceAll(line, "\t", "    ")
+	}
+	start, used := 0, 0
+	for i, r := range line {
+		if used += runeColumns(r); used > room && s.Terminal {
+			row(line[start:i])
+			start, used = i, runeColumns(r)
+		}
+	}
+	row(line[start:])
+	return rows
+}
+
+type field struct{ name, text string }
+
+// fields keeps the order of a call's arguments, and both of two with one name.
+func fields(arguments events.JSON) (all []field) {
+	whole := []field{{"arguments", string(arguments)}}
+	dec := json.NewDecoder(strings.NewReader(string(arguments)))
+	if start, _ := dec.Token(); start != json.Delim('{') || !json.Valid([]byte(arguments)) {
+		return whole
+	}
+	for dec.More() {
+		var value json.RawMessage
+		name, err := dec.Token()
+		if err != nil || dec.Decode(&value) != nil {
+			return whole
+		}
+		text := string(value)
+		_ = json.Unmarshal(value, &text) // what is not a string stays as it is written
+		all = append(all, field{fmt.Sprint(name), text})
+	}
+	return all
+}
+
+// Visible is stricter than [Safe], for one line that a person decides on. It spells
+// out all that takes no room or looks like a space, and drops nothing.
+func Visible(line string) string {
+	var out strings.Builder
+	for len(line) > 0 {
+		r, size := utf8.DecodeRuneInString(line)
+		switch hidden := unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector); {
+		case r == utf8.RuneError && size == 1:
+			fmt.Fprintf(&out, `\x%02x`, line[0])
+		case r == '\t' || unicode.IsPrint(r) && !hidden:
+			out.WriteRune(r)
+		default:
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+		line = line[size:]
+	}
+	return out.String()
+}
+
+// Rules names rules on one line, each whole.
+func Rules(rules []events.Rule) string {
+	names := make([]string, len(rules))
+	for i, rule := range rules {
+		names[i] = Visible(string(rule))
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners"
+)
+
+const whatTrustMeans = "Its files, as they are now and after any change, can run commands (hooks, MCP servers, working memory),\n" +
+	"allow calls, raise the mode, and change the model, the sandbox, the web settings and the store."
+
+// grant is a project as JSON shows it.
+type grant struct {
+	Dir     string        `json:"dir"`
+	Trusted bool          `json:"trusted"`
+	Allow   []events.Rule `json:"allow,omitempty"`
+	Powers  []string      `json:"powers,omitempty"`
+}
+
+func (a *app) trustCommand() *cobra.Command {
+	var remove, list bool
+	cmd := &cobra.Command{
+		Use:   "trust [DIR]",
+		Short: "Let a project's files run commands and grant rights",
+		Long:  "Trust a directory, by default this one, and none below it.\n" + whatTrustMeans,
+		Args:  takes(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir := append(args, a.dir)[0]
+			switch {
+			case list && (remove || len(args) > 0):
+				return events.Invalidf("--list takes no directory and no --remove: give it alone")
+			case dir == "":
+				return events.Invalidf("the directory's name is empty: give one, or leave it out for this one")
+			case list:
+				return a.listProjects()
+			case remove:
+				return a.distrust(cmd.Context(), dir)
+			default:
+				return a.trust(cmd.Context(), dir)
+			}
+		},
+	}
+	cmd.Flags().BoolVar(&remove, "remove", false, "take back the trust, and the rules that \"always\" saved for the directory")
+	cmd.Flags().BoolVar(&list, "list", false, "list the directories that are trusted or have saved rules")
+	return cmd
+}
+
+func (a *app) trust(ctx context.Context, dir string) error {
+	dir, err := runners.Workspace(dir)
+	if err != nil {
+		return err
+	}
+	if err := config.UserProjects().Trust(ctx, dir); err != nil {
+		return err
+	}
+	powers, err := config.Powers(dir)
+	if err != nil {
+		a.warn(err.Error())
+	}
+	if servers, err := runners.CheckMCP(runners.Task{Dir: dir, Settings: trusting}); err != nil {
+		a.warn(err.Error())
+	} else if len(servers) > 0 {
+		powers = append(powers, filepath.Join(dir, ".mcp.json")+" will start or connect to: "+strings.Join(servers, ", "))
+	}
+	if a.json {
+		a.out.JSON(grant{Dir: dir, Trusted: true, Powers: powers})
+		return nil
+	}
+	a.out.Line(screen.Plain, "trusted %s\n%s", screen.Visible(dir), whatTrustMeans)
+	for _, power := range powers {
+		a.out.Line(screen.Yellow, "  %s", screen.Visible(power))
+	}
+	return nil
+}
+
+// trusting is the settings under which a project's MCP file is read.
+var trusting = events.Settings{Permissions: events.Permissions{Trusted: true}}
+
+func (a *app) distrust(ctx context.Context, name string) error {
+	dir, err := runners.Workspace(name)
+	if err != nil { // a directory that is gone can still be forgotten
+		if dir, err = filepath.Abs(name); err != nil {
+			return err
+		}
+	}
+	switch had, err := config.UserProjects().Forget(ctx, dir); {
+	case err != nil:
+		return err
+	case a.json:
+		a.out.JSON(grant{Dir: dir})
+	case !had.Trusted && len(had.Allow) == 0:
+		a.out.Line(screen.Plain, "%s was not trusted, and had no saved rules", screen.Visible(dir))
+	default:
+		a.out.Line(screen.Plain, "forgot %s and its %s; sessions that exist keep their settings", screen.Visible(dir), screen.Count(len(had.Allow), "saved rule"))
+	}
+	return nil
+}
+
+func (a *app) listProjects() error {
+	all, err := config.UserProjects().Read()
+	if err != nil {
+		return err
+	}
+	for _, dir := range slices.Sorted(maps.Keys(all)) {
+		project := all[dir]
+		if a.json {
+			a.out.JSON(grant{Dir: dir, Trusted: project.Trusted, Allow: project.Allow})
+			continue
+		}
+		a.out.Line(screen.Plain, "%s\n  trusted: %t", screen.Visible(dir), project.Trusted)
+		for _, rule := range project.Allow {
+			a.out.Line(screen.Plain, "  allow: %s", screen.Visible(string(rule)))
+		}
+	}
+	if len(all) == 0 && !a.json {
+		a.progress.Line(screen.Plain, "no directory is trusted or has saved rules")
+	}
+	return nil
+}
