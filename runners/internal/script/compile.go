@@ -1,0 +1,100 @@
+package script
+
+import (
+	"errors"
+	"strings"
+	"unicode"
+
+	"modernc.org/quickjs"
+)
+
+// Only the engine's parser can tell a keyword from the same letters in a
+// comment, a string or a regular expression. In a function body it refuses
+// export, and says exactly where; so that is how keywords are found here.
+const refusedExport = "unsupported keyword: export"
+
+// syntaxError is the parser's complaint about the text at an offset.
+type syntaxError struct {
+	offset  int
+	message string
+}
+
+// compile returns the bytecode of an expression that gives the script as a function.
+func (e *engine) compile() ([]byte, Meta, error) {
+	text := e.source.text
+	export := -1
+	code, bad := e.parse(text)
+	if bad != nil && bad.message == refusedExport {
+		export = bad.offset
+		text = text[:export] + "      " + text[export+len("export"):]
+		if _, ok := metaLiteral(e.source, export); ok {
+			code, bad = e.parse(text)
+		}
+	}
+	if offset, ok := e.findImport(text); ok && (bad == nil || offset <= bad.offset) {
+		return nil, Meta{}, e.source.placeOf(offset).errorf(KindSyntax,
+			"a workflow cannot import: it has no modules, files or network; have an agent do that work")
+	}
+	switch {
+	case bad != nil:
+		return nil, Meta{}, e.explain(text, bad)
+	case export < 0:
+		return nil, Meta{}, place{1, 1}.errorf(KindMeta, "the script has no meta; begin it with %s", metaExample)
+	case !e.complete(text[:export]):
+		return nil, Meta{}, e.source.placeOf(export).errorf(KindMeta, "meta must be exported at the top level; move it to the start of the script")
+	}
+	meta, err := e.readMeta(export)
+	return code, meta, err
+}
+
+// parse takes a variant of the script in which every character keeps its place.
+func (e *engine) parse(text string) ([]byte, *syntaxError) {
+	code, err := e.vm.Compile(wrapperOpen+text+wrapperClose, quickjs.EvalGlobal)
+	if err == nil {
+		return code, nil
+	}
+	if q, ok := errors.AsType[*quickjs.Error](err); ok && q.Name == "SyntaxError" {
+		return nil, &syntaxError{e.source.offsetOf(q.LineNumber, q.ColumnNumber), q.Message}
+	}
+	return nil, &syntaxError{message: err.Error()}
+}
+
+// complete reports whether text is a whole number of top-level statements.
+func (e *engine) complete(text string) bool {
+	_, bad := e.parse(text)
+	return bad == nil
+}
+
+// findImport finds the keyword in any of its uses, import() included, by spelling it export.
+func (e *engine) findImport(text string) (int, bool) {
+	if !strings.Contains(text, "import") {
+		return 0, false
+	}
+	_, bad := e.parse(strings.ReplaceAll(text, "import", "export"))
+	if bad == nil || !strings.Contains(bad.message, "export") {
+		return 0, false
+	}
+	return bad.offset, strings.HasPrefix(text[bad.offset:], "import")
+}
+
+// explain words a complaint in terms of the script, without the function around it.
+func (e *engine) explain(text string, bad *syntaxError) *Error {
+	at := e.source.placeOf(bad.offset)
+	before := strings.TrimRightFunc(text[:bad.offset], unicode.IsSpace)
+	rest, afterBrace := strings.CutSuffix(before, "}")
+	switch {
+	case e.watchdog.expired.Load():
+		return e.limits.cpuFault(place{})
+	case bad.message == noMemory, bad.message == "null":
+		return e.limits.memoryFault(place{})
+	case bad.message == refusedExport:
+		return at.errorf(KindMeta, "a workflow has one export, %s; write the rest as plain statements, and return the result", metaExample)
+	case bad.message == "stack overflow":
+		return at.errorf(KindSyntax, "the code is nested too deeply")
+	case afterBrace && e.complete(rest) && !e.complete(before):
+		return e.source.placeOf(len(rest)).errorf(KindSyntax, "this } closes nothing")
+	case bad.offset == len(text):
+		return e.source.placeOf(len(before)).errorf(KindSyntax, "the script ends too soon; look for a bracket that is not closed")
+	}
+	return at.errorf(KindSyntax, "%s", bad.message)
+}

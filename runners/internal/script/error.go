@@ -1,0 +1,52 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// ErrNotWaiting marks a result for a call that was never made or has been
+// answered. On a replay, it means that the record is not this script's.
+var ErrNotWaiting = errors.New("the script is not waiting for this call")
+
+// ErrorKind says how a script is at fault.
+type ErrorKind string
+
+// The kinds of fault.
+const (
+	KindSyntax ErrorKind = "syntax"
+	KindMeta   ErrorKind = "meta"
+	KindThrown ErrorKind = "thrown" // an uncaught exception, or a result that is not JSON
+	KindCPU    ErrorKind = "cpu"
+	KindMemory ErrorKind = "memory" // the heap or the stack
+	KindStuck  ErrorKind = "stuck"  // it waits, but for no call
+	KindLimit  ErrorKind = "limit"
+)
+
+// Error is a fault of the script. It matches [events.ErrInvalid].
+type Error struct {
+	File string
+	// Line and Column count from 1, columns in characters. When the engine
+	// cannot tell the place, they are the last one known.
+	Line, Column int
+	Message      string
+	Kind         ErrorKind
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s:%d:%d: %s", e.File, e.Line, e.Column, e.Message)
+}
+
+// Is reports whether target is [events.ErrInvalid].
+func (e *Error) Is(target error) bool { return target == events.ErrInvalid }
+
+// place is a position in a script. The zero value is an unknown one.
+type place struct{ Line, Column int }
+
+func (p place) known() bool { return p.Line > 0 && p.Column > 0 }
+
+func (p place) errorf(kind ErrorKind, format string, args ...any) *Error {
+	return &Error{Line: p.Line, Column: p.Column, Kind: kind, Message: fmt.Sprintf(format, args...)}
+}

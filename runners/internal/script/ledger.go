@@ -1,0 +1,134 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+)
+
+var errProtocol = errors.New("the script's process broke the protocol")
+
+// ledger holds a script to its limits. The child keeps one so as to stop at
+// once and never send too much; the parent keeps one as it cannot rely on that.
+type ledger struct {
+	limits           Limits
+	waiting          map[int]place // the unanswered calls
+	calls, notes     int
+	stepBytes, bytes int
+	last             place // where the script was last known to be
+}
+
+func newLedger(limits Limits) *ledger {
+	return &ledger{limits: limits, waiting: map[int]place{}, last: place{1, 1}}
+}
+
+// answer begins the step that follows a call's result.
+func (l *ledger) answer(index int) error {
+	at, ok := l.waiting[index]
+	if !ok {
+		return fmt.Errorf("result for call %d: %w", index, ErrNotWaiting)
+	}
+	delete(l.waiting, index)
+	l.stepBytes = 0
+	l.reach(at)
+	return nil
+}
+
+func (l *ledger) reach(at place) {
+	if at.known() {
+		l.last = at
+	}
+}
+
+// admit records a reply. It returns an [*Error] if the reply ends the script with a fault.
+func (l *ledger) admit(r reply) error {
+	l.reach(r.At)
+	switch {
+	case r.Fault != nil:
+		return l.fault(r.Fault)
+	case r.Call != nil && r.Note == nil:
+		return l.admitCall(r.Call)
+	case r.Note != nil && r.Call == nil:
+		return l.admitNote(r.Note)
+	case r.Call != nil:
+		return errProtocol
+	case r.Result != "":
+		return l.fits("the script's result", len(r.Result), l.limits.Result)
+	case r.Waiting && len(l.waiting) == 0:
+		return l.last.errorf(KindStuck, "the script waits for a promise that nothing will settle, at or after this place; no call is running")
+	case r.Waiting, r.Meta != nil:
+		return nil
+	}
+	return errProtocol
+}
+
+func (l *ledger) fault(e *Error) error {
+	switch e.Kind {
+	case KindSyntax, KindMeta, KindThrown, KindCPU, KindMemory, KindStuck, KindLimit:
+		l.reach(place{e.Line, e.Column})
+		return l.last.errorf(e.Kind, "%s", clip(e.Message, maxText))
+	}
+	return errProtocol
+}
+
+func (l *ledger) admitCall(c *Call) error {
+	if c.Index != l.calls || !wellFormed(c) {
+		return errProtocol
+	}
+	if l.calls++; l.calls > l.limits.Calls {
+		return l.last.errorf(KindLimit, "the script made over %d calls; give each agent more of the work", l.limits.Calls)
+	}
+	l.waiting[c.Index] = place{c.Line, c.Column}
+	total := 0
+	for _, field := range []struct {
+		what        string
+		size, limit int
+	}{
+		{"the prompt", len(c.Prompt), l.limits.Prompt},
+		{"the schema", len(c.Schema), l.limits.Prompt},
+		{"the JSON of the workflow's args", len(c.Args), l.limits.Result},
+		{"the label", len(c.Label), maxText},
+		{"the phase", len(c.Phase), maxText},
+		{"the model", len(c.Model), maxText},
+		{"the agentType", len(c.AgentType), maxText},
+		{"the workflow's name", len(c.Name), maxText},
+		{"the scriptPath", len(c.ScriptPath), maxText},
+	} {
+		if err := l.fits(field.what, field.size, field.limit); err != nil {
+			return err
+		}
+		total += field.size
+	}
+	return l.spend(total)
+}
+
+func wellFormed(c *Call) bool {
+	agent := c.Kind == CallAgent && c.Prompt != ""
+	workflow := c.Kind == CallWorkflow && (c.Name == "") != (c.ScriptPath == "")
+	return (agent || workflow) && (c.Isolation == "" || c.Isolation == "worktree")
+}
+
+func (l *ledger) admitNote(n *Note) error {
+	if n.Kind != NotePhase && n.Kind != NoteLog || len(n.Text) > maxText {
+		return errProtocol
+	}
+	if l.notes++; l.notes > l.limits.Notes {
+		return l.last.errorf(KindLimit, "the script called log() and phase() over %d times; log less", l.limits.Notes)
+	}
+	return l.spend(len(n.Text))
+}
+
+func (l *ledger) spend(bytes int) error {
+	l.stepBytes += bytes
+	l.bytes += bytes
+	if err := l.fits("the text of the calls and notes made at once", l.stepBytes, l.limits.StepOutput); err != nil {
+		return err
+	}
+	return l.fits("the text of all calls and notes", l.bytes, l.limits.Output)
+}
+
+func (l *ledger) fits(what string, bytes, limit int) error {
+	if bytes > limit {
+		return l.last.errorf(KindLimit, "%s is %d bytes, over the limit of %s; have agents keep large data in files", what, bytes, size(limit))
+	}
+	return nil
+}

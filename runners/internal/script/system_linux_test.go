@@ -1,0 +1,46 @@
+package script
+
+import (
+	"fmt"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestAChildIsConfined(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, Setup{Source: `await agent("a")`})
+	pid := w.process.cmd.Process.Pid
+	env, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+	equal(t, err, nil)
+	equal(t, string(env), "TZ=UTC\x00GOMAXPROCS=2\x00")
+	var files, data unix.Rlimit
+	equal(t, unix.Prlimit(pid, unix.RLIMIT_NOFILE, nil, &files), nil)
+	equal(t, unix.Prlimit(pid, unix.RLIMIT_DATA, nil, &data), nil)
+	equal(t, files.Max, 0)
+	if data.Max > 8<<30 {
+		t.Errorf("RLIMIT_DATA is %d", data.Max)
+	}
+	if cpuTimeOf(pid) <= 0 {
+		t.Error("the parent cannot read the child's clock")
+	}
+}
+
+func TestTimeWithoutAProcessorDoesNotCount(t *testing.T) {
+	t.Parallel()
+	limits := Limits{CPU: 400 * time.Millisecond}
+	w, _ := start(t, Setup{Source: `await agent("a"); log("busy"); for (let i = 0; i < 2e5; i++);`, Limits: limits})
+	w.process.send(delivery{})
+	if _, err := w.process.receive(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	child := w.process.cmd.Process
+	equal(t, child.Signal(syscall.SIGSTOP), nil)
+	defer time.AfterFunc(limits.killAfter()+4*pollEvery, func() { _ = child.Signal(syscall.SIGCONT) }).Stop()
+	step, err := w.step(t.Context())
+	equal(t, err, nil)
+	equal(t, step.Done, true)
+}
