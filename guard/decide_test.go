@@ -309,6 +309,9 @@ func TestReach(t *testing.T) {
 			t.Errorf("%+v: got %+v", row, v)
 		}
 	}
+	if got := fmt.Sprint(policyIn(t, s, place).Addresses()); got != "[db.test:5432]" {
+		t.Errorf("the addresses are %s", got)
+	}
 }
 
 func manyRules(kind string) events.Settings {

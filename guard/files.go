@@ -2,6 +2,8 @@ package guard
 
 import (
 	"fmt"
+	"maps"
+	"math"
 	"path"
 	"slices"
 )
@@ -79,7 +81,14 @@ func (p *Policy) Paths() (hidden, frozen []string) {
 			frozen = append(frozen, z.path)
 		}
 	}
-	// The most specific path wins, so a frozen one inside a hidden one would show.
+	// The most specific path wins, so a rule for a directory above the workspace must be repeated for it.
+	switch dir := p.place.Workspace; {
+	case dir == "":
+	case p.Readable(dir) != nil:
+		hidden = append(hidden, dir)
+	case p.Editable(dir) != nil:
+		frozen = append(frozen, dir)
+	}
 	frozen = slices.DeleteFunc(frozen, func(abs string) bool { return p.Readable(abs) != nil })
 	slices.Sort(hidden)
 	slices.Sort(frozen)
@@ -100,9 +109,22 @@ func (p *Policy) Unprotected() (paths []string) {
 // Lifted reports whether the user has lifted the protection of a path in the workspace, such as .git/hooks.
 func (p *Policy) Lifted(rel string) bool { return p.zones.lifts(zone{}, fold(p.place.absolute(rel))) }
 
-// HasPatterns reports whether deny rules cover files that [Policy.Paths] does not
-// account for, so that each file must be put to [Policy.Readable] and [Policy.Editable].
-func (p *Policy) HasPatterns() bool {
-	isPattern := func(r *rule) bool { return r.path.glob != "" || within(r.path.dir, p.zones.workspace) }
-	return p.deny.first(reads, isPattern) != nil || p.deny.first(edits, isPattern) != nil
+// Span is the files in a directory, down to some depth.
+type Span struct {
+	Dir string
+	// Depth is 1 for the directory's own entries, and [AnyDepth] for all below it.
+	Depth int
+}
+
+// AnyDepth is the Depth of a [Span] that has no bottom.
+const AnyDepth = math.MaxInt
+
+// Patterned returns where deny rules with a glob can match. [Policy.Paths] does not
+// account for them, so each file there must be put to [Policy.Readable] and [Policy.Editable].
+func (p *Policy) Patterned() []Span {
+	spans := make([]Span, 0, len(p.deny.depths))
+	for _, dir := range slices.Sorted(maps.Keys(p.deny.depths)) {
+		spans = append(spans, Span{dir, p.deny.depths[dir]})
+	}
+	return spans
 }

@@ -53,3 +53,13 @@ func (p *Policy) Names(host string, port uint16) bool {
 		return r.host.host == name && r.host.matches(web.Site{Host: name, Port: port})
 	}) != nil
 }
+
+// Addresses returns the hosts that allow rules for the network name together with a port, and with no wildcard.
+func (p *Policy) Addresses() (sites []web.Site) {
+	for _, r := range p.allow.narrow[connections] {
+		if h := r.host; h.host != "" && !h.subdomains && h.port != 0 {
+			sites = append(sites, web.Site{Host: h.host, Port: h.port})
+		}
+	}
+	return sites
+}

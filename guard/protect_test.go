@@ -86,12 +86,17 @@ func TestPathsForTheShell(t *testing.T) {
 	p := policyIn(t, s, guard.Place{Workspace: "/w", Home: "/h", Links: map[string]string{"/w/.claude/key": "/h/.ssh/key", "/w/AGENTS.md": "/w/README.md"}})
 	hidden, frozen := p.Paths()
 	if got, want := fmt.Sprint(hidden, frozen), "[/h/.kube /h/notes /w/.mcp.json /w/.spool/config.yaml /w/secrets] [/w/.agents /w/.claude /w/.claude/key /w/.spool "+
-		"/w/AGENTS.md /w/CLAUDE.md /w/README.md /w/go.sum]"; got != want || p.HasPatterns() {
-		t.Errorf("got %s, patterns %v", got, p.HasPatterns())
+		"/w/AGENTS.md /w/CLAUDE.md /w/README.md /w/go.sum]"; got != want || len(p.Patterned()) > 0 {
+		t.Errorf("got %s, patterns %v", got, p.Patterned())
 	}
-	for _, rule := range []string{"-Read(.env)", "-Edit(src/*.go)", "-Edit(**)", "-Read(~/**)"} {
-		if !policy(t, "", rule).HasPatterns() {
-			t.Errorf("%s is taken for a literal path", rule)
-		}
+	want := []guard.Span{{Dir: "/home/u/Keys", Depth: 2}, {Dir: place.Workspace, Depth: guard.AnyDepth}, {Dir: place.Workspace + "/src", Depth: 1}}
+	if got := policy(t, "", "-Read(.env)", "-Read(./*.pem)", "-Edit(src/*.go)", "-Read(~/Keys/*/*.pem)", "?Read(a/*.txt)").Patterned(); !slices.Equal(got, want) {
+		t.Errorf("patterned: %v", got)
+	}
+	if _, frozen := policy(t, "", "-Edit(~/**)").Paths(); !slices.Contains(frozen, place.Workspace) {
+		t.Errorf("a rule for all of the home freezes only %q", frozen)
+	}
+	if hidden, _ := policy(t, "", "-Read(~/**)").Paths(); !slices.Contains(hidden, place.Workspace) {
+		t.Errorf("a rule for all of the home hides only %q", hidden)
 	}
 }

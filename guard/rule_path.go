@@ -64,6 +64,14 @@ func (p pathPattern) folded() pathPattern {
 	return pathPattern{fold(p.dir), fold(p.glob), p.anyDepth}
 }
 
+// depth is how far below dir the topmost match can lie.
+func (p pathPattern) depth() int {
+	if p.anyDepth || strings.Contains(p.glob, "**") {
+		return AnyDepth
+	}
+	return strings.Count(p.glob, "/") + 1
+}
+
 func (p pathPattern) matches(abs string) bool {
 	rel, ok := relative(p.dir, abs)
 	if !ok || p.glob == "" {

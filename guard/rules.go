@@ -13,11 +13,13 @@ type rules struct {
 	// patterns are those of narrow[commands], and paths are the literal paths of the rules for reads and edits.
 	patterns []shell.Pattern
 	paths    [agents + 1][]string
+	// depths has, for each directory that a glob starts from, how far down one reaches.
+	depths map[string]int
 }
 
 // newRules makes the paths of a list that restricts match in any letter case, and those of one that allows only as written.
 func newRules(action Action, sources []events.Rule, place Place) (rules, error) {
-	list := rules{action: action}
+	list := rules{action: action, depths: map[string]int{}}
 	for _, source := range sources {
 		r, err := parseRule(source, place)
 		switch {
@@ -32,6 +34,8 @@ func newRules(action Action, sources []events.Rule, place Place) (rules, error) 
 			list.patterns = append(list.patterns, r.command)
 		case r.path.dir != "" && r.path.glob == "":
 			list.paths[r.subject] = append(list.paths[r.subject], r.path.dir)
+		case r.path.dir != "":
+			list.depths[r.path.dir] = max(list.depths[r.path.dir], r.path.depth())
 		}
 		if action != Allow {
 			r.path = r.path.folded()
