@@ -95,7 +95,7 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	if a.blocked != nil {
 		return Plan{Blocked: a.blocked}
 	}
-	world := World{Now: now, Obstacle: a.obstacle, Profile: a.profile, Consult: a.kit.memoryOf(s) != nil && a.consulted != occasionOf(s)}
+	world := World{Now: now, Obstacle: a.obstacle, Profile: a.profile, Consult: a.kit.consults(s) && a.consulted != occasionOf(s)}
 	world.Judge, world.Connect = a.guard.judge, len(a.guard.Servers) > 0 && a.shell != nil && a.hub == nil
 	if a.Passing {
 		world.Obstacle = nil

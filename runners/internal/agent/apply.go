@@ -55,12 +55,20 @@ func (a *Agent) propose(s *projections.State, request events.ApprovalRequested) 
 			return nil
 		}
 		if receipt := list[len(list)-1].(events.ToolFinished); receipt.Outcome == events.OutcomeOK {
-			request.Diff = p.summary(stage.Changes(), stage.Content)
+			request.Diff = p.summary(asKept(stage.Changes()), stage.Content)
 		} else {
 			request.Reason = "as the file stands, the call would fail"
 		}
 		return []events.Payload{request}
 	}}
+}
+
+// asKept marks images as stored, for a diff of changes that may never be made.
+func asKept(changes []events.Change) []events.Change {
+	for i, c := range changes {
+		changes[i].Before.Blob, changes[i].After.Blob = c.Before.Hash, c.After.Hash
+	}
+	return changes
 }
 
 // pending is what the owner that staged a checkpoint needs in order to complete it.

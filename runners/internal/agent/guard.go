@@ -62,7 +62,7 @@ func (k *Kit) Guard(s *projections.State) (Guard, error) {
 	}
 	g.Redactor = withSecretsOf(g.Servers, g.Redactor)
 	_, hasShell := k.tools[shellTool]
-	g.commands = hasShell && s.Settings.Tools.Allows(shellTool) || len(g.Servers) > 0 || len(s.Settings.Hooks) > 0
+	g.commands = hasShell && s.Settings.Tools.Allows(shellTool) || len(g.Servers) > 0 || len(s.Settings.Hooks) > 0 || s.Settings.WorkingMemory+s.Settings.Setup != ""
 	if !g.commands || k.NoSandbox || s.Settings.Sandbox.Confine == events.Off {
 		return g, nil
 	}

@@ -21,17 +21,12 @@ const (
 // Memory gives the text of the working-memory slot before a request.
 type Memory func(ctx context.Context, session events.SessionID, run, turn int) (string, error)
 
-// memoryOf returns the session's provider, or nil for the built-in one.
-func (k *Kit) memoryOf(s *projections.State) Memory {
-	if s.Settings.WorkingMemory != "" {
-		return memoryCommand(string(s.Workspace), string(s.Settings.WorkingMemory))
-	}
-	return k.memory
-}
+// consults reports whether the session's working memory has another provider than the built-in one.
+func (k *Kit) consults(s *projections.State) bool { return s.Settings.WorkingMemory != "" || k.memory != nil }
 
 // builtinMemory returns the event that brings the slot up to date with what the model has noted, if one is needed.
 func (a *Agent) builtinMemory(s *projections.State) []events.Payload {
-	if a.kit.memoryOf(s) != nil {
+	if a.kit.consults(s) {
 		return nil
 	}
 	var text events.Text
@@ -60,7 +55,10 @@ func occasionOf(s *projections.State) occasion {
 
 // consult asks the provider. It is an effect, so that the last results are durable before it takes its time.
 func (a *Agent) consult(s *projections.State) func(context.Context) []events.Payload {
-	provider, session, current, at := a.kit.memoryOf(s), s.Session, s.Context.Memory, occasionOf(s)
+	provider, session, current, at := a.kit.memory, s.Session, s.Context.Memory, occasionOf(s)
+	if s.Settings.WorkingMemory != "" {
+		provider = memoryCommand(a.shell, string(s.Settings.WorkingMemory))
+	}
 	return func(ctx context.Context) []events.Payload {
 		a.consulted = at
 		ctx, cancel := context.WithTimeout(ctx, memoryTimeout)
@@ -80,20 +78,16 @@ func (a *Agent) consult(s *projections.State) func(context.Context) []events.Pay
 	}
 }
 
-func memoryCommand(workspace, command string) Memory {
+// memoryCommand runs in the session's sandbox, since the agent may be able to change what it runs.
+func memoryCommand(shell *sandbox.Shell, command string) Memory {
 	return func(ctx context.Context, session events.SessionID, run, turn int) (string, error) {
-		if workspace == "" {
+		if shell == nil {
 			return "", errors.New("a command needs a workspace")
 		}
-		w, err := sandbox.Open(workspace)
-		if err != nil {
-			return "", err
-		}
-		defer w.Close()
 		out := capped{limit: maxMemory + 1} // enough to tell that it is too long
 		// A session's id has no character that the shell would act on.
 		script := fmt.Sprintf("export SPOOL_SESSION=%s SPOOL_RUN=%d SPOOL_TURN=%d; exec 2>/dev/null\n%s", session, run, turn, command)
-		exit, err := w.Run(ctx, sandbox.Command{Script: script, Output: &out})
+		exit, err := shell.Run(ctx, sandbox.Command{Script: script, Output: &out})
 		if err == nil && exit.Code != 0 {
 			err = fmt.Errorf("exit status %d", exit.Code)
 		}

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/model"
 )
@@ -37,6 +38,7 @@ func newStory() *story {
 		events.UserMessage{Text: "go"}, events.SessionClaimed{Fence: 1},
 		events.PromptBuilt{Tools: []events.ToolSpec{
 			{Name: "once", Effect: events.EffectOnce}, {Name: "again", Effect: events.EffectIdempotent}, {Name: "read", Effect: events.EffectRead},
+			{Name: "asks", Effect: events.EffectOnce},
 		}})
 	return s
 }
@@ -47,7 +49,14 @@ func (s *story) add(list ...events.Payload) {
 	}
 }
 
-func (s *story) next() Step { return Next(&s.state, World{Now: s.now}) }
+func (s *story) next() Step {
+	return Next(&s.state, World{Now: s.now, Judge: func(call projections.Call) guard.Verdict {
+		if call.Tool == "asks" {
+			return guard.Verdict{Action: guard.Ask}
+		}
+		return guard.Verdict{Action: guard.Allow}
+	}})
+}
 
 func reply(stop events.Stop, tools ...string) events.AssistantMessage {
 	message := events.AssistantMessage{Stop: stop}
@@ -85,6 +94,14 @@ func TestAnyInterleavingKeepsThePromises(t *testing.T) {
 			switch step := s.next().(type) {
 			case Record:
 				s.add(step.Event)
+			case Judged:
+				s.add(step.Event)
+			case Propose:
+				s.add(step.Request)
+			case Rest:
+				if open := s.state.Approval; open != nil {
+					s.add(events.ApprovalDecided{ID: open.ID, Decision: rapid.SampledFrom([]events.Decision{events.Approved, events.Denied}).Draw(t, "answer")})
+				}
 			case Wait:
 				s.now = step.Until
 			case Ask:
@@ -100,15 +117,17 @@ func TestAnyInterleavingKeepsThePromises(t *testing.T) {
 					s.add(events.ModelFailed{RetryIn: rapid.SampledFrom([]time.Duration{0, time.Second}).Draw(t, "retry")})
 				default:
 					stop := rapid.SampledFrom([]events.Stop{events.StopEnd, events.StopEnd, events.StopLength, events.StopPause}).Draw(t, "stop")
-					s.add(reply(stop, rapid.SliceOfN(rapid.SampledFrom([]string{"once", "again", "read", "other"}), 0, 4).Draw(t, "calls")...))
+					s.add(reply(stop, rapid.SliceOfN(rapid.SampledFrom([]string{"once", "again", "read", "asks", "other"}), 0, 4).Draw(t, "calls")...))
 				}
 			case Start:
-				for _, i := range step.Calls {
+				for _, intent := range step {
+					i := intent.Call
 					call, operation := s.state.Reply.Calls[i], s.state.Session.Operation(s.state.Run, s.state.Turns, i)
 					ran[operation]++
-					if call.Effect == events.EffectOnce && ran[operation] > 1 || call.Effect != events.EffectRead && len(step.Calls) > 1 ||
+					if call.Effect == events.EffectOnce && ran[operation] > 1 || call.Effect != events.EffectRead && len(step) > 1 ||
+						call.Tool == "asks" && call.Answer.Decision != events.Approved ||
 						call.Effect == "" || s.state.Reply.Stop == events.StopLength || s.state.Cancelling {
-						t.Fatalf("%+v is started, in %v", call, step.Calls)
+						t.Fatalf("%+v is started, in %v", call, step)
 					}
 					s.add(events.ToolStarted{Call: i})
 				}
@@ -133,7 +152,7 @@ func TestAnyInterleavingKeepsThePromises(t *testing.T) {
 				step(false)
 			}
 		}
-		for n := 0; s.next() != (Rest{}); n++ {
+		for n := 0; s.state.Running(); n++ {
 			if step(true); n > 50 {
 				t.Fatalf("the session does not come to rest: %#v", s.next())
 			}
@@ -189,7 +208,7 @@ func TestADraftLeavesItsSourceAlone(t *testing.T) {
 	for _, each := range []*story{s, twin} {
 		each.add(events.ModelRequested{}, reply(events.StopEnd, "once", "read"), events.UserMessage{Text: "queued"})
 	}
-	newSketch(&s.state).add(
+	new(Agent).sketch(&s.state).add(
 		events.ToolStarted{}, events.UserMessage{Text: "more"}, events.SessionClaimed{}, events.ToolFinished{}, events.ToolFinished{Call: 1},
 		events.MemoryNoted{Text: "note"}, events.CompactionCompleted{To: 1, Shortened: []events.Shortened{{Seq: 6, Content: "short"}}},
 	)

@@ -73,7 +73,7 @@ func (k *Kit) offer(s *projections.State, hasSkills bool, hub *mcp.Hub) []events
 		if i < k.own && k.offersWeb(s.Settings.Web, spec.Name) ||
 			spec.Name == skillTool && hasSkills ||
 			spec.Name == recallTool && k.own > 0 ||
-			spec.Name == rememberTool && k.own > 0 && k.memoryOf(s) == nil {
+			spec.Name == rememberTool && k.own > 0 && !k.consults(s) {
 			add(spec)
 		}
 	}
