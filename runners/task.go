@@ -13,7 +13,6 @@ import (
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/internal/agent"
-	"github.com/spool-runtime/spool/runners/internal/prompt"
 )
 
 // Task is a prompt for a session.
@@ -33,12 +32,6 @@ type Task struct {
 	// Ask, if set, answers approvals in place. Its context ends if another client
 	// answers first. With [context.Canceled] it cancels the run, and with any other error leaves it waiting.
 	Ask func(context.Context, projections.Approval) (client.Answer, error)
-}
-
-// Agent returns the settings of the agent definition that a task's Dir or Roots
-// have under a slug, and warnings about what in it was not used.
-func Agent(task Task, slug string) (events.Settings, []events.Text, error) {
-	return prompt.Agent(prompt.Sources{Workspace: task.Dir, Roots: task.Roots, Settings: task.Settings}, slug)
 }
 
 // prompted is prepare for a task that may start its session.

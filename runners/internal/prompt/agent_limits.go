@@ -16,6 +16,8 @@ func (d *definition) limits(field frontmatter.Field) error {
 		{"turns", whole(d, &d.result.MaxTurns, 1)},
 		{"tokens", whole(d, &d.result.TokenBudget, 0)},
 		{"cost", d.cost},
+		{"depth", whole(d, &d.result.MaxDepth, 0)},
+		{"children", whole(d, &d.result.MaxChildren, 0)},
 	})
 }
 
@@ -53,15 +55,26 @@ func (d *definition) strategy(field frontmatter.Field) error {
 
 func (d *definition) verify(field frontmatter.Field) (events.Strategy, error) {
 	text, err := d.text(field)
-	switch strings.ToLower(text) {
-	case "":
+	switch yes, ok := truth(text); {
+	case text == "":
 		return "", err
-	case "true", "yes", "on":
-		return events.StrategyVerified, nil
-	case "false", "no", "off":
-		return events.StrategyStructured, nil
-	default:
+	case !ok:
 		return "", d.file.errorAt(field.Line, fmt.Sprintf("verify cannot be %.80q: write true or false", text))
+	case yes:
+		return events.StrategyVerified, nil
+	default:
+		return events.StrategyStructured, nil
+	}
+}
+
+func truth(text string) (yes, ok bool) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, true
+	case "false", "no", "off", "0":
+		return false, true
+	default:
+		return false, false
 	}
 }
 

@@ -26,29 +26,48 @@ var claudeCodeTools = map[string]string{
 	"WebFetch":   "web_fetch",
 	"WebSearch":  "web_search",
 	"Skill":      "skill",
+	"Task":       "agent",
+	"Agent":      "agent",
+	"Workflow":   "workflow",
 }
 
 var (
 	// listItem keeps a pattern such as Bash(a, b) whole, so that no part of it is taken for a name.
 	listItem = regexp.MustCompile(`(\([^)]*\)?|[^,\n(])+`)
 	// A tool's name can be longer than a skill's, and can start with an underscore.
-	listName = regexp.MustCompile(`^[\pL\pN\pM._-]+$`)
+	listName = regexp.MustCompile(`^([\pL\pN\pM._-]+:)?[\pL\pN\pM._-]+$`)
+	// mcpWildcard says no more than the server's name does.
+	mcpWildcard = regexp.MustCompile(`^(mcp__.+)__\.?\*$`)
+	// toolPattern is Claude Code's way to allow some calls of a tool.
+	toolPattern = regexp.MustCompile(`^\w+\(.*\)$`)
 )
 
 func (d *definition) tools(field frontmatter.Field) (err error) {
-	d.result.Tools, err = d.allowList(field, claudeCodeTools)
+	d.result.Tools, err = d.allowList(field, toolName)
 	return err
 }
 
 func (d *definition) skills(field frontmatter.Field) (err error) {
-	d.result.Skills, err = d.allowList(field, nil)
+	d.result.Skills, err = d.allowList(field, d.skillName)
 	return err
+}
+
+func toolName(name string) string {
+	return cmp.Or(claudeCodeTools[name], mcpWildcard.ReplaceAllString(name, "$1"))
+}
+
+// skillName lets a plugin's definition name the plugin's skills with no prefix.
+func (d *definition) skillName(name string) string {
+	if s, ok := d.loader.skillNamed(d.shelf.qualify(name)); ok {
+		return s.name
+	}
+	return name
 }
 
 // allowList reads a list or a comma-separated string. An entry that is not
 // understood allows nothing: Bash(git:*) must not become the whole shell.
-func (d *definition) allowList(field frontmatter.Field, renamed map[string]string) (events.Names, error) {
-	items := []frontmatter.Value{field.Value}
+func (d *definition) allowList(field frontmatter.Field, rename func(string) string) (events.Names, error) {
+	items := []frontmatter.Field{field}
 	switch field.Kind {
 	case frontmatter.Null:
 		return "", d.unsupported(field, field.Key+" has no value", "write [] to allow none, or remove the key to allow all")
@@ -63,8 +82,10 @@ func (d *definition) allowList(field frontmatter.Field, renamed map[string]strin
 		for _, name := range listItem.FindAllString(item.Text, -1) {
 			switch name = strings.TrimSpace(name); {
 			case name == "":
-			case name == "*" || listName.MatchString(name):
-				names = append(names, cmp.Or(renamed[name], name))
+			case name == "*" || listName.MatchString(rename(name)):
+				names = append(names, rename(name))
+			case toolPattern.MatchString(name):
+				d.ignore(field, fmt.Sprintf("%.80q in %s is a pattern", name, field.Key), "list the tool by name, and narrow it with permission rules")
 			default:
 				fault := fmt.Sprintf("%.80q in %s is not a name", name, field.Key)
 				if err := d.unsupported(field, fault, "write plain names, with commas between them"); err != nil {

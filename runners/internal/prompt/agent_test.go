@@ -86,6 +86,7 @@ func TestDefinitions(t *testing.T) {
 			src := sources(t, files{c.path: "---\n" + c.yaml + "\n---\n\nReview.\n", "r1/personas/ada.md": "x"})
 			src.Settings.Mode, src.Settings.Permissions.Trusted, c.want.System = c.chosen, c.trusted, "Review."
 			got, warnings, err := prompt.Agent(src, "a")
+			got.Agent = events.Agent{}
 			if err != nil || !got.Equal(c.want) {
 				t.Errorf("got %+v, %v\nwant %+v", got, err, c.want)
 			}
@@ -109,7 +110,7 @@ func TestABrokenDefinitionGivesNothing(t *testing.T) {
 	t.Parallel()
 	for yaml, want := range map[string]string{
 		"color: red":                     `:3: key "color" is not known`,
-		"limits:\n  depth: 2":            `:4: key "depth" is not known: remove it, or use turns, tokens or cost`,
+		"limits:\n  width: 2":            `:4: key "width" is not known: remove it, or use turns, tokens, cost, depth or children`,
 		"limits: 5":                      ":3: limits must be a mapping",
 		"limits:\n  turns: 0":            ":4: turns cannot be",
 		"limits:\n  tokens: -1":          ":4: tokens cannot be",

@@ -21,14 +21,8 @@ func (l *loader) skills() []skill {
 		return nil
 	}
 	found := map[string]skill{}
-	for _, dir := range l.searchPath("skills", ".spool", ".agents", ".claude") {
-		entries, err := dir.list()
-		if err != nil && !l.passOver(err) {
-			l.warnings.add(err)
-		}
-		for _, entry := range entries {
-			l.addSkill(found, entry)
-		}
+	for _, s := range l.allSkills() {
+		l.addSkill(found, s)
 	}
 	for name := range strings.SplitSeq(string(l.settings.Skills), ",") {
 		if _, ok := found[name]; !ok && name != "" {
@@ -38,12 +32,44 @@ func (l *loader) skills() []skill {
 	return slices.SortedFunc(maps.Values(found), func(a, b skill) int { return strings.Compare(a.name, b.name) })
 }
 
-func (l *loader) addSkill(found map[string]skill, dir location) {
-	s, err := readSkill(dir)
-	if err != nil {
-		// A skill that cannot be read is known only by its directory's name.
-		if l.settings.Skills.Allows(filepath.Base(dir.rel)) && !l.passOver(err) {
-			l.warnings.add(err)
+// allSkills returns every skill by precedence, whether it is allowed or not.
+func (l *loader) allSkills() []skill {
+	if l.catalog != nil {
+		return l.catalog
+	}
+	l.catalog = []skill{}
+	for _, shelf := range l.shelves(skillFiles) {
+		dirs, err := shelf.dir.list()
+		if err != nil {
+			l.catalog = append(l.catalog, skill{fault: err})
+		}
+		for _, dir := range dirs {
+			s, err := readSkill(dir)
+			if err != nil {
+				// A skill that cannot be read is known only by its directory's name.
+				s = skill{name: filepath.Base(dir.rel), fault: err}
+			}
+			s.name = shelf.qualify(s.name)
+			l.catalog = append(l.catalog, s)
+		}
+	}
+	return l.catalog
+}
+
+// skillNamed returns the skill that a name stands for in a session that allows it.
+func (l *loader) skillNamed(name string) (skill, bool) {
+	for _, s := range l.allSkills() {
+		if s.name == name && s.fault == nil {
+			return s, true
+		}
+	}
+	return skill{}, false
+}
+
+func (l *loader) addSkill(found map[string]skill, s skill) {
+	if s.fault != nil {
+		if (s.name == "" || l.settings.Skills.Allows(s.name)) && !l.passOver(s.fault) {
+			l.warnings.add(s.fault)
 		}
 		return
 	}

@@ -19,10 +19,30 @@ func readDocument(file location) (document, error) {
 		return document{}, err
 	}
 	parts, err := frontmatter.Parse(text)
+	return document{file: file, fields: parts.Fields, body: trimBlankLines(parts.Body)}, inFile(file, err)
+}
+
+// inFile gives an error of the parser its file.
+func inFile(file location, err error) error {
 	if fault, ok := errors.AsType[*frontmatter.Error](err); ok {
-		return document{}, file.errorAt(fault.Line, fault.Message)
+		return file.errorAt(fault.Line, fault.Message)
 	}
-	return document{file: file, fields: parts.Fields, body: trimBlankLines(parts.Body)}, err
+	return err
+}
+
+// items returns those of a list, each under the list's key. Any other value is a list of one, or of none if it is empty.
+func items(field frontmatter.Field) []frontmatter.Field {
+	all := field.Items
+	if field.Kind != frontmatter.List {
+		all = []frontmatter.Field{field}
+	}
+	var found []frontmatter.Field
+	for _, item := range all {
+		if item.Key = field.Key; item.Kind != frontmatter.Null {
+			found = append(found, item)
+		}
+	}
+	return found
 }
 
 // text returns a field's scalar, which is empty if the key has no value.
@@ -31,4 +51,19 @@ func (d document) text(field frontmatter.Field) (string, error) {
 		return "", d.file.errorAt(field.Line, field.Key+" needs one plain value, not a list, a mapping or an alias: put it in quotes")
 	}
 	return field.Text, nil
+}
+
+// field returns the top-level field with a key, which is empty if there is none.
+func (d document) field(key string) frontmatter.Field {
+	for _, field := range d.fields {
+		if field.Key == key {
+			return field
+		}
+	}
+	return frontmatter.Field{}
+}
+
+// ignored words the warning about a field that has no effect.
+func (d document) ignored(field frontmatter.Field, fault, step string) error {
+	return d.file.errorAt(field.Line, fault+", so it is ignored: "+step)
 }

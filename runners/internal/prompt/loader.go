@@ -3,10 +3,7 @@ package prompt
 import (
 	"errors"
 	"io/fs"
-	"path/filepath"
 	"regexp"
-	"slices"
-	"strings"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -26,13 +23,18 @@ type loader struct {
 	project  []location
 	roots    []location
 	warnings warnings
+	// shelved has the directories of each kind that has been looked for.
+	shelved map[string][]shelf
+	// catalog holds every skill, once it has been read.
+	catalog []skill
+	hashed  map[location]events.Hash
 }
 
 func newLoader(src Sources) (*loader, error) {
 	if len(src.Roots) > maxRoots {
 		return nil, events.Invalidf("there are %d instruction roots: give at most %d", len(src.Roots), maxRoots)
 	}
-	l := &loader{settings: src.Settings}
+	l := &loader{settings: src.Settings, shelved: map[string][]shelf{}, hashed: map[location]events.Hash{}}
 	if src.Workspace != "" {
 		l.project = []location{{base: src.Workspace, inProject: true}}
 	}
@@ -44,19 +46,28 @@ func newLoader(src Sources) (*loader, error) {
 	return l, nil
 }
 
-// searchPath lists the directories for one kind of file, by precedence: those
+// searchPath lists the directories with one name, by precedence: those
 // under the given parents in the workspace, then the one in each root.
-func (l *loader) searchPath(kind string, parents ...string) []location {
+func (l *loader) searchPath(name string, parents ...string) []location {
 	var dirs []location
 	for _, project := range l.project {
 		for _, parent := range parents {
-			dirs = append(dirs, project.join(parent).join(kind))
+			dirs = append(dirs, project.join(parent).join(name))
 		}
 	}
 	for _, root := range l.roots {
-		dirs = append(dirs, root.join(kind))
+		dirs = append(dirs, root.join(name))
 	}
 	return dirs
+}
+
+// list returns what a directory has. One that cannot be read is a warning.
+func (l *loader) list(dir location) []location {
+	entries, err := dir.list()
+	if err != nil && !l.passOver(err) {
+		l.warnings.add(err)
+	}
+	return entries
 }
 
 // passOver reports whether err lets a search go on as if nothing were there.
@@ -66,49 +77,4 @@ func (l *loader) passOver(err error) bool {
 		return true
 	}
 	return errors.Is(err, fs.ErrNotExist)
-}
-
-// lookUp finds NAME.md in the first directory that has it.
-func (l *loader) lookUp(what, name string, dirs []location) (document, error) {
-	if !validName.MatchString(name) {
-		return document{}, events.Invalidf("%s name %.80q is not valid: give the file's name without its directory and .md, in %s", what, name, nameRule)
-	}
-	var stray error
-	for _, dir := range dirs {
-		doc, err := readDocument(dir.join(name + ".md"))
-		if !l.passOver(err) {
-			return doc, err
-		}
-		if stray == nil && !errors.Is(err, fs.ErrNotExist) {
-			stray = err
-		}
-	}
-	switch {
-	case stray != nil:
-		return document{}, events.Invalidf("%s %q cannot be used: %v", what, name, stray)
-	case len(dirs) == 0:
-		return document{}, events.Invalidf("there is no %s %q: give the session a workspace or an instruction root that has it", what, name)
-	}
-	step := "create " + dirs[0].join(name+".md").String()
-	if known := namesIn(dirs); len(known) > 0 {
-		step = "use one of " + strings.Join(known, ", ") + ", or " + step
-	}
-	return document{}, events.Invalidf("there is no %s %q: %s", what, name, step)
-}
-
-// namesIn gives names to suggest, so it leaves out what it cannot list.
-func namesIn(dirs []location) []string {
-	const maxSuggestions = 20
-	var names []string
-	for _, dir := range dirs {
-		entries, _ := dir.list()
-		for _, entry := range entries {
-			if name, ok := strings.CutSuffix(filepath.Base(entry.rel), ".md"); ok && validName.MatchString(name) {
-				names = append(names, name)
-			}
-		}
-	}
-	slices.Sort(names)
-	names = slices.Compact(names)
-	return names[:min(len(names), maxSuggestions)]
 }

@@ -2,32 +2,44 @@ package prompt
 
 import "fmt"
 
-// persona has a part for each segment of the prompt.
-type persona struct{ text, context string }
+// Persona has a part for each segment of the prompt.
+type Persona struct {
+	Text    string `json:"text,omitempty"`
+	Context string `json:"context,omitempty"`
+}
 
-func (l *loader) persona() (persona, error) {
+// persona returns the session's persona. If its definition chose it, that is the one on record.
+func (l *loader) persona() (Persona, error) {
 	if l.settings.Persona == "" {
-		return persona{}, nil
+		return Persona{}, nil
 	}
-	doc, err := l.personaFile(l.settings.Persona)
+	bundle, err := Decode(l.settings.Agent)
+	if own := bundle.Agents[bundle.Root]; err != nil || own.Settings.Persona == l.settings.Persona {
+		return own.Persona, err
+	}
+	return l.readPersona(l.settings.Persona)
+}
+
+func (l *loader) readPersona(name string) (Persona, error) {
+	at, err := l.lookUp(personaFiles, name)
 	if err != nil {
-		return persona{}, err
+		return Persona{}, err
 	}
-	p := persona{text: doc.body}
+	doc, err := readDocument(at.file)
+	if err != nil {
+		return Persona{}, err
+	}
+	p := Persona{Text: doc.body}
 	for _, field := range doc.fields {
 		switch field.Key {
 		case "name", "description":
 		case "context":
-			if p.context, err = doc.text(field); err != nil {
-				return persona{}, err
+			if p.Context, err = doc.text(field); err != nil {
+				return Persona{}, err
 			}
 		default:
-			return persona{}, doc.file.errorAt(field.Line, fmt.Sprintf("key %.80q is not known: use context, name or description", field.Key))
+			return Persona{}, doc.file.errorAt(field.Line, fmt.Sprintf("key %.80q is not known: use context, name or description", field.Key))
 		}
 	}
 	return p, nil
-}
-
-func (l *loader) personaFile(name string) (document, error) {
-	return l.lookUp("persona", name, l.searchPath("personas", ".spool"))
 }

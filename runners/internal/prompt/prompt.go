@@ -1,6 +1,6 @@
 // Package prompt builds what a model is told before the conversation, from the
 // files of a workspace and of the user's instruction roots: instructions,
-// personas, skills and agent definitions.
+// personas, skills, agent definitions, workflows and plugins.
 //
 // A result depends only on the [Sources] and on those files. The workspace may
 // be a stranger's repository, so its files cannot lead outside it or grant
@@ -63,8 +63,8 @@ func Build(src Sources) (Prompt, error) {
 		}
 	}
 	return Prompt{
-		System:    paragraphs(rules, cmp.Or(string(src.Settings.System), persona.text), skillsSection(skills)),
-		Dynamic:   paragraphs(persona.context, environment, instructions),
+		System:    paragraphs(rules, cmp.Or(string(src.Settings.System), persona.Text), skillsSection(skills)),
+		Dynamic:   paragraphs(persona.Context, environment, instructions),
 		HasSkills: len(skills) > 0,
 		Warnings:  l.warnings.list(),
 	}, nil

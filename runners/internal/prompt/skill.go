@@ -16,6 +16,8 @@ const maxDescription = 2048
 type skill struct {
 	name, description string
 	file              location
+	// fault is why it cannot be used.
+	fault error
 }
 
 // Skill returns what the skill tool answers: where the skill is, and its body.

@@ -12,20 +12,20 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-const (
-	// maxFileSize bounds a file's text after decoding, so that the way in which
-	// it was saved does not decide whether it loads.
-	maxFileSize = 256 << 10
-	// maxEncodedSize is that many line ends as CRLF in UTF-16, after a byte order mark.
-	maxEncodedSize = 4*maxFileSize + 2
-)
+// maxFileSize bounds a file's text after decoding, so that the way in which
+// it was saved does not decide whether it loads.
+const maxFileSize = 256 << 10
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // readText returns a file as UTF-8 with LF line ends and no byte order mark.
 // Every line keeps its number.
-func readText(file location) (string, error) {
-	data, err := file.read(maxEncodedSize + 1)
+func readText(file location) (string, error) { return readUpTo(file, maxFileSize) }
+
+func readUpTo(file location, maxSize int) (string, error) {
+	// That many line ends as CRLF in UTF-16, after a byte order mark.
+	maxEncodedSize := 4*maxSize + 2
+	data, err := file.read(int64(maxEncodedSize) + 1)
 	if err != nil {
 		return "", err
 	}
@@ -34,8 +34,8 @@ func readText(file location) (string, error) {
 		return "", file.unreadable(err)
 	}
 	text := lineEnds.Replace(strings.TrimLeft(string(decoded), "\uFEFF"))
-	if len(data) > maxEncodedSize || len(text) > maxFileSize {
-		return "", events.Invalidf("%s is over the limit of %d KiB: move the details to other files, and name those in it", file, maxFileSize>>10)
+	if len(data) > maxEncodedSize || len(text) > maxSize {
+		return "", events.Invalidf("%s is over the limit of %d KiB: move the details to other files, and name those in it", file, maxSize>>10)
 	}
 	number := 0
 	for line := range strings.Lines(text) {

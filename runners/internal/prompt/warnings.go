@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -31,4 +32,11 @@ func (w *warnings) list() []events.Text {
 		return w.kept
 	}
 	return append(slices.Clip(w.kept), events.Text(fmt.Sprintf("%d more warnings are not shown: fix those above to see them", w.dropped)))
+}
+
+func (w *warnings) addAll(other warnings) {
+	for _, text := range other.kept {
+		w.add(errors.New(string(text)))
+	}
+	w.dropped += other.dropped
 }

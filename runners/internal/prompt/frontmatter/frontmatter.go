@@ -45,8 +45,9 @@ const (
 type Value struct {
 	Kind Kind
 	// Text is a scalar as it was written, so that 1.10 and "no" keep their spelling.
-	Text   string
-	Items  []Value
+	Text string
+	// Items have a line and no key.
+	Items  []Field
 	Fields []Field
 }
 
@@ -90,6 +91,14 @@ func Parse(text string) (Document, error) {
 		return Document{Fields: fields, Body: strings.Join(lines[end+1:], "\n")}, nil
 	}
 	return Document{}, &Error{open + 1, "the front matter has no end: close it with a line of ---"}
+}
+
+// ParseYAML reads a file that is all keys, with no fences and no body. Every error is an [*Error].
+func ParseYAML(text string) ([]Field, error) {
+	if len(text) > maxSize {
+		return nil, &Error{1, fmt.Sprintf("the file is over %d KiB: shorten it", maxSize>>10)}
+	}
+	return reader{}.read(strings.Join(plainSpaces(strings.Split(text, "\n")), "\n"))
 }
 
 var usualKey = regexp.MustCompile(`^(name|description|tools|mode|model|context):(\s|$)`)

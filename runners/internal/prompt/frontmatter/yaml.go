@@ -103,7 +103,7 @@ func (r reader) list(node *ast.SequenceNode) (Value, error) {
 		if err != nil {
 			return Value{}, err
 		}
-		list.Items = append(list.Items, item)
+		list.Items = append(list.Items, Field{Line: r.line(child.GetToken()), Value: item})
 	}
 	return list, nil
 }

@@ -1,0 +1,193 @@
+package prompt
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
+)
+
+// definition is one file of an agent, as it is written: nothing in it depends on trust.
+type definition struct {
+	document
+	loader *loader
+	shelf  shelf
+
+	name, description string
+	ref               reference
+	result            events.Settings
+	personaText       Persona
+	// wanted is nil if the file has no list of children.
+	wanted   []wantedChild
+	warnings warnings
+}
+
+func (l *loader) define(at entry, doc document) (*definition, error) {
+	if len(doc.fields) == 0 && doc.body == "" {
+		return nil, events.Invalidf("%s is empty: write the agent's system prompt in it", doc.file)
+	}
+	d := &definition{document: doc, loader: l, shelf: at.shelf, result: events.Settings{System: events.Text(doc.body)}}
+	d.ref.slug, d.ref.version, _ = strings.Cut(at.name, "@")
+	err := d.apply(doc.fields, []key{
+		{"name", d.prose(&d.name)},
+		{"version", d.version},
+		{"description", d.prose(&d.description)},
+		{"model", d.model},
+		{"persona", d.persona},
+		{"skills", d.skills},
+		{"tools", d.tools},
+		{"mode", d.mode},
+		{"children", d.children},
+		{"limits", d.limits},
+		{"context_level", d.contextLevel},
+		{"compaction", d.compaction},
+		{"working_memory", d.command(&d.result.WorkingMemory)},
+		{"setup", d.command(&d.result.Setup)},
+		{"workspace", d.workspace},
+		{"workspace_sharing", d.sharing},
+	})
+	return d, err
+}
+
+// key is a key that a mapping may have.
+type key struct {
+	name string
+	set  func(frontmatter.Field) error
+}
+
+// apply validates after each field, so that a fault has its line.
+func (d *definition) apply(fields []frontmatter.Field, keys []key) error {
+	for _, field := range fields {
+		var err error
+		switch i := slices.IndexFunc(keys, func(k key) bool { return k.name == field.Key }); {
+		case i < 0:
+			err = d.unsupported(field, fmt.Sprintf("key %.80q is not known", field.Key), "remove it, or use "+keyNames(keys))
+		default:
+			err = keys[i].set(field)
+		}
+		if err != nil {
+			return err
+		}
+		if err := d.result.Validate(); err != nil {
+			return d.file.errorAt(field.Line, err.Error())
+		}
+	}
+	return nil
+}
+
+func keyNames(keys []key) string {
+	var names []string
+	for _, k := range keys {
+		names = append(names, k.name)
+	}
+	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
+}
+
+// unsupported is an error in a file written for Spool. In one written for Claude
+// Code, where the same text may be right, it is a warning.
+func (d *definition) unsupported(field frontmatter.Field, fault, step string) error {
+	if d.file.inProject && strings.HasPrefix(d.file.rel, ".claude"+string(filepath.Separator)) {
+		d.ignore(field, fault, step)
+		return nil
+	}
+	return d.file.errorAt(field.Line, fault+": "+step)
+}
+
+func (d *definition) ignore(field frontmatter.Field, fault, step string) {
+	d.warnings.add(d.ignored(field, fault, step))
+}
+
+var claudeCodeModel = regexp.MustCompile(`(?i)^(inherit|default|sonnet|opus|haiku|claude-)`)
+
+func (d *definition) model(field frontmatter.Field) error {
+	text, err := d.text(field)
+	if err != nil || text == "" || strings.Contains(text, "/") {
+		d.result.Model = events.ModelRef(text)
+		return err
+	}
+	fault, step := fmt.Sprintf("model %.80q names no provider", text), "write it as PROVIDER/NAME, or remove it"
+	if claudeCodeModel.MatchString(text) {
+		d.ignore(field, fault, step)
+		return nil
+	}
+	return d.unsupported(field, fault, step)
+}
+
+func (d *definition) persona(field frontmatter.Field) error {
+	name, err := d.text(field)
+	if err != nil || name == "" {
+		return err
+	}
+	if d.personaText, err = d.loader.readPersona(name); err != nil {
+		return d.file.errorAt(field.Line, err.Error())
+	}
+	d.result.Persona = name
+	return nil
+}
+
+func (d *definition) contextLevel(field frontmatter.Field) error {
+	text, err := d.text(field)
+	d.result.ContextLevel = events.ContextLevel(strings.ToLower(text))
+	return err
+}
+
+func (d *definition) mode(field frontmatter.Field) error {
+	text, err := d.text(field)
+	d.result.Mode = events.Mode(strings.ToLower(text))
+	return err
+}
+
+func (d *definition) prose(target *string) func(frontmatter.Field) error {
+	return func(field frontmatter.Field) error {
+		text, err := d.text(field)
+		*target = oneLine(text)
+		return err
+	}
+}
+
+func (d *definition) command(target *events.Text) func(frontmatter.Field) error {
+	return func(field frontmatter.Field) error {
+		text, err := d.text(field)
+		*target = events.Text(text)
+		return err
+	}
+}
+
+func (d *definition) version(field frontmatter.Field) error {
+	text, err := d.text(field)
+	switch {
+	case err != nil || text == "":
+		return err
+	case !validVersion.MatchString(text):
+		return d.unsupported(field, fmt.Sprintf("version %.80q is not valid", text), "write it like 1.2.0, in "+versionRule)
+	case d.ref.version != "" && d.ref.version != text:
+		return d.file.errorAt(field.Line, fmt.Sprintf("the version is %s, and the file's name says %s: change one", text, d.ref.version))
+	}
+	d.ref.version = text
+	return nil
+}
+
+func (d *definition) workspace(field frontmatter.Field) error {
+	text, err := d.text(field)
+	if strings.EqualFold(text, "portable") {
+		return d.file.errorAt(field.Line, "`workspace: portable` is not built in this version of Spool: use local or worktree")
+	}
+	d.result.Workspace = events.WorkspaceKind(strings.ToLower(text))
+	return err
+}
+
+func (d *definition) sharing(field frontmatter.Field) error {
+	text, err := d.text(field)
+	switch strings.ToLower(text) {
+	case "", "isolated":
+		return err
+	case "shareable":
+		return d.file.errorAt(field.Line, "`workspace_sharing: shareable` is not built in this version of Spool: use isolated")
+	default:
+		return d.file.errorAt(field.Line, fmt.Sprintf("workspace_sharing %.80q is not known: use isolated", text))
+	}
+}

@@ -1,0 +1,38 @@
+package prompt
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// modes go from the least to the most permissive.
+var modes = []events.Mode{events.ModePlan, events.ModeAsk, events.ModeEdits, events.ModeAuto}
+
+// refusal is a key of a definition that does not hold, and why.
+type refusal struct{ key, fault, step string }
+
+// withhold takes from the settings of a workspace's definition what needs trust, unless the user has given it.
+func withhold(asked, chosen events.Settings) (events.Settings, []refusal) {
+	if chosen.Permissions.Trusted {
+		return asked, nil
+	}
+	var refused []refusal
+	if slices.Index(modes, asked.Mode) > slices.Index(modes, events.DefaultSettings().With(chosen).Mode) {
+		refused = append(refused, refusal{
+			"mode", fmt.Sprintf("mode %s is more than a definition in an untrusted workspace may set", asked.Mode),
+			fmt.Sprintf("run `spool trust`, or pass --mode %s", asked.Mode),
+		})
+		asked.Mode = ""
+	}
+	drop := func(key string, command *events.Text) {
+		if *command != "" {
+			refused = append(refused, refusal{key, key + " would run a command from an untrusted workspace", "run `spool trust`, or pass --trust"})
+			*command = ""
+		}
+	}
+	drop("working_memory", &asked.WorkingMemory)
+	drop("setup", &asked.Setup)
+	return asked, refused
+}
