@@ -89,3 +89,21 @@ func TestAQuestionThatGetsNoAnswerHere(t *testing.T) {
 		t.Errorf("after an answer from elsewhere and Ctrl-C, got %+v", receipts)
 	}
 }
+
+func TestAQuestionOutlivesEveryProcess(t *testing.T) {
+	m := newMachine(t)
+	serveCalls(m, shell("echo once >> log")).open()
+	term := m.startOnTerminal(true, "run", "--mode", "ask", "--session", "s", "go")
+	term.asks(1)
+	term.kill()
+
+	term = m.startOnTerminal(true, "resume", "s")
+	term.asks(1)
+	term.shows("echo once >> log")
+	term.types("y\n")
+	term.finalScreen(0)
+	asked := decode[event](m, m.spool("events", "s", "--json", "--type", "approval.requested"))
+	if log := m.words("log"); len(asked) != 1 || !slices.Equal(log, []string{"once"}) {
+		t.Errorf("the log has %d questions, and the effects are %q", len(asked), log)
+	}
+}

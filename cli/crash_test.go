@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -88,20 +87,28 @@ func killUntilDone(m *machine, random *rand.Rand) {
 	m.Logf("%d kills, %d of them inside a call", kills, unknown)
 }
 
-// watchSleep replaces sleep with one that first writes down its own process id and its parent's.
-func watchSleep(m *machine) (asleep func(), gone func()) {
-	bin := m.TempDir()
-	m.check(os.WriteFile(filepath.Join(bin, "sleep"), []byte("#!/bin/sh\necho $$ $PPID > pids\nPATH=${PATH#*:} exec sleep 600\n"), 0o700))
-	m.env = append(m.env, "PATH="+bin+":"+os.Getenv("PATH"))
-	asleep = func() { m.await("the command sleeps", func() bool { return len(m.words("pids")) == 2 }) }
-	gone = func() {
-		for _, word := range m.words("pids") {
-			pid, err := strconv.Atoi(word)
-			m.check(err)
-			m.await("process "+word+" is gone", func() bool { return state(pid) == "Z" })
-		}
-	}
-	return asleep, gone
+// sleep is a command that does not end by itself. Its argument tells it from all
+// other processes, since the ids that a confined command sees are not the machine's.
+type sleep struct {
+	m       *machine
+	command string
+}
+
+var sleeps atomic.Int32
+
+func newSleep(m *machine) sleep {
+	return sleep{m, fmt.Sprintf("sleep 600.%08d%03d", os.Getpid(), sleeps.Add(1))}
+}
+
+func (s sleep) begins() {
+	s.m.await("the command sleeps", func() bool { return slices.Contains(s.m.commandLines(), s.command) })
+}
+
+// ends also waits for the shell that has the command in its script.
+func (s sleep) ends() {
+	s.m.await("the command is gone", func() bool {
+		return !slices.ContainsFunc(s.m.commandLines(), func(line string) bool { return strings.Contains(line, s.command) })
+	})
 }
 
 // reportResults makes the calls, and then answers with the results that it was given.
@@ -122,14 +129,14 @@ func reportResults(first ...scripted.Call) scripted.Script {
 
 func TestKilledDuringTheSecondCall(t *testing.T) {
 	m := newMachine(t)
-	asleep, gone := watchSleep(m)
-	a, b := shell("echo a >> log; echo result of a"), shell("echo b >> log; sleep 60")
+	sleep := newSleep(m)
+	a, b := shell("echo a >> log; echo result of a"), shell("echo b >> log; "+sleep.command)
 	a.ID, b.ID = "a", "b"
 	m.serve(reportResults(a, b))
 	p := m.start("run", "--session", "s", "go")
-	asleep()
+	sleep.begins()
 	p.kill()
-	gone()
+	sleep.ends()
 
 	answer := m.spool("resume", "s")
 	if !strings.HasPrefix(answer, "a: result of a\nb: Outcome unknown") {
@@ -149,13 +156,13 @@ func TestKilledDuringTheSecondCall(t *testing.T) {
 
 func TestCtrlCDuringACall(t *testing.T) {
 	m := newMachine(t)
-	asleep, gone := watchSleep(m)
-	m.serve(reportResults(shell("echo one >> log; sleep 60")))
+	sleep := newSleep(m)
+	m.serve(reportResults(shell("echo one >> log; " + sleep.command)))
 	p := m.start("run", "--session", "s", "go")
-	asleep()
+	sleep.begins()
 	m.check(syscall.Kill(-p.pid(), syscall.SIGINT)) // a terminal signals the whole job
 	p.exits(130)
-	gone()
+	sleep.ends()
 	if !strings.Contains(p.stderr.String(), "`spool resume s` carries on") {
 		t.Error("there is no hint to resume")
 	}

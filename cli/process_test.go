@@ -212,3 +212,18 @@ func state(pid int) string {
 	}
 	return (strings.TrimSpace(string(text)) + "Z")[:1]
 }
+
+// commandLines returns those of the processes that are alive.
+func (m *machine) commandLines() (lines []string) {
+	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	if len(files) == 0 {
+		text, err := exec.Command("ps", "-A", "-ww", "-o", "args=").Output()
+		m.check(err)
+		return strings.Split(string(text), "\n")
+	}
+	for _, name := range files {
+		text, _ := os.ReadFile(name) // empty for one that has ended
+		lines = append(lines, strings.TrimSpace(strings.ReplaceAll(string(text), "\x00", " ")))
+	}
+	return lines
+}

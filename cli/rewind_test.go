@@ -14,13 +14,13 @@ import (
 
 func TestRewindOfACallThatWasKilled(t *testing.T) {
 	m := newMachine(t)
-	asleep, gone := watchSleep(m)
+	sleep := newSleep(m)
 	m.check(os.WriteFile(filepath.Join(m.project, "log"), []byte("mine\n"), 0o600))
-	m.serve(reportResults(shell("echo agent > log; echo made > new; sleep 60")))
+	m.serve(reportResults(shell("echo agent > log; echo made > new; " + sleep.command)))
 	p := m.start("run", "--session", "s", "go")
-	asleep()
+	sleep.begins()
 	p.kill()
-	gone()
+	sleep.ends()
 
 	if refusal := m.start("undo", "--json").exits(1); !strings.Contains(refusal, `"code":"checkpoint_outcome_unknown"`) {
 		t.Errorf("before the call is settled, undo gives %s", refusal)
@@ -70,7 +70,7 @@ func TestDiffsOnATerminal(t *testing.T) {
 func TestWarningOfACallThatCannotBeRewound(t *testing.T) {
 	m := newMachine(t)
 	m.serve(reportResults(shell("echo a > log; rm -r ../data/cache; touch ../data/cache")))
-	p := m.start("run", "-q", "go")
+	p := m.start("run", "-q", "--no-sandbox", "go")
 	p.exits(0)
 	if warnings := p.stderr.String(); !strings.Contains(warnings, "spool: a call has no checkpoint: ") {
 		t.Errorf("the warnings are %q", warnings)

@@ -50,7 +50,8 @@ func setUpScript(env *testscript.Env) error {
 	}
 	env.Defer(release)
 	env.Vars = append(env.Vars, cleanEnv(env.WorkDir)...)
-	env.Vars = append(env.Vars, "OPENAI_BASE_URL="+server.URL+"/v1", "ANTHROPIC_BASE_URL="+server.URL, "DEAD="+dead, "NATS_PASSWORD="+natsPassword)
+	env.Vars = append(env.Vars, "OPENAI_BASE_URL="+server.URL+"/v1", "ANTHROPIC_BASE_URL="+server.URL, "DEAD="+dead,
+		"SITE="+server.Listener.Addr().String(), "NATS_PASSWORD="+natsPassword)
 	env.Values[jobsKey{}] = &jobs{env: env.Vars, running: map[string]*exec.Cmd{}}
 	return nil
 }

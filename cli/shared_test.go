@@ -125,17 +125,17 @@ func TestSendSteersAnotherProcess(t *testing.T) {
 
 func TestCancelStopsAnotherProcess(t *testing.T) {
 	m := newMachine(t)
-	asleep, gone := watchSleep(m)
-	m.serve(reportResults(shell("sleep 60; echo late >> log"), shell("echo next >> log")))
+	sleep := newSleep(m)
+	m.serve(reportResults(shell(sleep.command+"; echo late >> log"), shell("echo next >> log")))
 	p := m.start("run", "--session", "s", "--json", "go")
-	asleep()
+	sleep.begins()
 	if said := m.spool("cancel", "s"); said != "s cancelled\n" {
 		t.Errorf("cancel says %q", said)
 	}
 	if result := p.exits(130); !strings.Contains(result, `"status":"cancelled"`) {
 		t.Errorf("the run says %s", result)
 	}
-	gone()
+	sleep.ends()
 	receipts := m.receipts("s")
 	if len(receipts) != 2 || receipts[0].Outcome != events.OutcomeInterrupted || receipts[1].Attempts != 0 || len(m.words("log")) > 0 {
 		t.Errorf("the receipts are %+v and the effects %q", receipts, m.words("log"))

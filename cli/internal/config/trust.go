@@ -56,6 +56,8 @@ func power(e entry, user []entry) string {
 		return "send your files to a model"
 	case (e.name == "checkpoints" || e.name == "max-kept-size") && lowersCoverage(settingsOf(e), settingsOf(user...)):
 		return "lessen what can be rewound"
+	case (e.name == "max-usd" || e.name == "token-budget") && raisesBudget(settingsOf(e), settingsOf(user...)):
+		return "raise your budget"
 	case e.name != "namespace" && New().StoreFlags.Lookup(e.name) != nil:
 		return "choose the store"
 	default:
@@ -74,6 +76,12 @@ func settingsOf(entries ...entry) events.Settings {
 func raises(mode, chosen events.Mode) bool {
 	modes := []events.Mode{events.ModePlan, events.ModeAsk, events.ModeEdits, events.ModeAuto}
 	return slices.Index(modes, mode) > slices.Index(modes, cmp.Or(chosen, events.DefaultSettings().Mode))
+}
+
+// raisesBudget reports whether settings lift or exceed a budget that the user has set.
+func raisesBudget(s, chosen events.Settings) bool {
+	above := func(limit, own float64) bool { return own > 0 && (limit == events.None || limit > own) }
+	return above(s.MaxUSD, chosen.MaxUSD) || above(float64(s.TokenBudget), float64(chosen.TokenBudget))
 }
 
 // Powers lists the entries of a project's file that hold only if it is trusted, each with what it does.

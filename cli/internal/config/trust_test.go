@@ -68,6 +68,19 @@ func TestAnyProjectCanRestrict(t *testing.T) {
 	}
 }
 
+func TestAProjectCanOnlyLowerABudget(t *testing.T) {
+	for project, want := range map[string]events.Settings{
+		"max_usd: 0\ntoken_budget: 0":    {MaxUSD: 2, TokenBudget: 200},
+		"max_usd: 3\ntoken_budget: 100":  {MaxUSD: 2, TokenBudget: 100},
+		"max_usd: 1\ntoken_budget: 1000": {MaxUSD: 1, TokenBudget: 200},
+	} {
+		r := resolve(t, sources{project: project, user: "max_usd: 2\ntoken_budget: 200"})
+		if got := r.fresh(t); !got.Equal(want) || len(r.warnings) == 0 {
+			t.Errorf("%q gives %+v, with warnings %q", project, got, r.warnings)
+		}
+	}
+}
+
 func TestWhatFilesAddToASessionThatExists(t *testing.T) {
 	s := sources{project: "deny: Edit\nallow: Read\nhooks: {run_end: make}\nmode: auto\nunprotect: AGENTS.md", user: "ask: Bash\nallow: WebSearch"}
 	restricted := events.Settings{Permissions: events.Permissions{Ask: []events.Rule{"Bash"}, Deny: []events.Rule{"Edit"}}}

@@ -12,6 +12,8 @@ const (
 	hookDenies = 2
 	// commandWidth is how much of a hook's command, or of a rule, names it.
 	commandWidth = 80
+	// maxBlocked and blockedWidth hold all the notes of one call, and bound a command that imitates them.
+	maxBlocked, blockedWidth = 4, 400
 )
 
 // because names the rule behind a decision, if there is one.
@@ -46,6 +48,19 @@ func describeHook(run events.HookResult) string {
 		return "`" + Clip(run.Command, commandWidth) + "` did not finish"
 	}
 	return fmt.Sprintf("`%s` exited with %d", Clip(run.Command, commandWidth), run.Exit)
+}
+
+// splitBlocked takes the sandbox's notes of blocked connections out of a command's output.
+func splitBlocked(data events.ToolFinished) (lines, blocked []string) {
+	ofCommand := strings.HasPrefix(data.Tool, "shell")
+	for line := range strings.SplitSeq(strings.TrimSpace(string(data.Output)), "\n") {
+		if ofCommand && strings.HasPrefix(line, "[The connection ") && strings.HasSuffix(line, "]") && len(blocked) < maxBlocked {
+			blocked = append(blocked, line[1:len(line)-1])
+		} else {
+			lines = append(lines, line)
+		}
+	}
+	return lines, blocked
 }
 
 // HookFailures describes the hooks that went wrong. One that denies a call has done its job.

@@ -170,19 +170,23 @@ func (v *Live) result(data events.ToolFinished) {
 		v.screen.Print(Dim, " ("+took.String()+")")
 	}
 	v.screen.EndLine()
+	lines, blocked := splitBlocked(data)
 	if v.screen.Terminal || data.Outcome != events.OutcomeOK {
-		v.output(data)
+		v.output(lines, data.Outcome)
+	}
+	// Only the user can lift a block, and a command may well succeed in spite of one.
+	for _, note := range blocked {
+		v.screen.Line(Yellow, "    %s", Clip(note, blockedWidth))
 	}
 	if data.Diff != nil {
 		v.screen.changes(*data.Diff)
 	}
 }
 
-func (v *Live) output(data events.ToolFinished) {
-	lines := strings.Split(strings.TrimSpace(string(data.Output)), "\n")
+func (v *Live) output(lines []string, outcome events.Outcome) {
 	hidden := max(len(lines)-previewLines, 0)
 	// What went wrong comes at the end of a result.
-	if data.Outcome == events.OutcomeOK {
+	if outcome == events.OutcomeOK {
 		lines = lines[:len(lines)-hidden]
 	} else {
 		lines = lines[hidden:]

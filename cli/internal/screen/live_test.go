@@ -114,3 +114,15 @@ func TestSpendShowsAKnownCost(t *testing.T) {
 		}
 	}
 }
+
+func TestABlockedConnectionShowsWholeAndOnce(t *testing.T) {
+	const note = "The connection to packages.internal.example:443 is blocked by --net none. The user can pass --net all, or allow Network(domain:packages.internal.example)."
+	for _, terminal := range []bool{true, false} {
+		for _, outcome := range []events.Outcome{events.OutcomeOK, events.OutcomeError} {
+			shown := watch(terminal, events.ToolFinished{Tool: "shell", Outcome: outcome, Output: "1\n2\n3\n4\n[" + note + "]"})
+			if !strings.Contains(shown, "\n    "+note+"\n") || strings.Count(shown, "The connection") != 1 {
+				t.Errorf("terminal %t, %s:\n%s", terminal, outcome, shown)
+			}
+		}
+	}
+}
