@@ -32,6 +32,9 @@ var builtIn = []string{
 	"www.typescriptlang.org/docs",
 }
 
+// uploads lists, by entry, the paths under which a built-in site does show them.
+var uploads = map[string][]string{"go.dev": {"/play", "/_"}}
+
 // scope is an entry of web.preapproved.
 type scope struct {
 	entry  string
@@ -92,8 +95,9 @@ func (s scope) covers(u *url.URL, port uint16) bool {
 	if port != s.site.Port && (s.site.Port != 0 || port != usualPorts[u.Scheme]) {
 		return false
 	}
+	under := func(prefix string) bool { return strings.HasPrefix(u.Path+"/", prefix+"/") }
 	// EscapedPath forgets the escapes of a path that also has characters which need one.
-	return u.User == nil && !ambiguous(u.EscapedPath()) && !ambiguous(u.RawPath) && strings.HasPrefix(u.Path+"/", s.prefix+"/")
+	return u.User == nil && !ambiguous(u.EscapedPath()) && !ambiguous(u.RawPath) && under(s.prefix) && !slices.ContainsFunc(uploads[s.entry], under)
 }
 
 // maxEscapes is how many layers of escapes are looked through. A path with more is ambiguous.

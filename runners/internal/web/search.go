@@ -30,10 +30,19 @@ type findings struct {
 	// SearXNG:
 	Results      []hit      `json:"results"`
 	Unresponsive [][]string `json:"unresponsive_engines"` // pairs of an engine and its fault
-	// Brave, which leaves it out when nothing was found:
-	Web struct {
+	// Brave, which leaves Web out when nothing was found:
+	Type string `json:"type"`
+	Web  struct {
 		Results []hit `json:"results"`
 	} `json:"web"`
+}
+
+// from tells an answer with no hits from the JSON of some other service.
+func (f findings) from(backend events.SearchBackend) bool {
+	if backend == events.Brave {
+		return f.Type == "search" || f.Web.Results != nil
+	}
+	return f.Results != nil
 }
 
 type hit struct {
@@ -99,7 +108,7 @@ func (c *Client) ask(ctx context.Context, backend events.Search, key, query stri
 		return found, fmt.Errorf("it answered %s%s", status(resp), advice(backend.Backend, resp.StatusCode))
 	}
 	body, err := readBody(resp)
-	if err == nil && json.Unmarshal(body, &found) != nil {
+	if err == nil && (json.Unmarshal(body, &found) != nil || !found.from(backend.Backend)) {
 		err = errors.New("its answer is not that backend's JSON: the user must check web.search.url")
 	}
 	return found, err
