@@ -30,6 +30,7 @@ var hookTools = map[string][]string{
 	"read_file": {"read"}, "write_file": {"write"}, "edit_file": {"edit", "multiedit"}, "list_files": {"glob", "ls"}, "search_files": {"grep"},
 	"shell": {"bash"}, "shell_output": {"bashoutput"}, "shell_kill": {"killshell", "killbash"},
 	"web_fetch": nil, "web_search": nil, "skill": nil, "remember": nil, "recall": nil,
+	"agent": {"task"}, "workflow": nil, "publish_output": nil, "catalog_search": nil,
 }
 
 func squeeze(name string) string { return strings.ReplaceAll(flagName(name), "-", "") }

@@ -18,9 +18,9 @@ type list func(s *events.Settings, item string) error
 
 // lists has them by their keys, spelled as flags. Those that are not flags come only from files.
 var lists = map[string]list{
-	"allow":             texts(func(s *events.Settings) *[]events.Rule { return &s.Permissions.Allow }),
-	"ask":               texts(func(s *events.Settings) *[]events.Rule { return &s.Permissions.Ask }),
-	"deny":              texts(func(s *events.Settings) *[]events.Rule { return &s.Permissions.Deny }),
+	"allow":             rules(func(s *events.Settings) *[]events.Rule { return &s.Permissions.Allow }),
+	"ask":               rules(func(s *events.Settings) *[]events.Rule { return &s.Permissions.Ask }),
+	"deny":              rules(func(s *events.Settings) *[]events.Rule { return &s.Permissions.Deny }),
 	"unprotect":         texts(func(s *events.Settings) *[]string { return &s.Permissions.Unprotect }),
 	"secrets":           variable,
 	"publish":           port,
@@ -36,6 +36,16 @@ func texts[T ~string](field func(*events.Settings) *[]T) list {
 		to := field(s)
 		*to = append(*to, T(item))
 		return nil
+	}
+}
+
+// rules refuses the spaces that come with text copied from a web page: a deny rule with one looks right and matches nothing.
+func rules(field func(*events.Settings) *[]events.Rule) list {
+	return func(s *events.Settings, item string) error {
+		if strings.ContainsAny(item, "\u00a0\u200b\ufeff") {
+			return fmt.Errorf("rule %.120q holds a no-break or zero-width space: type it again, or write * in its place", item)
+		}
+		return texts(field)(s, item)
 	}
 }
 

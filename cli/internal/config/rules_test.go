@@ -107,6 +107,7 @@ func TestGuardMistakesNameTheirPlace(t *testing.T) {
 		"deny:\n  - Read(a)\n  - Bash(rm":                       `:3: "deny": `,
 		"deny: [Bash(cut -d, -f1)]":                             "needs quotes",
 		"deny: Read(a), Read(b)":                                `:1: "deny": `,
+		"deny:\n  - Bash(git\u00a0push *)":                      `:2: "deny": rule "Bash(git\u00a0push *)" holds a no-break`,
 		"deny:\n  - ''":                                         `:2: "deny": it is empty`,
 		"deny:\n  - Bash(git commit -m fix: x)":                 `:2: "deny" needs one plain value`,
 		"permissions: [Bash]":                                   `:1: "permissions" needs a mapping`,
