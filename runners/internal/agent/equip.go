@@ -63,7 +63,7 @@ func (g Guard) fingerprint() events.Hash {
 
 // connect starts the MCP servers. One that fails is a warning, and its tools are not offered.
 func (a *Agent) connect(ctx context.Context) []events.Payload {
-	hub := mcp.Connect(ctx, a.guard.Servers, a.guard.workspace, a.shell.Spawn)
+	hub := mcp.Connect(ctx, a.guard.Servers, a.shell.Spawn)
 	if ctx.Err() != nil {
 		hub.Close()
 		return nil

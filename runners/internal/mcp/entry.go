@@ -24,10 +24,10 @@ type entry struct {
 }
 
 func (p *parser) server(m member) (s Server, enabled bool) {
-	fields := p.object(m.value, fmt.Sprintf("server %.64q", m.name))
+	fields := p.keys(m.value, fmt.Sprintf("server %.64q", m.name))
 	e := entry{p, Server{Name: serverName(m.name), variables: map[string]string{}}}
 	for _, f := range fields { // first, as a disabled server's variables need not be set
-		if fold(f.name) == "disabled" && f.value.Value.Kind() != 'n' && e.flag(f) {
+		if key := fold(f.name); f.value.Value.Kind() != 'n' && (key == "disabled" && e.flag(f) || key == "enabled" && !e.flag(f)) {
 			return s, false
 		}
 	}
@@ -54,7 +54,7 @@ func (p *parser) server(m member) (s Server, enabled bool) {
 
 func (e *entry) field(f member) {
 	switch fold(f.name) {
-	case "disabled", "description":
+	case "disabled", "enabled", "description":
 	case "command":
 		e.Command = e.text(f.value, f.name)
 	case "args":
@@ -117,7 +117,11 @@ func (e *entry) flag(f member) bool {
 	return kind == 't'
 }
 
-var variable = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:-)([^}]*))?\}`)
+var (
+	variable = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:-)([^}]*))?\}`)
+	// editorVariable is how editors spell one. It would reach the server as it is written.
+	editorVariable = regexp.MustCompile(`\$\{(env|input):[A-Za-z_]`)
+)
 
 // text reads a string and expands its variables. What they hold is not expanded again.
 func (e *entry) text(v hujson.Value, what string) string {
@@ -125,12 +129,16 @@ func (e *entry) text(v hujson.Value, what string) string {
 		e.fail(v, "%s must be a string, in double quotes", what)
 		return ""
 	}
-	text := variable.ReplaceAllStringFunc(v.Value.(hujson.Literal).String(), func(reference string) string {
+	written := v.Value.(hujson.Literal).String()
+	if editorVariable.MatchString(written) {
+		e.fail(v, "${env:NAME} and ${input:NAME} are not supported: write ${NAME}, and set that variable")
+	}
+	text := variable.ReplaceAllStringFunc(written, func(reference string) string {
 		parts := variable.FindStringSubmatch(reference)
 		name, value := parts[1], e.getenv(parts[1])
 		if value == "" {
 			if parts[2] == "" {
-				e.fail(v, "the variable %.64s is not set: set it, or give a default as in ${NAME:-default}", name)
+				e.fail(v, "the variable %.64s is empty or not set: set it, or give a default as in ${NAME:-default}", name)
 			}
 			return parts[3]
 		}

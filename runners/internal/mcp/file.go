@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
@@ -31,6 +32,11 @@ func Load(file string, getenv func(string) string) ([]Server, error) {
 		return nil, err
 	}
 	p := &parser{file: file, text: text, getenv: getenv}
+	// Decoding has put this in place of what it could not read, which would silently change a path or a password.
+	if at := bytes.IndexRune(text, utf8.RuneError); at >= 0 {
+		p.fail(hujson.Value{StartOffset: at}, "the text is not valid UTF-8: save the file as UTF-8")
+		return nil, p.err
+	}
 	root, err := hujson.Parse(append(text, '\n')) // a comment must end in one
 	if err != nil {
 		return nil, p.syntax(err)
@@ -123,8 +129,20 @@ func (p *parser) object(v hujson.Value, what string) (members []member) {
 	return members
 }
 
+// keys is object for the keys that are compared by [fold], so that no second spelling overrides the first.
+func (p *parser) keys(v hujson.Value, what string) []member {
+	members, seen := p.object(v, what), map[string]bool{}
+	for _, m := range members {
+		if seen[fold(m.name)] {
+			p.fail(m.key, "%s has %.64q twice, in two spellings: remove one", what, m.name)
+		}
+		seen[fold(m.name)] = true
+	}
+	return members
+}
+
 func (p *parser) servers(root hujson.Value) (servers []Server) {
-	top := slices.DeleteFunc(p.object(root, "the file"), func(m member) bool { return m.name == "$schema" })
+	top := slices.DeleteFunc(p.keys(root, "the file"), func(m member) bool { return m.name == "$schema" })
 	i := slices.IndexFunc(top, func(m member) bool { return fold(m.name) == "mcpservers" })
 	if i < 0 {
 		if len(top) > 0 {

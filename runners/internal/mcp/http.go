@@ -41,6 +41,8 @@ func newRemote(s Server) *remote {
 		Endpoint: s.URL, HTTPClient: &http.Client{Transport: r, CheckRedirect: checkRedirect},
 		MaxRetries:   2, // of the GET that resumes a stream
 		MaxEventSize: maxMessage,
+		// Nothing that a server says between calls is used, and a start would wait for the headers of that stream.
+		DisableStandaloneSSE: true,
 	}
 	return r
 }

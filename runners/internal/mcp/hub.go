@@ -23,7 +23,7 @@ type Hub struct {
 // Connect starts the servers, all at once, and lists their tools. What cannot be
 // used becomes a warning; of two servers with one name, the first is used. The
 // hub outlives ctx, and the caller must close it.
-func Connect(ctx context.Context, servers []Server, workspace string, launch Launch) *Hub {
+func Connect(ctx context.Context, servers []Server, launch Launch) *Hub {
 	life, end := context.WithCancelCause(context.Background())
 	h := &Hub{end: end}
 	for _, s := range servers {
@@ -33,7 +33,7 @@ func Connect(ctx context.Context, servers []Server, workspace string, launch Lau
 			continue
 		}
 		h.peers = append(h.peers, &peer{
-			Server: s, workspace: workspace, launch: launch, redactor: guard.NewRedactor(s.Secrets()), life: life, turn: make(chan struct{}, 1),
+			Server: s, launch: launch, redactor: guard.NewRedactor(s.Secrets()), life: life, turn: make(chan struct{}, 1),
 		})
 	}
 

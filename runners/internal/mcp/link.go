@@ -3,8 +3,6 @@ package mcp
 import (
 	"context"
 	"errors"
-	"net/url"
-	"path/filepath"
 	"sync/atomic"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
@@ -14,7 +12,7 @@ import (
 const (
 	// maxMessage bounds one message from a server.
 	maxMessage = 16 << 20
-	// handshakeVersion is the last version of the protocol that opens with initialize, and that has roots.
+	// handshakeVersion is the last version of the protocol that opens with initialize.
 	handshakeVersion = "2025-11-25"
 )
 
@@ -35,17 +33,13 @@ type link struct {
 }
 
 // shakeHands opens a session in a version of the protocol, or in the newest for "". The caller stops w on an error.
-func shakeHands(ctx context.Context, w wire, version, workspace string) (*link, error) {
-	// A server that asks for more input would have the SDK send the call again.
-	options := &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}, MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}}
-	hasRoot := version == handshakeVersion && workspace != ""
-	if hasRoot {
-		options.Capabilities.RootsV2 = &sdk.RootCapabilities{} //nolint:staticcheck // roots are current in that version
-	}
-	client := sdk.NewClient(&sdk.Implementation{Name: "spool", Version: "1"}, options)
-	if hasRoot {
-		client.AddRoots(&sdk.Root{Name: filepath.Base(workspace), URI: (&url.URL{Scheme: "file", Path: workspace}).String()}) //nolint:staticcheck // as above
-	}
+func shakeHands(ctx context.Context, w wire, version string) (*link, error) {
+	client := sdk.NewClient(&sdk.Implementation{Name: "spool", Version: "1"}, &sdk.ClientOptions{
+		// No roots: a server would put them in place of the directories that the user limited it to.
+		Capabilities: &sdk.ClientCapabilities{},
+		// A server that asks for more input would have the SDK send the call again.
+		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true},
+	})
 	defer context.AfterFunc(ctx, w.stop)()
 	session, err := client.Connect(ctx, w, &sdk.ClientSessionOptions{ProtocolVersion: version})
 	if err != nil {

@@ -21,8 +21,7 @@ var errClosed = errors.New("the session's servers were stopped")
 // peer is one server through all its lives.
 type peer struct {
 	Server
-	workspace string
-	launch    Launch
+	launch Launch
 	// redactor goes over a text before it is cut, since half a secret would not be recognised later.
 	redactor *guard.Redactor
 	// life ends when the hub is closed.
@@ -49,7 +48,7 @@ func (p *peer) start(ctx context.Context) error {
 		if err != nil {
 			return errors.New(p.redactor.Text(err.Error()))
 		}
-		if p.link, err = shakeHands(ctx, w, version, p.workspace); err == nil {
+		if p.link, err = shakeHands(ctx, w, version); err == nil {
 			return nil
 		}
 		refused := answered(err)
@@ -155,7 +154,7 @@ func (p *peer) revive(ctx context.Context) error {
 	if err := p.start(ctx); err != nil {
 		return err
 	}
-	// The SDK takes from the list which arguments go in headers, and a server gets time to ask for its root.
+	// The SDK takes from the list which arguments go in headers.
 	_, _, err := p.list(ctx)
 	return err
 }

@@ -24,8 +24,11 @@ func render(result *sdk.CallToolResult) string {
 		parts = append(parts, describe(content))
 	}
 	if structured != nil {
-		text, _ := json.Marshal(structured) // it came from JSON
-		parts = append(parts, string(text))
+		var text strings.Builder
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(structured) // it came from JSON
+		parts = append(parts, strings.TrimSpace(text.String()))
 	}
 	return strings.Join(parts, "\n")
 }

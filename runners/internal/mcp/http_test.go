@@ -1,0 +1,116 @@
+package mcp
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+func hosted(t *testing.T, handler http.HandlerFunc) (Server, *httptest.Server) {
+	host := httptest.NewServer(handler)
+	t.Cleanup(host.Close)
+	return Server{Name: "s", URL: host.URL + "/private-path", Headers: map[string]string{"Authorization": "Bearer " + token}, Timeout: patience, StartupTimeout: patience}, host
+}
+
+func TestTheSDKsServerOverHTTP(t *testing.T) {
+	t.Parallel()
+	server := sdk.NewServer(&sdk.Implementation{Name: "sdk"}, nil)
+	sdk.AddTool(server, &sdk.Tool{Name: "double"}, func(_ context.Context, _ *sdk.CallToolRequest, in struct{ N int }) (*sdk.CallToolResult, struct{ N int }, error) {
+		in.N *= 2
+		return nil, in, nil
+	})
+	for _, options := range []*sdk.StreamableHTTPOptions{{}, {JSONResponse: true}, {Stateless: true}} {
+		handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, options)
+		entry, _ := hosted(t, func(w http.ResponseWriter, r *http.Request) {
+			equal(t, r.Header.Get("Authorization"), "Bearer "+token)
+			handler.ServeHTTP(w, r)
+		})
+		s := connect(t, entry)
+		equal(t, s.call("s__double", `{"N": 21}`), `{"N":42}`)
+		contains(t, s.call("s__double", `{"N": "x"}`), "Error: ", `want "integer"`)
+	}
+}
+
+// misbehaving serves tools that fail as they are named, and counts the calls.
+func misbehaving(calls *atomic.Int32) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var req request
+		_ = json.Unmarshal(must(io.ReadAll(r.Body)), &req)
+		reply := func(text string) { _, _ = io.WriteString(w, text) }
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("Mcp-Session-Id", "private-id")
+		switch {
+		case r.Method == http.MethodGet:
+			<-r.Context().Done() // as behind a proxy that holds back the headers of a silent stream
+		case req.ID == nil:
+			w.WriteHeader(http.StatusAccepted)
+		case req.Method == "initialize":
+			reply(req.answer(greeting))
+		case req.Method == "tools/list":
+			reply(req.answer(listing("", "fine", "refuse", "die", "hang", "break", "flood", "forget", "overload")))
+		default:
+			calls.Add(1)
+		}
+		switch req.Params.Name {
+		case "fine":
+			reply(req.answer(textResult("fine")))
+		case "refuse":
+			reply(req.refuse("no"))
+		case "die":
+			panic(http.ErrAbortHandler)
+		case "hang":
+			<-r.Context().Done()
+		case "break":
+			w.Header().Set("Content-Type", "text/event-stream")
+			reply(": nothing follows\n\n")
+		case "flood":
+			reply(strings.Repeat(" ", maxMessage+1))
+		case "forget":
+			w.WriteHeader(http.StatusNotFound)
+		case "overload":
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}
+}
+
+func TestAnHTTPServerThatFailsFailsOneCall(t *testing.T) {
+	t.Parallel()
+	var calls atomic.Int32
+	entry, host := hosted(t, misbehaving(&calls))
+	s := connect(t, entry)
+	equal(t, s.call("s__refuse", ""), "Error: the MCP server s answered with error -32602: no")
+	for tool, want := range map[string]string{"die": "EOF", "break": "without response", "flood": "over 16 MiB", "forget": "HTTP 404", "overload": "HTTP 503"} {
+		calls.Store(0)
+		got := s.call("s__"+tool, "")
+		contains(t, got, "Error: the call was sent and may have had effects", want)
+		if strings.Contains(got, "private-") {
+			t.Errorf("the error has the URL or the session's id: %s", got)
+		}
+		equal(t, fmt.Sprint(s.call("s__fine", ""), calls.Load()), "fine2")
+	}
+	contains(t, s.hurried("s__hang", ""), "did not answer within 300ms")
+	equal(t, s.call("s__fine", ""), "fine")
+	host.Listener.Close()
+	contains(t, s.call("s__fine", ""), "Error: the call was not sent", "connection refused")
+}
+
+func TestHTTPServersThatDoNotStart(t *testing.T) {
+	t.Parallel()
+	elsewhere, _ := hosted(t, func(http.ResponseWriter, *http.Request) { t.Error("a redirect took the credentials elsewhere") })
+	for want, handler := range map[string]http.HandlerFunc{
+		`HTTP 401: check the credentials in its "headers"`: func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) },
+		"it redirects elsewhere":                           http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP,
+		"text/html":                                        func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>") },
+	} {
+		entry, _ := hosted(t, handler)
+		contains(t, fmt.Sprint(connect(t, entry).Warnings()), "it did not start", want)
+	}
+}
