@@ -1,0 +1,38 @@
+//go:build !linux && !darwin
+
+package confine
+
+import (
+	"context"
+	"errors"
+	"net"
+	"runtime"
+	"syscall"
+)
+
+var errNoMechanism = errors.New("cannot confine commands on " + runtime.GOOS)
+
+func mechanism() string { return "" }
+
+func advice() string { return "it takes Linux or macOS; pass --no-sandbox to go without" }
+
+// Box cannot be opened on this system.
+type Box struct{}
+
+// Process cannot be started on this system.
+type Process struct{}
+
+// Open always fails.
+func Open(context.Context) (*Box, error) { return nil, errNoMechanism }
+
+func (*Box) Start(Command) (*Process, error)                { return nil, errNoMechanism }
+func (*Box) Listen() (net.Listener, error)                  { return nil, errNoMechanism }
+func (*Box) Dial(context.Context, uint16) (net.Conn, error) { return nil, errNoMechanism }
+func (*Box) TempDir() string                                { return "" }
+func (*Box) SharesHost() bool                               { return false }
+func (*Box) Alive() bool                                    { return false }
+func (*Box) Close()                                         {}
+
+func (*Process) Wait() (int, syscall.Signal) { return -1, 0 }
+func (*Process) Terminate()                  {}
+func (*Process) Kill() int                   { return 0 }

@@ -1,0 +1,180 @@
+package confine
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// call is a system call that waits for the supervisor. Its methods here read the
+// caller's state.
+type call struct {
+	*supervisor
+	notification
+	result int
+	held   []int
+}
+
+// location is a path as the caller gave it.
+type location struct {
+	// base is a descriptor of the caller's, or AT_FDCWD.
+	base int
+	path string
+	// resolve has the flags of openat2.
+	resolve uint64
+	err     error
+}
+
+// entry is a name in a directory that the supervisor holds open. The name can end
+// in slashes.
+type entry struct {
+	dir  int
+	name string
+}
+
+// hold keeps a descriptor open until the call is answered.
+func (c *call) hold(fd int, err error) (int, error) {
+	if err == nil {
+		c.held = append(c.held, fd)
+	}
+	return fd, err
+}
+
+func (c *call) release() {
+	for _, fd := range c.held {
+		unix.Close(fd)
+	}
+}
+
+// read returns up to size bytes of the caller's memory, valid until the next read.
+func (c *call) read(address uint64, size int) []byte {
+	local := unix.Iovec{Base: &c.buffer[0]}
+	local.SetLen(size)
+	n, _ := unix.ProcessVMReadv(int(c.thread), []unix.Iovec{local}, []unix.RemoteIovec{{Base: uintptr(address), Len: size}}, 0)
+	return c.buffer[:max(n, 0)]
+}
+
+// path reads argument i.
+func (c *call) path(i int) location {
+	for _, size := range []int{256, unix.PathMax} {
+		if path, _, ended := bytes.Cut(c.read(c.args[i], size), []byte{0}); ended {
+			return location{base: unix.AT_FDCWD, path: string(path)}
+		}
+	}
+	return location{err: errPass}
+}
+
+// pathAt reads a descriptor from argument i, and a path from the next.
+func (c *call) pathAt(i int) location {
+	l := c.path(i + 1)
+	l.base = int(int32(c.args[i]))
+	return l
+}
+
+func (c *call) proc(name string) string {
+	return "/proc/" + strconv.Itoa(int(c.thread)) + "/" + name
+}
+
+// adoptUmask sets this thread's umask to the caller's. The kernel then applies it,
+// or a default ACL, as it would for the caller.
+func (c *call) adoptUmask() error {
+	_, rest, _ := bytes.Cut(readStart(c.proc("status"), c.buffer[:256]), []byte("\nUmask:\t"))
+	digits, _, _ := bytes.Cut(rest, []byte("\n"))
+	mask, err := strconv.ParseUint(string(digits), 8, 9)
+	if err != nil {
+		return errPass
+	}
+	unix.Umask(int(mask))
+	return nil
+}
+
+// borrow opens what a descriptor of the caller's refers to.
+func (c *call) borrow(theirs int) (int, error) {
+	name := "cwd"
+	if theirs != unix.AT_FDCWD {
+		name = "fd/" + strconv.Itoa(theirs)
+	}
+	fd, err := c.hold(unix.Open(c.proc(name), unix.O_PATH|unix.O_CLOEXEC, 0))
+	if err == unix.EACCES {
+		// The directory fd is closed for a process that forbids core dumps.
+		if fd, err = c.hold(unix.PidfdOpen(int(c.thread), 0)); err == nil {
+			fd, err = c.hold(unix.PidfdGetfd(fd, theirs, 0))
+		}
+	}
+	if err != nil {
+		return -1, errPass
+	}
+	// The thread's number could have passed to a process with another view.
+	_, err = c.control(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&c.id))
+	return fd, err
+}
+
+// direct restates a path that leads through one of the caller's descriptors, which
+// for the supervisor would lead through the keeper's.
+func (l location) direct() location {
+	for _, prefix := range []string{"/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"} {
+		if rest, ok := strings.CutPrefix(l.path, prefix); ok && l.resolve == 0 {
+			number, rest, _ := strings.Cut(rest, "/")
+			if fd, err := strconv.ParseUint(number, 10, 31); err == nil {
+				return location{base: int(fd), path: strings.TrimLeft(rest, "/")}
+			}
+		}
+	}
+	if strings.HasPrefix(l.path, "/proc/") {
+		l.err = errPass
+	}
+	return l
+}
+
+// origin opens the directory from which l starts.
+func (c *call) origin(l location) (int, error) {
+	if l.err != nil {
+		return -1, l.err
+	}
+	if strings.HasPrefix(l.path, "/") && l.resolve&unix.RESOLVE_IN_ROOT == 0 {
+		return unix.AT_FDCWD, nil
+	}
+	return c.borrow(l.base)
+}
+
+// walk opens a path, but never through the links of /proc that lead to what a
+// process holds: the keeper may follow more of those than the caller.
+func (c *call) walk(from int, path string, flags, resolve uint64) (int, error) {
+	fd, err := c.hold(unix.Openat2(from, path, &unix.OpenHow{
+		Flags:   flags | unix.O_PATH | unix.O_CLOEXEC,
+		Resolve: resolve | unix.RESOLVE_NO_MAGICLINKS,
+	}))
+	if err == unix.ELOOP {
+		return -1, errPass
+	}
+	return fd, err
+}
+
+// locate finds the entry that l names, which need not exist.
+func (c *call) locate(l location) (entry, error) {
+	l = l.direct()
+	from, err := c.origin(l)
+	if err != nil {
+		return entry{}, err
+	}
+	return c.locateFrom(from, l.path, l.resolve)
+}
+
+func (c *call) locateFrom(from int, path string, resolve uint64) (entry, error) {
+	trimmed := strings.TrimRight(path, "/")
+	start := strings.LastIndexByte(trimmed, '/') + 1
+	if name := trimmed[start:]; name == "" || name == "." || name == ".." {
+		return entry{}, errPass
+	}
+	if start == 0 {
+		return entry{from, path}, nil
+	}
+	dir, err := c.walk(from, path[:start], unix.O_DIRECTORY, resolve)
+	return entry{dir, path[start:]}, err
+}
+
+// reopening is a path to what one of the supervisor's descriptors refers to.
+func reopening(fd int) string { return "/proc/thread-self/fd/" + strconv.Itoa(fd) }

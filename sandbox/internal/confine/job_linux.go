@@ -1,0 +1,205 @@
+package confine
+
+import (
+	"cmp"
+	"encoding/gob"
+	"errors"
+	"net"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// family is the keeper's side of a Process.
+type family struct {
+	view viewID
+	// namespace keeps view from passing to another command.
+	namespace *os.File
+	exit      <-chan syscall.WaitStatus
+	gone      chan struct{}
+}
+
+// run starts the job that comes on conn, and serves it until its last process ends.
+func (k *keeper) run(conn *net.UnixConn, mask byte, files []*os.File) {
+	defer conn.Close()
+	var j job
+	var f *family
+	err := gob.NewDecoder(conn).Decode(&j)
+	if err == nil {
+		f, err = k.start(j, mask, files)
+	}
+	closeAll(files)
+	reports := gob.NewEncoder(conn)
+	if err != nil {
+		_ = reports.Encode(report{Failure: newFailure(err)})
+		return
+	}
+	_ = reports.Encode(report{})
+	f.serve(conn, reports)
+	// Taking a namespace down is slow, so the opener does not wait for it.
+	conn.Close()
+	f.namespace.Close()
+}
+
+// onSpareThread runs f on a thread that ends with it.
+func onSpareThread(f func()) {
+	go func() {
+		runtime.LockOSThread()
+		f()
+	}()
+}
+
+// start takes two threads. One builds the view, and stays in it as the supervisor.
+// The other takes on the restrictions that a supervisor must not have, and forks.
+func (k *keeper) start(j job, mask byte, files []*os.File) (*family, error) {
+	// Whoever could write to the store would choose what later commands see.
+	j.View.Hidden = append(j.View.Hidden, k.store)
+	p, err := newPlan(j.View, privateLayers(k.store))
+	if err != nil {
+		return nil, err
+	}
+	f := &family{gone: make(chan struct{})}
+	started := make(chan error)
+	onSpareThread(func() {
+		defer close(f.gone)
+		listener := -1
+		err := f.enter(p, k.store)
+		if err == nil {
+			err = keepOnly(k.capabilities | 1<<unix.CAP_SYS_PTRACE)
+		}
+		if err == nil {
+			forked := make(chan error)
+			onSpareThread(func() {
+				var err error
+				if listener, err = k.restrict(f.namespace, p); err == nil {
+					f.exit, err = k.fork(j, mask, files)
+				}
+				forked <- err
+			})
+			err = <-forked
+		}
+		started <- err
+		if err == nil {
+			newSupervisor(listener, p).serve()
+		}
+		unix.Close(listener)
+	})
+	if err := <-started; err != nil {
+		f.namespace.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+// enter moves this thread to a new namespace that shows p.
+func (f *family) enter(p *plan, store string) (err error) {
+	if err := mountView(p, store); err != nil {
+		return err
+	}
+	if f.view = viewOfThread("/proc/thread-self"); f.view == "" {
+		return errors.New("the sandbox cannot read its own mounts")
+	}
+	f.namespace, err = os.Open("/proc/thread-self/ns/mnt")
+	return err
+}
+
+// restrict gives this thread all that a command inherits, and returns the
+// descriptor on which its system calls arrive.
+func (k *keeper) restrict(namespace *os.File, p *plan) (listener int, err error) {
+	if err := unix.Unshare(unix.CLONE_FS); err != nil {
+		return -1, os.NewSyscallError("unshare", err)
+	}
+	if err := unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNS); err != nil {
+		return -1, os.NewSyscallError("setns", err)
+	}
+	if err := landlockView(p); err != nil {
+		return -1, err
+	}
+	if err := keepOnly(k.capabilities); err != nil {
+		return -1, err
+	}
+	return installFilter(len(p.absent) > 0)
+}
+
+func (k *keeper) fork(j job, mask byte, files []*os.File) (<-chan syscall.WaitStatus, error) {
+	dir := cmp.Or(j.Dir, "/")
+	if err := unix.Chdir(dir); err != nil {
+		return nil, &os.PathError{Op: "chdir", Path: dir, Err: err}
+	}
+	program, err := lookPath(j.Argv, j.Env, dir)
+	if err != nil {
+		return nil, err
+	}
+	// Opened in the view, where root cannot change the node's mode.
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	standard := []uintptr{null.Fd(), null.Fd(), null.Fd()}
+	for i := range standard {
+		if mask&(1<<i) == 0 {
+			continue
+		}
+		if len(files) == 0 {
+			// The kernel drops a file that the receiver has no room for.
+			return nil, unix.EMFILE
+		}
+		standard[i], files = files[0].Fd(), files[1:]
+	}
+	return k.children.start(program, j.Argv, &syscall.ProcAttr{Env: j.Env, Files: standard, Sys: &syscall.SysProcAttr{Setsid: true}})
+}
+
+func (f *family) serve(conn *net.UnixConn, reports *gob.Encoder) {
+	orders := make(chan byte)
+	go func() {
+		for order := []byte{0}; ; {
+			if _, err := conn.Read(order); err != nil {
+				order[0] = orderKill
+			}
+			select {
+			case orders <- order[0]:
+			case <-f.gone:
+				return
+			}
+		}
+	}()
+	for exit, gone := f.exit, f.gone; exit != nil || gone != nil; {
+		select {
+		case status := <-exit:
+			exit = nil
+			_ = reports.Encode(report{Exited: true, Status: status})
+		case <-gone:
+			gone = nil
+		case order := <-orders:
+			if order == orderKill {
+				_ = reports.Encode(report{Killed: f.kill()})
+			} else {
+				f.signal(unix.SIGTERM)
+				f.signal(unix.SIGCONT)
+			}
+		}
+	}
+}
+
+func (f *family) signal(s syscall.Signal) []int {
+	return signalWhere(s, func(pid int) bool { return viewOfProcess(pid) == f.view })
+}
+
+// kill repeats, because a process can fork while the others are being found.
+func (f *family) kill() int {
+	killed := map[int]bool{}
+	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
+		for _, pid := range f.signal(unix.SIGKILL) {
+			killed[pid] = true
+		}
+		select {
+		case <-f.gone:
+			return len(killed)
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,35 @@
+package confine
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// makeStore makes a directory for a box's own files, and returns its real path.
+// /var/tmp comes first because /tmp is often in memory, and $TMPDIR last because
+// it can lie where other boxes see it.
+func makeStore() (dir string, err error) {
+	for _, parent := range []string{"/var/tmp", "/tmp", os.TempDir()} {
+		if dir, err = os.MkdirTemp(parent, "spool-box-"); err == nil {
+			return filepath.EvalSymlinks(dir)
+		}
+	}
+	return "", fmt.Errorf("make a temporary directory: %w", err)
+}
+
+// removeTree removes dir even if it holds read-only directories, as Go's module
+// cache does.
+func removeTree(dir string) {
+	if os.RemoveAll(dir) == nil {
+		return
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(dir)
+}
