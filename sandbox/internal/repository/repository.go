@@ -1,0 +1,229 @@
+// Package repository says which of git's files a confined command needs, and
+// which it must not change because git, run later outside the sandbox, would
+// take a program from them. It reads the disk, which commands may have changed,
+// and runs no process.
+package repository
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+const (
+	// maxFile is how much of one of git's files is read.
+	maxFile = 64 << 10
+	// maxModules bounds the directories that are searched for submodules. With more, all are frozen whole.
+	maxModules = 256
+)
+
+// Guard says what is to be kept from commands.
+type Guard struct {
+	// Writable reports whether a command can write at a path. What is there may be its work, and grants nothing.
+	Writable func(path string) bool
+	// Hooks and Config say which of the two are frozen.
+	Hooks, Config bool
+}
+
+// Paths are absolute, and need not exist.
+type Paths struct {
+	Writable, Readable, Frozen []string
+	// Enclosing is the top of a work tree that has the workspace as a subdirectory.
+	Enclosing []string
+}
+
+// Workspace returns the paths for the repository that dir, which is free of links, lies in.
+// With none, nothing is frozen, so that a command can make one.
+func (g Guard) Workspace(dir string) (p Paths) {
+	top, found := findTop(dir)
+	if !found {
+		return p
+	}
+	p.Frozen = g.checkout(top)
+	if top != dir {
+		// A .git here would take the place of the one above.
+		p.Enclosing, p.Frozen = []string{top}, append(p.Frozen, g.config(dir, ".git")...)
+	}
+	own, linked := gitDir(top)
+	switch common := filepath.Dir(filepath.Dir(own)); {
+	case !linked:
+	case isWorktree(own, top) && g.Writable(own):
+		p.Writable = []string{own} // its parent is frozen
+	case isWorktree(own, top):
+		// All of common is needed, since deleting a ref makes packed-refs.lock in it.
+		p.Writable, p.Readable = []string{own, common}, slices.DeleteFunc(slices.Clone(p.Enclosing), g.Writable)
+		// These belong to the main work tree.
+		p.Frozen = append(p.Frozen, join(common, "HEAD", "index", "logs/HEAD", "MERGE_HEAD", "modules", "worktrees", "rebase-merge", "rebase-apply", "sequencer")...)
+	case top == dir && !g.Writable(own) && workTree(own) == top:
+		p.Writable = []string{own}
+	}
+	return p
+}
+
+// Others returns the paths to freeze in those of dirs that are the top of a work tree, or a .git.
+func (g Guard) Others(dirs []string, workspace string) (frozen []string) {
+	for _, dir := range dirs {
+		if filepath.Base(dir) == ".git" {
+			dir = filepath.Dir(dir)
+		}
+		if dir != workspace && exists(filepath.Join(dir, ".git")) {
+			frozen = append(frozen, g.checkout(dir)...)
+		}
+	}
+	return frozen
+}
+
+// checkout returns the paths to freeze for the work tree at top.
+func (g Guard) checkout(top string) []string {
+	own, linked := gitDir(top)
+	if !linked {
+		return g.repository(own)
+	}
+	frozen := slices.Concat(g.config(top, ".git"), g.repository(own), g.config(own, "gitdir"))
+	if isWorktree(own, top) {
+		frozen = append(frozen, g.control(filepath.Dir(filepath.Dir(own)))...)
+	}
+	return frozen
+}
+
+// repository returns the paths to freeze in a git directory, and for its submodules.
+func (g Guard) repository(dir string) []string {
+	frozen, modules := g.control(dir), filepath.Join(dir, "modules")
+	for queue, seen := []string{modules}, 0; len(queue) > 0; queue = queue[1:] {
+		at := queue[0]
+		entries, err := list(at)
+		if seen++; seen > maxModules || errors.Is(err, fs.ErrPermission) {
+			return append(g.control(dir), modules)
+		}
+		isModule := at != modules && exists(filepath.Join(at, "config"))
+		if isModule {
+			frozen = append(frozen, g.control(at)...)
+			if top := workTree(at); top != "" && exists(filepath.Join(top, ".git")) {
+				frozen = append(frozen, g.config(top, ".git")...)
+			}
+		}
+		// A submodule's name can have slashes, and a command can put a config beside it.
+		for _, entry := range entries {
+			if entry.IsDir() && (!isModule || !slices.Contains(gitsOwn, entry.Name())) {
+				queue = append(queue, filepath.Join(at, entry.Name()))
+			}
+		}
+	}
+	return frozen
+}
+
+// gitsOwn are the directories of a git directory that hold no submodule.
+var gitsOwn = []string{"branches", "hooks", "info", "lfs", "logs", "objects", "refs", "reftable", "rr-cache", "worktrees"}
+
+// control returns the paths in a git directory that name programs, or lead to others that do.
+func (g Guard) control(dir string) []string {
+	paths := g.config(dir, "config", "config.worktree", "commondir", "worktrees")
+	if g.Hooks {
+		paths = append(paths, filepath.Join(dir, "hooks"))
+	}
+	return paths
+}
+
+func (g Guard) config(dir string, names ...string) []string {
+	if !g.Config {
+		return nil
+	}
+	return join(dir, names...)
+}
+
+func findTop(dir string) (top string, found bool) {
+	for top = dir; filepath.IsAbs(top); top = filepath.Dir(top) {
+		// As for git, a stray .git above is no repository. The workspace's own may only have been made to look like one.
+		if own, _ := gitDir(top); top == dir && exists(filepath.Join(top, ".git")) || exists(filepath.Join(own, "HEAD")) {
+			return top, true
+		}
+		if top == "/" {
+			break
+		}
+	}
+	return "", false
+}
+
+// gitDir follows the .git file of a linked work tree or a submodule.
+func gitDir(top string) (dir string, linked bool) {
+	dir = filepath.Join(top, ".git")
+	info, err := os.Stat(dir)
+	if err != nil || info.IsDir() {
+		return dir, false
+	}
+	target, _ := strings.CutPrefix(read(dir), "gitdir: ")
+	if target = resolve(top, target); target == "" || target == top {
+		return dir, true
+	}
+	return target, true
+}
+
+// isWorktree reports whether a repository has dir as the git directory of a linked work tree at top.
+// Anybody can point at dir, so dir must point back.
+func isWorktree(dir, top string) bool {
+	return filepath.Base(filepath.Dir(dir)) == "worktrees" && resolve(dir, read(filepath.Join(dir, "gitdir"))) == filepath.Join(top, ".git")
+}
+
+var coreWorktree = regexp.MustCompile(`(?mi)^\s*worktree\s*=\s*"?(.*?)"?\s*$`)
+
+// workTree returns where the git directory of a submodule says that its files are, or "".
+func workTree(dir string) string {
+	if match := coreWorktree.FindStringSubmatch(read(filepath.Join(dir, "config"))); match != nil {
+		return resolve(dir, match[1])
+	}
+	return ""
+}
+
+// resolve returns the path, free of links, that a line in one of git's files names, or "" if there is nothing there.
+func resolve(dir, line string) string {
+	if line = strings.TrimRight(line, "\r\n"); !filepath.IsAbs(line) {
+		line = dir + "/" + line
+	}
+	path, _ := filepath.EvalSymlinks(line)
+	return path
+}
+
+func join(dir string, names ...string) (paths []string) {
+	for _, name := range names {
+		paths = append(paths, filepath.Join(dir, name))
+	}
+	return paths
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func list(dir string) ([]fs.DirEntry, error) {
+	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	// This fails where the directory can be read but not searched.
+	if _, err := os.Lstat(dir + "/."); err != nil {
+		return nil, err
+	}
+	return f.ReadDir(-1)
+}
+
+// read returns "" for what cannot be read or is no regular file.
+func read(path string) string {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return ""
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
+	content, _ := io.ReadAll(io.LimitReader(f, maxFile))
+	return string(content)
+}
