@@ -35,7 +35,7 @@ func (r *resolver) settle(top *node, w *warnings) (events.Settings, error) {
 		w.addAll(n.warnings)
 		if _, refused := withhold(n.result, r.settings); n.file.inProject {
 			for _, no := range refused {
-				w.add(n.ignored(n.field(no.key), no.fault, no.step))
+				w.add(n.ignored(n.lines[no.key], no.fault, no.step))
 			}
 		}
 	}
@@ -74,6 +74,12 @@ func (r *resolver) listing(at entry) Listing {
 	settings, err := r.settle(n, &w)
 	if failed.Err = err; err != nil {
 		return failed
+	}
+	// A session gives these warnings when it builds its prompt.
+	for _, name := range listed(settings.Skills) {
+		if _, ok := r.skillNamed(name); !ok {
+			w.add(n.file.errorAt(n.lines["skills"], notLoaded(name).Error()))
+		}
 	}
 	return Listing{
 		Slug: at.name, Version: n.ref.version, Description: n.description, File: n.file.path(),

@@ -23,7 +23,10 @@ skills:
   - two
 tools: Read, Write,Edit, MultiEdit, Glob, Grep, Bash, Skill, recall,
 mode: auto
-limits: {turns: 20, tokens: 2_000_000, cost: 2.50}
+limits: {turns: 20, tokens: 2_000_000, cost: 2.50, depth: 2, children: 0}
+setup: make deps
+workspace: Worktree
+workspace_sharing: isolated
 context-level: Minimal
 compaction:
   verify: true
@@ -46,6 +49,7 @@ func TestDefinitions(t *testing.T) {
 			Tools:    "read_file,write_file,edit_file,list_files,search_files,shell,skill,recall",
 			MaxTurns: 20, TokenBudget: 2e6, MaxUSD: 2.5, ContextLevel: events.ContextMinimal,
 			Compaction: events.StrategyVerified, KeepRecent: 6, ContextWindow: 32000, WorkingMemory: `cat "notes.md"`,
+			MaxDepth: 2, MaxChildren: events.None, Setup: "make deps", Workspace: events.WorkspaceWorktree,
 		}},
 		{name: "zeros", path: inSpool, yaml: "tools: []\nskills: ''\nlimits: {tokens: 0, cost: 0}\ncompaction: {keep_recent: 0, verify: no}", want: events.Settings{
 			Tools: events.NoNames, Skills: events.NoNames, TokenBudget: events.None, MaxUSD: events.None,
@@ -55,7 +59,7 @@ func TestDefinitions(t *testing.T) {
 		{name: "alias", path: inSpool, yaml: "model: inherit", warnings: []string{`a.md:2: model "inherit"`}},
 		{
 			name: "Claude Code", path: inClaude, yaml: "model: sonnet\ncolor: red\ntools: Bash(git, Write, x)",
-			want: events.Settings{Tools: events.NoNames}, warnings: []string{"a.md:2: model", `a.md:3: key "color"`, `a.md:4: "Bash(git, Write, x)"`},
+			want: events.Settings{Tools: events.NoNames}, warnings: []string{`a.md:3: key "color"`, "a.md:2: model", `a.md:4: "Bash(git, Write, x)"`},
 		},
 		{
 			name: "workspace raises", path: inSpool, yaml: "mode: edits\nworking_memory: date", chosen: events.ModeAsk,
@@ -65,6 +69,18 @@ func TestDefinitions(t *testing.T) {
 			name: "workspace raises from edits", path: inClaude, yaml: "mode: AUTO\nworking_memory: date", chosen: events.ModeEdits,
 			warnings: []string{"a.md:2: mode auto", "run `spool trust`, or pass --trust"},
 		},
+		{
+			name: "Claude Code in a root", path: inRoot,
+			yaml: "tools: Task, Bash(git:*), mcp__db__*\ncolor: red\npermissionMode: acceptEdits\nmaxTurns: 7\nisolation: worktree\ndisallowedTools: Write, Bash(rm *)",
+			want: events.Settings{
+				Tools: "agent,mcp__db", Mode: events.ModeEdits, MaxTurns: 7, Workspace: events.WorkspaceWorktree,
+				Permissions: events.Permissions{Deny: []events.Rule{"write_file", "Bash(rm *)"}},
+			},
+			warnings: []string{`a.md:3: key "color"`, `a.md:2: "Bash(git:*)"`},
+		},
+		{name: "own keys win", path: inRoot, yaml: "mode: plan\nlimits: {turns: 2}\npermissionMode: default\nmaxTurns: 9", want: events.Settings{Mode: events.ModePlan, MaxTurns: 2}},
+		{name: "no bypass", path: inRoot, yaml: "permissionMode: bypassPermissions", warnings: []string{"a.md:2: permissionMode"}},
+		{name: "untrusted setup", path: inClaude, yaml: "setup: make\npermissionMode: acceptEdits", warnings: []string{"a.md:3: mode edits", "a.md:2: setup"}},
 		{name: "workspace lowers", path: inSpool, yaml: "mode: plan", want: events.Settings{Mode: events.ModePlan}},
 		{
 			name: "user chose auto", path: inSpool, yaml: "mode: edits\nworking_memory: date", chosen: events.ModeAuto,
@@ -109,13 +125,28 @@ func TestTheFirstDefinitionWins(t *testing.T) {
 func TestABrokenDefinitionGivesNothing(t *testing.T) {
 	t.Parallel()
 	for yaml, want := range map[string]string{
-		"color: red":                     `:3: key "color" is not known`,
+		"tool: Read":                     `:3: key "tool" is not known`,
 		"limits:\n  width: 2":            `:4: key "width" is not known: remove it, or use turns, tokens, cost, depth or children`,
 		"limits: 5":                      ":3: limits must be a mapping",
 		"limits:\n  turns: 0":            ":4: turns cannot be",
 		"limits:\n  tokens: -1":          ":4: tokens cannot be",
 		"limits:\n  tokens: 200,000":     ":4: tokens cannot be",
 		"limits:\n  cost: NaN":           ":4: cost cannot be",
+		"limits:\n  depth: 17":           ":4: the limit on depth is 17",
+		"limits:\n  children: 1001":      ":4: the limit on children is 1001",
+		"workspace: portable":            ":3: `workspace: portable` is not built",
+		"workspace: cloud":               `:3: workspace "cloud"`,
+		"workspace_sharing: Shareable":   ":3: `workspace_sharing: shareable` is not built",
+		"workspace_sharing: open":        `:3: workspace_sharing "open"`,
+		"version: one two":               `:3: version "one two"`,
+		"children: b c":                  `:3: "b c" is not a child`,
+		"children: b@":                   `:3: "b@" has no valid version`,
+		"children: ../b":                 `:3: agent name "../b" is not valid`,
+		"children: b as x/y":             `:3: alias "x/y"`,
+		"children:\n- b@1\n- b@2":        `:5: two children are called "b", the other on line 4`,
+		"children:\n- alias: x":          ":4: this child has no slug",
+		"children:\n  critic: b":         `:4: key "critic" is not known: remove it, or use slug, version or alias`,
+		"disallowedTools: Bash(rm":       `:3: rule "Bash(rm"`,
 		"mode: yolo":                     `:3: mode "yolo"`,
 		"model: gpt-5":                   ":3: model",
 		"model: openai/":                 ":3: model",

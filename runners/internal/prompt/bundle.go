@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -78,7 +77,7 @@ func (r *resolver) bundle(tree []*node) Bundle {
 			Slug: n.ref.slug, Version: n.ref.version, Name: n.name, Description: n.description,
 			Settings: n.result, Persona: n.personaText, Children: n.links, Skills: map[string]events.Hash{},
 		}
-		for name := range strings.FieldsFuncSeq(string(n.result.Skills), func(r rune) bool { return r == ',' }) {
+		for _, name := range listed(n.result.Skills) {
 			if s, ok := r.skillNamed(name); ok {
 				d.Skills[name] = r.skillHash(s)
 			}

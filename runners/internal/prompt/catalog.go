@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/spool-runtime/spool/events"
 )
 
 const maxSkills = 256
@@ -24,12 +26,20 @@ func (l *loader) skills() []skill {
 	for _, s := range l.allSkills() {
 		l.addSkill(found, s)
 	}
-	for name := range strings.SplitSeq(string(l.settings.Skills), ",") {
-		if _, ok := found[name]; !ok && name != "" {
-			l.warnings.add(fmt.Errorf("skill %.80q is on the allow-list but was not loaded: add it under .spool/skills, or take it off the list", name))
+	for _, name := range listed(l.settings.Skills) {
+		if _, ok := found[name]; !ok {
+			l.warnings.add(notLoaded(name))
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b skill) int { return strings.Compare(a.name, b.name) })
+}
+
+func listed(names events.Names) []string {
+	return strings.FieldsFunc(string(names), func(r rune) bool { return r == ',' })
+}
+
+func notLoaded(name string) error {
+	return fmt.Errorf("skill %.80q is on the allow-list but was not loaded: add it under .spool/skills, or take it off the list", name)
 }
 
 // allSkills returns every skill by precedence, whether it is allowed or not.

@@ -1,6 +1,7 @@
 package prompt
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -22,7 +23,9 @@ type definition struct {
 	result            events.Settings
 	personaText       Persona
 	// wanted is nil if the file has no list of children.
-	wanted   []wantedChild
+	wanted []wantedChild
+	// lines has the line of each key.
+	lines    map[string]int
 	warnings warnings
 }
 
@@ -30,9 +33,16 @@ func (l *loader) define(at entry, doc document) (*definition, error) {
 	if len(doc.fields) == 0 && doc.body == "" {
 		return nil, events.Invalidf("%s is empty: write the agent's system prompt in it", doc.file)
 	}
-	d := &definition{document: doc, loader: l, shelf: at.shelf, result: events.Settings{System: events.Text(doc.body)}}
+	d := &definition{document: doc, loader: l, shelf: at.shelf, lines: map[string]int{}, result: events.Settings{System: events.Text(doc.body)}}
 	d.ref.slug, d.ref.version, _ = strings.Cut(at.name, "@")
-	err := d.apply(doc.fields, []key{
+	fields, err := d.claudeCodeKeys()
+	if err != nil {
+		return nil, err
+	}
+	for _, field := range fields {
+		d.lines[field.Key] = field.Line
+	}
+	err = d.apply(fields, []key{
 		{"name", d.prose(&d.name)},
 		{"version", d.version},
 		{"description", d.prose(&d.description)},
@@ -98,7 +108,7 @@ func (d *definition) unsupported(field frontmatter.Field, fault, step string) er
 }
 
 func (d *definition) ignore(field frontmatter.Field, fault, step string) {
-	d.warnings.add(d.ignored(field, fault, step))
+	d.warnings.add(d.ignored(field.Line, fault, step))
 }
 
 var claudeCodeModel = regexp.MustCompile(`(?i)^(inherit|default|sonnet|opus|haiku|claude-)`)
@@ -137,7 +147,7 @@ func (d *definition) contextLevel(field frontmatter.Field) error {
 
 func (d *definition) mode(field frontmatter.Field) error {
 	text, err := d.text(field)
-	d.result.Mode = events.Mode(strings.ToLower(text))
+	d.result.Mode = cmp.Or(events.Mode(strings.ToLower(text)), d.result.Mode)
 	return err
 }
 
@@ -176,7 +186,7 @@ func (d *definition) workspace(field frontmatter.Field) error {
 	if strings.EqualFold(text, "portable") {
 		return d.file.errorAt(field.Line, "`workspace: portable` is not built in this version of Spool: use local or worktree")
 	}
-	d.result.Workspace = events.WorkspaceKind(strings.ToLower(text))
+	d.result.Workspace = cmp.Or(events.WorkspaceKind(strings.ToLower(text)), d.result.Workspace)
 	return err
 }
 

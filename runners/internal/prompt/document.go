@@ -64,6 +64,6 @@ func (d document) field(key string) frontmatter.Field {
 }
 
 // ignored words the warning about a field that has no effect.
-func (d document) ignored(field frontmatter.Field, fault, step string) error {
-	return d.file.errorAt(field.Line, fault+", so it is ignored: "+step)
+func (d document) ignored(line int, fault, step string) error {
+	return d.file.errorAt(line, fault+", so it is ignored: "+step)
 }

@@ -60,6 +60,10 @@ func (l *loader) hooksOf(plugin shelf) (hooks []events.Hook, err error) {
 		}
 		hooks = append(hooks, f.hooks...)
 	}
+	theirs := plugin.dir.join("hooks").join("hooks.json")
+	if _, err := theirs.stat(); err == nil && len(hooks) == 0 {
+		l.warnings.add(fmt.Errorf("%s is not read: copy it to %s, which can have the same form", theirs, plugin.dir.join("hooks.yaml")))
+	}
 	return hooks, nil
 }
 
@@ -167,7 +171,7 @@ func (f *hookFile) set(hook *events.Hook, field frontmatter.Field) error {
 	// An agent can edit the scripts that a project's hook calls.
 	if f.file.inProject && hook.Unconfined {
 		hook.Unconfined = false
-		f.loader.warnings.add(f.ignored(field, "`sandbox: false` is more than a project's plugin may set", "move the plugin to your own directory"))
+		f.loader.warnings.add(f.ignored(field.Line, "`sandbox: false` is more than a project's plugin may set", "move the plugin to your own directory"))
 	}
 	return nil
 }

@@ -9,13 +9,12 @@ type Persona struct {
 }
 
 // persona returns the session's persona. If its definition chose it, that is the one on record.
-func (l *loader) persona() (Persona, error) {
-	if l.settings.Persona == "" {
+func (l *loader) persona(defined Definition) (Persona, error) {
+	switch l.settings.Persona {
+	case "":
 		return Persona{}, nil
-	}
-	bundle, err := Decode(l.settings.Agent)
-	if own := bundle.Agents[bundle.Root]; err != nil || own.Settings.Persona == l.settings.Persona {
-		return own.Persona, err
+	case defined.Settings.Persona:
+		return defined.Persona, nil
 	}
 	return l.readPersona(l.settings.Persona)
 }

@@ -45,7 +45,12 @@ func Build(src Sources) (Prompt, error) {
 	if err != nil {
 		return Prompt{}, err
 	}
-	persona, err := l.persona()
+	bundle, err := Decode(src.Settings.Agent)
+	if err != nil {
+		return Prompt{}, err
+	}
+	defined := bundle.Agents[bundle.Root]
+	persona, err := l.persona(defined)
 	if err != nil {
 		return Prompt{}, err
 	}
@@ -54,6 +59,11 @@ func Build(src Sources) (Prompt, error) {
 		return Prompt{}, err
 	}
 	skills := l.skills()
+	for _, s := range skills {
+		if pinned, ok := defined.Skills[s.name]; ok && pinned != l.skillHash(s) {
+			l.warnings.add(fmt.Errorf("skill %s has changed since agent %s was resolved, and is used as it is now: pass --agent to record it again", s.name, bundle.Root))
+		}
+	}
 
 	var rules, environment string
 	if src.Workspace != "" {

@@ -35,12 +35,12 @@ func Workflows(src Sources) ([]Script, []events.Text) {
 		return nil, []events.Text{events.Text(err.Error())}
 	}
 	var scripts []Script
-	for _, listed := range l.entries(workflowFiles) {
-		var script Script
-		at, err := l.lookUp(workflowFiles, listed.name)
-		if err == nil {
-			script, err = readScript(at.name, at.file)
+	for _, seen := range l.entries(workflowFiles) {
+		found, _ := l.candidates(workflowFiles, seen.name) // a link that is passed over is a warning already
+		if len(found) == 0 {
+			continue
 		}
+		script, err := readScript(seen.name, found[0].file)
 		if err != nil {
 			l.warnings.add(err)
 			continue
