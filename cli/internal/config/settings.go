@@ -99,6 +99,14 @@ func (c *Config) definition(chosen events.Settings) (events.Settings, error) {
 			defined.WorkingMemory = ""
 			ignore("working_memory", "run a command")
 		}
+		if defined.Setup != "" {
+			defined.Setup = ""
+			ignore("setup", "run a command")
+		}
+		if raisesBudget(defined, chosen) {
+			defined.MaxUSD, defined.TokenBudget = 0, 0
+			ignore("budget", "raise your budget")
+		}
 		if defined.Model != "" {
 			defined.Model = ""
 			ignore("model", "change the model")

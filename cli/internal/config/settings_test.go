@@ -33,16 +33,22 @@ func TestZeroLiftsALimit(t *testing.T) {
 	}
 }
 
+// fromAgent reports whether settings name a definition, and are otherwise as wanted.
+func fromAgent(got events.Settings, slug string, want events.Settings) bool {
+	want.Agent = got.Agent
+	return got.Agent.Slug == slug && got.Equal(want)
+}
+
 func TestAgentLiesBetweenFlagsAndTheRest(t *testing.T) {
 	files := map[string]string{"project/.spool/agents/a.md": "---\nmodel: openai/agent\nlimits: {turns: 2}\n---\nagent's"}
 	env := map[string]string{"SPOOL_MAX_TURNS": "3", "SPOOL_MAX_TOKENS": "3", "SPOOL_SYSTEM": "environment's"}
 	r := resolve(t, sources{flags: []string{"--agent", "a", "--model", "openai/flag"}, env: env, files: files})
 	want := events.Settings{Model: "openai/flag", System: "agent's", MaxTurns: 2, MaxTokens: 3}
-	if got := r.fresh(t); !got.Equal(want) {
+	if got := r.fresh(t); !fromAgent(got, "a", want) {
 		t.Errorf("a new session gets %+v", got)
 	}
 	want.MaxTokens = 0
-	if got, err := r.Change(events.Settings{}, ""); !got.Equal(want) {
+	if got, err := r.Change(events.Settings{}, ""); !fromAgent(got, "a", want) {
 		t.Errorf("an old session gets %+v (%v)", got, err)
 	}
 	if got, err := resolve(t, sources{user: "agent: a", files: files}).Change(events.Settings{}, ""); err != nil || !got.IsZero() {
@@ -51,13 +57,14 @@ func TestAgentLiesBetweenFlagsAndTheRest(t *testing.T) {
 }
 
 func TestProjectCannotBorrowTheRightsOfTheUsersAgent(t *testing.T) {
-	files := map[string]string{".config/spool/agents/bold.md": "---\nmode: auto\nmodel: a/b\nworking_memory: make\n---\nGo."}
-	r := resolve(t, sources{project: "agent: bold", files: files})
-	if got := r.fresh(t); !got.Equal(events.Settings{System: "Go."}) || len(r.warnings) != 3 {
+	files := map[string]string{".config/spool/agents/bold.md": "---\nmode: auto\nmodel: a/b\nworking_memory: make\nsetup: make all\nlimits: {usd: 9}\n---\nGo."}
+	r := resolve(t, sources{project: "agent: bold", user: "max_usd: 1", files: files})
+	if got := r.fresh(t); !fromAgent(got, "bold", events.Settings{System: "Go.", MaxUSD: 1}) || len(r.warnings) != 5 {
 		t.Errorf("the project's choice gives %+v, and warns %q", got, r.warnings)
 	}
 	r = resolve(t, sources{user: "agent: bold", files: files})
-	if got := r.fresh(t); !got.Equal(events.Settings{System: "Go.", Model: "a/b", Mode: events.ModeAuto, WorkingMemory: "make"}) {
+	want := events.Settings{System: "Go.", Model: "a/b", Mode: events.ModeAuto, WorkingMemory: "make", Setup: "make all", MaxUSD: 9}
+	if got := r.fresh(t); !fromAgent(got, "bold", want) {
 		t.Errorf("the user's choice gives %+v", got)
 	}
 }
