@@ -46,7 +46,7 @@ func (p *peer) start(ctx context.Context) error {
 	for _, version := range []string{handshakeVersion, ""} {
 		w, err := p.dial(ctx)
 		if err != nil {
-			return errors.New(p.redactor.Text(err.Error()))
+			return errors.New(p.redactor.Text(cmp.Or(context.Cause(ctx), err).Error()))
 		}
 		if p.link, err = shakeHands(ctx, w, version); err == nil {
 			return nil

@@ -60,11 +60,11 @@ func TestAProgramThatFailsFailsOneCall(t *testing.T) {
 			t.Parallel()
 			s := connect(t, fake("s"), fake("other"))
 			equal(t, s.call("s__count", "")+s.call("other__count", ""), "11")
-			call := s.call
+			call, outcome := s.call, "Error: the call was sent and may have had effects"
 			if tool == "hang" {
-				call = s.hurried
+				call, outcome = s.hurried, "Error: the call was" // on a busy machine, the time may be up before it is sent
 			}
-			contains(t, call("s__"+tool, ""), "Error: the call was sent and may have had effects", want)
+			contains(t, call("s__"+tool, ""), outcome, want)
 			equal(t, s.call("s__count", "")+s.call("other__count", ""), "12")
 		})
 	}
