@@ -62,6 +62,8 @@ type network struct {
 	notes   *notebook
 	// registries asks the tools at its first call, which can take a second.
 	registries func() []toolchain.Registry
+	// loopbackRegistry says that one of them may be on the machine's loopback.
+	loopbackRegistry bool
 
 	mu sync.Mutex
 	// downloads has, by the URL of each index that was asked, where its downloads are.
@@ -73,7 +75,8 @@ func newNetwork(s *Shell, user toolchain.User, cache string, dialer dial.Dialer)
 	upstream := httpproxy.Config{HTTPProxy: env.either("HTTP_PROXY"), HTTPSProxy: env.either("HTTPS_PROXY"), NoProxy: env.either("NO_PROXY")}
 	n := &network{
 		options: &s.options, notes: &s.notes, downloads: map[string]toolchain.Registry{},
-		registries: sync.OnceValue(func() []toolchain.Registry { return user.Registries(s.life, cache) }),
+		registries:       sync.OnceValue(func() []toolchain.Registry { return user.Registries(s.life, cache) }),
+		loopbackRegistry: user.MayUseLoopback(),
 	}
 	n.proxy = proxy.Proxy{Gate: n, Dialer: dialer, Upstream: upstream.ProxyFunc()}
 	return n

@@ -80,7 +80,7 @@ func (s *Shell) startScript(ctx, life context.Context, c Command) (*process.Job,
 	if strings.ContainsRune(c.Script, 0) {
 		return nil, errors.New(`the command holds a NUL byte; produce one with printf '\0' instead`)
 	}
-	job, err := s.start(ctx, life, c.Unconfined, process.Command{
+	job, err := s.start(ctx, life, placement{unconfined: c.Unconfined}, process.Command{
 		Launch: process.Launch{Argv: []string{process.Shell(), "-c", "--", c.Script}, Env: c.Env},
 		Input:  c.Input, Output: c.Output, Errors: c.Errors, Timeout: c.Timeout,
 	})

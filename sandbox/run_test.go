@@ -20,6 +20,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	serveIfAsked()
 	if dir := os.Getenv(runnerDir); dir != "" {
 		if w, err := Open(dir); err == nil {
 			_, _ = w.Run(context.Background(), Command{Script: os.Getenv(runnerScript), Output: io.Discard})

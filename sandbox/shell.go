@@ -11,6 +11,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/sandbox/dial"
 	"github.com/spool-runtime/spool/sandbox/internal/process"
 )
 
@@ -30,6 +31,9 @@ type ShellOptions struct {
 	Cache string
 	// Secrets names variables that are never passed on.
 	Secrets []string
+	// Readable and Writable are further absolute paths for confined commands. They
+	// may lie inside a hidden directory. One that does not exist when a command starts is left out.
+	Readable, Writable []string
 }
 
 // Shell runs the commands of one session. Those that are confined share a
@@ -49,6 +53,7 @@ type Shell struct {
 
 	// environ returns the runner's environment.
 	environ   func() []string
+	dialer    dial.Dialer
 	enclosure enclosure
 	notes     notebook
 }
@@ -79,9 +84,16 @@ func (s *Shell) Close() {
 	s.enclosure.close()
 }
 
+// placement says where a command runs.
+type placement struct {
+	unconfined bool
+	// needs are paths that the user gave it. The sandbox shows them even under /tmp.
+	needs []string
+}
+
 // start starts c under ctx, to be killed when life or the Shell ends. Its Env
 // is added to the session's, and its Dir is relative to the workspace.
-func (s *Shell) start(ctx, life context.Context, unconfined bool, c process.Command) (*process.Job, error) {
+func (s *Shell) start(ctx, life context.Context, where placement, c process.Command) (*process.Job, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -89,7 +101,7 @@ func (s *Shell) start(ctx, life context.Context, unconfined bool, c process.Comm
 	if err != nil {
 		return nil, err
 	}
-	job, err := s.launch(ctx, life, unconfined, c)
+	job, err := s.launch(ctx, life, where, c)
 	if err != nil {
 		release()
 		return nil, err
@@ -114,7 +126,7 @@ func (s *Shell) admit(ctx context.Context) (life context.Context, release func()
 	return life, func() { stop(); cancel(); s.jobs.Done() }, nil
 }
 
-func (s *Shell) launch(ctx, life context.Context, unconfined bool, c process.Command) (*process.Job, error) {
+func (s *Shell) launch(ctx, life context.Context, where placement, c process.Command) (*process.Job, error) {
 	o := *s.options.Load()
 	if o.Confined && o.Policy == nil {
 		return nil, errors.New("a confined shell needs a policy; set ShellOptions.Policy")
@@ -131,9 +143,9 @@ func (s *Shell) launch(ctx, life context.Context, unconfined bool, c process.Com
 		c.Dir = filepath.Join("/", o.Workspace, c.Dir)
 	}
 	launcher, env := process.OnHost, environment(s.environ()).unconfined(o.Secrets)
-	if o.Confined && !unconfined {
+	if o.Confined && !where.unconfined {
 		var err error
-		if launcher, env, err = s.confine(ctx, o); err != nil {
+		if launcher, env, err = s.confine(ctx, o, where.needs); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,7 +53,8 @@ func (s *Shell) Spawn(ctx context.Context, p Program) (*Child, error) {
 		return nil, err
 	}
 	defer theirOutput.Close()
-	job, err := s.start(ctx, s.life, p.Unconfined, process.Command{
+	needs := slices.DeleteFunc(slices.Concat(p.Argv, []string{p.Dir}, environment(p.Env).paths()), func(path string) bool { return !filepath.IsAbs(path) })
+	job, err := s.start(ctx, s.life, placement{p.Unconfined, needs}, process.Command{
 		Launch: process.Launch{Argv: p.Argv, Env: p.Env, Dir: p.Dir, Stdin: theirInput, Stdout: theirOutput},
 		Errors: p.Errors,
 	})

@@ -1,0 +1,124 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/netip"
+	"slices"
+	"syscall"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/guard/web"
+	"github.com/spool-runtime/spool/sandbox/internal/confine"
+	"github.com/spool-runtime/spool/sandbox/internal/proxy"
+)
+
+// A crossing is a port that listens on one of the two loopbacks, and leads to the other.
+type crossing struct {
+	port uint16
+	// host is the name of the machine's loopback that commands may reach, or "" for a published port.
+	host string
+}
+
+// ports has the server of each crossing, or nil where the port was busy.
+type ports map[crossing]*proxy.Server
+
+// update opens and closes ports to agree with the options. A busy one is told of once, and tried at each command.
+func (p *ports) update(box *confine.Box, n *network, o ShellOptions) {
+	if box.SharesHost() {
+		return
+	}
+	wanted, old := crossings(n, o), *p
+	*p = ports{}
+	for _, c := range wanted {
+		if server, tried := old[c]; tried {
+			(*p)[c] = server
+			delete(old, c)
+		}
+	}
+	old.close()
+	for _, c := range wanted {
+		server, tried := (*p)[c]
+		if server != nil {
+			continue
+		}
+		var err error
+		switch (*p)[c], err = c.open(box, n); {
+		case err == nil || tried:
+		case c.host == "":
+			n.notes.addf("Port %d is not published, as the user's machine refuses it: %s. The user can free it, or pass another to --publish.", c.port, whyNotListening(err))
+		default:
+			n.notes.addf("Port %d of the user's machine cannot be reached, as the sandbox refuses it: %s.", c.port, whyNotListening(err))
+		}
+	}
+}
+
+func (p *ports) close() {
+	for _, server := range *p {
+		if server != nil {
+			server.Close()
+		}
+	}
+	*p = nil
+}
+
+// crossings has each port once: one that crossed both ways would lead to itself.
+func crossings(n *network, o ShellOptions) (all []crossing) {
+	add := func(c crossing) {
+		if !slices.ContainsFunc(all, func(other crossing) bool { return other.port == c.port }) {
+			all = append(all, c)
+		}
+	}
+	for _, port := range o.Settings.Publish {
+		add(crossing{port: port})
+	}
+	// Clients never send a connection to localhost through a proxy, so what is allowed there is brought in.
+	sites := o.Policy.Addresses()
+	var registries []string
+	if n.loopbackRegistry && o.Settings.Net != events.NetNone {
+		registries = n.addresses()
+	}
+	for _, address := range registries {
+		if t, ok := targetOf("http://" + address); ok {
+			sites = append(sites, web.Site{Host: t.Host, Port: t.Port})
+		}
+	}
+	for _, site := range sites {
+		if isLoopback(site.Host) && o.Policy.Reach(site.Host, site.Port, registries).Action == guard.Allow {
+			add(crossing{site.Port, site.Host})
+		}
+	}
+	return all
+}
+
+func isLoopback(host string) bool { return web.Localhost(host) || host == "127.0.0.1" }
+
+func (c crossing) open(box *confine.Box, n *network) (*proxy.Server, error) {
+	if c.host == "" {
+		l, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), c.port)))
+		if err != nil {
+			return nil, err
+		}
+		return proxy.Forward(l, func(ctx context.Context) (net.Conn, error) { return box.Dial(ctx, c.port) }), nil
+	}
+	l, err := box.Listen()
+	if err != nil {
+		return nil, err
+	}
+	if err := proxy.Rebind(l, c.port); err != nil {
+		l.Close()
+		return nil, err
+	}
+	return proxy.Forward(l, func(ctx context.Context) (net.Conn, error) {
+		return n.proxy.Connect(ctx, proxy.Target{Host: c.host, Port: c.port})
+	}), nil
+}
+
+func whyNotListening(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	return err.Error()
+}
