@@ -95,6 +95,20 @@ func signalWhere(s syscall.Signal, match func(pid int) bool) (signalled []int) {
 	return signalled
 }
 
+// awaitEnd waits for a process that is exiting. The limit is for a number that has
+// passed to another process.
+func awaitEnd(pid int) {
+	handle, err := unix.PidfdOpen(pid, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(handle)
+	const limit = 10_000 // milliseconds
+	for err = unix.EINTR; err == unix.EINTR; {
+		_, err = unix.Poll([]unix.PollFd{{Fd: int32(handle), Events: unix.POLLIN}}, limit)
+	}
+}
+
 // viewID tells mount namespaces apart, by the number of their first mount. No
 // command can leave its namespace, nor hide this number, as it could ns/mnt.
 type viewID string

@@ -5,8 +5,9 @@
 // On Linux a Box is a keeper: this program, started again as process 1 of new
 // user, mount, PID, network and IPC namespaces. Importing the package is all that
 // a program has to do for that. The keeper gives each command a mount namespace
-// that shows its View. Mounts cannot guard a path that does not exist, so for a
-// View with such paths the keeper also creates every file on the command's behalf.
+// that shows its View. Mounts cannot guard a path that does not exist, so when a
+// View protects any in a writable tree, Landlock forbids the command to create
+// anything, and the keeper, told by seccomp, does it on the command's behalf.
 //
 // On macOS each command runs under sandbox-exec.
 package confine

@@ -68,6 +68,17 @@ func newFilter(supervised bool) (p program) {
 		p.byArgument(sysSocket, 0, unix.BPF_JEQ, families, allow, fail|uint32(unix.EAFNOSUPPORT))
 		// These type into a terminal.
 		p.byArgument(unix.SYS_IOCTL, 1, unix.BPF_JEQ, []uint32{unix.TIOCSTI, unix.TIOCLINUX}, fail|uint32(unix.EPERM), allow)
+		// With lower limits, the keeper could no longer find and kill a command. So the
+		// process must be the caller, or the pointer to new limits nil.
+		p.when(unix.BPF_JEQ, unix.SYS_PRLIMIT64, func() {
+			p.load(offsetArgs)
+			p.when(unix.BPF_JEQ, 0, func() { p.end(allow) })
+			for _, half := range []uint32{0, 4} {
+				p.load(offsetArgs + 8*2 + half)
+				p.when(unix.BPF_JGT, 0, func() { p.end(fail | uint32(unix.EPERM)) })
+			}
+			p.end(allow)
+		})
 		if supervised {
 			for call, c := range creations {
 				if c.openFlags > 0 {

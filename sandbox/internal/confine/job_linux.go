@@ -121,7 +121,7 @@ func (k *keeper) restrict(namespace *os.File, p *plan) (listener int, err error)
 	if err := keepOnly(k.capabilities); err != nil {
 		return -1, err
 	}
-	return installFilter(len(p.absent) > 0)
+	return installFilter(p.supervised())
 }
 
 func (k *keeper) fork(j job, mask byte, files []*os.File) (<-chan syscall.WaitStatus, error) {
@@ -198,6 +198,10 @@ func (f *family) kill() int {
 		}
 		select {
 		case <-f.gone:
+			// A process leaves its filter before it gives up its ports and locks.
+			for pid := range killed {
+				awaitEnd(pid)
+			}
 			return len(killed)
 		case <-time.After(pause):
 		}

@@ -37,7 +37,7 @@ func landlockView(p *plan) error {
 	}
 	governed := uint64(unix.LANDLOCK_ACCESS_FS_REFER)
 	allowed := map[string]uint64{"/": unix.LANDLOCK_ACCESS_FS_REFER}
-	if len(p.absent) > 0 {
+	if p.supervised() {
 		governed |= landlockCreate
 	}
 	if landlockVersion() >= landlockSockets {

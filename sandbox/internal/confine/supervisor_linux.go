@@ -50,6 +50,17 @@ type (
 	}
 )
 
+// supervised reports whether a command could create an entry that it must not: one
+// that is absent, or that the host removes later.
+func (p *plan) supervised() bool {
+	for path, l := range p.layers {
+		if l.access >= frozen && p.around(path).access == writable {
+			return true
+		}
+	}
+	return len(p.absent) > 0
+}
+
 func newSupervisor(listener int, p *plan) *supervisor {
 	s := &supervisor{listener: listener, reserved: map[string][]reservation{}}
 	reserve := func(path string, asDirectory bool) {
