@@ -2,6 +2,7 @@ package worktree
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,10 +14,11 @@ import (
 // Close removes a worktree and its branch if it has no commit, no edit and no untracked file. Ignored files go
 // with it. It reports whether both are gone, now or from before. One that somebody has locked with git stays.
 func Close(ctx context.Context, w events.Worktree) (removed bool, err error) {
-	if !exists(string(w.Source)) && !exists(string(w.Dir)) {
-		return true, nil
-	}
 	s, err := open(ctx, w)
+	if errors.Is(err, errNoRepository) {
+		// There is nothing to compare with, so only an empty directory goes.
+		return unlessAbsent(os.Remove(string(w.Dir))) == nil, nil
+	}
 	if err == nil {
 		defer unlock(s.held)
 		removed, err = s.close(ctx)

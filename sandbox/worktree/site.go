@@ -33,6 +33,8 @@ type site struct {
 	held          *os.File
 }
 
+var errNoRepository = events.Invalidf("the repository that it belongs to is gone: put it back, or start a new session")
+
 func open(ctx context.Context, w events.Worktree) (*site, error) {
 	s := &site{Worktree: w, dir: string(w.Dir)}
 	if !filepath.IsAbs(s.dir) || !filepath.IsAbs(string(w.Source)) || w.Branch == "" || w.Base == "" {
@@ -43,8 +45,16 @@ func open(ctx context.Context, w events.Worktree) (*site, error) {
 	}
 	var err error
 	// The source may be another session's worktree, which can go first.
-	if s.common, err = find(string(w.Source)); err != nil && exists(filepath.Join(s.dir, ".git")) {
-		s.common, err = find(s.dir)
+	switch top := sourceTop(w); {
+	case exists(filepath.Join(top, ".git")):
+		s.common, err = find(top)
+	case exists(filepath.Join(s.dir, ".git")):
+		// A repository inside the worktree is the agent's, and its configuration can name programs.
+		if s.common, err = find(s.dir); strings.HasPrefix(s.common, s.dir+"/") {
+			err = errNoRepository
+		}
+	default:
+		err = errNoRepository
 	}
 	if err != nil {
 		return nil, err
@@ -53,6 +63,11 @@ func open(ctx context.Context, w events.Worktree) (*site, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// sourceTop returns the top of the checkout that the source is in, which outlasts any directory below it.
+func sourceTop(w events.Worktree) string {
+	return strings.TrimSuffix(string(w.Source), strings.TrimPrefix(string(w.Workspace), string(w.Dir)))
 }
 
 // mark is the reason in git's own lock on the worktree while it is unfinished. Git writes it before anything else.

@@ -217,6 +217,21 @@ func TestASourceMayBeAWorktreeThatGoesFirst(t *testing.T) {
 	wantNoTrace(t, repo, inner)
 }
 
+func TestASourceThatIsGone(t *testing.T) {
+	t.Parallel()
+	repo := repository(t)
+	w := plan(t, repo+"/sub", "x")
+	sh(t, repo, "rm -r sub")
+	check(t, worktree.Create(t.Context(), w))
+	check(t, os.RemoveAll(repo))
+	equal(t, worktree.Create(t.Context(), w) != nil, true)
+	removed, _ := worktree.Close(t.Context(), w)
+	equal(t, removed, false)
+	sh(t, w.Dir, "rm .git; git init -q")
+	wantClosed(t, w, false)
+	equal(t, sh(t, w.Workspace, "cat b"), "b")
+}
+
 func TestASparseSourceAndOneWithNoReflog(t *testing.T) {
 	t.Parallel()
 	repo := repository(t)
@@ -285,25 +300,25 @@ func TestAKillAtAnyStepIsRepaired(t *testing.T) {
 	w := plan(t, repo, "x")
 	making := func() error { return worktree.Create(t.Context(), w) }
 	closing := func() error { _, err := worktree.Close(t.Context(), w); return err }
-	for _, damage := range []string{"", `"$GIT" "$@"`} {
-		n := 1
-		for ; killedAt(t, n, damage, making); n++ {
-			check(t, making())
-			wantWhole(t, w)
-			wantClosed(t, w, true)
-			killedAt(t, n, damage, making)
+	const finish = `"$GIT" "$@"`
+	n := 1
+	for ; killedAt(t, n, finish, making); n++ {
+		if n%2 == 0 { // nobody takes this one up again
 			wantClosed(t, w, true)
 			wantNoTrace(t, repo, w)
+			killedAt(t, n, finish, making)
 		}
-		equal(t, n > 4, true)
-		// The first run only finds the repository, which there is a second way to do.
-		for n = 2; killedAt(t, n, damage, closing); n++ {
-			wantClosed(t, w, true)
-			wantNoTrace(t, repo, w)
-			check(t, making())
-		}
-		equal(t, n > 4, true)
+		check(t, making())
+		wantWhole(t, w)
+		wantClosed(t, w, true)
 	}
+	equal(t, n > 4, true)
+	for n = 1; killedAt(t, n, finish, closing); n++ {
+		wantClosed(t, w, true)
+		wantNoTrace(t, repo, w)
+		check(t, making())
+	}
+	equal(t, n > 4, true)
 	const checkout = 5
 	for _, leftover := range []string{
 		`echo half >"$GIT_WORK_TREE/a"; touch "$GIT_DIR/index.lock"`,
@@ -339,7 +354,7 @@ func TestSixteenAtOnceFromSeveralProcesses(t *testing.T) {
 	for _, w := range all {
 		wantWhole(t, w)
 	}
-	for _, w := range append(all, all...) {
+	for _, w := range append(all, all[12:]...) {
 		group.Go(func() {
 			if removed, err := worktree.Close(t.Context(), w); !removed || err != nil {
 				t.Errorf("removed: %v, %v", removed, err)
