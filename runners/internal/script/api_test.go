@@ -80,7 +80,8 @@ func TestMisuseThrows(t *testing.T) {
 		{`workflow("w", new Map())`, "it is a Map"},
 		{`parallel([Promise.resolve()])`, "item 0 must be a function, such as () => agent(…), not a promise"},
 		{`parallel(() => 1)`, "must be an array"},
-		{`parallel(Array(4097).fill(() => 1))`, "RangeError: parallel(): 4097 items are over the limit of 4096"},
+		{`parallel(Array(4097))`, "RangeError: parallel(): 4097 items are over the limit of 4096"},
+		{`parallel(Array(4096))`, "item 0 must be a function"},
 		{`pipeline(Array(4097), () => 1)`, "over the limit of 4096"},
 		{`pipeline([1], [() => 1])`, "stage 1 must be a function"},
 		{`phase(1)`, "the title must be a string"},
@@ -90,7 +91,7 @@ func TestMisuseThrows(t *testing.T) {
 	for _, c := range cases {
 		source += "try { await pipeline([1], () => parallel([() => " + c[0] + "])); errors.push('') } catch (e) { errors.push(String(e)) }\n"
 	}
-	_, step := start(t, Setup{Source: source + "await parallel(Array(4096).fill(() => 1)); return errors"})
+	_, step := start(t, Setup{Source: source + "return errors"})
 	var got []string
 	if err := json.Unmarshal([]byte(step.Result), &got); err != nil || len(step.Outputs) > 0 {
 		t.Fatalf("%s: %v", outline(step), err)

@@ -108,7 +108,7 @@ func extent(text string) (end int, closed bool) {
 
 func opensJSON(span string) bool {
 	rest := strings.TrimSpace(span[1:])
-	return rest != "" && strings.Contains(`"{[`, rest[:1])
+	return rest != "" && strings.ContainsAny(rest[:1], `"{[`)
 }
 
 // isAside reports whether a span may be a citation or a check box, which must not displace a value before it.

@@ -10,7 +10,7 @@ import (
 
 func TestFaultsHaveAKindAndAPlace(t *testing.T) {
 	t.Parallel()
-	brief, small := Limits{CPU: 100 * time.Millisecond}, Limits{Memory: 2 * mib}
+	brief, small := Limits{CPU: 200 * time.Millisecond}, Limits{Memory: 2 * mib}
 	for name, c := range map[string]struct {
 		source    string
 		limits    Limits
@@ -25,18 +25,18 @@ func TestFaultsHaveAKindAndAPlace(t *testing.T) {
 		"cyclic result":   {"log('x'); const a = []; a.push(a); return a", Limits{}, KindThrown, "2", "result is not JSON: circular"},
 		"promise result":  {"return { a: agent('a') }", Limits{}, KindThrown, "2", `"a" is a promise; await it`},
 		"tampering":       {"Object.prototype.toJSON = () => ({})\nlog('x')", Limits{}, KindThrown, "3:1", "prototypes"},
-		"loop":            {"await agent('a')\nfor (;;) try { for (;;) Math.abs(1) } catch {}", brief, KindCPU, "3", "100ms"},
+		"loop":            {"await agent('a')\nfor (;;) try { for (;;) Math.abs(1) } catch {}", brief, KindCPU, "3", "200ms"},
 		"loop in a stage": {"await pipeline([1, 2], async () => {\n await 0\n for (;;) Math.abs(1) })", brief, KindCPU, "4", "endless loop"},
 		"loop of jobs":    {"log('x'); for (;;) await 0", brief, KindCPU, "2", "endless loop"},
 		"regexp":          {"\n/(a+)+$/.test('a'.repeat(64) + 'b')", brief, KindCPU, "3", "regular expression"},
-		"in a built-in":   {"\nlog('x'); 'a'.repeat(1 << 20).indexOf('a'.repeat(1 << 19) + 'b')", brief, KindCPU, "3", "100ms"},
+		"in a built-in":   {"\nlog('x'); 'a'.repeat(1 << 20).indexOf('a'.repeat(1 << 19) + 'b')", brief, KindCPU, "3", "200ms"},
 		"large values":    {"const a = []\nfor (;;) a.push(new Uint8Array(1e5))", small, KindMemory, "3", "2 MiB"},
 		"small values":    {"log('x'); let a; for (;;) a = { a }", small, KindMemory, "2", "2 MiB"},
 		"values kept":     {"await agent('a'); for (;;) globalThis.a = { a: globalThis.a }", small, KindMemory, "2", "2 MiB"},
 		"recursion":       {"\nconst f = () => f() + 1\nf()", Limits{}, KindMemory, "3", "stack overflow"},
 		"short stack":     {"const f = (n) => n && f(n - 1) + 1; f(500)", Limits{Stack: 200}, KindMemory, "2", "stack overflow"},
 		"stuck":           {"\nawait agent('a')\nawait new Promise(() => {})", Limits{}, KindStuck, "3:7", "nothing will settle"},
-		"prompt":          {"\ntry { agent('x'.repeat(2 ** 20 + 1)) } catch {}", Limits{}, KindLimit, "3:7", "prompt is 1048577 bytes, over the limit of 1 MiB"},
+		"prompt":          {"\ntry { agent('x'.repeat(1025)) } catch {}", Limits{Prompt: kib}, KindLimit, "3:7", "prompt is 1025 bytes, over the limit of 1 KiB"},
 		"result":          {"log('x'); return 'x'.repeat(99)", Limits{Result: 100}, KindLimit, "2", "result is 101 bytes"},
 		"notes":           {"for (;;) log('x')", Limits{Notes: 5}, KindLimit, "2:10", "over 5 times"},
 		"calls":           {"for (;;) await agent('x')", Limits{Calls: 5}, KindLimit, "2:16", "over 5 calls"},

@@ -37,7 +37,7 @@ func run(t testing.TB, s Setup) ([]Step, error) {
 	t.Helper()
 	s.File, s.Source = "w.js", header+s.Source
 	w, step, err := Start(t.Context(), s)
-	defer w.Close()
+	t.Cleanup(w.Close)
 	steps := []Step{step}
 	for i := 0; err == nil && !steps[len(steps)-1].Done; i++ {
 		var more []Step

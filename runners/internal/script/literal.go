@@ -56,7 +56,7 @@ func (l *literal) read() (string, error) {
 		return "", err
 	}
 	// With no semicolon, these continue the expression even from another line.
-	if len(l.token) == 1 && strings.Contains(".([+-*/%&|^?<>=", l.token) || strings.HasPrefix(l.token, "`") ||
+	if len(l.token) == 1 && strings.ContainsAny(l.token, ".([+-*/%&|^?<>=") || strings.HasPrefix(l.token, "`") ||
 		l.token == "!=" || l.token == "in" || l.token == "instanceof" {
 		return "", l.source.placeOf(l.start).errorf(KindMeta, "this makes meta a computed value; end the literal with a semicolon")
 	}

@@ -32,11 +32,16 @@ func TestAChildIsConfined(t *testing.T) {
 func TestTimeWithoutAProcessorDoesNotCount(t *testing.T) {
 	t.Parallel()
 	limits := Limits{CPU: 400 * time.Millisecond}
-	w, _ := start(t, Setup{Source: `await agent("a"); log("busy"); for (let i = 0; i < 2e5; i++);`, Limits: limits})
+	w, _ := start(t, Setup{Source: `await agent("a"); log("x".repeat(12000))`, Limits: limits})
+	// A note that does not fit the pipe holds the child in the middle of its step.
+	pipe, err := w.process.replies.SyscallConn()
+	equal(t, err, nil)
+	equal(t, pipe.Control(func(fd uintptr) { _, err = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, 4*kib) }), nil)
+	equal(t, err, nil)
 	w.process.send(delivery{})
-	if _, err := w.process.receive(t.Context()); err != nil {
-		t.Fatal(err)
-	}
+	equal(t, w.process.replies.SetReadDeadline(time.Time{}), nil)
+	_, err = w.process.lines.Peek(1)
+	equal(t, err, nil)
 	child := w.process.cmd.Process
 	equal(t, child.Signal(syscall.SIGSTOP), nil)
 	defer time.AfterFunc(limits.killAfter()+4*pollEvery, func() { _ = child.Signal(syscall.SIGCONT) }).Stop()

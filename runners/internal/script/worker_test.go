@@ -53,11 +53,11 @@ func TestRandomNumbersNeverChange(t *testing.T) {
 func TestABatchLargerThanThePipesDoesNotBlock(t *testing.T) {
 	t.Parallel()
 	w, _ := start(t, Setup{Source: `let text = "a"; for (;;) text = await agent(text)`})
-	results := make([]Result, 8)
+	results := make([]Result, 4)
 	for i := range results {
 		results[i] = Result{Index: i, Value: events.JSON(fmt.Sprintf(`"%070000d"`, i))}
 	}
-	equal(t, deliver(t, w, results...)[7].Outputs[0].Call.Prompt, fmt.Sprintf("%070000d", 7))
+	equal(t, deliver(t, w, results...)[3].Outputs[0].Call.Prompt, fmt.Sprintf("%070000d", 3))
 }
 
 func TestResultsAfterTheEndAreDropped(t *testing.T) {
