@@ -4,7 +4,7 @@
 //
 // A file name is relative to the workspace's root, or absolute. Links are
 // followed, and the name must end up inside the root. Commands start in the
-// root but are not confined to it.
+// root, and a [Shell] can confine them to it.
 //
 // Errors are written for a model to read: they give the cause and the next step.
 package sandbox

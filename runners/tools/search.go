@@ -77,7 +77,7 @@ type search struct {
 // scan adds the matches in one file. An error means that some of it was not searched.
 func (s *search) scan(ctx context.Context, w *sandbox.Workspace, path string) error {
 	// With the dot, a directory named ~ is not taken for the home directory.
-	file, err := w.Open(ctx, "./" + path)
+	file, err := w.Open(ctx, "./"+path)
 	if err != nil {
 		return err
 	}

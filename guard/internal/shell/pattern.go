@@ -52,7 +52,7 @@ func unquote(source string) (text string, compound bool, err error) {
 	for i := 0; i < len(source); i++ {
 		c, quoted := source[i], quote != 0
 		switch {
-		case c == '\\' && i+1 < len(source) && (!quoted || source[i+1] == '*' || quote == '"' && strings.Contains("\\\"$`", source[i+1:i+2])):
+		case c == '\\' && i+1 < len(source) && (!quoted || source[i+1] == '*' || quote == '"' && strings.IndexByte("\\\"$`", source[i+1]) >= 0):
 			i++
 			out.WriteString(strings.ReplaceAll(source[i:i+1], " ", blank))
 		case c == '*':
