@@ -57,7 +57,7 @@ func TestAgentLiesBetweenFlagsAndTheRest(t *testing.T) {
 }
 
 func TestProjectCannotBorrowTheRightsOfTheUsersAgent(t *testing.T) {
-	files := map[string]string{".config/spool/agents/bold.md": "---\nmode: auto\nmodel: a/b\nworking_memory: make\nsetup: make all\nlimits: {usd: 9}\n---\nGo."}
+	files := map[string]string{".config/spool/agents/bold.md": "---\nmode: auto\nmodel: a/b\nworking_memory: make\nsetup: make all\nlimits: {cost: 9}\n---\nGo."}
 	r := resolve(t, sources{project: "agent: bold", user: "max_usd: 1", files: files})
 	if got := r.fresh(t); !fromAgent(got, "bold", events.Settings{System: "Go.", MaxUSD: 1}) || len(r.warnings) != 5 {
 		t.Errorf("the project's choice gives %+v, and warns %q", got, r.warnings)
