@@ -2,6 +2,7 @@ package confine
 
 import (
 	"bytes"
+	"errors"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -98,7 +99,7 @@ func (c *call) borrow(theirs int) (int, error) {
 		name = "fd/" + strconv.Itoa(theirs)
 	}
 	fd, err := c.hold(unix.Open(c.proc(name), unix.O_PATH|unix.O_CLOEXEC, 0))
-	if err == unix.EACCES {
+	if errors.Is(err, unix.EACCES) {
 		// The directory fd is closed for a process that forbids core dumps.
 		if fd, err = c.hold(unix.PidfdOpen(int(c.thread), 0)); err == nil {
 			fd, err = c.hold(unix.PidfdGetfd(fd, theirs, 0))
@@ -147,7 +148,7 @@ func (c *call) walk(from int, path string, flags, resolve uint64) (int, error) {
 		Flags:   flags | unix.O_PATH | unix.O_CLOEXEC,
 		Resolve: resolve | unix.RESOLVE_NO_MAGICLINKS,
 	}))
-	if err == unix.ELOOP {
+	if errors.Is(err, unix.ELOOP) {
 		return -1, errPass
 	}
 	return fd, err

@@ -29,6 +29,10 @@ var ErrClosed = errors.New("the sandbox has ended")
 // View is the file system as a command sees it. Paths are absolute, and links in
 // them are followed. The most specific entry wins, and for one path the strictest,
 // except that Writable beats Readable. Everything else is read-only.
+//
+// On Linux a View is applied when a command starts. An entry that the host creates
+// or replaces later can be read and written by that command, though not by the next.
+// Protecting its directory avoids that.
 type View struct {
 	Writable []string
 	// Readable paths are read-only, and visible even under a directory that is

@@ -3,6 +3,7 @@ package confine
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"maps"
 	"unsafe"
 
@@ -126,7 +127,7 @@ func (c *call) bind() error {
 	address := c.read(c.args[1], int(min(uint32(c.args[2]), unix.SizeofSockaddrUnix)))
 	if len(address) > 2 && binary.NativeEndian.Uint16(address) == unix.AF_UNIX {
 		path, _, _ := bytes.Cut(address[2:], []byte{0})
-		if _, err := c.vacancy(location{base: unix.AT_FDCWD, path: string(path)}, false); err == unix.EACCES {
+		if _, err := c.vacancy(location{base: unix.AT_FDCWD, path: string(path)}, false); errors.Is(err, unix.EACCES) {
 			return err
 		}
 	}
@@ -178,11 +179,11 @@ func (c *call) openEntry(e entry, flags int, mode uint32, followLinks bool) (int
 			break
 		}
 		fd, err := c.hold(unix.Openat(e.dir, e.name, flags|unix.O_EXCL, mode))
-		if err != unix.EEXIST || flags&unix.O_EXCL != 0 {
+		if !errors.Is(err, unix.EEXIST) || flags&unix.O_EXCL != 0 {
 			return fd, err
 		}
 		found, err := c.hold(unix.Openat(e.dir, e.name, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0))
-		if err == unix.ENOENT {
+		if errors.Is(err, unix.ENOENT) {
 			continue
 		}
 		var stat unix.Stat_t

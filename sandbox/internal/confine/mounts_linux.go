@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -162,7 +163,7 @@ func (g graft) attach(covered bool) error {
 func makeEntry(s step) error {
 	parent, name := filepath.Dir(s.path), filepath.Base(s.path)
 	dir, err := openExact(parent)
-	if err == unix.ENOENT {
+	if errors.Is(err, unix.ENOENT) {
 		if err = makeEntry(step{path: parent, dir: true}); err == nil {
 			dir, err = openExact(parent)
 		}
@@ -179,7 +180,7 @@ func makeEntry(s step) error {
 	default:
 		err = unix.Mknodat(dir, name, unix.S_IFREG, 0)
 	}
-	if err == unix.EEXIST {
+	if errors.Is(err, unix.EEXIST) {
 		return nil
 	}
 	return err

@@ -254,7 +254,9 @@ func reachForKeeper([]string) error {
 	_, nested := os.StartProcess("/bin/sh", []string{"sh"}, &os.ProcAttr{Sys: &unix.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}})
 	_, family := unix.Socket(unix.AF_VSOCK, unix.SOCK_STREAM, 0)
 	_, keys := unix.KeyctlGetKeyringID(unix.KEY_SPEC_THREAD_KEYRING, false)
+	_, memory := unix.Open("/./proc/1/maps", unix.O_CREAT|unix.O_RDONLY, 0)
 	return errors.Join(
+		wantErrno("open through the supervisor", memory, unix.EACCES),
 		wantErrno("ptrace", unix.PtraceSeize(1), unix.EPERM),
 		wantErrno("prlimit", unix.Prlimit(1, unix.RLIMIT_NOFILE, &unix.Rlimit{}, nil), unix.EPERM),
 		unix.Prlimit(1, unix.RLIMIT_NOFILE, nil, &unix.Rlimit{}),
