@@ -132,3 +132,10 @@ func TestLongNotesAndLabelsAreCut(t *testing.T) {
 	equal(t, step.Outputs[0].Note.Text, want)
 	equal(t, step.Outputs[1].Call.Label, want)
 }
+
+func TestAScriptGoesOnAfterWhatItIgnoresOrCatches(t *testing.T) {
+	t.Parallel()
+	w, _ := start(t, Setup{Source: `agent("a"); await agent("b")
+try { new ArrayBuffer(2 ** 28) } catch (e) { return e.message }`})
+	equal(t, outline(deliver(t, w, Result{Throw: "refused"}, Result{Index: 1})...), `|="out of memory"`)
+}

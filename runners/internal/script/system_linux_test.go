@@ -1,8 +1,11 @@
 package script
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -48,4 +51,36 @@ func TestTimeWithoutAProcessorDoesNotCount(t *testing.T) {
 	step, err := w.step(t.Context())
 	equal(t, err, nil)
 	equal(t, step.Done, true)
+}
+
+func TestABusyChildEndsWhenItsParentIsKilled(t *testing.T) {
+	t.Parallel()
+	const asParent = "SPOOL_TEST_SCRIPT_PARENT"
+	if os.Getenv(asParent) != "" {
+		w, _ := start(t, Setup{Source: `await agent("a"); log("busy"); for (;;);`, Limits: Limits{CPU: time.Minute}})
+		w.process.send(delivery{})
+		_, err := w.process.receive(t.Context())
+		equal(t, err, nil)
+		fmt.Println(w.process.cmd.Process.Pid)
+		_, _ = w.step(t.Context()) // until the kill
+		return
+	}
+	parent := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	parent.Env = append(os.Environ(), asParent+"=1")
+	out, err := parent.StdoutPipe()
+	if err := errors.Join(err, parent.Start()); err != nil {
+		t.Fatal(err)
+	}
+	var pid int
+	_, err = fmt.Fscan(out, &pid)
+	equal(t, errors.Join(err, parent.Process.Kill()), nil)
+	_ = parent.Wait() // it reports the kill
+	for range 3000 {
+		// Nothing may reap an orphan here, so a zombie counts as ended.
+		if stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)); err != nil || strings.Contains(string(stat), ") Z ") {
+			return
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+	t.Error("the child outlives its parent")
 }
