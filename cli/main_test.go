@@ -35,6 +35,7 @@ func cleanEnv(root string) []string {
 		"SPOOL_MODEL=openai/scripted", "TZ=UTC", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR"),
 		"XDG_CONFIG_HOME=" + filepath.Join(root, "home", ".config"), "GORACE=atexit_sleep_ms=0 halt_on_error=1",
 		"SPOOL_NO_SANDBOX=" + strconv.FormatBool(!confined()),
+		"GOGC=400", // most of these processes end before a collection would pay off
 	}
 }
 
