@@ -13,6 +13,8 @@ const (
 	TrackTree Tracking = "tree"
 	// TrackRewind is the checkpoint of a rewind, which is made as with [TrackFiles].
 	TrackRewind Tracking = "rewind"
+	// TrackChildren sums up what a session's children have changed.
+	TrackChildren Tracking = "children"
 )
 
 // Limits bound checkpoints. In [Settings], a zero field means "as before".

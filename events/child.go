@@ -3,6 +3,7 @@ package events
 import (
 	"cmp"
 	"fmt"
+	"strings"
 )
 
 // The bounds on a tree of sessions.
@@ -21,10 +22,8 @@ const (
 
 // Child returns the id of the child that the session's event number seq starts.
 func (id SessionID) Child(seq uint64) SessionID {
-	if child := SessionID(fmt.Sprintf("%s--%d", id, seq)); len(child) <= MaxIDLength {
-		return child
-	}
-	return SessionID(fmt.Sprintf("%.20s--%.24s", id, Sum(fmt.Appendf(nil, "%s %d", id, seq))))
+	family, _, _ := strings.Cut(string(id), "--")
+	return SessionID(fmt.Sprintf("%.40s--%.14s", family, Sum(fmt.Appendf(nil, "%s %d", id, seq))))
 }
 
 // Actor returns the session as the sender of a command.
@@ -88,6 +87,8 @@ type ParentDirected struct {
 	// Seq is the parent's event that the command stems from.
 	Seq       uint64    `json:"seq"`
 	Allowance Allowance `json:"allowance,omitempty,omitzero"`
+	// Pool serves the parent, and from here on the child.
+	Pool Pool `json:"pool"`
 }
 
 // Question is an open approval of a session in the tree.
@@ -112,9 +113,9 @@ type ChildReported struct {
 	// The rest comes with the end. Result is text, or JSON from a workflow or under a schema.
 	Result Text     `json:"result,omitempty"`
 	Error  *Failure `json:"error,omitempty"`
-	// Changed says that it has checkpoints in the parent's workspace, and Kept is a worktree that it left.
-	Changed bool      `json:"changed,omitempty"`
-	Kept    *Worktree `json:"kept,omitempty"`
+	// Changed says that it has checkpoints in the parent's workspace, and Kept lists the worktrees that its tree left.
+	Changed bool       `json:"changed,omitempty"`
+	Kept    []Worktree `json:"kept,omitempty"`
 	// Reused counts the agents that a workflow took from an earlier run.
 	Reused int `json:"reused,omitempty"`
 }
@@ -135,6 +136,13 @@ type MessagesSent struct {
 // SessionMoved names the pool that serves the session and its children from here on.
 type SessionMoved struct {
 	Pool Pool `json:"pool"`
+}
+
+// RunSuspended says that the run can go on only after word from a child or from its parent.
+type RunSuspended struct {
+	// Starved says that it has spent its allowance, and Stopping that its children must stop.
+	Starved  bool `json:"starved,omitempty"`
+	Stopping bool `json:"stopping,omitempty"`
 }
 
 // AnswerRejected says that a final reply does not fit the schema. The prompt that asks again follows.
@@ -221,6 +229,9 @@ func (MessagesSent) Type() Type { return TypeMessagesSent }
 
 // Type implements [Payload].
 func (SessionMoved) Type() Type { return TypeSessionMoved }
+
+// Type implements [Payload].
+func (RunSuspended) Type() Type { return TypeRunSuspended }
 
 // Type implements [Payload].
 func (AnswerRejected) Type() Type { return TypeAnswerRejected }

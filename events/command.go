@@ -54,6 +54,8 @@ type Command struct {
 	Rewind    *RewindRequested `json:"rewind,omitempty"`
 	Answer    *ApprovalDecided `json:"answer,omitempty"`
 	Workflow  *WorkflowStarted `json:"workflow,omitempty"`
+	// Moves says that the pool was chosen for the session, and not just for this command.
+	Moves bool `json:"moves,omitempty"`
 	// Worktree and Lineage count only if the command starts the session.
 	Worktree *Worktree `json:"worktree,omitempty"`
 	Lineage  *Lineage  `json:"lineage,omitempty"`

@@ -65,6 +65,8 @@ type Change struct {
 	After  Image `json:"after,omitempty,omitzero"`
 	// Contested says that another session's call overlapped, so that the change may be that one's.
 	Contested bool `json:"contested,omitempty"`
+	// Kin says that all such sessions were of the same tree.
+	Kin bool `json:"kin,omitempty"`
 	// Doubt is any other reason why taking the change back could lose somebody's file.
 	Doubt Code `json:"doubt,omitempty"`
 }

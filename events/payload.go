@@ -47,6 +47,7 @@ const (
 	TypeParentDirected         Type = "parent.directed"
 	TypeMessagesSent           Type = "messages.sent"
 	TypeSessionMoved           Type = "session.moved"
+	TypeRunSuspended           Type = "run.suspended"
 	TypeAnswerRejected         Type = "answer.rejected"
 	TypeWorktreeCreated        Type = "worktree.created"
 	TypeWorktreeClosed         Type = "worktree.closed"
@@ -104,6 +105,7 @@ var payloadDecoders = map[Type]payloadDecoder{
 	TypeParentDirected:         decodeAs[ParentDirected],
 	TypeMessagesSent:           decodeAs[MessagesSent],
 	TypeSessionMoved:           decodeAs[SessionMoved],
+	TypeRunSuspended:           decodeAs[RunSuspended],
 	TypeAnswerRejected:         decodeAs[AnswerRejected],
 	TypeWorktreeCreated:        decodeAs[WorktreeCreated],
 	TypeWorktreeClosed:         decodeAs[WorktreeClosed],

@@ -13,6 +13,8 @@ type WorkflowStarted struct {
 	// Seed and Clock are the script's random numbers and its time at the start.
 	Seed  uint32    `json:"seed"`
 	Clock time.Time `json:"clock"`
+	// Budget is the script's budget.total, or 0 for none.
+	Budget int64 `json:"budget,omitempty"`
 	// Reuses is an ended run whose results stand in for the calls that match.
 	Reuses SessionID `json:"reuses,omitempty"`
 }
@@ -35,6 +37,10 @@ type WorkflowCalled struct {
 	Name       Text `json:"name,omitempty"`
 	ScriptPath Text `json:"script_path,omitempty"`
 	Args       JSON `json:"args,omitempty"`
+	// Seed, Clock and Reuses are for the nested run's [WorkflowStarted].
+	Seed   uint32    `json:"seed,omitempty"`
+	Clock  time.Time `json:"clock,omitempty,omitzero"`
+	Reuses SessionID `json:"reuses,omitempty"`
 
 	// Matches is 1 more than the call of the reused run that this one stands for, or 0.
 	Matches int `json:"matches,omitempty"`
@@ -43,6 +49,8 @@ type WorkflowCalled struct {
 // WorkflowReturned is the result of a call. The script is given results in the order of these events.
 type WorkflowReturned struct {
 	Call int `json:"call"`
+	// Child is the session that did the work, which for a reused result is that of an earlier run.
+	Child SessionID `json:"child,omitempty"`
 	// Status is that of the child, or "" if none was started. Error says why it did not complete.
 	Status Status   `json:"status,omitempty"`
 	Error  *Failure `json:"error,omitempty"`

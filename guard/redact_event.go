@@ -17,7 +17,7 @@ var (
 // exact reports whether fields of this name hold paths or commands, which are acted on and so must keep their bytes.
 func exact(field string) bool {
 	switch field {
-	case "Path", "Target", "Workspace", "Roots", "Repository", "Prefix", "Left", "Skipped", "WorkingMemory":
+	case "Path", "Target", "Workspace", "Roots", "Repository", "Prefix", "Left", "Skipped", "WorkingMemory", "Setup", "Task":
 		return true
 	}
 	return false

@@ -64,7 +64,7 @@ func (s *State) Apply(e events.Event) {
 	case events.ApprovalRequested:
 		s.Approval = &Approval{Session: e.Session, ApprovalRequested: data, Seq: e.Seq, Time: e.Time.UTC()}
 	case events.ApprovalDecided:
-		s.decided(data)
+		s.decided(e.Actor, data)
 	case events.HookStarted:
 		s.Hooks.Open, s.Hooks.Orphaned = &data, false
 	case events.HookFinished:
@@ -75,6 +75,7 @@ func (s *State) Apply(e events.Event) {
 		s.Checkpoint = Open{At: s.At(), CheckpointPrepared: data}
 	case events.CheckpointStaged:
 		s.Checkpoint.Changes = append(s.Checkpoint.Changes, data.Change)
+		s.Changed = true
 	case events.CheckpointCompensating:
 		s.Checkpoint.Undoing = &data.Error
 	case events.CheckpointCompleted, events.CheckpointFailed:
@@ -91,6 +92,21 @@ func (s *State) Apply(e events.Event) {
 		s.rewound(data)
 	case events.RunFinished:
 		s.finished(data)
+	case events.AnswerRejected:
+		s.Corrections++
+	case events.WorktreeCreated:
+		s.Lease = LeaseHeld
+	case events.WorktreeClosed:
+		if s.Lease = LeaseKept; data.Removed {
+			s.Lease = LeaseNone
+		}
+	default:
+		s.kin(e)
+		s.scripted(e)
+	}
+	// Any command may have given the run something to do.
+	if e.Cause != "" {
+		s.Family.Suspended, s.Family.Starved = false, false
 	}
 	if len(s.Queued) > 0 && !s.Request.Open && s.OpenCall() < 0 {
 		for _, m := range s.Queued {
@@ -98,12 +114,17 @@ func (s *State) Apply(e events.Event) {
 		}
 		s.Queued, s.Reply.Final = nil, false
 	}
+	s.tell()
 }
 
 // started leaves a fork its source's conversation, and none of its owner, work or spend.
 func (s *State) started(e events.Event, data events.SessionStarted) {
 	s.Session, s.Created, s.Fork = e.Session, e.Time, data.Fork
 	s.Pool, s.Workspace, s.Roots = data.Pool, data.Workspace, data.Roots
+	s.Kind, s.Worktree, s.Lease, s.Outbox, s.Family = data.Kind, data.Worktree, LeaseNone, nil, Family{}
+	if data.Parent != "" {
+		s.Family.Lineage = events.Lineage{Parent: data.Parent, Root: data.Root, Nesting: data.Nesting, Label: data.Label, Task: data.Task}
+	}
 	s.configure(s.Settings.With(data.Settings))
 	if data.Fork == nil {
 		return
@@ -126,8 +147,11 @@ func (s *State) configure(settings events.Settings) {
 		s.Context.Window, s.Context.ReplyCap = 0, 0
 	}
 	// Other rules may need no approval. If they still do, it is asked for again.
-	if s.Approval != nil && (settings.Mode != s.Settings.Mode || !reflect.DeepEqual(settings.Permissions, s.Settings.Permissions)) {
+	if settings.Mode != s.Settings.Mode || !reflect.DeepEqual(settings.Permissions, s.Settings.Permissions) {
 		s.Approval = nil
+		s.directAll(events.VerbUpdate)
+	} else if !reflect.DeepEqual(settings.Sandbox, s.Settings.Sandbox) {
+		s.directAll(events.VerbUpdate)
 	}
 	if settings.System != s.Settings.System {
 		s.Context.SystemAt = s.At()
@@ -154,7 +178,7 @@ func (s *State) spend(usage events.Usage) {
 func (s *State) begin() {
 	s.Run++
 	s.Status, s.Error, s.Takeovers = events.StatusRunning, nil, 0
-	s.Context.Fresh, s.Hooks.Ending = true, false
+	s.Context.Fresh, s.Hooks.Ending, s.Family.Started, s.Corrections = true, false, 0, 0
 }
 
 func (s *State) resumed() {
@@ -247,6 +271,7 @@ func (s *State) received(e events.Event, data events.ToolFinished) {
 		return
 	}
 	call.Phase, s.Approval = Finished, nil
+	s.concluded(data.Call)
 	if spent := data.Spend; spent != nil {
 		s.Usage, s.Cost, s.Unpriced = s.Usage.Plus(spent.Usage), s.Cost+spent.Cost, s.Unpriced || spent.Unpriced
 	}

@@ -11,7 +11,7 @@ import (
 type Approval struct {
 	Session events.SessionID `json:"session"`
 	events.ApprovalRequested
-	// Seq is the approval.requested event.
+	// Seq is the approval.requested event or, for a question from below, the report that brought it.
 	Seq  uint64    `json:"seq"`
 	Time time.Time `json:"time"`
 }
@@ -25,15 +25,21 @@ type Hooks struct {
 	Started, Compacting, Ending bool
 }
 
-// Waiting reports whether the run can go on only after an answer.
-func (s *State) Waiting() bool { return s.Approval != nil && !s.Cancelling }
+// Waiting reports whether nothing in the session's tree can go on without an answer.
+func (s *State) Waiting() bool { return s.quiet() && len(s.Approvals()) > 0 }
 
-// Approvals returns those that are open.
-func (s *State) Approvals() []Approval {
-	if !s.Waiting() {
+// Approvals returns those that are open, in the session or below it.
+func (s *State) Approvals() (open []Approval) {
+	if s.Cancelling {
 		return nil
 	}
-	return []Approval{*s.Approval}
+	if s.Approval != nil {
+		open = append(open, *s.Approval)
+	}
+	for i := range s.Family.Children {
+		open = append(open, s.Family.Children[i].Approvals...)
+	}
+	return open
 }
 
 // Awaits reports whether an approval is open.
@@ -41,7 +47,15 @@ func (s *State) Awaits(id events.ApprovalID) bool {
 	return slices.ContainsFunc(s.Approvals(), func(open Approval) bool { return open.ID == id })
 }
 
-func (s *State) decided(data events.ApprovalDecided) {
+// decided passes an answer on if the question came from a child.
+func (s *State) decided(actor events.Actor, data events.ApprovalDecided) {
+	answered := func(open Approval) bool { return open.ID == data.ID }
+	for i := range s.Family.Children {
+		if c := &s.Family.Children[i]; slices.ContainsFunc(c.Approvals, answered) {
+			c.Approvals = slices.DeleteFunc(slices.Clone(c.Approvals), answered)
+			s.direct(c, Mail{Verb: events.VerbDecide, Answer: &data, Actor: actor})
+		}
+	}
 	if s.Approval == nil || s.Approval.ID != data.ID {
 		return
 	}

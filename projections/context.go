@@ -70,7 +70,7 @@ func (s *State) Window() int {
 }
 
 // Take removes the messages from the state and returns those that are new. A reader that
-// keeps or needs no context calls it as it goes. The rest of the state is unaffected.
+// keeps or needs no context calls it as it goes. It also drops a workflow's calls and results.
 func (s *State) Take() []Message {
 	taken := s.Messages
 	s.Messages = taken[len(taken):]
@@ -78,7 +78,7 @@ func (s *State) Take() []Message {
 	for len(taken) > 0 && taken[0].Index < s.Context.Taken {
 		taken = taken[1:]
 	}
-	s.Context.Taken = s.Context.Count
+	s.Context.Taken, s.Workflow.Calls, s.Workflow.Results = s.Context.Count, nil, nil
 	return taken
 }
 

@@ -44,6 +44,9 @@ type Checkpoint struct {
 	// lost is where a failed checkpoint may have left changes, and passed says that a rewind of files has gone past it.
 	lost   []events.Path
 	passed bool
+	// adopted marks the sum of children's checkpoints, and closed is the time of its end.
+	adopted bool
+	closed  time.Time
 }
 
 // Stands reports whether a call's changes are still in the workspace, as far as the log knows.
@@ -85,6 +88,8 @@ type Ledger struct {
 	Bound       *events.WorkspaceBound
 	Checkpoints []Checkpoint
 	Rewinds     map[events.CommandID]RewindReceipt
+	// Adopted lists the children whose changes its checkpoints include.
+	Adopted []events.SessionID
 
 	// beforeRun and beforeCall are where the conversation stood, and changed is the last reply that has a checkpoint.
 	beforeRun, beforeCall, changed uint64
@@ -111,7 +116,11 @@ func (l *Ledger) Apply(s *State, e events.Event) {
 			l.beforeRun = s.At()
 		}
 	case events.ToolStarted:
-		l.beforeCall = s.At()
+		if len(s.Family.Children) == 0 { // children that run together have one checkpoint
+			l.beforeCall = s.At()
+		}
+	case events.ChildrenAdopted:
+		l.Adopted = append(l.Adopted, s.Family.Changers...)
 	case events.CheckpointPrepared:
 		l.prepared(s, e, data)
 	case events.CheckpointStaged:
@@ -124,7 +133,7 @@ func (l *Ledger) Apply(s *State, e events.Event) {
 			open.lost = []events.Path{"."}
 		}
 	case events.CheckpointCompleted:
-		open.Status, open.Paths, open.ended = CheckpointCompleted, paths(open.Changes), s.At()+1
+		open.Status, open.Paths, open.ended, open.closed = CheckpointCompleted, paths(open.Changes), s.At()+1, e.Time
 		if open.ID != "" && len(open.Changes) == 0 && open.Rewind == nil {
 			l.Checkpoints = l.Checkpoints[:len(l.Checkpoints)-1]
 		} else if open.Rewind == nil {
@@ -147,7 +156,7 @@ func (l *Ledger) Apply(s *State, e events.Event) {
 func (l *Ledger) prepared(s *State, e events.Event, data events.CheckpointPrepared) {
 	c := Checkpoint{
 		ID: checkpointID(s.At() + 1), Status: CheckpointPrepared, Tool: data.Tool, Paths: []events.Path{},
-		Time: e.Time, before: s.At(), beforeRun: l.beforeRun,
+		Time: e.Time, before: s.At(), beforeRun: l.beforeRun, adopted: data.Tracking == events.TrackChildren,
 	}
 	if call := s.call(data.Call); data.Tracking != events.TrackRewind && call != nil {
 		c.Turn, c.Operation, c.Arguments = e.Turn, s.Session.Operation(e.Run, e.Turn, data.Call), call.Arguments

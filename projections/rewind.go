@@ -74,7 +74,7 @@ func (l *Ledger) Preview(s *State, req events.RewindRequested, disk Disk) (Previ
 	p := Preview{Checkpoint: req.To, Scope: req.Scope, Unsafe: []UnsafeFile{}, NotCovered: []string{
 		"ignored files that a command changed", "git's own state, such as commits and the index", "anything outside the workspace",
 	}}
-	if req.Scope != events.ScopeFiles {
+	if req.Scope != events.ScopeFiles && s.Kind != events.KindWorkflow {
 		if p.Conversation = target.before; req.Run {
 			p.Conversation = target.beforeRun
 		}

@@ -11,6 +11,7 @@ import (
 // State is what a session's events add up to. The zero State is a session that has not started.
 type State struct {
 	Session events.SessionID
+	Kind    events.Kind
 	// Seq is the number of the last event applied.
 	Seq              uint64
 	Created, Updated time.Time
@@ -69,7 +70,31 @@ type State struct {
 	Rewind     *Rewind
 	// Notice is what the model must be told before the next run.
 	Notice events.Text
+	// Changed says that a checkpoint of the session has changed files.
+	Changed bool
+
+	Family   Family
+	Outbox   []Mail
+	Workflow Workflow
+	// Worktree is set if the session has one to itself, and Lease says whether that is on disk.
+	Worktree *events.Worktree
+	Lease    Lease
+	// Corrections counts the answers of this run that did not fit the schema.
+	Corrections int
 }
+
+// Lease is how far the use of a worktree has come.
+type Lease int
+
+// The states of a lease.
+const (
+	// LeaseNone means that the worktree is not made yet, or was removed.
+	LeaseNone Lease = iota
+	// LeaseHeld means that a run is using it.
+	LeaseHeld
+	// LeaseKept means that a run has left changes in it.
+	LeaseKept
+)
 
 // Request tracks the attempts at one turn's reply.
 type Request struct {
@@ -112,6 +137,8 @@ const (
 	Running
 	// Orphaned calls were started by an earlier owner, and may or may not have run.
 	Orphaned
+	// Delegated calls are with a child, whoever owns the session.
+	Delegated
 	// Finished calls have a receipt.
 	Finished
 )
@@ -138,8 +165,29 @@ type Call struct {
 func (s *State) Running() bool { return s.Status == events.StatusRunning }
 
 // Busy reports whether the session has work to do.
-func (s *State) Busy() bool {
-	return !s.Waiting() && (s.Running() || s.Context.Asked || s.Request.Open || s.Rewind != nil || s.Hooks.Open != nil)
+func (s *State) Busy() bool { return s.Active() || len(s.Outbox) > 0 || s.Tidying() }
+
+// Active reports whether a run, a compaction or a rewind can go on now.
+func (s *State) Active() bool {
+	if s.Family.Suspended || s.Approval != nil && !s.Cancelling {
+		return false
+	}
+	return s.Running() || s.Context.Asked || s.Request.Open || s.Rewind != nil || s.Hooks.Open != nil
+}
+
+// Tidying reports whether a run has ended and its worktree is yet to be closed.
+func (s *State) Tidying() bool { return s.Lease == LeaseHeld && !s.Running() }
+
+// Result returns the answer of a completed run. That of a workflow is JSON.
+func (s *State) Result() events.Text {
+	switch {
+	case s.Status != events.StatusCompleted:
+		return ""
+	case s.Workflow.End != nil:
+		return events.Text(s.Workflow.End.Result)
+	default:
+		return s.Reply.Text
+	}
 }
 
 // Unsettled returns why no rewind can start now, or nil.
@@ -151,7 +199,7 @@ func (s *State) Unsettled() *events.Failure {
 	case s.Waiting():
 		return &events.Failure{Code: events.CodeSessionRunning, Message: events.Text(fmt.Sprintf(
 			"session %s is waiting for an approval: answer it, or stop the run with `spool cancel %[1]s`", s.Session))}
-	case s.Busy():
+	case s.Busy() || s.Running():
 		return &events.Failure{Code: events.CodeSessionRunning, Message: events.Text(fmt.Sprintf(
 			"session %s is running: wait for it, or stop it with `spool cancel %[1]s`", s.Session))}
 	default:
@@ -168,13 +216,15 @@ func (s *State) OpenCall() int {
 }
 
 // Draft returns a copy for trying out events, at a cost that does not grow with
-// the conversation. The two share the spare room of Messages, so after events
+// the conversation. The two share the spare room of Messages and of a workflow's lists, so after events
 // are applied to s or to another draft, this one must be dropped.
 func (s *State) Draft() *State {
 	draft := *s
 	draft.Queued = slices.Clip(s.Queued)
 	draft.Checkpoint.Changes = slices.Clip(s.Checkpoint.Changes)
 	draft.Reply.Calls = slices.Clone(s.Reply.Calls)
+	draft.Family.Children, draft.Outbox = slices.Clone(s.Family.Children), slices.Clip(s.Outbox)
+	draft.Workflow.Taken = slices.Clone(s.Workflow.Taken)
 	return &draft
 }
 
@@ -207,12 +257,15 @@ func (s *State) place(data events.Payload) (run, turn int) {
 			return s.Run + 1, 0
 		}
 		return s.Run, 0
-	case events.CancelRequested, events.RunFinished, events.ApprovalIgnored:
+	case events.WorkflowStarted:
+		return s.Run + 1, 0
+	case events.CancelRequested, events.RunFinished, events.ApprovalIgnored, events.RunSuspended, events.ChildGranted, events.ChildReported,
+		events.WorkflowCalled, events.WorkflowReturned, events.WorkflowAdvanced, events.WorkflowPhase, events.WorkflowLogged, events.WorkflowFinished:
 		return s.Run, 0
 	case events.ModelRequested, events.ModelFailed, events.AssistantMessage,
 		events.MemoryPinned, events.CompactionVerified, events.CompactionCompleted:
 		return s.Run, s.Turns + 1
-	case events.ToolStarted, events.ToolFinished, events.MemoryNoted,
+	case events.ToolStarted, events.ToolFinished, events.MemoryNoted, events.ChildStarted, events.OutputPublished, events.AnswerRejected,
 		events.ApprovalRequested, events.ApprovalDecided, events.HookStarted, events.HookFinished:
 		return s.Run, s.Turns
 	case events.CheckpointPrepared, events.CheckpointStaged, events.CheckpointCompleted, events.CheckpointCompensating, events.CheckpointFailed:
@@ -226,5 +279,5 @@ func (s *State) place(data events.Payload) (run, turn int) {
 }
 
 func (s *State) resumable() bool {
-	return s.Status == events.StatusFailed || s.Status == events.StatusCancelled || s.Status == events.StatusWaiting
+	return s.Kind != events.KindWorkflow && (s.Status == events.StatusFailed || s.Status == events.StatusCancelled || s.Status == events.StatusWaiting)
 }

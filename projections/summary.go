@@ -10,6 +10,7 @@ import (
 // Summary is a session at a glance.
 type Summary struct {
 	Session events.SessionID `json:"session"`
+	Kind    events.Kind      `json:"kind"`
 	Status  events.Status    `json:"status"`
 	// Result is the answer of a completed run, and Stop is why that reply ended.
 	Result events.Text     `json:"result"`
@@ -17,7 +18,7 @@ type Summary struct {
 	Error  *events.Failure `json:"error,omitempty"`
 	// Approvals is what the run waits for.
 	Approvals []Approval `json:"approvals,omitempty"`
-	// Turns and Usage cover every run of the session.
+	// Turns covers every run of the session, and Usage and CostUSD all its children too.
 	Turns int          `json:"turns"`
 	Usage events.Usage `json:"usage"`
 	// CostUSD is nil when the model's price is not known.
@@ -25,6 +26,16 @@ type Summary struct {
 	// ContextTokens is the size of the next request, and ContextWindow is 0 when it is not known.
 	ContextTokens int `json:"context_tokens"`
 	ContextWindow int `json:"context_window,omitempty"`
+	// Parent, Root and Label are set for a child, and Agent for a session that runs a definition.
+	Parent events.SessionID `json:"parent,omitempty"`
+	Root   events.SessionID `json:"root,omitempty"`
+	Label  events.Text      `json:"label,omitempty"`
+	Agent  string           `json:"agent,omitempty"`
+	// Agents counts those that the latest run started itself, and Reused those that an earlier run of a workflow stood in for.
+	Agents int `json:"agents,omitempty"`
+	Reused int `json:"reused,omitempty"`
+	// Worktrees lists those that the session and its children have left, with changes.
+	Worktrees []events.Worktree `json:"worktrees,omitempty"`
 	// Fork is the point that the session goes on from.
 	Fork      *events.Point   `json:"fork,omitempty"`
 	Model     events.ModelRef `json:"model"`
@@ -41,8 +52,11 @@ type Summary struct {
 
 // Summary returns the session at a glance.
 func (s *State) Summary() Summary {
+	total, lineage := s.Total(), s.Family.Lineage
 	summary := Summary{
-		Session: s.Session, Status: s.Status, Error: s.Error, Turns: s.Turns, Usage: s.Usage,
+		Kind: s.Kind, Parent: lineage.Parent, Root: lineage.Root, Label: lineage.Label, Agent: s.Settings.Agent.Slug,
+		Agents: s.Family.Started, Reused: s.Workflow.Reused, Worktrees: s.kept(),
+		Session: s.Session, Status: s.Status, Error: s.Error, Turns: s.Turns, Usage: total.Usage,
 		Model: s.Settings.Model, Mode: s.Settings.Mode, Workspace: s.Workspace, Title: s.Title,
 		ContextTokens: s.Context.Tokens, ContextWindow: s.Window(), Fork: s.Fork,
 		Events: s.Seq, Created: s.Created.UTC(), Updated: s.Updated.UTC(),
@@ -53,11 +67,11 @@ func (s *State) Summary() Summary {
 	if summary.Approvals = s.Approvals(); s.Waiting() {
 		summary.Status = events.StatusWaiting
 	}
-	if !s.Unpriced {
-		summary.CostUSD = new(math.Round(s.Cost*1e9) / 1e9)
+	if !total.Unpriced {
+		summary.CostUSD = new(math.Round(total.Cost*1e9) / 1e9)
 	}
 	if summary.Status == events.StatusCompleted {
-		summary.Result, summary.Stop = s.Reply.Text, s.Reply.Stop
+		summary.Result, summary.Stop = s.Result(), s.Reply.Stop
 	}
 	return summary
 }

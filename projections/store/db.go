@@ -24,7 +24,7 @@ import (
 const (
 	// version changes with the rows or with any fold. It is part of the
 	// directory's name, so two releases that share a data directory do not fight.
-	version = 2
+	version = 3
 
 	lockPoll = 5 * time.Millisecond
 	// lockPatience is how long a query waits for its turn before it builds a

@@ -3,6 +3,7 @@ package tree
 import (
 	"context"
 	"crypto/rand"
+	"encoding/base32"
 	"errors"
 	"io/fs"
 	"os"
@@ -10,16 +11,31 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/spool-runtime/spool/events"
 )
 
 // A call's name is its tree's id and one of its own, each of this length.
-const idLength = 13
+// A tree's id starts with that of its family.
+const (
+	idLength     = 16
+	familyLength = 8
+)
+
+func newID(family string) string {
+	if family == "" {
+		return rand.Text()[:idLength]
+	}
+	sum := events.Sum([]byte(family))
+	return base32.StdEncoding.EncodeToString(sum[:])[:familyLength] + rand.Text()[:idLength-familyLength]
+}
 
 // call is a stretch of time in which a tree's owner may change the workspace.
 //
 // Each has a file in the cache until End. The file is locked while the call
 // runs, so the kernel ends the call of a process that dies. It is empty unless
 // the call is contested; growing it by truncation needs no space on the disk.
+// A call that only its own family contests has the mode kinMark instead.
 type call struct {
 	name     string
 	baseline *node
@@ -67,12 +83,16 @@ func (t *Tree) contest(name string) error {
 		if strings.HasPrefix(other.Name(), t.id) || !validName(other.Name()) {
 			continue
 		}
+		mark := t.cache.mark
+		if strings.HasPrefix(other.Name(), t.id[:familyLength]) {
+			mark = t.cache.markKin
+		}
 		running, err := t.cache.running(other.Name())
 		if err == nil && running {
-			err = t.cache.mark(name)
+			err = mark(name)
 		}
 		if err == nil {
-			err = t.cache.mark(other.Name())
+			err = mark(other.Name())
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -82,6 +102,10 @@ func (t *Tree) contest(name string) error {
 }
 
 func (c cache) mark(name string) error { return os.Truncate(c.path(callsDir, name), 1) }
+
+const kinMark = 0o700
+
+func (c cache) markKin(name string) error { return os.Chmod(c.path(callsDir, name), kinMark) }
 
 func (c cache) running(name string) (bool, error) {
 	file, err := os.Open(c.path(callsDir, name))
@@ -96,9 +120,13 @@ func (c cache) running(name string) (bool, error) {
 }
 
 // contested also holds for a call whose file is lost, since nobody could mark it.
-func (t *Tree) contested(name string) bool {
+func (t *Tree) contested(name string) (contested, kin bool) {
 	info, err := os.Stat(t.cache.path(callsDir, name))
-	return err != nil || info.Size() > 0
+	if err != nil || info.Size() > 0 {
+		return true, false
+	}
+	kin = info.Mode().Perm() == kinMark
+	return kin, kin
 }
 
 func (t *Tree) stopCall(name string) {

@@ -14,7 +14,6 @@ package tree
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -45,6 +44,8 @@ type Options struct {
 	// Skip, if set, names the files and directories, relative to the root, that
 	// are never read, cached or recorded. It is called from several goroutines.
 	Skip func(rel string) bool
+	// Family, if set, is shared by the trees of sessions that work for one root.
+	Family string
 	// Progress, if set, is told about twice a second how many files a scan has
 	// found and how many bytes it has read, once it has taken over a second.
 	Progress func(files int, bytes int64)
@@ -93,7 +94,7 @@ func Open(root string, opts Options) (*Tree, error) {
 	opts.Exclude = append(slices.Clone(opts.Exclude), opts.Cache)
 	c := cacheOf(opts.Cache, root)
 	return &Tree{
-		root: root, id: rand.Text()[:idLength], opts: opts, limits: defaultLimits,
+		root: root, id: newID(opts.Family), opts: opts, limits: defaultLimits,
 		cache: c, store: &store{cache: c}, calls: map[string]*call{},
 	}, nil
 }
@@ -217,9 +218,9 @@ func (t *Tree) Since(ctx context.Context, baseline string) ([]events.Change, err
 	}
 	changes := slices.DeleteFunc(compare(before, after), func(c events.Change) bool { return t.skipsPath(string(c.Path)) })
 	t.doubt(baseline, before, after, changes)
-	if t.contested(baseline) {
+	if contested, kin := t.contested(baseline); contested {
 		for i := range changes {
-			changes[i].Contested = true
+			changes[i].Contested, changes[i].Kin = true, kin
 		}
 	}
 	return changes, nil

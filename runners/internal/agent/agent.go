@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/workflow"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
@@ -56,6 +58,11 @@ type Agent struct {
 	pending  pending
 	blocked  error
 	bound    bool
+	// fault is why this claim could not make the worktree.
+	fault *events.Failure
+	// engine holds a workflow's script. ahead says that it has done more than is committed.
+	engine *workflow.Engine
+	ahead  bool
 }
 
 // New returns an agent. It uses the store to show replies as they are written, and to recall history.
@@ -65,14 +72,14 @@ func New(kit *Kit, store *stream.Store, logger *slog.Logger) *Agent {
 
 // Plan has no effect of its own, so a plan that loses a conflict is simply dropped.
 func (a *Agent) Plan(s *projections.State, now time.Time) Plan {
-	if s.Busy() {
+	if s.Active() {
 		a.equip(s)
 	}
 	plan := a.plan(s, now)
 	if effect, redactor := plan.Effect, a.guard.Redactor; effect != nil {
 		plan.Effect = func(ctx context.Context) []events.Payload { return redacted(redactor, effect(ctx)) }
 	}
-	if s.Cancelling || a.obstacle != nil || s.Takeovers >= maxTakeovers {
+	if s.Cancelling || a.obstacle != nil || a.fault != nil || s.Takeovers >= maxTakeovers {
 		return plan
 	}
 	return interpose(s, plan)
@@ -95,7 +102,7 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	if a.blocked != nil {
 		return Plan{Blocked: a.blocked}
 	}
-	world := World{Now: now, Obstacle: a.obstacle, Profile: a.profile, Consult: a.kit.consults(s) && a.consulted != occasionOf(s)}
+	world := World{Now: now, Obstacle: cmp.Or(a.fault, a.obstacle), Profile: a.profile, Consult: a.kit.consults(s) && a.consulted != occasionOf(s)}
 	world.Judge, world.Connect = a.guard.judge, len(a.guard.Servers) > 0 && a.shell != nil && a.hub == nil
 	if a.Passing {
 		world.Obstacle = nil
@@ -151,6 +158,20 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 		return Plan{Duty: true, Effect: func(ctx context.Context) []events.Payload { return p.survey(ctx, []events.Payload{receipt}) }}
 	case Abandon:
 		return Plan{Record: a.place(s).failed(trouble(events.CodeCheckpointCut, "the run ended first"), nil)}
+	case Launch:
+		return a.launch(s, step, now)
+	case Send:
+		return Plan{Effect: a.send(s), Duty: true}
+	case Adopt:
+		return Plan{Effect: a.adopt(s), Duty: true}
+	case Advance:
+		return Plan{Effect: a.advance(s), Idle: true}
+	case Answer:
+		return Plan{Record: answer(s)}
+	case OpenWorktree:
+		return Plan{Effect: a.openWorktree(s), Idle: true}
+	case CloseWorktree:
+		return Plan{Effect: a.closeWorktree(*s.Worktree), Duty: true}
 	case Wait:
 		moot := func(s *projections.State) bool { return s.Request.RetryAt.IsZero() }
 		return Plan{Idle: true, Moot: moot, Effect: func(ctx context.Context) []events.Payload {
@@ -174,15 +195,20 @@ func (a *Agent) Committed() {
 	if a.settled != "" && a.tree != nil {
 		a.tree.End(a.settled)
 	}
-	a.settled = ""
+	a.settled, a.ahead = "", false
 }
 
 // Close comes after the last effect has returned. The session's processes end,
 // unless it is waiting, or has completed a run that left a background command for the next.
 func (a *Agent) Close(s *projections.State) {
 	a.closeTree()
+	if a.engine != nil && s.Family.Suspended && !a.ahead {
+		a.kit.engines.Put(s.Session, a.engine)
+	} else if a.engine != nil {
+		a.engine.Close()
+	}
 	if a.site != nil {
-		a.kit.sites.leave(a.site, !s.Owned && (s.Waiting() || s.Status == events.StatusCompleted && a.shell != nil && a.shell.Busy()))
+		a.kit.sites.leave(a.site, !s.Owned && (s.Waiting() || s.Family.Suspended || s.Status == events.StatusCompleted && a.shell != nil && a.shell.Busy()))
 	}
 }
 

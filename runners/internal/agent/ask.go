@@ -107,7 +107,8 @@ func (a *Agent) prompt(s *projections.State) (events.PromptBuilt, error) {
 // Prompt builds what precedes the conversation, from the session's settings and files.
 func (k *Kit) Prompt(s *projections.State) (events.PromptBuilt, error) {
 	built, err := prompt.Build(Sources(s))
-	return events.PromptBuilt{System: built.System, Dynamic: built.Dynamic, Tools: k.offer(s, built.HasSkills, nil), Warnings: built.Warnings}, err
+	tools := k.offer(s, built.HasSkills, nil)
+	return events.PromptBuilt{System: built.System, Dynamic: built.Dynamic + treeNotes(s, tools), Tools: tools, Warnings: built.Warnings}, err
 }
 
 // Sources returns where a session's prompt comes from.

@@ -8,6 +8,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/family"
 	"github.com/spool-runtime/spool/runners/internal/images"
 	"github.com/spool-runtime/spool/runners/internal/patch"
 	"github.com/spool-runtime/spool/sandbox/tree"
@@ -19,6 +20,7 @@ type effect = func(context.Context) []events.Payload
 type place struct {
 	*Agent
 	session events.SessionID
+	family  events.SessionID
 	root    string
 	limits  events.Limits
 	open    projections.Open
@@ -26,7 +28,7 @@ type place struct {
 }
 
 func (a *Agent) place(s *projections.State) place {
-	return place{Agent: a, session: s.Session, root: string(s.Workspace), limits: s.Settings.Limits.OrDefault(), open: s.Checkpoint, rewind: s.Rewind}
+	return place{Agent: a, session: s.Session, family: family.Root(s), root: string(s.Workspace), limits: s.Settings.Limits.OrDefault(), open: s.Checkpoint, rewind: s.Rewind}
 }
 
 // scanner opens the tree once for each claim, since it keeps what it has learnt of the files.
@@ -37,7 +39,7 @@ func (p place) scanner() (*tree.Tree, error) {
 	p.closeTree()
 	var err error
 	p.keptSize = p.limits.KeptSize
-	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: p.guard.secret, Progress: func(files int, bytes int64) {
+	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: p.guard.secret, Family: string(p.family), Progress: func(files int, bytes int64) {
 		text := fmt.Sprintf("reading the workspace for checkpoints: %d files, %d MiB", files, bytes>>20)
 		p.store.PublishPiece(p.session, stream.Piece{Kind: stream.KindProgress, Text: text})
 	}})

@@ -20,7 +20,7 @@ import (
 func TestEveryRequestFitsAndKeepsTheTask(t *testing.T) {
 	type none struct{}
 	read := tools.New(tools.Spec{Name: "read", Effect: tools.Read}, func(context.Context, tools.Call, none) (string, error) { return "", nil })
-	kit, err := NewKit(map[events.ModelRef]model.Model{"m/m": model.Func(nil)}, nil, []tools.Tool{read}, nil)
+	kit, err := NewKit(map[events.ModelRef]model.Model{"m/m": model.Func(nil)}, nil, []tools.Tool{read}, nil, false)
 	if err != nil {
 		t.Fatal(err)
 	}

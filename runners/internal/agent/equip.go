@@ -17,6 +17,7 @@ import (
 // equipment is what a runner finds for a session's settings.
 type equipment struct {
 	settings *events.Settings
+	lease    projections.Lease
 	model    model.Model
 	profile  events.Profile
 	guard    Guard
@@ -29,16 +30,18 @@ type equipment struct {
 
 // equip runs once for each claim, and again when the settings change.
 func (a *Agent) equip(s *projections.State) {
-	if a.settings != nil && a.obstacle == nil && a.settings.Equal(s.Settings) {
+	if a.settings != nil && a.obstacle == nil && a.lease == s.Lease && a.settings.Equal(s.Settings) {
 		return
 	}
-	e := equipment{settings: new(s.Settings), profile: a.kit.Profile(s.Settings.Model)}
+	e := equipment{settings: new(s.Settings), lease: s.Lease, profile: a.kit.Profile(s.Settings.Model)}
 	var err error
-	if e.model, err = a.kit.Model(s.Settings.Model); err != nil {
+	if e.model, err = a.kit.Model(s.Settings.Model); err != nil && s.Kind != events.KindWorkflow {
 		e.obstacle = new(trouble(events.CodeNoModel, "%v", err))
 	}
 	e.guard, err = a.kit.Guard(s)
-	e.obstacle = cmp.Or(moved(s.Workspace), obstacleOf(err), e.obstacle)
+	if e.obstacle = cmp.Or(obstacleOf(err), e.obstacle); s.Worktree == nil || s.Lease == projections.LeaseHeld {
+		e.obstacle = cmp.Or(moved(s.Workspace), e.obstacle)
+	}
 	if e.guard.commands && err == nil {
 		if a.site == nil {
 			a.site = a.kit.sites.enter(s.Session)

@@ -87,7 +87,7 @@ func jobOf(s *projections.State, i int) job {
 
 // run returns the call's events, which end with its receipt, or none if it is left to the next owner.
 func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
-	in.noted, in.spend = make(chan events.Text, 1), new(atomic.Pointer[events.Spend])
+	in.record, in.spend = make(chan events.Payload, 1), new(atomic.Pointer[events.Spend])
 	ctx = sandbox.WithShell(sandbox.WithPolicy(context.WithValue(ctx, scopeKey{}, in), in.policy), in.shell)
 	receipt := events.ToolFinished{Call: j.index, Tool: j.Tool, Outcome: events.OutcomeOK}
 	start := time.Now()
@@ -99,6 +99,9 @@ func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
 		}
 		if err := ctx.Err(); err != nil {
 			return "", err
+		}
+		if rel, arguments, inside := sharedPath(j.Call); inside {
+			return in.shared(ctx, tool, j, rel, arguments)
 		}
 		return tool.Run(ctx, j.context, j.Arguments)
 	})
@@ -121,8 +124,8 @@ func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
 		output += "\n"
 	}
 	receipt.Output = bounded(output + note)
-	if len(in.noted) > 0 {
-		return []events.Payload{events.MemoryNoted{Text: <-in.noted}, receipt}
+	if len(in.record) > 0 {
+		return []events.Payload{<-in.record, receipt}
 	}
 	return []events.Payload{receipt}
 }

@@ -62,6 +62,9 @@ func (k *Kit) Guard(s *projections.State) (Guard, error) {
 	}
 	g.Redactor = withSecretsOf(g.Servers, g.Redactor)
 	_, hasShell := k.tools[shellTool]
+	if s.Kind == events.KindWorkflow { // only its agents call tools
+		g.Servers, hasShell = nil, false
+	}
 	g.commands = hasShell && s.Settings.Tools.Allows(shellTool) || len(g.Servers) > 0 || len(s.Settings.Hooks) > 0 || s.Settings.WorkingMemory+s.Settings.Setup != ""
 	if !g.commands || k.NoSandbox || s.Settings.Sandbox.Confine == events.Off {
 		return g, nil
@@ -140,10 +143,21 @@ func (g Guard) judge(call projections.Call) guard.Verdict {
 				" only stands for a secret, and writing it would destroy the real value. Leave the lines that hold it as they are"}
 		}
 	}
-	return g.policy.Decide(guard.Call{
+	if _, _, inside := sharedPath(call); inside {
+		return guard.Verdict{Action: guard.Allow, Rule: "run directory"}
+	}
+	asked := guard.Call{
 		Tool: call.Tool, Effect: call.Effect, Tracking: call.Tracking, Arguments: call.Arguments,
 		Resolve: func(name string) string { return sandbox.Resolve(g.workspace, name) },
-	})
+	}
+	if call.Effect == events.EffectChild { // the child's own calls are judged, by no laxer rules
+		asked.Effect = events.EffectRead
+	}
+	verdict := g.policy.Decide(asked)
+	if call.Tool == publishTool && verdict.Action == guard.Allow {
+		return g.judgeSource(verdict, asked)
+	}
+	return verdict
 }
 
 // secret reports whether a path of the workspace must stay out of checkpoints.

@@ -6,10 +6,14 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/internal/prices"
 	"github.com/spool-runtime/spool/runners/internal/provider"
+	"github.com/spool-runtime/spool/runners/internal/rundir"
+	"github.com/spool-runtime/spool/runners/internal/shelf"
+	"github.com/spool-runtime/spool/runners/internal/workflow"
 	"github.com/spool-runtime/spool/runners/model"
 	"github.com/spool-runtime/spool/runners/tools"
 	"github.com/spool-runtime/spool/sandbox/tree"
@@ -27,6 +31,9 @@ type Kit struct {
 	// tracks says that some tool is checkpointed.
 	tracks bool
 	sites  sites
+	// engines holds the scripts of suspended workflows, which spares running them again from the start.
+	engines *shelf.Shelf[events.SessionID, *workflow.Engine]
+	runDirs func() (*rundir.Dirs, error)
 
 	// Data is the directory whose cache of workspace content this machine's sessions share.
 	Data string
@@ -39,9 +46,20 @@ type Kit struct {
 }
 
 // NewKit checks what it is given. The built-in providers need no entry, and memory may be nil.
-func NewKit(models map[events.ModelRef]model.Model, profiles []events.Profile, list []tools.Tool, memory Memory) (*Kit, error) {
+// With agents it adds the tools that start children and publish outputs.
+func NewKit(models map[events.ModelRef]model.Model, profiles []events.Profile, list []tools.Tool, memory Memory, agents bool) (*Kit, error) {
+	var delegators []tools.Tool
+	if agents {
+		delegators = childTools()
+		list = slices.Concat(list, []tools.Tool{outputTool()}, delegators)
+	}
 	kit := &Kit{models: maps.Clone(models), profiles: slices.Clone(profiles), memory: memory, tools: map[string]tools.Tool{}, own: len(list)}
 	kit.sites.all = map[events.SessionID]*site{}
+	kit.engines = shelf.New[events.SessionID](idleEngines, engineLinger, (*workflow.Engine).Close)
+	kit.runDirs = sync.OnceValues(func() (*rundir.Dirs, error) {
+		data, err := kit.dataDir()
+		return rundir.New(filepath.Join(data, "runs")), err
+	})
 	for _, ref := range slices.Sorted(maps.Keys(models)) {
 		if err := (events.Settings{Model: ref}).Validate(); err != nil {
 			return nil, err
@@ -59,6 +77,9 @@ func NewKit(models map[events.ModelRef]model.Model, profiles []events.Profile, l
 		spec, err := tool.Spec()
 		if err != nil {
 			return nil, err
+		}
+		if i < kit.own && i >= kit.own-len(delegators) {
+			spec.Effect = events.EffectChild
 		}
 		if _, taken := kit.tools[spec.Name]; !taken {
 			kit.tools[spec.Name] = tool
@@ -103,7 +124,7 @@ func (k *Kit) Tree(root string, opts tree.Options) (*tree.Tree, error) {
 		return nil, err
 	}
 	// A fork's tree may be inside the data directory.
-	for _, own := range []string{"nats", "projections", "runners", "forks", "builds"} {
+	for _, own := range []string{"nats", "projections", "runners", "forks", "builds", "runs", "worktrees"} {
 		if dir := filepath.Join(data, own); !strings.HasPrefix(root, dir+string(filepath.Separator)) {
 			opts.Exclude = append(opts.Exclude, dir)
 		}
@@ -113,7 +134,10 @@ func (k *Kit) Tree(root string, opts tree.Options) (*tree.Tree, error) {
 }
 
 // Close ends the processes that sessions have left. It comes after every [Agent.Close].
-func (k *Kit) Close() { k.sites.close() }
+func (k *Kit) Close() {
+	k.sites.close()
+	k.engines.Close()
+}
 
 // Profile returns a model's window and prices, as far as they are known.
 func (k *Kit) Profile(ref events.ModelRef) events.Profile { return prices.Lookup(ref, k.profiles) }

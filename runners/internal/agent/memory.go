@@ -22,7 +22,9 @@ const (
 type Memory func(ctx context.Context, session events.SessionID, run, turn int) (string, error)
 
 // consults reports whether the session's working memory has another provider than the built-in one.
-func (k *Kit) consults(s *projections.State) bool { return s.Settings.WorkingMemory != "" || k.memory != nil }
+func (k *Kit) consults(s *projections.State) bool {
+	return s.Settings.WorkingMemory != "" || k.memory != nil
+}
 
 // builtinMemory returns the event that brings the slot up to date with what the model has noted, if one is needed.
 func (a *Agent) builtinMemory(s *projections.State) []events.Payload {

@@ -1,4 +1,4 @@
-// Package agent is the state machine of a conversation with a model.
+// Package agent is the state machine of a session: a conversation with a model, or a run of a workflow.
 //
 // [Next] is pure: it maps the folded log to the next step. [Agent] turns steps
 // into a [Plan] for the runner's loop, whose duties are, in order:
@@ -18,6 +18,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/family"
 )
 
 // maxTakeovers stops a session that kills every runner that takes it.
@@ -68,8 +69,33 @@ type (
 	Survey struct{}
 	// Abandon ends a checkpoint of which nothing has happened.
 	Abandon struct{}
+
+	// Launch starts the child of a call: a tool's, which Rule admits, or a workflow's.
+	Launch struct {
+		Call      int
+		Rule      events.Text
+		Allowance events.Allowance
+	}
+	// Send stores the commands in the outbox.
+	Send struct{}
+	// Adopt makes the changes of ended children the session's own.
+	Adopt struct{}
+	// Advance runs the script as far as the recorded results take it.
+	Advance struct{}
+	// Answer ends the run if its last reply fits the schema, and otherwise asks again.
+	Answer struct{}
+	// OpenWorktree makes the session's worktree, and CloseWorktree removes it if it is unchanged.
+	OpenWorktree  struct{}
+	CloseWorktree struct{}
 )
 
+func (Launch) step()        {}
+func (Send) step()          {}
+func (Adopt) step()         {}
+func (Advance) step()       {}
+func (Answer) step()        {}
+func (OpenWorktree) step()  {}
+func (CloseWorktree) step() {}
 func (Judged) step()        {}
 func (Propose) step()       {}
 func (RunHooks) step()      {}
@@ -110,7 +136,22 @@ type World struct {
 
 // Next returns the step that follows from the state.
 func Next(s *projections.State, world World) Step {
-	if !s.Busy() {
+	step := next(s, world)
+	switch step.(type) {
+	case Record, Launch: // what they add to the outbox goes with the rest
+		return step
+	}
+	if len(s.Outbox) > 0 {
+		return Send{}
+	}
+	return step
+}
+
+func next(s *projections.State, world World) Step {
+	switch {
+	case s.Tidying():
+		return CloseWorktree{}
+	case !s.Active():
 		return Rest{}
 	}
 	var end *events.RunFinished
@@ -121,6 +162,8 @@ func Next(s *projections.State, world World) Step {
 		return nextOfCheckpoint(s.Checkpoint, end != nil)
 	}
 	switch hook := s.Hooks.Open; {
+	case end == nil && s.Running() && s.Worktree != nil && s.Lease != projections.LeaseHeld:
+		return OpenWorktree{}
 	case hook != nil && (s.Hooks.Orphaned || s.Cancelling):
 		return Record{events.HookFinished{On: hook.On, Call: hook.Call, Cut: true}}
 	case hook != nil:
@@ -133,6 +176,12 @@ func Next(s *projections.State, world World) Step {
 	case world.Connect:
 		return Connect{}
 	}
+	if s.Kind == events.KindWorkflow {
+		return nextOfWorkflow(s, world, end)
+	}
+	if len(s.Family.Children) > 0 {
+		return nextOfDelegation(s, world, end != nil)
+	}
 	if i := s.OpenCall(); i >= 0 {
 		return nextCall(s, world, i, end != nil)
 	}
@@ -143,6 +192,8 @@ func Next(s *projections.State, world World) Step {
 		return Record{*end}
 	case s.Request.Open:
 		return Generate{}
+	case s.Reply.Final && s.Settings.Schema != "":
+		return Answer{}
 	case s.Reply.Final:
 		return Record{events.RunFinished{Status: events.StatusCompleted}}
 	case s.PromptTurns >= s.Settings.MaxTurns:
@@ -150,7 +201,7 @@ func Next(s *projections.State, world World) Step {
 	case s.Settings.Known().IsZero() && !world.Profile.IsZero():
 		return Record{events.SessionConfigured{Settings: s.Settings.With(events.Settings{Profile: world.Profile})}}
 	case overBudget(s) != nil:
-		return Record{*overBudget(s)}
+		return Record{overBudget(s)}
 	case world.Now.Before(s.Request.RetryAt):
 		return Wait{Until: s.Request.RetryAt}
 	case world.Bind && !s.Bound && s.Context.Fresh:
@@ -181,12 +232,16 @@ func nextOfCheckpoint(open projections.Open, ending bool) Step {
 	}
 }
 
-// overBudget returns how the run ends if a budget forbids another generation.
-func overBudget(s *projections.State) *events.RunFinished {
-	if limit := guard.Budget(s.Settings, s.Usage, s.Cost); limit != nil {
-		return &events.RunFinished{Status: events.StatusFailed, Error: limit}
+// overBudget returns how the run ends or waits if a budget forbids another generation.
+func overBudget(s *projections.State) events.Payload {
+	switch limit, starved := family.Purse(s).Check(); {
+	case limit != nil:
+		return events.RunFinished{Status: events.StatusFailed, Error: limit}
+	case starved:
+		return events.RunSuspended{Starved: true}
+	default:
+		return nil
 	}
-	return nil
 }
 
 // ending returns how the run must end, if it cannot go on.
@@ -232,6 +287,9 @@ func nextCall(s *projections.State, world World, first int, ending bool) Step {
 	start, admitted := step.(Start)
 	if !admitted {
 		return step
+	}
+	if calls[first].Effect == events.EffectChild && s.Reply.Model.Provider() != events.RecordedProvider {
+		return delegate(s, start[0])
 	}
 	for i := first + 1; i < len(calls) && calls[i].Phase != projections.Finished; i++ {
 		if calls[first].Effect != events.EffectRead || calls[i].Effect != events.EffectRead {

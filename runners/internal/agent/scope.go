@@ -9,6 +9,7 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/family"
 	"github.com/spool-runtime/spool/runners/internal/mcp"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
 	"github.com/spool-runtime/spool/runners/tools"
@@ -22,21 +23,22 @@ type scope struct {
 	sources  prompt.Sources
 	settings events.Settings
 	window   int
-	spent    events.Spend
+	purse    guard.Purse
+	lineage  events.Lineage
 
 	policy   *guard.Policy
 	redactor *guard.Redactor
 	shell    *sandbox.Shell
 	hub      *mcp.Hub
 
-	// noted and spend are committed with the call's receipt.
-	noted chan events.Text
-	spend *atomic.Pointer[events.Spend]
+	// record and spend are committed with the call's receipt.
+	record chan events.Payload
+	spend  *atomic.Pointer[events.Spend]
 }
 
 func (a *Agent) scope(s *projections.State) scope {
 	return scope{
-		kit: a.kit, store: a.store, sources: Sources(s), settings: s.Settings, window: window(s), spent: events.Spend{Usage: s.Usage, Cost: s.Cost},
+		kit: a.kit, store: a.store, sources: Sources(s), settings: s.Settings, window: window(s), purse: family.Purse(s), lineage: s.Family.Lineage,
 		policy: a.guard.policy, redactor: a.guard.Redactor, shell: a.shell, hub: a.hub,
 	}
 }
@@ -70,7 +72,7 @@ func (k *Kit) offer(s *projections.State, hasSkills bool, hub *mcp.Hub) []events
 		}
 	}
 	for i, spec := range k.specs {
-		if i < k.own && k.offersWeb(s.Settings.Web, spec.Name) ||
+		if i < k.own && k.offersWeb(s.Settings.Web, spec.Name) && (spec.Effect != events.EffectChild || guard.Children(s.Settings) > 0) ||
 			spec.Name == skillTool && hasSkills ||
 			spec.Name == recallTool && k.own > 0 ||
 			spec.Name == rememberTool && k.own > 0 && !k.consults(s) {

@@ -59,7 +59,7 @@ func remember(ctx context.Context, _ tools.Call, args rememberArgs) (string, err
 	if len(text) > maxNote {
 		return "", fmt.Errorf("text is over %d bytes; keep it shorter", maxNote)
 	}
-	scopeOf(ctx).noted <- events.Text(text)
+	scopeOf(ctx).record <- events.MemoryNoted{Text: events.Text(text)}
 	return "Noted. It joins your working memory at the next compaction or run.", nil
 }
 

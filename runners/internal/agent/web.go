@@ -75,8 +75,11 @@ func (in scope) digest(ctx context.Context, system, prompt string) (string, erro
 	aside := projections.State{Settings: in.digestSettings(), Prompt: events.PromptBuilt{System: events.Text(system)}}
 	aside.Messages = []projections.Message{{Role: projections.RoleUser, Content: events.Text(in.redactor.Text(prompt))}}
 	aside.Context.Tokens = int(tokens(len(system) + len(prompt)))
-	if limit := guard.Budget(aside.Settings, in.spent.Usage, in.spent.Cost); limit != nil {
+	in.purse.Settings = aside.Settings
+	if limit, starved := in.purse.Check(); limit != nil {
 		return "", limit
+	} else if starved {
+		return "", errors.New("this agent's share of the budget is used up for now; make the call again")
 	}
 	llm, err := in.kit.Model(aside.Settings.Model)
 	if err != nil {

@@ -1,0 +1,71 @@
+package guard
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// Narrow returns the settings of a child that asks for wish. It has its parent's
+// rules, sandbox, web settings and hooks, and never a higher mode or another
+// tool. Its share of the budget is not a setting: see [Purse].
+func Narrow(parent events.Settings, parentKind, kind events.Kind, wish events.Settings) events.Settings {
+	child := parent
+	child.Agent, child.Schema, child.TokenBudget, child.MaxUSD, child.Sandbox.Publish = events.Agent{}, "", 0, 0, nil
+	// A workflow's prompt is meant for its agents. An agent's is its own.
+	if parentKind == events.KindAgent {
+		child.System, child.Persona, child.WorkingMemory = "", "", ""
+	}
+	if wish.Model != "" && wish.Model != parent.Model {
+		child.ContextWindow, child.MaxTokens = 0, 0
+	}
+	child.Hooks = slices.DeleteFunc(slices.Clone(parent.Hooks), func(h events.Hook) bool {
+		return h.On == events.OnSessionStart || h.On == events.OnRunEnd
+	})
+	grantless := wish
+	grantless.Permissions = events.Permissions{Ask: wish.Permissions.Ask, Deny: wish.Permissions.Deny}
+	grantless.Sandbox, grantless.Web, grantless.Hooks = events.Sandbox{Hidden: wish.Sandbox.Hidden}, events.Web{}, nil
+	child = child.With(grantless)
+
+	child.Mode = lowerMode(parent.Mode, cmp.Or(wish.Mode, parent.Mode))
+	child.Tools, child.Skills = common(parent.Tools, wish.Tools), common(parent.Skills, wish.Skills)
+	child.MaxTurns, child.Concurrency = Lower(parent.MaxTurns, wish.MaxTurns), Lower(parent.Concurrency, wish.Concurrency)
+	child.MaxChildren, child.Workspace = Lower(parent.MaxChildren, wish.MaxChildren), wish.Workspace
+	if depth := Depth(parent); kind == events.KindAgent {
+		child.MaxDepth = Lower(cmp.Or(max(depth-1, 0), events.None), wish.MaxDepth)
+	}
+	return child
+}
+
+// Depth returns how many levels of agents there may be below a session.
+func Depth(settings events.Settings) int {
+	return max(cmp.Or(settings.MaxDepth, events.DefaultDepth), 0)
+}
+
+// Children returns how many agents one run of a session may start.
+func Children(settings events.Settings) int {
+	if Depth(settings) == 0 {
+		return 0
+	}
+	return max(cmp.Or(settings.MaxChildren, events.MaxChildren), 0)
+}
+
+func lowerMode(a, b events.Mode) events.Mode {
+	order := []events.Mode{events.ModePlan, events.ModeAsk, events.ModeEdits, events.ModeAuto}
+	if slices.Index(order, b) < slices.Index(order, a) {
+		return b
+	}
+	return a
+}
+
+// common returns the allow-list of what both allow.
+func common(a, b events.Names) events.Names {
+	if a == "" || b == "" {
+		return a + b
+	}
+	names := slices.DeleteFunc(strings.Split(string(a+","+b), ","), func(name string) bool { return !a.Allows(name) || !b.Allows(name) })
+	slices.Sort(names)
+	return cmp.Or(events.Names(strings.Join(slices.Compact(names), ",")), events.NoNames)
+}

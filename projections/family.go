@@ -1,0 +1,202 @@
+package projections
+
+import (
+	"slices"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// Family is a session's place in its tree.
+type Family struct {
+	// Lineage is zero for a root.
+	Lineage events.Lineage
+	// Allowance, Heard and Pool are those of the parent's latest command.
+	Allowance events.Allowance
+	Heard     uint64
+	Pool      events.Pool
+	// Told is what the parent was last told, and Last is the report of the end, once there is one.
+	Told events.Hash
+	Last *events.ChildReported
+
+	// Children holds those whose call has no result yet, in the order started.
+	Children []Child
+	// Spent is the spend of the others. Started counts the agents of this run.
+	Spent   events.Spend
+	Started int
+	// Unadopted says that children have ended since children.adopted, and Changers lists those that changed files.
+	Unadopted bool
+	Changers  []events.SessionID
+	// Kept lists the worktrees that the sessions below have left.
+	Kept []events.Worktree
+
+	// Suspended says that the run can go on only after word from a child or the
+	// parent, and Starved that it has spent its allowance.
+	Suspended, Starved bool
+}
+
+// Child is what a session knows of one of its children.
+type Child struct {
+	events.ChildStarted
+	// Directed is the event of the last command to it, and Stopped says that one was a cancel.
+	Directed uint64
+	Stopped  bool
+	// Report is its latest, less the questions: Approvals has those that are still open.
+	Report    events.ChildReported
+	Approvals []Approval
+}
+
+// Ended reports whether the child's run is over.
+func (c Child) Ended() bool { return c.Report.Status.Ended() }
+
+// Current reports whether the child had seen every command when it last reported.
+func (c Child) Current() bool { return c.Report.Heard >= c.Directed }
+
+// Total returns the spend of the session and of all below it, as far as that has been reported.
+func (s *State) Total() events.Spend {
+	total := s.Family.Spent.Plus(events.Spend{Usage: s.Usage, Cost: s.Cost, Unpriced: s.Unpriced})
+	for i := range s.Family.Children {
+		total = total.Plus(s.Family.Children[i].Report.Spend)
+	}
+	return total
+}
+
+// Live counts the children that have not ended.
+func (s *State) Live() (n int) {
+	for i := range s.Family.Children {
+		if !s.Family.Children[i].Report.Status.Ended() {
+			n++
+		}
+	}
+	return n
+}
+
+// Child returns a child whose call has no result yet, or nil.
+func (s *State) Child(id events.SessionID) *Child {
+	for i := range s.Family.Children {
+		if s.Family.Children[i].Child == id {
+			return &s.Family.Children[i]
+		}
+	}
+	return nil
+}
+
+// ChildOf returns the child of a call, or nil.
+func (s *State) ChildOf(call int) *Child {
+	for i := range s.Family.Children {
+		if s.Family.Children[i].Call == call {
+			return &s.Family.Children[i]
+		}
+	}
+	return nil
+}
+
+// quiet reports whether nothing in the session's tree can go on without an answer or a grant.
+func (s *State) quiet() bool {
+	if s.Cancelling || slices.ContainsFunc(s.Outbox, func(m Mail) bool { return m.Verb != events.VerbReport }) {
+		return false
+	}
+	return s.Approval != nil || s.Family.Suspended && !slices.ContainsFunc(s.Family.Children, func(c Child) bool {
+		return !c.Ended() && (!c.Current() || c.Report.Status != events.StatusWaiting)
+	})
+}
+
+// kin folds the events of a tree.
+func (s *State) kin(e events.Event) {
+	f := &s.Family
+	switch data := e.Data.(type) {
+	case events.ChildStarted:
+		s.delegated(data)
+	case events.ChildGranted:
+		if c := s.Child(data.Child); c != nil {
+			c.Allowance = data.Allowance
+			s.direct(c, Mail{Verb: events.VerbUpdate})
+		}
+	case events.ChildReported:
+		s.reported(e, data)
+	case events.ChildrenAdopted:
+		f.Unadopted, f.Changers = false, nil
+	case events.ParentDirected:
+		s.directed(data)
+	case events.MessagesSent:
+		s.Outbox = slices.DeleteFunc(slices.Clone(s.Outbox), func(m Mail) bool { return m.Seq <= data.Through })
+	case events.SessionMoved:
+		s.move(data.Pool)
+	case events.RunSuspended:
+		if f.Suspended, f.Starved = true, data.Starved; data.Stopping {
+			s.directAll(events.VerbCancel)
+		}
+	}
+}
+
+func (s *State) move(pool events.Pool) {
+	if pool != s.Pool {
+		s.Pool = pool
+		s.directAll(events.VerbUpdate)
+	}
+}
+
+func (s *State) directed(data events.ParentDirected) {
+	f := &s.Family
+	if data.Seq <= f.Heard {
+		return
+	}
+	if f.Last == nil {
+		f.Allowance = data.Allowance
+		s.move(data.Pool)
+	} else if data.Pool != f.Pool { // the report may lie in a pool that nobody serves any more
+		s.Outbox = append(s.Outbox, Mail{Seq: s.Seq, To: f.Lineage.Parent, Verb: events.VerbReport})
+	}
+	f.Heard, f.Pool = data.Seq, data.Pool
+}
+
+func (s *State) delegated(data events.ChildStarted) {
+	f := &s.Family
+	f.Children = append(f.Children, Child{ChildStarted: data})
+	s.direct(&f.Children[len(f.Children)-1], Mail{Verb: events.VerbSend})
+	if data.Kind == events.KindAgent {
+		f.Started++
+	}
+	if s.Kind == events.KindWorkflow {
+		s.Workflow.take(data.Call)
+	} else if call := s.call(data.Call); call != nil {
+		call.Phase = Delegated
+	}
+}
+
+func (s *State) reported(e events.Event, data events.ChildReported) {
+	c := s.Child(data.Child)
+	if c == nil || c.Ended() || data.Seq <= c.Report.Seq {
+		return
+	}
+	questions, known := data.Questions, c.Approvals
+	data.Questions = nil
+	c.Report, s.Takeovers = data, 0
+	if c.Ended() {
+		s.Family.Kept = append(slices.Clip(s.Family.Kept), data.Kept...)
+		if c.Approvals, s.Family.Unadopted = nil, true; data.Changed {
+			s.Family.Changers = append(slices.Clip(s.Family.Changers), c.Child)
+		}
+		return
+	}
+	// A report that crossed an answer still has its question. The child reports again once it has heard.
+	if !c.Current() || c.Stopped {
+		return
+	}
+	c.Approvals = nil
+	for _, q := range questions {
+		open := Approval{Session: q.Session, ApprovalRequested: q.Request, Seq: e.Seq, Time: e.Time.UTC()}
+		if i := slices.IndexFunc(known, func(a Approval) bool { return a.ID == open.ID }); i >= 0 {
+			open = known[i]
+		}
+		c.Approvals = append(c.Approvals, open)
+	}
+}
+
+// concluded forgets the child of a call that has its result.
+func (s *State) concluded(call int) {
+	f := &s.Family
+	if c := s.ChildOf(call); c != nil {
+		f.Spent = f.Spent.Plus(c.Report.Spend)
+		f.Children = slices.DeleteFunc(f.Children, func(c Child) bool { return c.Call == call })
+	}
+}

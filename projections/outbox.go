@@ -1,0 +1,114 @@
+package projections
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// maxQuestionBytes bounds the questions in one report. The rest follow as those are answered.
+const maxQuestionBytes = 256 << 10
+
+// Mail is a command that the session owes another. It stays in the outbox until
+// messages.sent, so a new owner sends it again, and its id makes that harmless.
+type Mail struct {
+	// Seq is the event that it stems from.
+	Seq  uint64
+	To   events.SessionID
+	Verb events.Verb
+	// Answer and Actor are those of a decide.
+	Answer *events.ApprovalDecided
+	Actor  events.Actor
+}
+
+func (s *State) direct(c *Child, m Mail) {
+	m.Seq, m.To, c.Directed = s.Seq, c.Child, s.Seq
+	s.Outbox = append(s.Outbox, m)
+}
+
+func (s *State) directAll(verb events.Verb) {
+	for i := range s.Family.Children {
+		if c := &s.Family.Children[i]; !c.Ended() && !c.Stopped {
+			if c.Stopped = verb == events.VerbCancel; c.Stopped {
+				c.Approvals = nil
+			}
+			s.direct(c, Mail{Verb: verb})
+		}
+	}
+}
+
+// Report returns the session's account of itself, for its parent.
+func (s *State) Report() events.ChildReported {
+	if s.Family.Last != nil {
+		return *s.Family.Last
+	}
+	r := events.ChildReported{Child: s.Session, Seq: s.Seq, Heard: s.Family.Heard, Status: s.Status, Starved: s.Family.Starved, Spend: s.Total()}
+	if s.Tidying() {
+		r.Status = events.StatusRunning
+	}
+	if r.Status.Ended() {
+		r.Error, r.Result, r.Reused, r.Changed, r.Kept = s.Error, s.Result(), s.Workflow.Reused, s.Changed && s.Worktree == nil, s.kept()
+		return r
+	}
+	if s.quiet() {
+		r.Status = events.StatusWaiting
+	}
+	room := maxQuestionBytes
+	for _, open := range s.Approvals() {
+		if room -= open.size(); room < 0 && len(r.Questions) > 0 {
+			break
+		}
+		r.Questions = append(r.Questions, events.Question{Session: open.Session, Request: open.ApprovalRequested})
+	}
+	return r
+}
+
+// kept returns the worktrees with changes that the session's tree has left.
+func (s *State) kept() []events.Worktree {
+	if s.Lease != LeaseKept {
+		return s.Family.Kept
+	}
+	return append(slices.Clip(s.Family.Kept), *s.Worktree)
+}
+
+// size is at least what a command holds of the question.
+func (a Approval) size() int {
+	size := 1024 + min(len(a.Arguments), events.InlineLimit) + len(a.Rule) + len(a.Reason)
+	for _, rule := range a.Always {
+		size += len(rule)
+	}
+	if a.Diff != nil {
+		for _, file := range a.Diff.Files {
+			size += 64 + len(file.Path) + len(file.Patch)
+		}
+	}
+	return size
+}
+
+// tell follows each event of a child. It owes its parent a report whenever there
+// is news: an end, a question, a want of allowance, or that one of the last two is over.
+func (s *State) tell() {
+	f := &s.Family
+	if f.Lineage.Parent == "" || f.Last != nil || s.Status == "" || s.Tidying() {
+		return
+	}
+	var news events.Hash
+	if open := s.Approvals(); s.Status.Ended() || len(open) > 0 || f.Starved {
+		text := fmt.Append(nil, s.Status, f.Heard, f.Starved, s.quiet())
+		for _, a := range open {
+			text = fmt.Append(text, " ", a.ID)
+		}
+		news = events.Sum(text)
+	}
+	if news == f.Told {
+		return
+	}
+	f.Told = news
+	s.Outbox = slices.DeleteFunc(slices.Clone(s.Outbox), func(m Mail) bool { return m.Verb == events.VerbReport })
+	s.Outbox = append(s.Outbox, Mail{Seq: s.Seq, To: f.Lineage.Parent, Verb: events.VerbReport})
+	if s.Status.Ended() {
+		// Another run may begin before it is sent, and no further grant will come for that one.
+		f.Last, f.Allowance.Final = new(s.Report()), !f.Allowance.IsZero()
+	}
+}

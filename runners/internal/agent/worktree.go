@@ -1,0 +1,81 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/sandbox"
+	"github.com/spool-runtime/spool/sandbox/worktree"
+)
+
+const setupTimeout = 15 * time.Minute
+
+// PlanWorktree describes the worktree of a new session, which it makes when it first runs.
+func (k *Kit) PlanWorktree(ctx context.Context, namespace events.Namespace, id events.SessionID, source string) (*events.Worktree, error) {
+	if source == "" {
+		return nil, events.Invalidf("a worktree needs a workspace to be made from: name a directory")
+	}
+	data, err := k.dataDir()
+	if err != nil {
+		return nil, err
+	}
+	planned, err := worktree.Plan(ctx, source, filepath.Join(data, "worktrees", string(namespace), string(id)), "spool/"+string(id))
+	return &planned, err
+}
+
+// openWorktree makes the worktree and, if that is new, runs the setup command. After a crash both are done again.
+func (a *Agent) openWorktree(s *projections.State) effect {
+	planned, fresh, after := *s.Worktree, s.Lease == projections.LeaseNone, s.Draft()
+	after.Lease = projections.LeaseHeld
+	return func(ctx context.Context) []events.Payload {
+		if err := worktree.Create(ctx, planned); err != nil {
+			if ctx.Err() == nil {
+				a.fault = new(trouble(events.CodeWorktree, "the worktree cannot be made: %v", err))
+			}
+			return nil
+		}
+		if a.equip(after); fresh && after.Settings.Setup != "" && a.obstacle == nil {
+			if err := setUp(ctx, a.shell, string(after.Settings.Setup)); ctx.Err() != nil {
+				return nil
+			} else if err != nil {
+				a.fault = new(trouble(events.CodeWorktree, "the agent's setup command failed: %v", err))
+			}
+		}
+		return []events.Payload{events.WorktreeCreated{}}
+	}
+}
+
+func setUp(ctx context.Context, shell *sandbox.Shell, command string) error {
+	out := capped{limit: maxHookOutput}
+	switch exit, err := shell.Run(ctx, sandbox.Command{Script: command, Timeout: setupTimeout, Output: &out}); {
+	case err != nil:
+		return err
+	case exit.TimedOut:
+		return fmt.Errorf("it was stopped after %s", setupTimeout)
+	case exit.Code != 0:
+		return fmt.Errorf("exit status %d: %s", exit.Code, strings.TrimSpace(out.kept.String()))
+	default:
+		return nil
+	}
+}
+
+// closeWorktree leaves the worktree in place if there is any doubt.
+func (a *Agent) closeWorktree(w events.Worktree) effect {
+	return func(ctx context.Context) []events.Payload {
+		// A background command could still write to it, or keep it from being removed.
+		if a.shell != nil && a.shell.Busy() {
+			return []events.Payload{events.WorktreeClosed{}}
+		}
+		a.closeTree()
+		removed, err := worktree.Close(context.WithoutCancel(ctx), w)
+		if err != nil {
+			a.logger.Warn("the worktree stays", "dir", w.Dir, "error", err)
+		}
+		return []events.Payload{events.WorktreeClosed{Removed: removed && err == nil}}
+	}
+}

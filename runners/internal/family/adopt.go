@@ -1,0 +1,24 @@
+package family
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/history"
+)
+
+// Changes returns what ended children, and all below them, have changed in the workspace that they share.
+func Changes(ctx context.Context, store *stream.Store, children []events.SessionID) ([]events.Change, error) {
+	var ledgers []*projections.Ledger
+	for queue := slices.Clone(children); len(queue) > 0; queue = queue[1:] {
+		ledger, _, err := history.Ledger(ctx, store, queue[0])
+		if err != nil {
+			return nil, err
+		}
+		queue, ledgers = append(queue, ledger.Adopted...), append(ledgers, ledger)
+	}
+	return projections.Joined(ledgers), nil
+}

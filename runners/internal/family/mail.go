@@ -1,0 +1,102 @@
+package family
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/projections"
+)
+
+// Post is the commands in a session's outbox.
+type Post struct {
+	// Through is the last event that they stem from.
+	Through uint64
+	pools   map[events.SessionID]events.Pool
+	// letters keeps the order of those to one session.
+	letters map[events.SessionID][]events.Command
+}
+
+// Write returns the outbox as commands.
+func Write(s *projections.State) Post {
+	post := Post{Through: s.Seq, pools: map[events.SessionID]events.Pool{}, letters: map[events.SessionID][]events.Command{}}
+	for _, m := range s.Outbox {
+		cmd := events.Command{Verb: m.Verb, Actor: cmp.Or(m.Actor, s.Session.Actor()), Answer: m.Answer}
+		switch c := s.Child(m.To); {
+		case m.Verb == events.VerbReport:
+			cmd.ID = events.CommandID(fmt.Sprintf("child-%.20s-%d", events.Sum([]byte(s.Session)), m.Seq))
+			cmd.Report, post.pools[m.To] = new(s.Report()), s.Family.Pool
+		case c == nil || c.Ended():
+			continue
+		default:
+			cmd.ID, post.pools[m.To] = events.CommandID(fmt.Sprint("parent-", m.Seq)), s.Pool
+			cmd.Direction = &events.ParentDirected{Seq: m.Seq, Allowance: c.Allowance, Pool: s.Pool}
+			if settings := guard.Narrow(s.Settings, s.Kind, c.Kind, c.Settings); m.Verb == events.VerbSend {
+				start(&cmd, s, c, settings)
+			} else if m.Verb == events.VerbUpdate {
+				cmd.Settings = events.Settings{Mode: settings.Mode, Permissions: settings.Permissions, Sandbox: settings.Sandbox, Web: settings.Web}
+			}
+		}
+		post.letters[m.To] = append(post.letters[m.To], cmd)
+	}
+	return post
+}
+
+func start(cmd *events.Command, s *projections.State, c *projections.Child, settings events.Settings) {
+	cmd.Settings, cmd.Workspace, cmd.Worktree, cmd.Roots = settings, s.Workspace, c.Worktree, s.Roots
+	cmd.Lineage = &events.Lineage{Parent: s.Session, Root: Root(s), Nesting: Nesting(s), Label: c.Label, Task: c.Task}
+	if c.Kind == events.KindWorkflow {
+		cmd.Verb, cmd.Workflow = events.VerbLaunch, c.Workflow
+	} else {
+		cmd.Text = Prompt(s, c.Call, settings.Schema)
+	}
+}
+
+// Prompt returns what the agent of a call is asked.
+func Prompt(s *projections.State, call int, schema events.JSON) events.Text {
+	var args struct{ Prompt events.Text }
+	if s.Kind == events.KindWorkflow {
+		args.Prompt = s.Workflow.Calls[call].Prompt
+	} else if json.Unmarshal([]byte(s.Reply.Calls[call].Arguments), &args) != nil {
+		return ""
+	}
+	if schema != "" {
+		args.Prompt += "\n\nWhen you are done, answer with nothing but one JSON value that fits this JSON Schema:\n" + events.Text(schema)
+	}
+	return args.Prompt
+}
+
+// Root returns the top of the session's tree.
+func Root(s *projections.State) events.SessionID { return cmp.Or(s.Family.Lineage.Root, s.Session) }
+
+// Nesting counts the workflows above a child of the session.
+func Nesting(s *projections.State) int {
+	if s.Kind == events.KindWorkflow {
+		return s.Family.Lineage.Nesting + 1
+	}
+	return s.Family.Lineage.Nesting
+}
+
+// Send stores the commands. It is safe to repeat.
+func (p Post) Send(ctx context.Context, store *stream.Store) error {
+	const atOnce = 16
+	var all errgroup.Group
+	all.SetLimit(atOnce)
+	for to, commands := range p.letters {
+		all.Go(func() error {
+			for _, cmd := range commands {
+				if err := store.Send(ctx, to, p.pools[to], cmd); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return all.Wait()
+}
