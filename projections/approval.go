@@ -47,6 +47,9 @@ func (s *State) Awaits(id events.ApprovalID) bool {
 	return slices.ContainsFunc(s.Approvals(), func(open Approval) bool { return open.ID == id })
 }
 
+// Expect makes the state what it will be once an answer in the inbox is recorded. It is for readers only.
+func (s *State) Expect(answer events.ApprovalDecided) { s.decided("", answer) }
+
 // decided passes an answer on if the question came from a child.
 func (s *State) decided(actor events.Actor, data events.ApprovalDecided) {
 	answered := func(open Approval) bool { return open.ID == data.ID }

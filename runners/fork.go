@@ -54,6 +54,9 @@ func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment,
 		return projections.Summary{}, events.Invalidf("forks nest at most %d deep: fork an earlier session, or export and import this one", history.MaxForkDepth)
 	}
 	s := cursor.State
+	if s.Kind == events.KindWorkflow {
+		return projections.Summary{}, events.Invalidf("session %s is a workflow: fork one of its agents, or use `spool workflow resume %[1]s`", source)
+	}
 	if s.Context.Task.Seq == 0 {
 		return projections.Summary{}, events.Invalidf("session %s has no conversation at event %d: choose another point with --turn or --at", source, point.Seq)
 	}

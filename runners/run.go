@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// ownSlots is one for the session and one for the commands that arrive meanwhile.
-	ownSlots = 2
+	// ownSlots leaves it to the settings of a tree how many of its sessions run at once.
+	ownSlots = 2 * events.MaxConcurrency
 	// cancelWait bounds the wait for a run to stop once the caller has given up on it.
 	cancelWait = 15 * time.Second
 )
@@ -45,6 +45,9 @@ func (rt *Runtime) Resume(ctx context.Context, task Task) (projections.Summary, 
 	summary := state.Summary()
 	if summary.Status == events.StatusCompleted {
 		return summary, nil
+	}
+	if state.Kind == events.KindWorkflow && summary.Status.Ended() {
+		return summary, events.Invalidf("workflow %s has ended: `spool workflow resume %[1]s` starts a new run that reuses its finished agents", task.Session)
 	}
 	opts, err := rt.prepare(&task, state, true)
 	if err != nil {

@@ -55,6 +55,8 @@ type Config struct {
 
 	// Web adds web_fetch and, for sessions that name a backend, web_search.
 	Web bool
+	// Agents adds the tools agent, workflow and publish_output. [Runtime.RunWorkflow] does not need it.
+	Agents bool
 
 	// NoSandbox runs every session's commands unconfined.
 	NoSandbox bool
@@ -86,7 +88,7 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 	if config.Web {
 		config.Tools = slices.Concat(config.Tools, agent.WebTools(dial.Dialer{}))
 	}
-	kit, err := agent.NewKit(config.Models, config.Profiles, config.Tools, config.Memory)
+	kit, err := agent.NewKit(config.Models, config.Profiles, config.Tools, config.Memory, config.Agents)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/prompt"
 )
 
 // Task is a prompt for a session.
@@ -43,7 +44,24 @@ func (rt *Runtime) prompted(ctx context.Context, task *Task, here bool) (client.
 	} else if err != nil {
 		return client.Options{}, err
 	}
-	return rt.prepare(task, current, here)
+	return rt.prepareStart(ctx, task, current, here)
+}
+
+// prepareStart is prepare with what only a new session needs: its plugins' hooks, and its worktree.
+func (rt *Runtime) prepareStart(ctx context.Context, task *Task, current *projections.State, here bool) (client.Options, error) {
+	isNew := current.Session == ""
+	if src, err := sourcesOf(*task); isNew && err == nil {
+		hooks, _, err := prompt.PluginHooks(src)
+		if err != nil {
+			return client.Options{}, err
+		}
+		task.Settings = task.Settings.With(events.Settings{Hooks: hooks})
+	}
+	opts, err := rt.prepare(task, current, here)
+	if err == nil && isNew && opts.Settings.Workspace == events.WorkspaceWorktree {
+		opts.Worktree, err = rt.kit.PlanWorktree(ctx, rt.store.Namespace(), task.Session, opts.Workspace)
+	}
+	return opts, err
 }
 
 // prepare finds what is wrong with a task before anything is stored. The model
@@ -54,7 +72,7 @@ func (rt *Runtime) prepare(task *Task, current *projections.State, here bool) (c
 		return opts, err
 	}
 	isNew := current.Session == ""
-	state := projections.State{Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: current.Settings}
+	state := projections.State{Kind: current.Kind, Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: current.Settings}
 	if opts.Settings, err = rt.profiled(state.Settings, opts.Settings); err != nil {
 		return opts, err
 	}
@@ -62,7 +80,8 @@ func (rt *Runtime) prepare(task *Task, current *projections.State, here bool) (c
 
 	ref := state.Settings.Model
 	recorded := ref.Provider() == events.RecordedProvider
-	if here || isNew && (recorded || ref == "") {
+	// A workflow's calls can name their own models.
+	if needed := state.Kind != events.KindWorkflow || ref != ""; needed && (here || isNew && (recorded || ref == "")) {
 		llm, err := rt.kit.Model(ref)
 		if err != nil {
 			return opts, err

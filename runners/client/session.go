@@ -37,6 +37,8 @@ type Options struct {
 	// Pool is where the command goes. The default is the pool in which the
 	// session started, or [events.DefaultPool] for a new one.
 	Pool events.Pool
+	// Worktree gives a new session a workspace of its own, in place of Workspace.
+	Worktree *events.Worktree
 	// ID makes the command safe to send again: a repeat has no effect. The default is random.
 	ID events.CommandID
 }
@@ -46,6 +48,11 @@ type Options struct {
 // durable when the call returns, whether or not a runner is about.
 func (s *Session) Send(ctx context.Context, prompt string, opts Options) (events.CommandID, error) {
 	return s.command(ctx, events.Command{Verb: events.VerbSend, Text: events.Text(prompt)}, opts)
+}
+
+// Launch starts a new session that runs a workflow.
+func (s *Session) Launch(ctx context.Context, workflow events.WorkflowStarted, opts Options) (events.CommandID, error) {
+	return s.command(ctx, events.Command{Verb: events.VerbLaunch, Workflow: &workflow}, opts)
 }
 
 // Resume carries on with a run that is unfinished, has failed or was cancelled.
@@ -71,16 +78,21 @@ func (s *Session) Rewind(ctx context.Context, req events.RewindRequested, opts O
 func (s *Session) command(ctx context.Context, cmd events.Command, opts Options) (events.CommandID, error) {
 	cmd.ID, cmd.Actor = cmp.Or(opts.ID, events.NewID[events.CommandID]()), s.client.actor
 	cmd.Workspace, cmd.Roots, cmd.Settings = events.Text(opts.Workspace), opts.Roots, opts.Settings
+	cmd.Worktree, cmd.Moves = opts.Worktree, opts.Pool != "" && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume)
 	if err := cmp.Or(cmd.Validate(), guard.Check(cmd.Settings)); err != nil {
 		return "", err
 	}
 	origin, err := s.Origin(ctx)
-	if errors.Is(err, ErrNotFound) && cmd.Verb == events.VerbSend {
-		if opts.Settings.Model == "" {
-			return "", events.Invalidf("session %s is new, so it needs a model: name one as PROVIDER/NAME", s.id)
-		}
-	} else if err != nil {
+	switch isNew := errors.Is(err, ErrNotFound) && cmd.Verb.Starts(); {
+	case isNew && cmd.Verb == events.VerbSend && opts.Settings.Model == "":
+		return "", events.Invalidf("session %s is new, so it needs a model: name one as PROVIDER/NAME", s.id)
+	case isNew:
+	case err != nil:
 		return "", err
+	case cmd.Verb == events.VerbLaunch && origin.Kind != events.KindWorkflow:
+		return "", events.Invalidf("session %s exists: choose another id", s.id)
+	case origin.Kind == events.KindWorkflow && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbCompact):
+		return "", events.Invalidf("session %s is a workflow, which has no conversation: name one of its agents", s.id)
 	}
 	cmd = guard.NewRedactor(guard.Secrets(os.Getenv, origin.Settings.With(cmd.Settings))).With(s.client.secrets).Command(cmd)
 	return cmd.ID, s.client.store.Send(ctx, s.id, cmp.Or(opts.Pool, origin.Pool, events.DefaultPool), cmd)
@@ -97,7 +109,7 @@ func (s *Session) Origin(ctx context.Context) (events.SessionStarted, error) {
 		return origin, err
 	}
 	for _, letter := range letters {
-		if letter.Unreadable == nil && letter.Command.Verb == events.VerbSend {
+		if letter.Unreadable == nil && letter.Command.Verb.Starts() {
 			return letter.Command.Start(s.id, letter.Pool), nil
 		}
 	}
@@ -158,7 +170,7 @@ func (s *Session) State(ctx context.Context) (*projections.State, error) {
 		if err != nil {
 			return nil, err
 		}
-		state.Session, state.Settings, state.Workspace = s.id, origin.Settings, origin.Workspace
+		state.Session, state.Kind, state.Settings, state.Workspace = s.id, origin.Kind, origin.Settings, origin.Workspace
 	}
 	if state.Seq == 0 || queued != "" {
 		state.Status, state.Error = events.StatusRunning, nil
@@ -193,10 +205,11 @@ func (s *Session) load(ctx context.Context) (*history.Cursor, events.CommandID, 
 	for _, letter := range letters {
 		switch cmd := letter.Command; {
 		case cursor.Recorded(cmd.ID):
-		case cmd.Verb == events.VerbSend, cmd.Verb == events.VerbResume:
+		case cmd.Verb.Starts(), cmd.Verb == events.VerbResume:
 			queued = cmd.ID
 		case cmd.Verb == events.VerbDecide && cursor.State.Awaits(cmd.Answer.ID):
-			queued, cursor.State.Approval = cmd.ID, nil
+			queued = cmd.ID
+			cursor.State.Expect(*cmd.Answer)
 		}
 	}
 	return cursor, queued, nil

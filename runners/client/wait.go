@@ -68,7 +68,7 @@ func (s *Session) Wait(ctx context.Context, command events.CommandID, observer O
 	if w.result == nil {
 		return cursor.State.Summary(), err
 	}
-	w.result.Events = cursor.State.Seq
+	w.result.Events, w.result.Worktrees = cursor.State.Seq, cursor.State.Summary().Worktrees
 	return *w.result, err
 }
 
@@ -140,7 +140,9 @@ func (w *waiter) after(state *projections.State, e events.Event) error {
 }
 
 func (w *waiter) commit(state *projections.State) error {
-	state.Take()
+	if state.Take(); state.Tidying() && state.Owned {
+		return nil
+	}
 	if w.result != nil || w.begun && state.Rewind == nil && (w.forChore && !state.Context.Asked || !w.forChore && !state.Running()) {
 		return errEnough
 	}

@@ -24,7 +24,7 @@ type errand struct {
 	*shift
 	// letter is the message in hand, if any.
 	letter *stream.Letter
-	// act allows effects. Without it a visit records commands, and carries out
+	// act allows effects. Without it a visit records commands, passes them on, and carries out
 	// a cancel or, when it is asked for by hand, a rewind or a compaction that needs no model.
 	act bool
 }
@@ -38,7 +38,8 @@ func (e errand) command() events.CommandID {
 
 // wants reports whether the errand would claim a session that nobody owns.
 func (e errand) wants(d *draft) bool {
-	return d.state.Cancelling || e.letter == nil && (d.state.Context.Asked || d.state.Rewind != nil) || e.act && d.state.Busy() && e.taking.Err() == nil
+	s := d.state
+	return s.Busy() && (s.Cancelling || len(s.Outbox) > 0 || e.letter == nil && (s.Context.Asked || s.Rewind != nil || s.Tidying()) || e.act && e.taking.Err() == nil)
 }
 
 // attend records a session's commands and sees to it that the session has an

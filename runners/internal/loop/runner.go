@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/shelf"
 )
 
 const (
@@ -23,6 +25,9 @@ const (
 	cancelSlots = 16
 	// commitGrace is how long a stopping runner tries to record its last results.
 	commitGrace = 10 * time.Second
+	// idleParents and parentLinger bound [Runner.parents].
+	idleParents  = 64
+	parentLinger = 2 * time.Minute
 )
 
 // Runner takes sessions. One runner may serve several pools at once.
@@ -36,6 +41,10 @@ type Runner struct {
 	signOff func(keep bool)
 	// untidy says that a claim of this runner may still stand.
 	untidy atomic.Bool
+	// parents holds what has been read of suspended sessions, since each report of a child brings another visit.
+	parents *shelf.Shelf[events.SessionID, *session]
+	// hearing has a channel, closed at its end, for each session that is being visited for a report.
+	hearing sync.Map
 }
 
 // New returns a runner. Runners that share lockDir, which may be "", take over
@@ -43,6 +52,7 @@ type Runner struct {
 func New(store *stream.Store, kit *agent.Kit, lockDir string, logger *slog.Logger) (*Runner, error) {
 	r := &Runner{id: events.NewID[events.RunnerID](), store: store, kit: kit, roll: roll(lockDir)}
 	r.logger = logger.With("runner", r.id)
+	r.parents = shelf.New[events.SessionID](idleParents, parentLinger, func(*session) {})
 	var err error
 	if r.host, err = os.Hostname(); err != nil {
 		return nil, err
@@ -54,7 +64,10 @@ func New(store *stream.Store, kit *agent.Kit, lockDir string, logger *slog.Logge
 }
 
 // Close comes after every call of Serve and Settle has returned.
-func (r *Runner) Close() { r.signOff(r.untidy.Load()) }
+func (r *Runner) Close() {
+	r.parents.Close()
+	r.signOff(r.untidy.Load())
+}
 
 // shift is one call of Serve. Its contexts end one after the other.
 type shift struct {
@@ -136,10 +149,12 @@ func (r *Runner) handle(ctx context.Context, d *stream.Delivery, e errand) error
 		return nil
 	}
 	// An owner that answers records the command itself, which saves reading the log here.
-	if r.store.Ping(ctx, d.Session) == stream.Working {
+	leave, mine := r.enter(ctx, d)
+	if !mine {
 		d.Return(stream.AckWait)
 		return nil
 	}
+	defer leave()
 	stop := every(stream.AckWait/4, d.Progress)
 	s, err := r.visit(ctx, d.Session, e)
 	stop()
@@ -153,7 +168,29 @@ func (r *Runner) handle(ctx context.Context, d *stream.Delivery, e errand) error
 	default:
 		d.Return(stream.AckWait)
 	}
+	if err == nil && s.State.Family.Suspended {
+		r.parents.Put(s.id, s)
+	}
 	return err
+}
+
+// enter reports whether a delivery needs a visit. Reports to one parent take turns, so that its log is read once and not by each.
+func (r *Runner) enter(ctx context.Context, d *stream.Delivery) (leave func(), mine bool) {
+	for start := time.Now(); r.store.Ping(ctx, d.Session) != stream.Working && time.Since(start) < stream.AckWait/2; {
+		if d.Command.Verb != events.VerbReport {
+			return func() {}, true
+		}
+		done := make(chan struct{})
+		other, taken := r.hearing.LoadOrStore(d.Session, done)
+		if !taken {
+			return func() { r.hearing.Delete(d.Session); close(done) }, true
+		}
+		select {
+		case <-other.(chan struct{}):
+		case <-time.After(pingPause):
+		}
+	}
+	return nil, false
 }
 
 // Create writes a new session's first commit, for a fork or an import. state is
@@ -176,11 +213,26 @@ func (r *Runner) Create(ctx context.Context, id events.SessionID, state *project
 }
 
 // Settle records a session's commands and carries out a cancel, and performs no
-// effect. It lets a command take hold when no runner is about.
+// effect. It lets a command take hold when no runner is about, also in the children that it concerns.
 func (r *Runner) Settle(ctx context.Context, id events.SessionID) error {
 	s, err := r.visit(ctx, id, errand{shift: &shift{ctx, ctx}})
-	if err == nil {
+	if err != nil {
+		return err
+	}
+	s.sweep(ctx, 0)
+	stopping := slices.DeleteFunc(slices.Clone(s.State.Family.Children), func(c projections.Child) bool { return !c.Stopped || c.Ended() })
+	if len(stopping) == 0 || s.State.Owned {
+		return nil
+	}
+	for _, c := range stopping {
+		if err := r.Settle(ctx, c.Child); err != nil {
+			return err
+		}
+	}
+	if err = r.attend(ctx, s, errand{shift: &shift{ctx, ctx}}); err == nil {
 		s.sweep(ctx, 0)
+	} else {
+		r.untidy.Store(true)
 	}
 	return err
 }

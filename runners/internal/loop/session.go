@@ -30,6 +30,9 @@ type session struct {
 }
 
 func (r *Runner) open(ctx context.Context, id events.SessionID) (*session, error) {
+	if s, kept := r.parents.Take(id); kept {
+		return s, nil
+	}
 	cursor, err := history.Open(r.store, id)
 	if err == nil {
 		err = cursor.Skip(ctx)
@@ -61,7 +64,7 @@ func (s *session) refresh(ctx context.Context) error {
 // admit removes a letter that no log could record, before it can be taken for a later session's.
 func (s *session) admit(ctx context.Context, letter stream.Letter) error {
 	reason := letter.Unreadable
-	if reason == nil && letter.Command.Verb != events.VerbSend && s.State.Seq == 0 && len(s.letters) == 0 {
+	if reason == nil && !letter.Command.Verb.Starts() && s.State.Seq == 0 && len(s.letters) == 0 {
 		// A server that is shutting down answers "not found" for what it has, so absence is checked again.
 		time.Sleep(absencePause)
 		if err := s.Read(ctx, history.Hooks{Strict: true}); err != nil {
@@ -82,11 +85,14 @@ func (s *session) admit(ctx context.Context, letter stream.Letter) error {
 // sweep removes the spent letters other than the one in hand. Any that it
 // misses is delivered again, and found spent.
 func (s *session) sweep(ctx context.Context, inHand stream.Position) {
-	for _, letter := range s.letters {
-		if letter.Position != inHand && s.Spent(letter.Command.ID) && s.store.Remove(ctx, letter) != nil {
-			return
+	failed := false
+	s.letters = slices.DeleteFunc(s.letters, func(letter stream.Letter) bool {
+		if !s.Spent(letter.Command.ID) {
+			return false
 		}
-	}
+		failed = failed || letter.Position != inHand && s.store.Remove(ctx, letter) != nil
+		return true
+	})
 }
 
 // draft is the next commit, and the state that it would lead to.
@@ -102,12 +108,13 @@ func (s *session) draft(facts ...events.Payload) *draft {
 	// The clock is cut to what the log keeps, so that this state equals one folded later.
 	d := &draft{of: s, state: s.State.Draft(), now: time.Now().UTC().Truncate(time.Microsecond)}
 	d.record(facts...)
+	obeyed := map[events.CommandID]bool{}
 	for _, letter := range s.letters {
 		if d.state.Rewind != nil { // what comes after a rewind is about the session as the rewind leaves it
 			break
 		}
-		id := letter.Command.ID
-		if !s.Recorded(id) && !slices.ContainsFunc(d.events, func(e events.Event) bool { return e.Cause == id }) {
+		if id := letter.Command.ID; !s.Recorded(id) && !obeyed[id] {
+			obeyed[id] = true
 			d.obey(letter)
 		}
 	}
@@ -117,44 +124,6 @@ func (s *session) draft(facts ...events.Payload) *draft {
 func (d *draft) record(list ...events.Payload) {
 	for _, data := range list {
 		d.add(d.of.runner.Actor(), "", data)
-	}
-}
-
-// obey records a command. Even one that changes nothing leaves an event, or a
-// later delivery of it would act on a later run.
-func (d *draft) obey(letter stream.Letter) {
-	cmd := d.of.kit.Redactor(d.state.Settings.With(letter.Command.Settings)).Command(letter.Command)
-	add := func(data events.Payload) { d.add(cmd.Actor, cmd.ID, data) }
-	if d.state.Seq == 0 {
-		add(cmd.Start(d.of.id, letter.Pool))
-	}
-	// The rules that come with an answer count only if the answer does.
-	if cmd.Verb == events.VerbDecide && !d.state.Awaits(cmd.Answer.ID) {
-		add(events.ApprovalIgnored(*cmd.Answer))
-		return
-	} else if cmd.Verb == events.VerbDecide {
-		add(*cmd.Answer)
-	}
-	if settings := d.state.Settings.With(cmd.Settings); !settings.Equal(d.state.Settings) {
-		add(events.SessionConfigured{Settings: settings})
-	}
-	if notice := d.state.Notice; notice != "" && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume && d.state.Status != events.StatusCompleted) {
-		add(events.UserMessage{Text: notice})
-	}
-	switch cmd.Verb {
-	case events.VerbRewind:
-		refusal := d.state.Unsettled()
-		if add(*cmd.Rewind); refusal != nil {
-			d.record(events.RewindRefused{Command: cmd.ID, Error: *refusal})
-		}
-	case events.VerbSend:
-		add(events.UserMessage{Text: cmd.Text})
-	case events.VerbResume:
-		add(events.SessionResumed{})
-	case events.VerbCompact:
-		add(events.CompactionRequested{})
-	case events.VerbCancel:
-		add(events.CancelRequested{})
 	}
 }
 

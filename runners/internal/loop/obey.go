@@ -1,0 +1,59 @@
+package loop
+
+import (
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+)
+
+// obey records a command. Even one that changes nothing leaves an event, or a
+// later delivery of it would act on a later run.
+func (d *draft) obey(letter stream.Letter) {
+	cmd := d.of.kit.Redactor(d.state.Settings.With(letter.Command.Settings)).Command(letter.Command)
+	add := func(data events.Payload) { d.add(cmd.Actor, cmd.ID, data) }
+	if d.state.Seq == 0 {
+		add(cmd.Start(d.of.id, letter.Pool))
+	}
+	// A workflow has one run and no conversation, so anything else only sees to it that this goes on.
+	if isWorkflow := d.state.Kind == events.KindWorkflow; isWorkflow && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbCompact) ||
+		cmd.Verb == events.VerbLaunch && (!isWorkflow || d.state.Run > 0) {
+		cmd.Verb = events.VerbResume
+	}
+	if cmd.Direction != nil {
+		add(*cmd.Direction)
+	} else if starts := cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume; starts && letter.Pool != d.state.Pool && (cmd.Moves || !d.state.Running()) {
+		add(events.SessionMoved{Pool: letter.Pool})
+	}
+	// The rules that come with an answer count only if the answer does.
+	if cmd.Verb == events.VerbDecide && !d.state.Awaits(cmd.Answer.ID) {
+		add(events.ApprovalIgnored(*cmd.Answer))
+		return
+	} else if cmd.Verb == events.VerbDecide {
+		add(*cmd.Answer)
+	}
+	if settings := d.state.Settings.With(cmd.Settings); !settings.Equal(d.state.Settings) {
+		add(events.SessionConfigured{Settings: settings})
+	}
+	if notice := d.state.Notice; notice != "" && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume && d.state.Status != events.StatusCompleted) &&
+		d.state.Kind != events.KindWorkflow {
+		add(events.UserMessage{Text: notice})
+	}
+	switch cmd.Verb {
+	case events.VerbRewind:
+		refusal := d.state.Unsettled()
+		if add(*cmd.Rewind); refusal != nil {
+			d.record(events.RewindRefused{Command: cmd.ID, Error: *refusal})
+		}
+	case events.VerbSend:
+		add(events.UserMessage{Text: cmd.Text})
+	case events.VerbResume:
+		add(events.SessionResumed{})
+	case events.VerbCompact:
+		add(events.CompactionRequested{})
+	case events.VerbCancel:
+		add(events.CancelRequested{})
+	case events.VerbLaunch:
+		add(*cmd.Workflow)
+	case events.VerbReport:
+		add(*cmd.Report)
+	}
+}

@@ -1,0 +1,182 @@
+package runners
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/client"
+	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/prompt"
+	"github.com/spool-runtime/spool/runners/internal/script"
+	"github.com/spool-runtime/spool/runners/internal/workflow"
+)
+
+// Workflow is a script and its arguments.
+type Workflow struct {
+	// Source is the JavaScript. File, if set, names it in errors, and is what its nested scripts are found from.
+	Source, File string
+	Args         events.JSON
+	// Reuses is an ended run whose finished agents stand in for the calls that match. Its
+	// script, arguments, workspace and settings count wherever this one and the task give none.
+	Reuses events.SessionID
+}
+
+// FindWorkflow reads a script from a file or else, by name, from a task's Dir, its Roots or their plugins.
+func FindWorkflow(task Task, fileOrName string) (Workflow, error) {
+	if info, err := os.Stat(fileOrName); err == nil && !info.IsDir() || strings.Contains(fileOrName, "/") || strings.HasSuffix(fileOrName, "js") && strings.Contains(fileOrName, ".") {
+		return readWorkflow(fileOrName)
+	}
+	src, err := sourcesOf(task)
+	if err != nil {
+		return Workflow{}, err
+	}
+	found, err := prompt.Workflow(src, fileOrName)
+	return Workflow{Source: found.Source, File: found.File}, err
+}
+
+func readWorkflow(name string) (Workflow, error) {
+	var source []byte
+	file, err := os.Open(name)
+	if err == nil {
+		defer file.Close()
+		source, err = io.ReadAll(io.LimitReader(file, script.MaxSource+1)) // the check refuses one that is too long
+	}
+	if err == nil {
+		name, err = filepath.Abs(name)
+	}
+	if err != nil {
+		return Workflow{}, events.Invalidf("cannot read the workflow (%v): name a JavaScript file, or a saved workflow", err)
+	}
+	if len(source) == 0 {
+		return Workflow{}, events.Invalidf("%s is empty: start it with `export const meta = {name: \"…\", description: \"…\"}`", name)
+	}
+	return Workflow{Source: string(source), File: name}, nil
+}
+
+// SavedWorkflows returns those that a task can name, by that name, and warnings about any that cannot be read.
+func SavedWorkflows(task Task) (map[string]Workflow, []events.Text, error) {
+	src, err := sourcesOf(task)
+	if err != nil {
+		return nil, nil, err
+	}
+	scripts, warnings := prompt.Workflows(src)
+	saved := map[string]Workflow{}
+	for _, found := range scripts {
+		saved[found.Name] = Workflow{Source: found.Source, File: found.File}
+	}
+	return saved, warnings, nil
+}
+
+func sourcesOf(task Task) (prompt.Sources, error) {
+	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
+	opts, err := options(task)
+	return agent.Sources(&projections.State{Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: task.Settings}), err
+}
+
+// Check compiles the script without running it, and returns its meta. An error has the file, line and column.
+func (w Workflow) Check() (meta events.JSON, err error) {
+	started, err := workflow.Start(w.File, w.Source, w.Args, time.Now())
+	return started.Meta, err
+}
+
+// RunWorkflow is [Runtime.Run] for a script, in a new session. The task has no prompt, and its
+// settings are those of the script's agents. The summary's Result is the script's, as JSON.
+func (rt *Runtime) RunWorkflow(ctx context.Context, w Workflow, task Task) (projections.Summary, error) {
+	started, opts, err := rt.prepareWorkflow(ctx, w, &task, true)
+	if err != nil {
+		return projections.Summary{}, err
+	}
+	return rt.foreground(ctx, task, opts, func(ctx context.Context, opts client.Options) (events.CommandID, error) {
+		return rt.Session(task.Session).Launch(ctx, started, opts)
+	})
+}
+
+// SubmitWorkflow is [Runtime.Submit] for a script.
+func (rt *Runtime) SubmitWorkflow(ctx context.Context, w Workflow, task Task, pool events.Pool) (*client.Session, error) {
+	started, opts, err := rt.prepareWorkflow(ctx, w, &task, false)
+	if err != nil {
+		return nil, err
+	}
+	opts.Pool = cmp.Or(pool, events.DefaultPool)
+	session := rt.Session(task.Session)
+	_, err = session.Launch(ctx, started, opts)
+	return session, err
+}
+
+func (rt *Runtime) prepareWorkflow(ctx context.Context, w Workflow, task *Task, here bool) (started events.WorkflowStarted, opts client.Options, err error) {
+	if task.Prompt != "" {
+		return started, opts, events.Invalidf("a workflow takes no prompt: pass what it needs as arguments")
+	}
+	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
+	if _, err := rt.Session(task.Session).Origin(ctx); !errors.Is(err, client.ErrNotFound) {
+		return started, opts, cmp.Or(err, events.Invalidf("session %s exists: choose another id, or go on with `spool workflow resume %[1]s`", task.Session))
+	}
+	var old events.WorkflowStarted
+	if w.Reuses != "" {
+		if old, err = rt.inherit(ctx, &w, task); err != nil {
+			return started, opts, err
+		}
+	}
+	if started, err = workflow.Start(w.File, w.Source, w.Args, time.Now()); err != nil {
+		return started, opts, err
+	}
+	if w.Reuses != "" { // so that a script that uses them makes the same calls
+		started.Seed, started.Clock, started.Reuses = old.Seed, old.Clock, w.Reuses
+	}
+	started.Budget = max(task.Settings.TokenBudget, 0)
+	opts, err = rt.prepareStart(ctx, task, &projections.State{Kind: events.KindWorkflow}, here)
+	return started, opts, err
+}
+
+// inherit fills a workflow and its task from the run that it reuses, and returns the start of that.
+func (rt *Runtime) inherit(ctx context.Context, w *Workflow, task *Task) (events.WorkflowStarted, error) {
+	old, damaged, err := rt.readSound(ctx, w.Reuses)
+	if err != nil {
+		return events.WorkflowStarted{}, err
+	}
+	switch {
+	case old.Kind != events.KindWorkflow:
+		return events.WorkflowStarted{}, events.Invalidf("session %s is not a workflow: `spool resume %[1]s` goes on with it", w.Reuses)
+	case !old.Status.Ended() && !damaged:
+		return events.WorkflowStarted{}, events.Invalidf("workflow %s has not ended: go on with `spool resume %[1]s`, or end it with `spool workflow stop %[1]s`", w.Reuses)
+	}
+	if w.Source == "" {
+		w.Source, w.File = string(old.Workflow.Script.Source), string(old.Workflow.Script.File)
+	}
+	w.Args = cmp.Or(w.Args, old.Workflow.Script.Args)
+	// What the reused agents did is in the old workspace, be that a worktree or not.
+	if old.Settings.Workspace = ""; old.Worktree != nil && old.Lease == projections.LeaseNone {
+		old.Workspace, old.Settings.Workspace = events.Text(old.Worktree.Source), events.WorkspaceWorktree
+	}
+	task.Dir, task.Settings = cmp.Or(task.Dir, string(old.Workspace)), old.Settings.With(task.Settings)
+	if task.Roots == nil {
+		task.Roots = agent.Sources(old).Roots
+	}
+	return old.Workflow.Script, nil
+}
+
+// readSound returns a session's state up to its first damaged record.
+func (rt *Runtime) readSound(ctx context.Context, id events.SessionID) (state *projections.State, damaged bool, err error) {
+	state, err = rt.Session(id).State(ctx)
+	if !errors.Is(err, events.ErrCorrupt) {
+		return state, false, err
+	}
+	state = &projections.State{}
+	for e, err := range rt.Session(id).Events(ctx) {
+		if err == nil {
+			state.Apply(e)
+		}
+	}
+	if state.Run == 0 {
+		return nil, true, err
+	}
+	return state, true, nil
+}
