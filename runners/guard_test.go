@@ -108,10 +108,10 @@ func TestABackgroundCommandLastsThroughAnApprovalAndEndsWithItsRunner(t *testing
 	}
 	receipts := payloads[events.ToolFinished](p.log("s"))
 	contains(t, "the reply", receipts[1].Output, "got hi")
-	contains(t, "the start", receipts[0].Output, "bg-1-0")
+	contains(t, "the start", receipts[0].Output, "bg-1-1-0")
 	p.stop()
 	p = w.start(w.data)
-	p.do("s", dir, toolCall("shell_output", "id", "bg-1-0"))
+	p.do("s", dir, toolCall("shell_output", "id", "bg-1-1-0"))
 	contains(t, "after a restart", payloads[events.ToolFinished](p.log("s"))[2].Output, "ended")
 }
 

@@ -57,7 +57,9 @@ func (in scope) shared(ctx context.Context, tool tools.Tool, j job, rel string, 
 	parent := cmp.Or(in.lineage.Parent, j.context.Session)
 	host := dirs.Host(in.store.Namespace(), parent)
 	var output string
-	if err = dirs.Sync(ctx, in.store, parent); err == nil {
+	syncing, stop := context.WithTimeout(ctx, lockWait)
+	defer stop()
+	if err = dirs.Sync(syncing, in.store, parent); err == nil {
 		if _, err := os.Stat(host); err != nil {
 			return "", fmt.Errorf("%s does not exist until an agent has been started", rundir.Visible)
 		}

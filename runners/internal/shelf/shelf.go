@@ -76,7 +76,8 @@ func (s *Shelf[K, V]) remove(fits func(*item[K, V]) bool) (value V, ok bool) {
 	if i < 0 {
 		return value, false
 	}
-	s.items[i].expiry.Stop()
-	value, s.items = s.items[i].value, slices.Delete(s.items, i, i+1)
-	return value, true
+	it := s.items[i]
+	it.expiry.Stop()
+	s.items = slices.Delete(s.items, i, i+1)
+	return it.value, true
 }
