@@ -74,7 +74,12 @@ func (l *Ledger) Preview(s *State, req events.RewindRequested, disk Disk) (Previ
 	p := Preview{Checkpoint: req.To, Scope: req.Scope, Unsafe: []UnsafeFile{}, NotCovered: []string{
 		"ignored files that a command changed", "git's own state, such as commits and the index", "anything outside the workspace",
 	}}
-	if req.Scope != events.ScopeFiles && s.Kind != events.KindWorkflow {
+	if s.Kind == events.KindWorkflow && req.Scope == events.ScopeConversation {
+		return Preview{}, events.Invalidf("session %s is a workflow, which has no conversation: rewind its files", s.Session)
+	} else if s.Kind == events.KindWorkflow {
+		p.Scope = events.ScopeFiles
+	}
+	if p.Scope != events.ScopeFiles {
 		if p.Conversation = target.before; req.Run {
 			p.Conversation = target.beforeRun
 		}
