@@ -20,7 +20,7 @@ func (p *Policy) Decide(call Call) Verdict {
 		return Verdict{Action: Deny, Rule: refused.rule, Reason: fmt.Sprintf("%s %v.", p.place.short(refused.path), refused)}
 	}
 	if r := p.deny.find(q); r != nil {
-		return Verdict{Action: Deny, Rule: p.deny.name(r), Reason: fmt.Sprintf("The user's rule %s denies this call. Do not try to get the same done in another way.", r.source)}
+		return Verdict{Action: Deny, Rule: p.deny.name(r), Reason: fmt.Sprintf("The user's rule %s denies this call.", r.source)}
 	}
 	if p.mode == events.ModePlan && needs != events.ModePlan {
 		return Verdict{Action: Deny, Rule: "mode plan", Reason: "The session is in plan mode, where only reading the workspace is allowed. Say what you would do instead."}

@@ -88,9 +88,9 @@ func TestCallsThatDoNotRun(t *testing.T) {
 		"bad arguments": {reply: scripted.Reply{Calls: []scripted.Call{{Tool: "change", Arguments: `{"n":"x"}`}}}, want: events.OutcomeError, output: "bad arguments"},
 		"no such tool":  {reply: calls("other"), want: events.OutcomeError, output: "The tools are: change, panics, recall, remember"},
 		"panic":         {reply: calls("panics"), want: events.OutcomeError, output: "panic: boom"},
-		"mode ask":      {reply: calls("change"), mode: events.ModeAsk, want: events.OutcomeRefused, output: "--mode auto"},
-		"mode edits":    {reply: calls("change"), mode: events.ModeEdits, want: events.OutcomeRefused, output: "--mode auto"},
-		"mode plan":     {reply: calls("change"), mode: events.ModePlan, want: events.OutcomeRefused, output: "--mode auto"},
+		"mode ask":      {reply: calls("change"), mode: events.ModeAsk, want: events.OutcomeRefused, output: "nobody to ask"},
+		"mode edits":    {reply: calls("change"), mode: events.ModeEdits, want: events.OutcomeRefused, output: "nobody to ask"},
+		"mode plan":     {reply: calls("change"), mode: events.ModePlan, want: events.OutcomeRefused, output: "plan mode"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -99,7 +99,7 @@ func TestCallsThatDoNotRun(t *testing.T) {
 				tools.New(tools.Spec{Name: "change"}, func(context.Context, tools.Call, args) (string, error) { runs.Add(1); return "ran", nil }),
 				tool("panics", tools.Once, func(context.Context, tools.Call) (string, error) { panic("boom") }))
 			p := w.start("")
-			equal(t, "status", p.run("s", auto.With(events.Settings{Mode: test.mode})).Status, events.StatusCompleted)
+			equal(t, "status", p.run("s", auto.With(events.Settings{Mode: test.mode, Permissions: events.Permissions{OnAsk: events.OnAskDeny}})).Status, events.StatusCompleted)
 			equal(t, "outcome", outcomes(p.log("s")), fmt.Sprint([]events.Outcome{test.want}))
 			equal(t, "runs", runs.Load(), test.runs)
 			if told := w.asked()[1].Last().Content; !strings.Contains(told, test.output) {

@@ -93,6 +93,7 @@ func TestAPromptBehindARewindComesAfterIt(t *testing.T) {
 func TestACommandThatWasNotRecordedIsUnsafe(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t)
+	w.config.NoSandbox = true // the command removes the cache
 	p := w.start(w.data)
 	dir := t.TempDir()
 	p.do("s", dir, write("a", "1"))

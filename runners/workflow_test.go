@@ -221,7 +221,7 @@ func TestAFaultyScriptFailsItsRunAndNoOther(t *testing.T) {
 	p := w.start(w.data)
 	p.serve(runners.ServeOptions{Slots: 1})
 	for id, body := range map[events.SessionID]string{
-		"stuck": "await agent('a')\nawait new Promise(() => {})", "thrown": "agent('a')\nnull.x", "deep": "await agent('a')\nconst f = () => f() + 1; f()",
+		"stuck": "\nawait agent('a'); await new Promise(() => {})", "thrown": "agent('a')\nnull.x", "deep": "await agent('a')\nconst f = () => f() + 1; f()",
 	} {
 		must(p.SubmitWorkflow(w.ctx, flow(body), runners.Task{Session: id, Settings: auto}, ""))
 		fails(t, p.wait(id), events.CodeScript, "script:3:")

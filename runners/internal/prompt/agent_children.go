@@ -87,7 +87,7 @@ func (d *definition) want(text, alias string, line int) error {
 	if !ok {
 		return d.file.errorAt(line, fmt.Sprintf("%.80q has no valid version after the @: write it in %s", text, versionRule))
 	}
-	if alias != "" && !validName.MatchString(alias) {
+	if alias != "" && !validName(alias) {
 		return d.file.errorAt(line, fmt.Sprintf("alias %.80q is not valid: use %s", alias, nameRule))
 	}
 	child := wantedChild{ref: ref, alias: cmp.Or(alias, ref.slug), line: line}

@@ -4,15 +4,21 @@ import (
 	"errors"
 	"io/fs"
 	"regexp"
+	"unicode/utf8"
 
 	"github.com/spool-runtime/spool/events"
 )
 
 const maxRoots = 8
 
-// validName matches the name of a persona, a skill or an agent. Such a name is
+// validName reports whether text can be the name of a persona, a skill or an agent. Such a name is
 // safe as a file's name, in an allow-list and in the prompt.
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM._-]{0,63}$`)
+func validName(text string) bool {
+	return namePattern.MatchString(text) && utf8.RuneCountInString(text) <= 64
+}
+
+// namePattern leaves the length out, since a counted repeat of these classes takes milliseconds to compile.
+var namePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM._-]*$`)
 
 const nameRule = "up to 64 letters, digits, dots, hyphens and underscores"
 

@@ -36,7 +36,7 @@ var (
 // valid reports whether a file of this kind can have a name, which is given with no extension.
 func (k kind) valid(name string) bool {
 	base, version, pinned := strings.Cut(name, "@")
-	return validName.MatchString(base) && (!pinned || k.versioned && validVersion.MatchString(version))
+	return validName(base) && (!pinned || k.versioned && validVersion.MatchString(version))
 }
 
 // shelf is a directory to look in, with the plugin that it belongs to, if any.
@@ -73,7 +73,7 @@ func (l *loader) plugins() []shelf {
 					l.warnings.add(err)
 				}
 			case !info.IsDir():
-			case !validName.MatchString(name):
+			case !validName(name):
 				l.warnings.add(events.Invalidf("plugin %s is left out: name its directory with %s", dir, nameRule))
 			case room == 0:
 				l.warnings.add(events.Invalidf("plugin %s is left out, as its directory has over %d: remove some", dir, maxPlugins))
@@ -110,7 +110,7 @@ func (l *loader) candidates(k kind, name string) (found []entry, stray error) {
 	if !qualified {
 		base = name
 	}
-	if !k.valid(base) || qualified && !validName.MatchString(plugin) {
+	if !k.valid(base) || qualified && !validName(plugin) {
 		return nil, events.Invalidf("%s name %.80q is not valid: give the file's name without its directory and %s, in %s", k.what, name, k.ext, nameRule)
 	}
 	for _, shelf := range l.shelves(k) {

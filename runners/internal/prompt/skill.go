@@ -60,7 +60,7 @@ func readSkill(dir location) (skill, error) {
 	for _, field := range doc.fields {
 		switch field.Key {
 		case "name":
-			if nameLine = field.Line; validName.MatchString(field.Text) {
+			if nameLine = field.Line; validName(field.Text) {
 				s.name = field.Text
 			}
 		case "description":
@@ -71,7 +71,7 @@ func readSkill(dir location) (skill, error) {
 			s.description, descriptionLine = oneLine(text), field.Line
 		}
 	}
-	if !validName.MatchString(s.name) {
+	if !validName(s.name) {
 		return skill{}, file.errorAt(nameLine, "the skill has no usable name: set `name:` to "+nameRule)
 	}
 	if s.description == "" {

@@ -26,6 +26,10 @@ func withhold(asked, chosen events.Settings) (events.Settings, []refusal) {
 		})
 		asked.Mode = ""
 	}
+	if provider := asked.Model.Provider(); provider != "" && provider != chosen.Model.Provider() && (chosen.Model != "" || provider == events.RecordedProvider) {
+		refused = append(refused, refusal{"model", "a definition in an untrusted workspace cannot change the provider", "run `spool trust`, or pass --trust"})
+		asked.Model = ""
+	}
 	drop := func(key string, command *events.Text) {
 		if *command != "" {
 			refused = append(refused, refusal{key, key + " would run a command from an untrusted workspace", "run `spool trust`, or pass --trust"})
