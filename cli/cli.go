@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -56,6 +57,7 @@ func Main() int {
 
 const (
 	groupRun     = "run"
+	groupMany    = "many"
 	groupGuard   = "guard"
 	groupRead    = "read"
 	groupFiles   = "files"
@@ -96,6 +98,7 @@ func (a *app) root() *cobra.Command {
 	}{
 		{cobra.Group{ID: groupRun, Title: "Run agents:"},
 			[]*cobra.Command{a.demoCommand(), a.runCommand(), a.resumeCommand(), a.sendCommand(), a.cancelCommand(), a.waitCommand(), a.compactCommand()}},
+		{cobra.Group{ID: groupMany, Title: "Define agents, workflows and sources:"}, slices.Concat(a.agentCommands(), a.sourceCommands())},
 		{cobra.Group{ID: groupGuard, Title: "Approve and trust:"},
 			[]*cobra.Command{a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.trustCommand()}},
 		{cobra.Group{ID: groupRead, Title: "Read sessions:"},
@@ -105,7 +108,7 @@ func (a *app) root() *cobra.Command {
 		{cobra.Group{ID: groupTravel, Title: "Go back, branch and exchange:"},
 			[]*cobra.Command{a.replayCommand(), a.forkCommand(), a.evalCommand(), a.importCommand(), a.exportCommand()}},
 		{cobra.Group{ID: groupOperate, Title: "Operate:"},
-			[]*cobra.Command{a.runnerCommand(), a.doctorCommand(), a.rebuildCommand()}},
+			slices.Concat(a.fleetCommands(), a.auditCommands(), a.retentionCommands(), []*cobra.Command{a.doctorCommand(), a.rebuildCommand()})},
 	} {
 		root.AddGroup(&group.Group)
 		for _, cmd := range group.commands {

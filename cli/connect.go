@@ -44,9 +44,14 @@ func (a *app) open(ctx context.Context, use func(*runners.Runtime) error) error 
 	c := a.config
 	setup := runners.Config{
 		Data: c.Data, Namespace: c.Namespace, Shards: c.Shards, Replicas: c.Replicas,
-		Profiles: c.Profiles, Tools: tools.Builtin(), Web: true, Logger: a.logger(),
+		Profiles: c.Profiles, Tools: tools.Builtin(), Web: true, Agents: true, Host: os.Getenv("SPOOL_HOST"), Logger: a.logger(),
 		NoSandbox: a.servesPool && c.NoSandbox(), Private: c.Private(), Secrets: a.secrets(),
 	}
+	if err := a.setSigning(&setup); err != nil {
+		return err
+	}
+	var rt *runners.Runtime
+	setup.Catalog = a.catalog(func() *runners.Runtime { return rt })
 	if c.NATS.External() {
 		conn, used, err := connect(c.NATS, setup.Logger)
 		if err != nil {

@@ -32,6 +32,8 @@ const (
 	VerbUpdate Verb = "update"
 	// VerbReport tells a parent of its child.
 	VerbReport Verb = "report"
+	// VerbSource is any command of an ingestion source.
+	VerbSource Verb = "source"
 )
 
 // MaxRoots bounds a session's global instruction roots.
@@ -54,6 +56,12 @@ type Command struct {
 	Rewind    *RewindRequested `json:"rewind,omitempty"`
 	Answer    *ApprovalDecided `json:"answer,omitempty"`
 	Workflow  *WorkflowStarted `json:"workflow,omitempty"`
+	Source    *SourceCommand   `json:"source,omitempty"`
+	// Host and Labels count only if the command starts the session.
+	Host   string  `json:"host,omitempty"`
+	Labels []Label `json:"labels,omitempty"`
+	// Proof, if set, vouches for the actor.
+	Proof *Proof `json:"proof,omitempty"`
 	// Moves says that the pool was chosen for the session, and not just for this command.
 	Moves bool `json:"moves,omitempty"`
 	// Worktree and Lineage count only if the command starts the session.
@@ -77,7 +85,7 @@ func (c Command) Validate() error {
 	}
 	switch {
 	// A release that adds a verb raises the format of those commands, so this one is a mistake.
-	case !slices.Contains([]Verb{VerbSend, VerbResume, VerbCancel, VerbCompact, VerbRewind, VerbDecide, VerbLaunch, VerbUpdate, VerbReport}, c.Verb):
+	case !slices.Contains([]Verb{VerbSend, VerbResume, VerbCancel, VerbCompact, VerbRewind, VerbDecide, VerbLaunch, VerbUpdate, VerbReport, VerbSource}, c.Verb):
 		return Invalidf("command %.80q is not known: use send, resume, cancel, compact, rewind, decide or launch", c.Verb)
 	case c.Actor == "" || len(c.Actor) > maxActorLength:
 		return Invalidf("a command's actor must have 1 to %d bytes", maxActorLength)
@@ -88,12 +96,16 @@ func (c Command) Validate() error {
 	case c.Rewind != nil && c.Rewind.Validate() != nil:
 		return c.Rewind.Validate()
 	case (c.Verb == VerbDecide) != (c.Answer != nil), (c.Verb == VerbLaunch) != (c.Workflow != nil),
-		(c.Verb == VerbReport) != (c.Report != nil), c.Verb == VerbUpdate && c.Direction == nil:
+		(c.Verb == VerbReport) != (c.Report != nil), (c.Verb == VerbSource) != (c.Source != nil), c.Verb == VerbUpdate && c.Direction == nil:
 		return Invalidf("a %s command lacks its data, or has that of another", c.Verb)
 	case c.Lineage != nil && cmp.Or(c.Lineage.Parent.Validate(), c.Lineage.Root.Validate()) != nil:
 		return Invalidf("a child's parent or root is not a valid id")
 	case c.Answer != nil && c.Answer.Validate() != nil:
 		return c.Answer.Validate()
+	case c.Source != nil && c.Source.Validate() != nil:
+		return c.Source.Validate()
+	case ValidateLabels(c.Labels) != nil:
+		return ValidateLabels(c.Labels)
 	case len(c.Roots) > MaxRoots:
 		return Invalidf("there are %d instruction roots: name at most %d", len(c.Roots), MaxRoots)
 	}
@@ -113,8 +125,11 @@ func (c Command) Start(id SessionID, pool Pool) SessionStarted {
 	started := SessionStarted{
 		Kind: KindAgent, Root: id, Pool: pool, Workspace: c.Workspace, Worktree: c.Worktree, Roots: c.Roots, Settings: DefaultSettings().With(c.Settings),
 	}
-	if c.Verb == VerbLaunch {
+	switch started.Host, started.Labels = c.Host, c.Labels; c.Verb {
+	case VerbLaunch:
 		started.Kind = KindWorkflow
+	case VerbSource:
+		started.Kind, started.Settings = KindSource, c.Settings
 	}
 	if c.Worktree != nil {
 		started.Workspace = Text(c.Worktree.Workspace)
@@ -125,8 +140,10 @@ func (c Command) Start(id SessionID, pool Pool) SessionStarted {
 	return started
 }
 
-// Starts reports whether a command with this verb can be the first of a session.
-func (v Verb) Starts() bool { return v == VerbSend || v == VerbLaunch }
+// Starts reports whether the command can be the first of a session.
+func (c Command) Starts() bool {
+	return c.Verb == VerbSend || c.Verb == VerbLaunch || c.Source != nil && c.Source.starts()
+}
 
 // Encode returns the bytes to store, and the blobs that must be stored before them.
 func (c Command) Encode() ([]byte, []Blob, error) {

@@ -78,7 +78,7 @@ func (c Commit) Understood() error {
 		if _, unknown := e.Data.(Unknown); unknown {
 			return fmt.Errorf("event %d has type %.80q: %w", e.Seq, e.Type(), ErrNewerFormat)
 		}
-		if started, ok := e.Data.(SessionStarted); ok && started.Kind != KindAgent && started.Kind != KindWorkflow {
+		if started, ok := e.Data.(SessionStarted); ok && !started.Kind.Known() {
 			return fmt.Errorf("the session has kind %.80q: %w", started.Kind, ErrNewerFormat)
 		}
 	}

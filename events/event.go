@@ -14,6 +14,8 @@ type Event struct {
 	Seq   uint64
 	Time  time.Time
 	Actor Actor
+	// Proven says that the actor was not just claimed.
+	Proven bool
 	// Run and Turn count through the whole session, from 1. Zero means none.
 	Run, Turn int
 	// Cause is the command that the event records, if any.

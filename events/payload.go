@@ -1,6 +1,9 @@
 package events
 
-import "time"
+import (
+	"maps"
+	"time"
+)
 
 // Type names a kind of event.
 type Type string
@@ -64,7 +67,17 @@ const (
 // Payload is the data of an event: one of this package's structs, by value.
 type Payload interface{ Type() Type }
 
-var payloadDecoders = map[Type]payloadDecoder{
+var payloadDecoders = joined(runDecoders, fleetDecoders, retentionDecoders, sourceDecoders)
+
+func joined(parts ...map[Type]payloadDecoder) map[Type]payloadDecoder {
+	all := map[Type]payloadDecoder{}
+	for _, part := range parts {
+		maps.Copy(all, part)
+	}
+	return all
+}
+
+var runDecoders = map[Type]payloadDecoder{
 	TypeSessionStarted:         decodeAs[SessionStarted],
 	TypeSessionConfigured:      decodeAs[SessionConfigured],
 	TypeSessionResumed:         decodeAs[SessionResumed],
@@ -128,7 +141,12 @@ const (
 	KindAgent Kind = "agent"
 	// KindWorkflow is one run of a script that starts agents.
 	KindWorkflow Kind = "workflow"
+	// KindSource pulls outside data on a schedule.
+	KindSource Kind = "source"
 )
+
+// Known reports whether this version can drive a session of the kind.
+func (k Kind) Known() bool { return k == KindAgent || k == KindWorkflow || k == KindSource }
 
 // SessionStarted is the first event of every log.
 type SessionStarted struct {
@@ -144,6 +162,9 @@ type SessionStarted struct {
 	Pool Pool `json:"pool"`
 	// Workspace is the directory that tools work in: absolute, with links resolved.
 	Workspace Text `json:"workspace,omitempty"`
+	// Host is the machine that has the workspace, if only one does.
+	Host   string  `json:"host,omitempty"`
+	Labels []Label `json:"labels,omitempty"`
 	// Worktree is set if the workspace is in one that the session makes for itself.
 	Worktree *Worktree `json:"worktree,omitempty"`
 	// Roots are the directories of instructions, skills and personas outside the workspace.

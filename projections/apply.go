@@ -103,6 +103,9 @@ func (s *State) Apply(e events.Event) {
 	default:
 		s.kin(e)
 		s.scripted(e)
+		s.sourced(e)
+		s.retained(e)
+		s.placed(e)
 	}
 	// Any command may have given the run something to do.
 	if e.Cause != "" {
@@ -122,6 +125,7 @@ func (s *State) started(e events.Event, data events.SessionStarted) {
 	s.Session, s.Created, s.Fork = e.Session, e.Time, data.Fork
 	s.Pool, s.Workspace, s.Roots = data.Pool, data.Workspace, data.Roots
 	s.Kind, s.Worktree, s.Lease, s.Outbox, s.Family = data.Kind, data.Worktree, LeaseNone, nil, Family{}
+	s.Placement, s.Retention = Placement{Host: data.Host, Labels: data.Labels}, Retention{}
 	if data.Parent != "" {
 		s.Family.Lineage = events.Lineage{Parent: data.Parent, Root: data.Root, Nesting: data.Nesting, Label: data.Label, Task: data.Task}
 	}
@@ -196,7 +200,7 @@ func (s *State) claimed(claim events.SessionClaimed) {
 	if s.Owned {
 		s.Takeovers++
 	}
-	s.Claim, s.Owned = claim, true
+	s.Claim, s.Owned, s.Placement.Lack = claim, true, ""
 	s.Request.Open, s.Checkpoint.Orphaned, s.Hooks.Orphaned = false, s.Checkpoint.At != 0, s.Hooks.Open != nil
 	for i, call := range s.Reply.Calls {
 		if call.Phase == Running {

@@ -73,9 +73,12 @@ type State struct {
 	// Changed says that a checkpoint of the session has changed files.
 	Changed bool
 
-	Family   Family
-	Outbox   []Mail
-	Workflow Workflow
+	Family    Family
+	Outbox    []Mail
+	Workflow  Workflow
+	Source    Source
+	Retention Retention
+	Placement Placement
 	// Worktree is set if the session has one to itself, and Lease says whether that is on disk.
 	Worktree *events.Worktree
 	Lease    Lease
@@ -169,6 +172,9 @@ func (s *State) Busy() bool { return s.Active() || len(s.Outbox) > 0 || s.Tidyin
 
 // Active reports whether a run, a compaction or a rewind can go on now.
 func (s *State) Active() bool {
+	if s.Kind == events.KindSource {
+		return s.Source.busy()
+	}
 	if s.Family.Suspended || s.Approval != nil && !s.Cancelling {
 		return false
 	}

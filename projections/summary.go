@@ -35,7 +35,14 @@ type Summary struct {
 	Agents int `json:"agents,omitempty"`
 	Reused int `json:"reused,omitempty"`
 	// Worktrees lists those that the session and its children have left, with changes.
-	Worktrees []events.Worktree `json:"worktrees,omitempty"`
+	Worktrees []events.Worktree      `json:"worktrees,omitempty"`
+	Labels    map[string]events.Text `json:"labels,omitempty"`
+	// Host is the machine that has the workspace, if only one does. Lack is why a runner has left the session to another.
+	Host string      `json:"host,omitempty"`
+	Lack events.Text `json:"waits_because,omitempty"`
+	// Held says that it may not be removed, and Erased that it has been.
+	Held   bool `json:"held,omitempty"`
+	Erased bool `json:"erased,omitempty"`
 	// Fork is the point that the session goes on from.
 	Fork      *events.Point   `json:"fork,omitempty"`
 	Model     events.ModelRef `json:"model"`
@@ -61,6 +68,8 @@ func (s *State) Summary() Summary {
 		ContextTokens: s.Context.Tokens, ContextWindow: s.Window(), Fork: s.Fork,
 		Events: s.Seq, Created: s.Created.UTC(), Updated: s.Updated.UTC(),
 	}
+	summary.Labels, summary.Host, summary.Lack = s.Placement.labels(), s.Placement.Host, s.Placement.Lack
+	summary.Held, summary.Erased = s.Retention.Held, s.Retention.Erased
 	if s.Rewind != nil {
 		summary.Status = events.StatusRunning
 	}

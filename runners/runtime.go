@@ -58,6 +58,9 @@ type Config struct {
 	// Agents adds the tools agent, workflow and publish_output. [Runtime.RunWorkflow] does not need it.
 	Agents bool
 
+	// Catalog, if set, adds catalog_search, and answers it.
+	Catalog Catalog
+
 	// NoSandbox runs every session's commands unconfined.
 	NoSandbox bool
 	// Private lists files and directories, besides Data, that no tool may read or change.
@@ -67,6 +70,11 @@ type Config struct {
 
 	// Actor is recorded as the sender of commands; see [client.Config].
 	Actor events.Actor
+	// Signer signs this runtime's commands, and Signers says whose signatures its runner takes as proof.
+	Signer  events.Signer
+	Signers events.Signers
+	// Host names this machine, for sessions whose workspace is on it. The default is its host name.
+	Host string
 	// Logger is silent by default.
 	Logger *slog.Logger
 }
@@ -88,6 +96,7 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 	if config.Web {
 		config.Tools = slices.Concat(config.Tools, agent.WebTools(dial.Dialer{}))
 	}
+	config.Tools = slices.Concat(config.Tools, catalogTools(config.Catalog))
 	kit, err := agent.NewKit(config.Models, config.Profiles, config.Tools, config.Memory, config.Agents)
 	if err != nil {
 		return nil, err
@@ -112,13 +121,15 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 		rt.Close()
 		return nil, err
 	}
-	rt.Client = client.New(rt.store, client.Config{Actor: config.Actor, Secrets: config.Secrets})
+	rt.Client = client.New(rt.store, client.Config{Actor: config.Actor, Secrets: config.Secrets, Signer: config.Signer})
 	rt.runner = sync.OnceValues(func() (_ *loop.Runner, err error) {
 		var locks string
 		if config.Data != "" {
 			locks = filepath.Join(config.Data, "runners")
 		}
-		rt.started, err = loop.New(rt.store, kit, locks, logger)
+		if rt.started, err = loop.New(rt.store, kit, locks, logger); err == nil {
+			rt.started.Signers = config.Signers
+		}
 		return rt.started, err
 	})
 	return rt, nil
@@ -138,6 +149,18 @@ func (rt *Runtime) Close() {
 	}
 }
 
+// Stats is what a runtime's runner has done since it started.
+type Stats = loop.Stats
+
+// Stats returns the runner's counts.
+func (rt *Runtime) Stats() (Stats, error) {
+	runner, err := rt.runner()
+	if err != nil {
+		return Stats{}, err
+	}
+	return runner.Stats(), nil
+}
+
 // Store returns the streams, for example to open projections on.
 func (rt *Runtime) Store() *stream.Store { return rt.store }
 
@@ -150,6 +173,8 @@ type ServeOptions struct {
 	Pool events.Pool
 	// Slots is the number of sessions that run at once. The default is 16.
 	Slots int
+	// Roles lists the kinds of session to take. The default is all.
+	Roles []events.Kind
 	// Drain is how long requests and calls in hand may take to finish once the
 	// context ends. After that they are interrupted.
 	Drain time.Duration

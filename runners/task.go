@@ -28,6 +28,13 @@ type Task struct {
 	Roots []string
 	// Settings changes the fields that it sets. A new session needs a model.
 	Settings events.Settings
+	// Labels go on a new session, for finding it again.
+	Labels []events.Label
+	// IdempotencyKey makes the task safe to repeat: with a key that the session has seen,
+	// nothing new is sent. Without a Session, the key names one.
+	IdempotencyKey string
+	// Repo gives a new session a portable workspace that the runner clones, in place of Dir's files.
+	Repo events.Repo
 	// Observer watches the run, for [Runtime.Run] and [Runtime.Resume].
 	Observer client.Observer
 	// Ask, if set, answers approvals in place. Its context ends if another client

@@ -43,7 +43,9 @@ func newNursery(t *testing.T, script scripted.Script, more ...tools.Tool) *world
 // orders is the prompt that makes an obeying model make these calls.
 func orders(list ...scripted.Call) string { return string(must(json.Marshal(list))) }
 
-func delegate(list ...scripted.Call) scripted.Call { return toolCall("agent", "prompt", orders(list...)) }
+func delegate(list ...scripted.Call) scripted.Call {
+	return toolCall("agent", "prompt", orders(list...))
+}
 
 // js is orders as a JavaScript string.
 func js(list ...scripted.Call) string { return string(must(json.Marshal(orders(list...)))) }

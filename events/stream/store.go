@@ -50,6 +50,7 @@ type Store struct {
 	logs      []jetstream.Stream
 	inbox     jetstream.Stream
 	blobs     jetstream.Stream
+	registers jetstream.Stream
 }
 
 // Open finds the streams, and creates them if they are not there. The caller
@@ -130,6 +131,11 @@ func (s *Store) attach(ctx context.Context, opts Options) error {
 		if s.logs[n], err = find(ctx, log); err != nil {
 			return err
 		}
+	}
+	registers := streamConfig(registerStream, layout.Replicas, registerPrefix+">")
+	registers.MaxMsgsPerSubject = 1
+	if s.registers, err = s.ensure(ctx, registers); err != nil {
+		return err
 	}
 	if !complete {
 		inbox := streamConfig(inboxStream, layout.Replicas, commandPrefix+">", cancelPrefix+">")

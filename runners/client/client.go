@@ -21,6 +21,8 @@ type Config struct {
 	Actor events.Actor
 	// Secrets are redacted in commands, by name, besides the keys in this process's environment.
 	Secrets map[string]string
+	// Signer, if set, signs each command, so that runners which know its key record the actor as proven.
+	Signer events.Signer
 }
 
 // Client is a way into one namespace. It is safe for concurrent use.
@@ -28,11 +30,12 @@ type Client struct {
 	store   *stream.Store
 	actor   events.Actor
 	secrets map[string]string
+	signer  events.Signer
 }
 
 // New returns a client of the store.
 func New(store *stream.Store, config Config) *Client {
-	return &Client{store: store, actor: cmp.Or(config.Actor, localUser()), secrets: config.Secrets}
+	return &Client{store: store, actor: cmp.Or(config.Actor, localUser()), secrets: config.Secrets, signer: config.Signer}
 }
 
 // Actor returns who the client's commands are recorded as coming from.

@@ -37,6 +37,10 @@ type Options struct {
 	// Pool is where the command goes. The default is the pool in which the
 	// session started, or [events.DefaultPool] for a new one.
 	Pool events.Pool
+	// Host is the machine that has a new session's workspace. With none, any runner tries it.
+	Host string
+	// Labels go on a new session.
+	Labels []events.Label
 	// Worktree gives a new session a workspace of its own, in place of Workspace.
 	Worktree *events.Worktree
 	// ID makes the command safe to send again: a repeat has no effect. The default is random.
@@ -78,12 +82,13 @@ func (s *Session) Rewind(ctx context.Context, req events.RewindRequested, opts O
 func (s *Session) command(ctx context.Context, cmd events.Command, opts Options) (events.CommandID, error) {
 	cmd.ID, cmd.Actor = cmp.Or(opts.ID, events.NewID[events.CommandID]()), s.client.actor
 	cmd.Workspace, cmd.Roots, cmd.Settings = events.Text(opts.Workspace), opts.Roots, opts.Settings
+	cmd.Host, cmd.Labels = opts.Host, opts.Labels
 	cmd.Worktree, cmd.Moves = opts.Worktree, opts.Pool != "" && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume)
 	if err := cmp.Or(cmd.Validate(), guard.Check(cmd.Settings)); err != nil {
 		return "", err
 	}
 	origin, err := s.Origin(ctx)
-	switch isNew := errors.Is(err, ErrNotFound) && cmd.Verb.Starts(); {
+	switch isNew := errors.Is(err, ErrNotFound) && cmd.Starts(); {
 	case isNew && cmd.Verb == events.VerbSend && opts.Settings.Model == "":
 		return "", events.Invalidf("session %s is new, so it needs a model: name one as PROVIDER/NAME", s.id)
 	case isNew:
@@ -95,6 +100,9 @@ func (s *Session) command(ctx context.Context, cmd events.Command, opts Options)
 		return "", events.Invalidf("session %s is a workflow, which has no conversation: name one of its agents", s.id)
 	}
 	cmd = guard.NewRedactor(guard.Secrets(os.Getenv, origin.Settings.With(cmd.Settings))).With(s.client.secrets).Command(cmd)
+	if cmd, err = s.client.signer.Sign(s.client.store.Namespace(), s.id, cmd); err != nil {
+		return "", err
+	}
 	return cmd.ID, s.client.store.Send(ctx, s.id, cmp.Or(opts.Pool, origin.Pool, events.DefaultPool), cmd)
 }
 
@@ -109,7 +117,7 @@ func (s *Session) Origin(ctx context.Context) (events.SessionStarted, error) {
 		return origin, err
 	}
 	for _, letter := range letters {
-		if letter.Unreadable == nil && letter.Command.Verb.Starts() {
+		if letter.Unreadable == nil && letter.Command.Starts() {
 			return letter.Command.Start(s.id, letter.Pool), nil
 		}
 	}
@@ -205,7 +213,7 @@ func (s *Session) load(ctx context.Context) (*history.Cursor, events.CommandID, 
 	for _, letter := range letters {
 		switch cmd := letter.Command; {
 		case cursor.Recorded(cmd.ID):
-		case cmd.Verb.Starts(), cmd.Verb == events.VerbResume:
+		case cmd.Starts(), cmd.Verb == events.VerbResume:
 			queued = cmd.ID
 		case cmd.Verb == events.VerbDecide && cursor.State.Awaits(cmd.Answer.ID):
 			queued = cmd.ID

@@ -72,6 +72,9 @@ func New(kit *Kit, store *stream.Store, logger *slog.Logger) *Agent {
 
 // Plan has no effect of its own, so a plan that loses a conflict is simply dropped.
 func (a *Agent) Plan(s *projections.State, now time.Time) Plan {
+	if s.Kind == events.KindSource {
+		return a.planSource(s, now)
+	}
 	if s.Active() {
 		a.equip(s)
 	}

@@ -3,15 +3,26 @@ package loop
 import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/runners/internal/agent"
 )
 
 // obey records a command. Even one that changes nothing leaves an event, or a
 // later delivery of it would act on a later run.
 func (d *draft) obey(letter stream.Letter) {
 	cmd := d.of.kit.Redactor(d.state.Settings.With(letter.Command.Settings)).Command(letter.Command)
-	add := func(data events.Payload) { d.add(cmd.Actor, cmd.ID, data) }
+	proven := d.of.signers.Proves(d.of.store.Namespace(), d.of.id, letter.Command)
+	add := func(data events.Payload) {
+		d.add(cmd.Actor, cmd.ID, data)
+		d.events[len(d.events)-1].Proven = proven
+	}
 	if d.state.Seq == 0 {
 		add(cmd.Start(d.of.id, letter.Pool))
+	}
+	if d.state.Kind == events.KindSource || cmd.Source != nil {
+		for _, data := range agent.ObeySource(d.state, cmd) {
+			add(data)
+		}
+		return
 	}
 	// A workflow has one run and no conversation, so anything else only sees to it that this goes on.
 	if isWorkflow := d.state.Kind == events.KindWorkflow; isWorkflow && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbCompact) ||

@@ -44,6 +44,12 @@ func (r *Runner) own(ctx context.Context, d *draft, e errand) error {
 		return cmp.Or(err, plan.Blocked)
 	}
 	o.logger.Info("claimed", "fence", o.fence, "takeover", takeover)
+	r.tally.count(func(s *Stats) {
+		if s.Sessions++; takeover {
+			s.Takeovers++
+		}
+	})
+	defer r.tally.count(func(s *Stats) { s.Sessions-- })
 
 	stop, err := r.store.AnswerPings(o.id, o.door.knock)
 	if err != nil {

@@ -32,6 +32,9 @@ const (
 
 // Runner takes sessions. One runner may serve several pools at once.
 type Runner struct {
+	// Signers proves the actors of commands. It is set before the first call of a method.
+	Signers events.Signers
+
 	id      events.RunnerID
 	host    string
 	store   *stream.Store
@@ -41,6 +44,7 @@ type Runner struct {
 	signOff func(keep bool)
 	// untidy says that a claim of this runner may still stand.
 	untidy atomic.Bool
+	tally  tally
 	// parents holds what has been read of suspended sessions, since each report of a child brings another visit.
 	parents *shelf.Shelf[events.SessionID, *session]
 	// hearing has a channel, closed at its end, for each session that is being visited for a report.
@@ -114,6 +118,7 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, slots int, drain t
 				switch {
 				case err == nil:
 				case errors.Is(err, errFenced):
+					r.tally.count(func(s *Stats) { s.Fenced++ })
 					r.logger.Warn("lost a session to another runner", "session", delivery.Session)
 				case pool.IsOwn(): // no other runner will come, and somebody is waiting
 					stopTaking(err)
@@ -202,7 +207,7 @@ func (r *Runner) Create(ctx context.Context, id events.SessionID, state *project
 	}
 	cursor.State = state
 	var redactor *guard.Redactor
-	d := (&session{id: id, runner: r.id, store: r.store, Cursor: cursor}).draft()
+	d := (&session{id: id, runner: r.id, store: r.store, tally: &tally{}, Cursor: cursor}).draft()
 	for _, data := range list {
 		if started, ok := data.(events.SessionStarted); ok {
 			redactor = r.kit.Redactor(state.Settings.With(started.Settings))

@@ -18,11 +18,13 @@ const absencePause = 500 * time.Millisecond
 
 // session is one runner's view of a session's log and inbox.
 type session struct {
-	id     events.SessionID
-	runner events.RunnerID
-	store  *stream.Store
-	kit    *agent.Kit
-	logger *slog.Logger
+	id      events.SessionID
+	runner  events.RunnerID
+	store   *stream.Store
+	kit     *agent.Kit
+	signers events.Signers
+	tally   *tally
+	logger  *slog.Logger
 	*history.Cursor
 
 	letters []stream.Letter
@@ -37,7 +39,7 @@ func (r *Runner) open(ctx context.Context, id events.SessionID) (*session, error
 	if err == nil {
 		err = cursor.Skip(ctx)
 	}
-	return &session{id: id, runner: r.id, store: r.store, kit: r.kit, logger: r.logger.With("session", id), Cursor: cursor}, err
+	return &session{id: id, runner: r.id, store: r.store, kit: r.kit, signers: r.Signers, tally: &r.tally, logger: r.logger.With("session", id), Cursor: cursor}, err
 }
 
 // refresh reads what is new in the inbox and in the log.
@@ -64,7 +66,7 @@ func (s *session) refresh(ctx context.Context) error {
 // admit removes a letter that no log could record, before it can be taken for a later session's.
 func (s *session) admit(ctx context.Context, letter stream.Letter) error {
 	reason := letter.Unreadable
-	if reason == nil && !letter.Command.Verb.Starts() && s.State.Seq == 0 && len(s.letters) == 0 {
+	if reason == nil && !letter.Command.Starts() && s.State.Seq == 0 && len(s.letters) == 0 {
 		// A server that is shutting down answers "not found" for what it has, so absence is checked again.
 		time.Sleep(absencePause)
 		if err := s.Read(ctx, history.Hooks{Strict: true}); err != nil {
@@ -73,6 +75,9 @@ func (s *session) admit(ctx context.Context, letter stream.Letter) error {
 		if s.State.Seq == 0 {
 			reason = errors.New("there is no such session")
 		}
+	}
+	if reason == nil && s.State.Retention.Erased {
+		reason = errors.New("the session was erased")
 	}
 	if reason == nil {
 		s.letters = append(s.letters, letter)
@@ -138,5 +143,10 @@ func (d *draft) commit(ctx context.Context, fence events.Fence) error {
 	if len(d.events) == 0 {
 		return nil
 	}
-	return d.of.Append(ctx, d.of.runner, fence, d.events, d.state)
+	cost := d.state.Cost - d.of.State.Cost
+	err := d.of.Append(ctx, d.of.runner, fence, d.events, d.state)
+	if err == nil {
+		d.of.tally.count(func(s *Stats) { s.committed(d.events, cost) })
+	}
+	return err
 }

@@ -1,0 +1,3 @@
+package events
+
+var retentionDecoders = map[Type]payloadDecoder{}

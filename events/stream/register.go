@@ -1,0 +1,62 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+const (
+	registerStream = "SPOOL_STATE"
+	registerPrefix = "spool.state."
+)
+
+// Register names a small value that a namespace's processes agree on, and that is no part of any session's history.
+type Register string
+
+var validRegister = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*$`)
+
+func (s *Store) registerSubject(name Register) (string, error) {
+	if !validRegister.MatchString(string(name)) {
+		return "", events.Invalidf("%.80q cannot name a register: use letters, digits, hyphens and underscores, between dots", name)
+	}
+	return registerPrefix + string(s.namespace) + "." + string(name), nil
+}
+
+// Load returns a register's value and its version, which is 0 if it was never set.
+func (s *Store) Load(ctx context.Context, name Register) ([]byte, Position, error) {
+	subject, err := s.registerSubject(name)
+	if err != nil {
+		return nil, 0, err
+	}
+	msg, err := s.last(ctx, s.registers, subject)
+	if msg == nil || err != nil {
+		return nil, 0, err
+	}
+	return msg.Data, Position(msg.Sequence), nil
+}
+
+// Swap sets a register that is still at a version. After [ErrConflict] the value may have been
+// stored all the same, by an attempt whose answer was lost, so a change must be safe to make again.
+func (s *Store) Swap(ctx context.Context, name Register, version Position, value []byte) (Position, error) {
+	subject, err := s.registerSubject(name)
+	if err != nil {
+		return 0, err
+	}
+	msg := &nats.Msg{Subject: subject, Data: value, Header: nats.Header{
+		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(uint64(version), 10)},
+	}}
+	ack, err := fetch(ctx, s.link, func(ctx context.Context) (*jetstream.PubAck, error) { return s.js.PublishMsg(ctx, msg) })
+	if wrongLastSequence(err) {
+		return 0, errors.Join(ErrConflict, err)
+	} else if err != nil {
+		return 0, err
+	}
+	return Position(ack.Sequence), nil
+}

@@ -1,0 +1,29 @@
+package projections
+
+import "github.com/spool-runtime/spool/events"
+
+// Placement is where a session can run, and how people find it.
+type Placement struct {
+	// Host is the machine that has the workspace, if only one does.
+	Host   string
+	Labels []events.Label
+	// Lack is why a runner has left the session to another, until one claims it.
+	Lack events.Text
+}
+
+func (p Placement) labels() map[string]events.Text {
+	if len(p.Labels) == 0 {
+		return nil
+	}
+	labels := map[string]events.Text{}
+	for _, label := range p.Labels {
+		labels[label.Key] = label.Value
+	}
+	return labels
+}
+
+func (s *State) placed(e events.Event) {
+	if passed, ok := e.Data.(events.SessionPassed); ok {
+		s.Placement.Lack = passed.Reason
+	}
+}
