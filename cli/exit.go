@@ -114,7 +114,7 @@ func verdict(s projections.Summary) error {
 
 func statusOf(code events.Code) int {
 	switch code {
-	case events.CodeMaxTurns, events.CodeTokenBudget, events.CodeMaxUSD, events.CodeContextTooLarge:
+	case events.CodeMaxTurns, events.CodeTokenBudget, events.CodeMaxUSD, events.CodeNamespaceBudget, events.CodeContextTooLarge:
 		return exitLimit
 	default:
 		return exitFailed

@@ -23,6 +23,7 @@ const (
 	CodeMaxTurns         Code = "max_turns"
 	CodeTokenBudget      Code = "token_budget"
 	CodeMaxUSD           Code = "max_usd"
+	CodeNamespaceBudget  Code = "namespace_budget"
 	CodeContextTooLarge  Code = "context_too_large"
 	CodeBadPrompt        Code = "prompt_not_readable"
 	CodeTakeovers        Code = "too_many_takeovers"

@@ -22,6 +22,7 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/budget"
 	"github.com/spool-runtime/spool/runners/internal/loop"
 	"github.com/spool-runtime/spool/runners/model"
 	"github.com/spool-runtime/spool/runners/tools"
@@ -121,6 +122,7 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 		rt.Close()
 		return nil, err
 	}
+	kit.Budget = budget.Open(rt.store, logger)
 	rt.Client = client.New(rt.store, client.Config{Actor: config.Actor, Secrets: config.Secrets, Signer: config.Signer})
 	rt.runner = sync.OnceValues(func() (_ *loop.Runner, err error) {
 		var locks string

@@ -16,7 +16,7 @@ func (k *Kit) Try(ctx context.Context, llm model.Model, s *projections.State) (e
 	out, err := k.render(s, intent, rendering{})
 	var usage events.Usage
 	for failures := 0; err == nil; failures++ {
-		switch result := attempt(ctx, llm, out, s.Settings, failures, func(model.Delta) {}).(type) {
+		switch result := k.attempt(ctx, llm, out, s.Settings, failures, func(model.Delta) {}).(type) {
 		case events.AssistantMessage:
 			return result, usage.Plus(result.Usage), nil
 		case events.ModelFailed:

@@ -54,7 +54,7 @@ func (a *Agent) generate(s *projections.State) func(context.Context) []events.Pa
 	}
 	return func(ctx context.Context) []events.Payload {
 		a.sent = out
-		result := attempt(ctx, llm, out, settings, request.Failures, show)
+		result := a.kit.attempt(ctx, llm, out, settings, request.Failures, show)
 		if reply, ok := result.(events.AssistantMessage); ok && verifies {
 			result = events.CompactionVerified{Missed: compaction.Missed(reply.Blocks.Text()), Usage: reply.Usage}
 		}
@@ -65,8 +65,8 @@ func (a *Agent) generate(s *projections.State) func(context.Context) []events.Pa
 	}
 }
 
-// attempt sends a request once. It returns the reply or the failure, or nil if ctx ended before anything was spent.
-func attempt(ctx context.Context, llm model.Model, out rendering, settings events.Settings, failures int, show func(model.Delta)) events.Payload {
+// send sends a request once. It returns the reply or the failure, or nil if ctx ended before anything was spent.
+func send(ctx context.Context, llm model.Model, out rendering, settings events.Settings, failures int, show func(model.Delta)) events.Payload {
 	open, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	idle := time.AfterFunc(settings.IdleTimeout, func() { cancel(errIdle) })

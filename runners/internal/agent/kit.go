@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/budget"
 	"github.com/spool-runtime/spool/runners/internal/prices"
 	"github.com/spool-runtime/spool/runners/internal/provider"
 	"github.com/spool-runtime/spool/runners/internal/rundir"
@@ -41,6 +42,8 @@ type Kit struct {
 	NoSandbox bool
 	Private   []string
 	Secrets   map[string]string
+	// Budget, if set, covers every model request.
+	Budget *budget.Account
 	// Step, for tests, is called before each file operation of a checkpoint.
 	Step func(op string) error
 }
@@ -137,6 +140,9 @@ func (k *Kit) Tree(root string, opts tree.Options) (*tree.Tree, error) {
 func (k *Kit) Close() {
 	k.sites.close()
 	k.engines.Close()
+	if k.Budget != nil {
+		k.Budget.Close()
+	}
 }
 
 // Profile returns a model's window and prices, as far as they are known.
