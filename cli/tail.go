@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
@@ -20,7 +21,7 @@ func (a *app) tailCommand() *cobra.Command {
 		Use:     "tail [ID]",
 		Short:   "Follow events as they are stored",
 		Long:    "Follow one session, which need not exist yet, or every session of the namespace, until Ctrl-C.",
-		Example: "  spool tail --type 'tool.*' --json",
+		Example: "  spool tail --type 'tool.*' --json\n  spool tail --durable siem --from-start --json >> events.jsonl",
 		Args:    takes(0, 1),
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) (err error) {
 			if len(args) > 0 {
@@ -40,5 +41,6 @@ func (a *app) tailCommand() *cobra.Command {
 	}
 	types.declare(cmd.Flags())
 	cmd.Flags().BoolVar(&opts.FromStart, "from-start", false, "begin with the events that are already stored")
+	cmd.Flags().Var(config.Given(&opts.Durable), "durable", "keep the place under `NAME`, and carry on from it with no gap")
 	return cmd
 }

@@ -101,13 +101,14 @@ type storedCommit struct {
 
 // storedEvent is written with a [Payload], and read with raw data until its type is known.
 type storedEvent[D any] struct {
-	Type  Type      `json:"type"`
-	Time  int64     `json:"time"`
-	Actor Actor     `json:"actor,omitempty"`
-	Run   int       `json:"run,omitempty"`
-	Turn  int       `json:"turn,omitempty"`
-	Cause CommandID `json:"cause,omitempty"`
-	Data  D         `json:"data"`
+	Type   Type      `json:"type"`
+	Time   int64     `json:"time"`
+	Actor  Actor     `json:"actor,omitempty"`
+	Proven bool      `json:"proven,omitempty"`
+	Run    int       `json:"run,omitempty"`
+	Turn   int       `json:"turn,omitempty"`
+	Cause  CommandID `json:"cause,omitempty"`
+	Data   D         `json:"data"`
 }
 
 // Encode returns the bytes to store, and the blobs that must be stored before them.
@@ -120,7 +121,7 @@ func (c Commit) Encode() ([]byte, []Blob, error) {
 		if e.Data == nil || e.Type() == "" {
 			return nil, nil, errors.New("an event needs data")
 		}
-		list[i] = storedEvent[Payload]{e.Type(), e.Time.UnixMicro(), e.Actor, e.Run, e.Turn, e.Cause, e.Data}
+		list[i] = storedEvent[Payload]{e.Type(), e.Time.UnixMicro(), e.Actor, e.Proven, e.Run, e.Turn, e.Cause, e.Data}
 		if e.Actor == c.Writer.Actor() {
 			list[i].Actor = ""
 		}
@@ -146,6 +147,18 @@ func (c Commit) Encode() ([]byte, []Blob, error) {
 	stored.Blobs = append(stored.Blobs, imageBlobs(c.Events)...)
 	data, err := out.encode(stored)
 	return data, out.blobs, err
+}
+
+// NeededBlobs returns the blobs that a stored commit lists, and reads none of them.
+func NeededBlobs(data []byte) ([]Hash, error) {
+	in := &source{}
+	var stored struct {
+		Blobs []Hash `json:"blobs"`
+	}
+	if err := in.decode(data, &stored, false); err != nil {
+		return nil, in.blame("a commit", err)
+	}
+	return stored.Blobs, nil
 }
 
 // DecodeCommit reads a stored commit of the given session. The error matches
@@ -191,7 +204,7 @@ func decodeEvent(in *source, format int, data []byte) (Event, error) {
 			return Event{}, err
 		}
 	}
-	e := Event{Time: time.UnixMicro(s.Time).UTC(), Actor: s.Actor, Run: s.Run, Turn: s.Turn, Cause: s.Cause}
+	e := Event{Time: time.UnixMicro(s.Time).UTC(), Actor: s.Actor, Proven: s.Proven, Run: s.Run, Turn: s.Turn, Cause: s.Cause}
 	// JSON has no form for a year outside this range.
 	if year := e.Time.Year(); s.Type == "" || len(s.Data) == 0 || year < 0 || year > 9999 {
 		return Event{}, errors.New("it has no type, time or data")

@@ -14,7 +14,7 @@ type Event struct {
 	Seq   uint64
 	Time  time.Time
 	Actor Actor
-	// Proven says that the actor was not just claimed.
+	// Proven says that the commit's writer checked a [Proof] of the actor. Otherwise the actor is only claimed.
 	Proven bool
 	// Run and Turn count through the whole session, from 1. Zero means none.
 	Run, Turn int
@@ -43,11 +43,12 @@ func (e Event) MarshalJSON() ([]byte, error) {
 		Type      Type            `json:"type"`
 		Time      time.Time       `json:"time"`
 		Actor     Actor           `json:"actor"`
+		Proven    bool            `json:"proven,omitempty"`
 		Run       int             `json:"run,omitempty"`
 		Turn      int             `json:"turn,omitempty"`
 		Cause     CommandID       `json:"cause,omitempty"`
 		Data      json.RawMessage `json:"data"`
-	}{e.Namespace, e.Session, e.Seq, e.Type(), e.Time.UTC(), e.Actor, e.Run, e.Turn, e.Cause, data})
+	}{e.Namespace, e.Session, e.Seq, e.Type(), e.Time.UTC(), e.Actor, e.Proven, e.Run, e.Turn, e.Cause, data})
 	if err != nil || e.stored == nil {
 		return known, err
 	}

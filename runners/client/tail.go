@@ -2,11 +2,8 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
@@ -18,6 +15,9 @@ type TailOptions struct {
 	Session events.SessionID
 	// FromStart includes the events that are already stored.
 	FromStart bool
+	// Durable names a place that is kept in the store. A tail with that name carries on from there,
+	// whatever FromStart says. It misses no event, and after a kill or an error may repeat the last ones.
+	Durable string
 	// Ready is called once the starting point is fixed: no later event is missed.
 	Ready func()
 	// Damage is told of a commit that does not decode, and the tail goes on.
@@ -28,47 +28,28 @@ type TailOptions struct {
 // Tail passes the namespace's events to fn, one at a time, until ctx ends or fn
 // fails. Each session's events come in order; sessions have none among themselves.
 func (c *Client) Tail(ctx context.Context, opts TailOptions, fn func(events.Event) error) error {
-	sources, err := c.store.Sources(opts.Session)
-	if err != nil {
-		return err
-	}
-	starts := make([]stream.Position, len(sources))
-	for i := 0; i < len(sources) && !opts.FromStart; i++ {
-		if starts[i], err = sources[i].End(ctx); err != nil {
-			return err
+	follow := stream.FollowOptions{Session: opts.Session, FromStart: opts.FromStart, Ready: opts.Ready}
+	if opts.Durable != "" {
+		if events.SessionID(opts.Durable).Validate() != nil {
+			return events.Invalidf("%.80q cannot name a durable tail: use 1 to %d letters, digits, hyphens and underscores", opts.Durable, events.MaxIDLength)
 		}
-	}
-	if opts.Ready != nil {
-		opts.Ready()
+		follow.Durable = stream.Register("tail." + opts.Durable)
 	}
 	var mu sync.Mutex
-	var stopped bool
-	each := func(r stream.Record) (err error) {
+	var failed error
+	return c.store.Follow(ctx, follow, func(_ context.Context, r stream.Record) error {
 		mu.Lock()
 		defer mu.Unlock()
-		if stopped {
-			return errEnough
-		}
-		if r.Damage != nil {
-			if err = fmt.Errorf("session %s: %w", r.Session, r.Damage); opts.Damage != nil {
+		if failed == nil && r.Damage != nil {
+			if err := fmt.Errorf("session %s: %w", r.Session, r.Damage); opts.Damage != nil {
 				opts.Damage(err)
-				return nil
+			} else {
+				failed = err
 			}
 		}
-		for i := 0; i < len(r.Commit.Events) && err == nil; i++ {
-			err = fn(r.Commit.Events[i])
+		for i := 0; i < len(r.Commit.Events) && failed == nil; i++ {
+			failed = fn(r.Commit.Events[i])
 		}
-		stopped = err != nil
-		return err
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	for i, source := range sources {
-		group.Go(func() error {
-			if err := source.Scan(ctx, starts[i], stream.Live, each); !errors.Is(err, errEnough) {
-				return err
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+		return failed
+	})
 }

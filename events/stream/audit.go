@@ -1,0 +1,52 @@
+package stream
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+const (
+	// AuditStream holds one JSON message for each event that a relay has passed on.
+	AuditStream = "SPOOL_AUDIT"
+
+	auditSubjects = "spool.audit."
+	// auditWindow is how long the stream knows a repeat. The server keeps each id in memory for that long.
+	auditWindow = time.Hour
+)
+
+// CreateAuditStream creates [AuditStream], with the store's number of replicas. One that exists is left as it is.
+func (s *Store) CreateAuditStream(ctx context.Context) error {
+	if err := s.retry(ctx, patience, s.ensureAudit); err != nil {
+		return fmt.Errorf("create stream %s: %w", AuditStream, err)
+	}
+	return nil
+}
+
+func (s *Store) ensureAudit(ctx context.Context) error {
+	_, err := s.ensure(ctx, AuditStreamConfig(s.blobs.CachedInfo().Config.Replicas))
+	return err
+}
+
+// AuditStreamConfig is the configuration that [Store.CreateAuditStream] uses.
+func AuditStreamConfig(replicas int) jetstream.StreamConfig {
+	config := streamConfig(AuditStream, replicas, auditSubjects+">")
+	config.Duplicates, config.DenyDelete = auditWindow, true
+	return config
+}
+
+// plainType keeps a type that another program wrote from acting as subject syntax.
+var plainType = regexp.MustCompile(`^[\w-]{1,40}(\.[\w-]{1,40}){0,3}$`)
+
+func relaySubject(e events.Event) string {
+	name := string(e.Type())
+	if !plainType.MatchString(name) {
+		name = "unknown"
+	}
+	return fmt.Sprintf("%s%s.%s.%s", auditSubjects, e.Namespace, e.Session, name)
+}

@@ -1,0 +1,220 @@
+package stream
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+const (
+	// saveEvery bounds what a durable reader sees again after it is killed.
+	saveEvery = 100 * time.Millisecond
+	// lastSaveTimeout bounds how long a reader that is told to stop waits for NATS.
+	lastSaveTimeout = 10 * time.Second
+)
+
+// ErrReplaced ends a durable reader when another has started under its name.
+var ErrReplaced = errors.New("another reader has taken over")
+
+// FollowOptions configure [Store.Follow].
+type FollowOptions struct {
+	// Session limits the reader to one session, which need not exist yet.
+	Session events.SessionID
+	// FromStart includes the commits that are already stored. A place that was saved comes first.
+	FromStart bool
+	// Durable, if set, is where the reader's place is kept.
+	Durable Register
+	// Ready is called once the starting point is fixed: no later commit is missed.
+	Ready func()
+}
+
+// place is how far a reader has come in each source.
+type place struct {
+	// Reader makes each reader's bytes its own, so that it can tell its write from another's.
+	Reader  string           `json:"reader"`
+	Store   string           `json:"store"`
+	Session events.SessionID `json:"session,omitempty"`
+	Marks   []mark           `json:"marks"`
+}
+
+// mark is the last commit that was passed on. Its hash shows whether positions still mean what they did.
+type mark struct {
+	Position Position    `json:"position"`
+	Hash     events.Hash `json:"hash,omitzero"`
+}
+
+// follower moves a place forward, and only past what fn has taken.
+type follower struct {
+	store   *Store
+	opts    FollowOptions
+	sources []Source
+	version Position
+	saved   []byte
+
+	mu    sync.Mutex
+	place place
+}
+
+// Follow passes commits to fn until ctx ends or fn fails. Sources are read side
+// by side, so fn must be safe for concurrent use; a session's commits come in
+// order. A durable reader misses none across restarts, and after a kill sees the last ones again.
+func (s *Store) Follow(ctx context.Context, opts FollowOptions, fn func(context.Context, Record) error) error {
+	f, err := s.follower(ctx, opts)
+	if err != nil {
+		return err
+	}
+	return f.run(ctx, fn)
+}
+
+func (s *Store) follower(ctx context.Context, opts FollowOptions) (f *follower, err error) {
+	f = &follower{store: s, opts: opts}
+	if f.sources, err = s.Sources(opts.Session); err != nil {
+		return nil, err
+	}
+	f.place = place{Reader: events.NewID[string](), Store: s.id, Session: opts.Session, Marks: make([]mark, len(f.sources))}
+	if opts.Durable != "" {
+		if f.saved, f.version, err = s.Load(ctx, opts.Durable); err != nil {
+			return nil, err
+		}
+	}
+	if f.version != 0 {
+		return f, f.resume(ctx)
+	}
+	for i := 0; i < len(f.sources) && !opts.FromStart; i++ {
+		if f.place.Marks[i].Position, err = f.sources[i].End(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return f, nil
+}
+
+// resume takes the saved marks that still hold. For any other it starts over: a repeat is better than a gap.
+func (f *follower) resume(ctx context.Context) error {
+	var old place
+	readable := json.Unmarshal(f.saved, &old) == nil
+	if readable && old.Session != f.opts.Session {
+		what := "every session"
+		if old.Session != "" {
+			what = "session " + string(old.Session)
+		}
+		return events.Invalidf("the reader of that name follows %s: follow the same, or choose another name", what)
+	}
+	lost := !readable || old.Store != f.place.Store || len(old.Marks) != len(f.sources)
+	for i := 0; i < len(f.sources) && !lost; i++ {
+		m := old.Marks[i]
+		end, err := f.sources[i].End(ctx)
+		if err != nil {
+			return err
+		}
+		// A commit that is gone was erased, and its tombstone lies further on.
+		found, err := f.sources[i].Digest(ctx, m.Position)
+		if err != nil {
+			return err
+		}
+		lost = end < m.Position || !found.IsZero() && !m.Hash.IsZero() && found != m.Hash
+	}
+	if lost {
+		f.store.logger.Warn("the log is not the one that this reader left, so it starts from the beginning", "reader", f.opts.Durable)
+	} else {
+		f.place.Marks = old.Marks
+	}
+	return nil
+}
+
+// fresh reports whether the reader has passed nothing on yet.
+func (f *follower) fresh() bool {
+	return !slices.ContainsFunc(f.place.Marks, func(m mark) bool { return m.Position != 0 })
+}
+
+func (f *follower) run(ctx context.Context, fn func(context.Context, Record) error) error {
+	if err := f.takeOver(ctx); err != nil {
+		return err
+	}
+	if f.opts.Ready != nil {
+		f.opts.Ready()
+	}
+	group, running := errgroup.WithContext(ctx)
+	for i, start := range slices.Clone(f.place.Marks) {
+		group.Go(func() error {
+			return f.sources[i].Scan(running, start.Position, Live, func(r Record) error {
+				if err := running.Err(); err != nil {
+					return err
+				}
+				if err := fn(running, r); err != nil {
+					return err
+				}
+				f.mu.Lock()
+				defer f.mu.Unlock()
+				f.place.Marks[i] = mark{r.Position, r.Commit.Hash}
+				return nil
+			})
+		})
+	}
+	if f.opts.Durable == "" {
+		return group.Wait()
+	}
+	group.Go(func() (err error) {
+		for err == nil {
+			if err = sleep(running, saveEvery); err == nil {
+				err = f.save(running)
+			}
+		}
+		return err
+	})
+	err := group.Wait()
+	if !errors.Is(err, ErrReplaced) {
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastSaveTimeout)
+		defer cancel()
+		if err := f.save(last); err != nil {
+			f.store.logger.Warn("the reader's place was not saved, so it will see its last events again", "error", err)
+		}
+	}
+	return err
+}
+
+// takeOver makes the place this reader's. One that still runs finds out when it next saves.
+func (f *follower) takeOver(ctx context.Context) error {
+	for f.opts.Durable != "" {
+		if err := f.save(ctx); !errors.Is(err, ErrReplaced) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *follower) save(ctx context.Context) error {
+	f.mu.Lock()
+	value, err := json.Marshal(f.place)
+	f.mu.Unlock()
+	if err != nil || bytes.Equal(value, f.saved) {
+		return err
+	}
+	for {
+		version, err := f.store.Swap(ctx, f.opts.Durable, f.version, value)
+		if err == nil {
+			f.version, f.saved = version, value
+			return nil
+		}
+		var found []byte
+		if errors.Is(err, ErrConflict) {
+			found, version, err = f.store.Load(ctx, f.opts.Durable)
+		}
+		if err != nil {
+			return fmt.Errorf("save the place of %s: %w", f.opts.Durable, err)
+		}
+		f.version = version
+		var holder place
+		if json.Unmarshal(found, &holder) != nil || holder.Reader != f.place.Reader {
+			return fmt.Errorf("%w as %s: run one at a time", ErrReplaced, f.opts.Durable)
+		}
+	}
+}
