@@ -71,7 +71,8 @@ type ChildStarted struct {
 	// Settings is what its definition and the call ask for. It gets no more than the parent has.
 	Settings  Settings  `json:"settings,omitempty,omitzero"`
 	Allowance Allowance `json:"allowance,omitempty,omitzero"`
-	// Worktree is set if it gets a workspace of its own, and Workflow if it is one.
+	// Portable or Worktree is set if it gets a workspace of its own, and Workflow if it is one.
+	Portable *Portable        `json:"portable,omitempty"`
 	Worktree *Worktree        `json:"worktree,omitempty"`
 	Workflow *WorkflowStarted `json:"workflow,omitempty"`
 }
@@ -126,7 +127,9 @@ func (s Status) Ended() bool {
 }
 
 // ChildrenAdopted follows the checkpoint, if any, that makes the changes of ended children the session's own.
-type ChildrenAdopted struct{}
+type ChildrenAdopted struct {
+	Conflicts []Conflict `json:"conflicts,omitempty"`
+}
 
 // MessagesSent says that the commands which stem from events up to Through are in their sessions' inboxes.
 type MessagesSent struct {
@@ -157,6 +160,7 @@ type WorkspaceKind string
 const (
 	WorkspaceLocal    WorkspaceKind = "local"
 	WorkspaceWorktree WorkspaceKind = "worktree"
+	WorkspacePortable WorkspaceKind = "portable"
 )
 
 // Worktree is a git worktree that a session has to itself.
@@ -201,8 +205,10 @@ func (s Settings) validateTree() error {
 		return Invalidf("the limit on children is %d: give 0 to %d", s.MaxChildren, MaxChildren)
 	case s.MaxDepth < None || s.MaxDepth > MaxDepth:
 		return Invalidf("the limit on depth is %d: give 0 to %d", s.MaxDepth, MaxDepth)
-	case s.Workspace != "" && s.Workspace != WorkspaceLocal && s.Workspace != WorkspaceWorktree:
-		return Invalidf("workspace %.80q is not available: use local or worktree", s.Workspace)
+	case s.Workspace != "" && s.Workspace != WorkspaceLocal && s.Workspace != WorkspaceWorktree && s.Workspace != WorkspacePortable:
+		return Invalidf("workspace %.80q is not known: use local, worktree or portable", s.Workspace)
+	case s.Sharing != "" && s.Sharing != Isolated && s.Sharing != Shareable:
+		return Invalidf("workspace_sharing %.80q is not known: use isolated or shareable", s.Sharing)
 	case len(s.Agent.Slug)+len(s.Agent.Version) > maxListSize:
 		return Invalidf("the agent's name and version come to over %d KiB: shorten them", maxListSize>>10)
 	}

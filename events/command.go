@@ -64,7 +64,8 @@ type Command struct {
 	Proof *Proof `json:"proof,omitempty"`
 	// Moves says that the pool was chosen for the session, and not just for this command.
 	Moves bool `json:"moves,omitempty"`
-	// Worktree and Lineage count only if the command starts the session.
+	// Portable, Worktree and Lineage count only if the command starts the session.
+	Portable *Portable `json:"portable,omitempty"`
 	Worktree *Worktree `json:"worktree,omitempty"`
 	Lineage  *Lineage  `json:"lineage,omitempty"`
 	// Direction is set in a command from the parent, and Report in one from a child.
@@ -104,8 +105,8 @@ func (c Command) Validate() error {
 		return c.Answer.Validate()
 	case c.Source != nil && c.Source.Validate() != nil:
 		return c.Source.Validate()
-	case ValidateLabels(c.Labels) != nil:
-		return ValidateLabels(c.Labels)
+	case cmp.Or(ValidateLabels(c.Labels), c.Portable.validate()) != nil:
+		return cmp.Or(ValidateLabels(c.Labels), c.Portable.validate())
 	case len(c.Roots) > MaxRoots:
 		return Invalidf("there are %d instruction roots: name at most %d", len(c.Roots), MaxRoots)
 	}
@@ -125,6 +126,7 @@ func (c Command) Start(id SessionID, pool Pool) SessionStarted {
 	started := SessionStarted{
 		Kind: KindAgent, Root: id, Pool: pool, Workspace: c.Workspace, Worktree: c.Worktree, Roots: c.Roots, Settings: DefaultSettings().With(c.Settings),
 	}
+	started.Portable, started.Sharing = c.Portable, cmp.Or(c.Settings.Sharing, Isolated)
 	switch started.Host, started.Labels = c.Host, c.Labels; c.Verb {
 	case VerbLaunch:
 		started.Kind = KindWorkflow

@@ -39,6 +39,8 @@ const (
 	CodeNotResolved   Code = "not_resolved" // a definition, a workflow or a model was not found, or is not valid
 	CodeBadAnswer     Code = "answer_does_not_fit_schema"
 	CodeScript        Code = "script_failed"
+	CodePortable      Code = "workspace_not_available" // a portable workspace could not be cloned, written out or set up
+	CodeConflict      Code = "patch_conflict"          // a portable child changed files that have changed in its parent
 	CodeWorktree      Code = "worktree_failed"
 )
 

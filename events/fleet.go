@@ -7,11 +7,15 @@ import (
 
 // The events of placement.
 const (
-	TypeSessionPassed Type = "session.passed"
+	TypeSessionPassed   Type = "session.passed"
+	TypeSessionPlaced   Type = "session.placed"
+	TypeWorkspaceCloned Type = "workspace.cloned"
 )
 
 var fleetDecoders = map[Type]payloadDecoder{
-	TypeSessionPassed: decodeAs[SessionPassed],
+	TypeSessionPassed:   decodeAs[SessionPassed],
+	TypeSessionPlaced:   decodeAs[SessionPlaced],
+	TypeWorkspaceCloned: decodeAs[WorkspaceCloned],
 }
 
 // Label marks a session, for finding it again.
@@ -54,11 +58,22 @@ type SessionPassed struct {
 // Type implements [Payload].
 func (SessionPassed) Type() Type { return TypeSessionPassed }
 
-// Repo is a git repository that runners clone.
-type Repo struct {
-	URL string `json:"url"`
-	// Ref is a branch, a tag or a commit. The default is the repository's HEAD.
-	Ref string `json:"ref,omitempty"`
-	// Credential names a secret of the runner's: the variable SPOOL_CREDENTIAL_NAME.
-	Credential string `json:"credential,omitempty"`
+// Sharing says whether launches of an agent may share an environment.
+type Sharing string
+
+// The ways of sharing.
+const (
+	Isolated Sharing = "isolated"
+	// Shareable launches join a running session of the same bundle, owner and project, as threads.
+	Shareable Sharing = "shareable"
+)
+
+// SessionPlaced says where a shareable session runs, and why.
+type SessionPlaced struct {
+	// Joined is the session whose runner, workspace and MCP connections it uses, if that is another.
+	Joined SessionID `json:"joined,omitempty"`
+	Reason Text      `json:"reason"`
 }
+
+// Type implements [Payload].
+func (SessionPlaced) Type() Type { return TypeSessionPlaced }

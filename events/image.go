@@ -71,7 +71,7 @@ type Change struct {
 	Doubt Code `json:"doubt,omitempty"`
 }
 
-// imageBlobs returns the blobs that the events' images name. Their writer has stored them.
+// imageBlobs returns the blobs that the events name by themselves. Their writer has stored them.
 func imageBlobs(list []Event) []Hash {
 	var names []Hash
 	seen := map[Hash]bool{{}: true}
@@ -82,6 +82,10 @@ func imageBlobs(list []Event) []Hash {
 			changes = []Change{data.Change}
 		case WorkspaceBound:
 			changes = data.Changes
+		case interface{ blobs() []Hash }:
+			for _, name := range data.blobs() {
+				changes = append(changes, Change{After: Image{Blob: name}})
+			}
 		}
 		for _, change := range changes {
 			for _, name := range []Hash{change.Before.Blob, change.After.Blob} {

@@ -165,6 +165,9 @@ type SessionStarted struct {
 	// Host is the machine that has the workspace, if only one does.
 	Host   string  `json:"host,omitempty"`
 	Labels []Label `json:"labels,omitempty"`
+	// Portable is set if the workspace lives in the log. Workspace is then only where it was launched from.
+	Portable *Portable `json:"portable,omitempty"`
+	Sharing  Sharing   `json:"workspace_sharing,omitempty"`
 	// Worktree is set if the workspace is in one that the session makes for itself.
 	Worktree *Worktree `json:"worktree,omitempty"`
 	// Roots are the directories of instructions, skills and personas outside the workspace.

@@ -109,9 +109,10 @@ type Settings struct {
 
 	// Agent is the definition that these settings came from, if any.
 	Agent Agent `json:"agent,omitempty,omitzero"`
-	// Workspace and Setup count when the session starts. Setup is a command that prepares a new worktree.
+	// Workspace and Sharing count when the session starts. Setup is a command that prepares a new worktree or portable copy.
 	Workspace WorkspaceKind `json:"workspace,omitempty"`
 	Setup     Text          `json:"setup,omitempty"`
+	Sharing   Sharing       `json:"workspace_sharing,omitempty"`
 	// Concurrency bounds the children that run at once, MaxChildren the agents that one
 	// run starts, and MaxDepth the levels of agents below. [None] allows no children.
 	Concurrency int `json:"concurrency,omitempty"`
@@ -174,6 +175,7 @@ func (s Settings) With(change Settings) Settings {
 		Secrets:       union(s.Secrets, change.Secrets),
 		Agent:         cmp.Or(change.Agent, s.Agent),
 		Workspace:     cmp.Or(change.Workspace, s.Workspace),
+		Sharing:       cmp.Or(change.Sharing, s.Sharing),
 		Setup:         cmp.Or(change.Setup, s.Setup),
 		Concurrency:   cmp.Or(change.Concurrency, s.Concurrency),
 		MaxChildren:   cmp.Or(change.MaxChildren, s.MaxChildren),

@@ -33,6 +33,7 @@ func Narrow(parent events.Settings, parentKind, kind events.Kind, wish events.Se
 	child.Tools, child.Skills = common(parent.Tools, wish.Tools), common(parent.Skills, wish.Skills)
 	child.MaxTurns, child.Concurrency = Lower(parent.MaxTurns, wish.MaxTurns), Lower(parent.Concurrency, wish.Concurrency)
 	child.MaxChildren, child.Workspace = Lower(parent.MaxChildren, wish.MaxChildren), wish.Workspace
+	child.Sharing = "" // a child has its parent's workspace or one of its own
 	if depth := Depth(parent); kind == events.KindAgent {
 		child.MaxDepth = Lower(cmp.Or(max(depth-1, 0), events.None), wish.MaxDepth)
 	}
@@ -68,4 +69,29 @@ func common(a, b events.Names) events.Names {
 	names := slices.DeleteFunc(strings.Split(string(a+","+b), ","), func(name string) bool { return !a.Allows(name) || !b.Allows(name) })
 	slices.Sort(names)
 	return cmp.Or(events.Names(strings.Join(slices.Compact(names), ",")), events.NoNames)
+}
+
+// Shareable refuses settings that ask to share a workspace which their tools can change.
+// changes reports that of a tool that is not built in, and may be nil.
+func Shareable(settings events.Settings, changes func(tool string) bool) error {
+	if settings.Sharing != events.Shareable {
+		return nil
+	}
+	const refusal = "a shareable agent must not be able to change the workspace, and this one has %s: list only tools that read, or leave out workspace_sharing"
+	if settings.Tools == "" {
+		return events.Invalidf(refusal, "all tools")
+	}
+	for name := range strings.SplitSeq(string(settings.Tools), ",") {
+		// What a server changed in a shared copy would be in the log of only one thread.
+		if strings.HasPrefix(name, "mcp__") && settings.Workspace == events.WorkspacePortable {
+			return events.Invalidf(refusal, name)
+		}
+		if slices.Contains([]string{writeTool, editTool, "shell"}, name) || changes != nil && changes(name) {
+			return events.Invalidf(refusal, name)
+		}
+	}
+	if settings.Workspace == events.WorkspaceWorktree {
+		return events.Invalidf("a worktree belongs to one session, so it cannot be shareable: use the workspace local or portable")
+	}
+	return nil
 }

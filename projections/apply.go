@@ -79,6 +79,9 @@ func (s *State) Apply(e events.Event) {
 	case events.CheckpointCompensating:
 		s.Checkpoint.Undoing = &data.Error
 	case events.CheckpointCompleted, events.CheckpointFailed:
+		if len(s.Checkpoint.Changes) > 0 {
+			s.TreeAt = s.At()
+		}
 		s.Checkpoint = Open{}
 	case events.RewindRequested:
 		if s.Unsettled() == nil {
@@ -125,7 +128,11 @@ func (s *State) started(e events.Event, data events.SessionStarted) {
 	s.Session, s.Created, s.Fork = e.Session, e.Time, data.Fork
 	s.Pool, s.Workspace, s.Roots = data.Pool, data.Workspace, data.Roots
 	s.Kind, s.Worktree, s.Lease, s.Outbox, s.Family = data.Kind, data.Worktree, LeaseNone, nil, Family{}
-	s.Placement, s.Retention = Placement{Host: data.Host, Labels: data.Labels}, Retention{}
+	s.Placement, s.Retention = Placement{Host: data.Host, Labels: data.Labels, Owner: e.Actor, Shareable: data.Sharing == events.Shareable}, Retention{}
+	// A fork that is given no directory stays portable.
+	if data.Portable != nil || data.Host != "" {
+		s.Portable = data.Portable
+	}
 	if data.Parent != "" {
 		s.Family.Lineage = events.Lineage{Parent: data.Parent, Root: data.Root, Nesting: data.Nesting, Label: data.Label, Task: data.Task}
 	}

@@ -23,9 +23,8 @@ type Family struct {
 	// Spent is the spend of the others. Started counts the agents of this run.
 	Spent   events.Spend
 	Started int
-	// Unadopted says that children have ended since children.adopted, and Changers lists those that changed files.
-	Unadopted bool
-	Changers  []events.SessionID
+	// Changers lists the children that have ended since children.adopted, and that changed files.
+	Changers []events.SessionID
 	// Kept lists the worktrees that the sessions below have left.
 	Kept []events.Worktree
 
@@ -43,6 +42,8 @@ type Child struct {
 	// Report is its latest, less the questions: Approvals has those that are still open.
 	Report    events.ChildReported
 	Approvals []Approval
+	// Conflict lists the paths that kept its changes from being applied.
+	Conflict []events.Path
 }
 
 // Ended reports whether the child's run is over.
@@ -114,7 +115,12 @@ func (s *State) kin(e events.Event) {
 	case events.ChildReported:
 		s.reported(e, data)
 	case events.ChildrenAdopted:
-		f.Unadopted, f.Changers = false, nil
+		f.Changers = nil
+		for _, conflict := range data.Conflicts {
+			if c := s.Child(conflict.Child); c != nil {
+				c.Conflict = conflict.Paths
+			}
+		}
 	case events.ParentDirected:
 		s.directed(data)
 	case events.MessagesSent:
@@ -173,7 +179,7 @@ func (s *State) reported(e events.Event, data events.ChildReported) {
 	c.Report, s.Takeovers = data, 0
 	if c.Ended() {
 		s.Family.Kept = append(slices.Clip(s.Family.Kept), data.Kept...)
-		if c.Approvals, s.Family.Unadopted = nil, true; data.Changed {
+		if c.Approvals = nil; data.Changed {
 			s.Family.Changers = append(slices.Clip(s.Family.Changers), c.Child)
 		}
 		return

@@ -9,6 +9,10 @@ type Placement struct {
 	Labels []events.Label
 	// Lack is why a runner has left the session to another, until one claims it.
 	Lack events.Text
+	// Owner started the session. Placed is its latest placement, if it is Shareable.
+	Owner     events.Actor
+	Shareable bool
+	Placed    events.SessionPlaced
 }
 
 func (p Placement) labels() map[string]events.Text {
@@ -23,7 +27,14 @@ func (p Placement) labels() map[string]events.Text {
 }
 
 func (s *State) placed(e events.Event) {
-	if passed, ok := e.Data.(events.SessionPassed); ok {
-		s.Placement.Lack = passed.Reason
+	switch data := e.Data.(type) {
+	case events.SessionPassed:
+		s.Placement.Lack = data.Reason
+	case events.SessionPlaced:
+		s.Placement.Placed = data
+	case events.WorkspaceCloned:
+		if s.Portable != nil {
+			s.Portable = &events.Portable{Repo: s.Portable.Repo, Manifest: data.Manifest}
+		}
 	}
 }

@@ -82,6 +82,9 @@ type State struct {
 	// Worktree is set if the session has one to itself, and Lease says whether that is on disk.
 	Worktree *events.Worktree
 	Lease    Lease
+	// Portable is set if the workspace lives in the log, and TreeAt is the last checkpoint that changed files.
+	Portable *events.Portable
+	TreeAt   uint64
 	// Corrections counts the answers of this run that did not fit the schema.
 	Corrections int
 }

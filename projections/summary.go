@@ -40,6 +40,9 @@ type Summary struct {
 	// Host is the machine that has the workspace, if only one does. Lack is why a runner has left the session to another.
 	Host string      `json:"host,omitempty"`
 	Lack events.Text `json:"waits_because,omitempty"`
+	// Portable says that the workspace lives in the log, and Thread names the session that this one has joined.
+	Portable bool             `json:"portable,omitempty"`
+	Thread   events.SessionID `json:"thread_of,omitempty"`
 	// Held says that it may not be removed, and Erased that it has been.
 	Held   bool `json:"held,omitempty"`
 	Erased bool `json:"erased,omitempty"`
@@ -69,6 +72,7 @@ func (s *State) Summary() Summary {
 		Events: s.Seq, Created: s.Created.UTC(), Updated: s.Updated.UTC(),
 	}
 	summary.Labels, summary.Host, summary.Lack = s.Placement.labels(), s.Placement.Host, s.Placement.Lack
+	summary.Portable, summary.Thread = s.Portable != nil, s.Placement.Placed.Joined
 	summary.Held, summary.Erased = s.Retention.Held, s.Retention.Erased
 	if s.Rewind != nil {
 		summary.Status = events.StatusRunning

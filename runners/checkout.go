@@ -16,6 +16,7 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/images"
 	"github.com/spool-runtime/spool/runners/internal/patch"
+	"github.com/spool-runtime/spool/runners/internal/portable"
 	"github.com/spool-runtime/spool/sandbox"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
@@ -49,6 +50,8 @@ type Base string
 
 // The bases, from the most exact to the least.
 const (
+	// BaseLog is the base of a portable workspace.
+	BaseLog Base = "log"
 	// BaseCommit is the git commit that the session started from, with the uncommitted changes of that time.
 	BaseCommit Base = "commit"
 	// BaseWorkspace is the workspace as it is now.
@@ -84,7 +87,14 @@ func (rt *Runtime) Checkout(ctx context.Context, id events.SessionID, at Moment,
 	}
 	defer os.RemoveAll(scratch)
 	want := map[events.Path]events.Image{}
-	if out.Base, err = rt.writeBase(ctx, ledger.Bound, string(state.Workspace), scratch); err != nil {
+	if state.Portable != nil {
+		if want, err = portable.TreeOf(ctx, rt.store, ledger, state, cursor.State.At()); err == nil {
+			out.Base, err = BaseLog, os.Mkdir(filepath.Join(scratch, string(BaseLog)), 0o777)
+		}
+	} else {
+		out.Base, err = rt.writeBase(ctx, ledger.Bound, string(state.Workspace), scratch)
+	}
+	if err != nil {
 		return out, err
 	}
 	if out.Base == BaseCommit {
@@ -92,7 +102,9 @@ func (rt *Runtime) Checkout(ctx context.Context, id events.SessionID, at Moment,
 			want[change.Path] = change.After
 		}
 	}
-	maps.Copy(want, ledger.TreeAt(cursor.State.At(), out.Base != BaseCommit))
+	if out.Base != BaseLog {
+		maps.Copy(want, ledger.TreeAt(cursor.State.At(), out.Base != BaseCommit))
+	}
 
 	built := filepath.Join(scratch, string(out.Base))
 	w, err := sandbox.Open(built)

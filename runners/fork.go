@@ -39,7 +39,7 @@ const textForked = "No result: this session was forked before the call ended. It
 // Fork makes a session that goes on from a moment of another, and copies none of
 // its history. It runs nothing: follow with [Runtime.Run] or [Runtime.Resume].
 // Of the task it uses Session, Settings and Dir. Give the fork its own tree with
-// [Runtime.Checkout] and name that as Dir; without one it shares its source's.
+// [Runtime.Checkout] and name that as Dir; without one it shares its source's or, if that is portable, has its own.
 func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment, task Task) (projections.Summary, error) {
 	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
 	opts, err := options(task)
@@ -76,7 +76,12 @@ func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment,
 	if err != nil {
 		return projections.Summary{}, err
 	}
+	host := s.Placement.Host
+	if opts.Workspace != "" {
+		host = rt.host
+	}
 	list := []events.Payload{events.SessionStarted{
+		Host: host, Labels: task.Labels, Sharing: events.Isolated,
 		Kind: events.KindAgent, Root: task.Session, Pool: task.Session.OwnPool(), Fork: &point,
 		Workspace: cmp.Or(events.Text(opts.Workspace), workspace), Roots: roots, Settings: change,
 	}}

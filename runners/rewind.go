@@ -46,7 +46,7 @@ func (rt *Runtime) Preview(ctx context.Context, id events.SessionID, rewind Rewi
 	if err != nil {
 		return projections.Preview{}, err
 	}
-	_, plan, err := rewind.preview(ledger, state)
+	_, plan, err := rt.preview(ctx, rewind, ledger, state)
 	return plan, err
 }
 
@@ -59,7 +59,7 @@ func (rt *Runtime) Rewind(ctx context.Context, id events.SessionID, rewind Rewin
 		return projections.RewindReceipt{}, err
 	}
 	if _, asked := ledger.Rewinds[rewind.command(rewind.Token)]; !asked {
-		req, plan, err := rewind.preview(ledger, state)
+		req, plan, err := rt.preview(ctx, rewind, ledger, state)
 		switch {
 		case err != nil:
 			return projections.RewindReceipt{}, err
@@ -127,12 +127,12 @@ func (r Rewind) request(ledger *projections.Ledger) (events.RewindRequested, err
 	return req, req.Validate()
 }
 
-func (r Rewind) preview(ledger *projections.Ledger, s *projections.State) (req events.RewindRequested, plan projections.Preview, err error) {
+func (rt *Runtime) preview(ctx context.Context, r Rewind, ledger *projections.Ledger, s *projections.State) (req events.RewindRequested, plan projections.Preview, err error) {
 	if refusal := s.Unsettled(); refusal != nil {
 		return req, plan, refusal
 	}
 	if req, err = r.request(ledger); err == nil {
-		plan, err = agent.Preview(ledger, s, req)
+		plan, err = agent.Preview(ctx, rt.store, ledger, s, req)
 	}
 	return req, plan, err
 }

@@ -110,7 +110,7 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 	send func(context.Context, client.Options) (events.CommandID, error),
 ) (projections.Summary, error) {
 	session := rt.Session(task.Session)
-	opts.Pool, opts.ID = task.Session.OwnPool(), events.NewID[events.CommandID]()
+	opts.Pool, opts.ID = task.Session.OwnPool(), cmp.Or(opts.ID, events.NewID[events.CommandID]())
 	if err := ctx.Err(); err != nil {
 		return projections.Summary{}, err
 	}

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -86,6 +87,7 @@ type Runtime struct {
 	node  *embedded.Node
 	store *stream.Store
 	kit   *agent.Kit
+	host  string
 
 	// runner is made on first use, so that a process that only reads leaves nothing behind.
 	runner  func() (*loop.Runner, error)
@@ -103,7 +105,12 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 		return nil, err
 	}
 	kit.Data, kit.NoSandbox, kit.Private, kit.Secrets = config.Data, config.NoSandbox, config.Private, config.Secrets
-	rt := &Runtime{kit: kit}
+	rt := &Runtime{kit: kit, host: config.Host}
+	if rt.host == "" {
+		if rt.host, err = os.Hostname(); err != nil {
+			return nil, err
+		}
+	}
 	conn := config.Conn
 	if conn == nil {
 		if config.Data == "" {
@@ -129,7 +136,7 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 		if config.Data != "" {
 			locks = filepath.Join(config.Data, "runners")
 		}
-		if rt.started, err = loop.New(rt.store, kit, locks, logger); err == nil {
+		if rt.started, err = loop.New(rt.store, kit, rt.host, locks, logger); err == nil {
 			rt.started.Signers = config.Signers
 		}
 		return rt.started, err
@@ -191,7 +198,7 @@ func (rt *Runtime) Serve(ctx context.Context, opts ServeOptions) error {
 	if err != nil {
 		return err
 	}
-	return runner.Serve(ctx, cmp.Or(opts.Pool, events.DefaultPool), cmp.Or(opts.Slots, defaultSlots), opts.Drain)
+	return runner.Serve(ctx, cmp.Or(opts.Pool, events.DefaultPool), opts.Roles, cmp.Or(opts.Slots, defaultSlots), opts.Drain)
 }
 
 // Settle makes a session's commands take hold when no runner is about: it

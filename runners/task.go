@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/portable"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
 )
 
@@ -35,6 +37,8 @@ type Task struct {
 	IdempotencyKey string
 	// Repo gives a new session a portable workspace that the runner clones, in place of Dir's files.
 	Repo events.Repo
+	// from is the portable workspace that a resumed workflow goes on in.
+	from *events.Portable
 	// Observer watches the run, for [Runtime.Run] and [Runtime.Resume].
 	Observer client.Observer
 	// Ask, if set, answers approvals in place. Its context ends if another client
@@ -44,7 +48,7 @@ type Task struct {
 
 // prompted is prepare for a task that may start its session.
 func (rt *Runtime) prompted(ctx context.Context, task *Task, here bool) (client.Options, error) {
-	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
+	task.name()
 	current, err := rt.Session(task.Session).State(ctx)
 	if errors.Is(err, client.ErrNotFound) {
 		current = &projections.State{}
@@ -58,6 +62,9 @@ func (rt *Runtime) prompted(ctx context.Context, task *Task, here bool) (client.
 func (rt *Runtime) prepareStart(ctx context.Context, task *Task, current *projections.State, here bool) (client.Options, error) {
 	isNew := current.Session == ""
 	if src, err := sourcesOf(*task); isNew && err == nil {
+		if task.Repo != (events.Repo{}) { // the directory has no say in another repository
+			src.Workspace, task.Settings.Workspace = "", events.WorkspacePortable
+		}
 		hooks, _, err := prompt.PluginHooks(src)
 		if err != nil {
 			return client.Options{}, err
@@ -65,10 +72,47 @@ func (rt *Runtime) prepareStart(ctx context.Context, task *Task, current *projec
 		task.Settings = task.Settings.With(events.Settings{Hooks: hooks})
 	}
 	opts, err := rt.prepare(task, current, here)
-	if err == nil && isNew && opts.Settings.Workspace == events.WorkspaceWorktree {
-		opts.Worktree, err = rt.kit.PlanWorktree(ctx, rt.store.Namespace(), task.Session, opts.Workspace)
+	if task.IdempotencyKey != "" {
+		opts.ID = events.CommandID(fmt.Sprintf("key-%.40s", events.Sum([]byte(task.IdempotencyKey))))
 	}
-	return opts, err
+	if err != nil || !isNew {
+		return opts, err
+	}
+	opts.Labels = task.Labels
+	return opts, rt.place(ctx, *task, &opts)
+}
+
+// SessionOfKey returns the session of a task that has an idempotency key and names none.
+func SessionOfKey(key string) events.SessionID {
+	return events.SessionID(fmt.Sprintf("k%.24s", events.Sum([]byte("session "+key))))
+}
+
+func (t *Task) name() {
+	if t.Session == "" && t.IdempotencyKey != "" {
+		t.Session = SessionOfKey(t.IdempotencyKey)
+	}
+	t.Session = cmp.Or(t.Session, events.NewID[events.SessionID]())
+}
+
+// place says where a new session's files are.
+func (rt *Runtime) place(ctx context.Context, task Task, opts *client.Options) (err error) {
+	if err := cmp.Or(events.ValidateLabels(task.Labels), rt.kit.Shareable(opts.Settings)); err != nil {
+		return err
+	}
+	switch kind := opts.Settings.Workspace; {
+	case task.from != nil:
+		opts.Portable = task.from
+	case task.Repo != events.Repo{}:
+		opts.Portable, err = portable.OfRepo(task.Repo)
+	case kind == events.WorkspacePortable:
+		opts.Portable, err = rt.kit.Upload(ctx, rt.store, &projections.State{Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: opts.Settings})
+	case kind == events.WorkspaceWorktree:
+		opts.Host = rt.host
+		opts.Worktree, err = rt.kit.PlanWorktree(ctx, rt.store.Namespace(), task.Session, opts.Workspace)
+	case opts.Workspace != "":
+		opts.Host = rt.host
+	}
+	return err
 }
 
 // prepare finds what is wrong with a task before anything is stored. The model
@@ -97,6 +141,9 @@ func (rt *Runtime) prepare(task *Task, current *projections.State, here bool) (c
 	}
 	if !isNew {
 		state.Workspace, state.Roots = current.Workspace, current.Roots
+	}
+	if current.Portable != nil || task.from != nil || task.Repo.URL != "" { // the directory is only where it is launched from
+		state.Workspace = ""
 	}
 	if here {
 		_, err = rt.kit.Guard(&state)

@@ -115,8 +115,11 @@ func (rt *Runtime) prepareWorkflow(ctx context.Context, w Workflow, task *Task, 
 	if task.Prompt != "" {
 		return started, opts, events.Invalidf("a workflow takes no prompt: pass what it needs as arguments")
 	}
-	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
-	if _, err := rt.Session(task.Session).Origin(ctx); !errors.Is(err, client.ErrNotFound) {
+	task.name()
+	current := &projections.State{Kind: events.KindWorkflow}
+	if origin, err := rt.Session(task.Session).Origin(ctx); err == nil && origin.Kind == events.KindWorkflow && task.IdempotencyKey != "" {
+		current.Session = task.Session
+	} else if !errors.Is(err, client.ErrNotFound) {
 		return started, opts, cmp.Or(err, events.Invalidf("session %s exists: choose another id, or go on with `spool workflow resume %[1]s`", task.Session))
 	}
 	var old events.WorkflowStarted
@@ -132,7 +135,7 @@ func (rt *Runtime) prepareWorkflow(ctx context.Context, w Workflow, task *Task, 
 		started.Seed, started.Clock, started.Reuses = old.Seed, old.Clock, w.Reuses
 	}
 	started.Budget = max(task.Settings.TokenBudget, 0)
-	opts, err = rt.prepareStart(ctx, task, &projections.State{Kind: events.KindWorkflow}, here)
+	opts, err = rt.prepareStart(ctx, task, current, here)
 	return started, opts, err
 }
 
@@ -152,6 +155,9 @@ func (rt *Runtime) inherit(ctx context.Context, w *Workflow, task *Task) (events
 		w.Source, w.File = string(old.Workflow.Script.Source), string(old.Workflow.Script.File)
 	}
 	w.Args = cmp.Or(w.Args, old.Workflow.Script.Args)
+	if old.Portable != nil {
+		task.from = &events.Portable{Parent: w.Reuses, At: old.At()}
+	}
 	// What the reused agents did is in the old workspace, be that a worktree or not.
 	if old.Settings.Workspace = ""; old.Worktree != nil && old.Lease == projections.LeaseNone {
 		old.Workspace, old.Settings.Workspace = events.Text(old.Worktree.Source), events.WorkspaceWorktree

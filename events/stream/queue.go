@@ -121,6 +121,16 @@ func (d *Delivery) Progress() { _ = d.msg.InProgress() }
 // Return gives the message back, to be delivered again after delay.
 func (d *Delivery) Return(delay time.Duration) { _ = d.msg.NakWithDelay(delay) }
 
+// Pass gives the message back for another runner: at once while it has met few, and then ever more slowly.
+func (d *Delivery) Pass() {
+	const eager, slowest = 32, 2 * time.Second
+	delay := 5 * time.Millisecond
+	if meta, err := d.msg.Metadata(); err == nil && meta.NumDelivered > eager {
+		delay = min(delay<<min((meta.NumDelivered-eager)/4, 16), slowest)
+	}
+	d.Return(delay)
+}
+
 // Ack removes the message from the inbox.
 func (d *Delivery) Ack(ctx context.Context) {
 	attempt, cancel := d.store.attempt(ctx, tidyTimeout)

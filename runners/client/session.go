@@ -37,6 +37,8 @@ type Options struct {
 	// Pool is where the command goes. The default is the pool in which the
 	// session started, or [events.DefaultPool] for a new one.
 	Pool events.Pool
+	// Portable gives a new session a workspace that lives in the log.
+	Portable *events.Portable
 	// Host is the machine that has a new session's workspace. With none, any runner tries it.
 	Host string
 	// Labels go on a new session.
@@ -82,7 +84,7 @@ func (s *Session) Rewind(ctx context.Context, req events.RewindRequested, opts O
 func (s *Session) command(ctx context.Context, cmd events.Command, opts Options) (events.CommandID, error) {
 	cmd.ID, cmd.Actor = cmp.Or(opts.ID, events.NewID[events.CommandID]()), s.client.actor
 	cmd.Workspace, cmd.Roots, cmd.Settings = events.Text(opts.Workspace), opts.Roots, opts.Settings
-	cmd.Host, cmd.Labels = opts.Host, opts.Labels
+	cmd.Host, cmd.Labels, cmd.Portable = opts.Host, opts.Labels, opts.Portable
 	cmd.Worktree, cmd.Moves = opts.Worktree, opts.Pool != "" && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume)
 	if err := cmp.Or(cmd.Validate(), guard.Check(cmd.Settings)); err != nil {
 		return "", err

@@ -140,6 +140,18 @@ func (t *Tree) Begin(ctx context.Context) (baseline string, err error) {
 	return c.name, nil
 }
 
+// Files returns the whole tree, as the changes that make it out of nothing. [Tree.Content] has their content.
+func (t *Tree) Files(ctx context.Context) ([]events.Change, error) {
+	baseline, err := t.Begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer t.End(baseline)
+	t.scanning.Lock()
+	defer t.scanning.Unlock()
+	return slices.DeleteFunc(compare(nil, t.latest), func(c events.Change) bool { return t.skipsPath(string(c.Path)) }), nil
+}
+
 // snapshot returns the state of the tree, with all of its content in the cache.
 func (t *Tree) snapshot(ctx context.Context) (*node, error) {
 	if t.latest == nil {

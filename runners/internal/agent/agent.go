@@ -10,6 +10,7 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/portable"
 	"github.com/spool-runtime/spool/runners/internal/workflow"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
@@ -49,6 +50,12 @@ type Agent struct {
 
 	// Passing says that the runner will not carry on with the run, so that what it lacks is no reason to fail it.
 	Passing bool
+	// Group names the threads that the session shares its site with, if any.
+	Group string
+	// copy is the portable workspace that this claim works in.
+	copy *portable.Copy
+	// making is the checkpoint that is being made in it.
+	making uint64
 	// Fenced reports whether another runner has claimed the session. The loop sets it before each effect.
 	Fenced func(context.Context) (bool, error)
 	// tree reads the workspace with keptSize as its limit. settled is a baseline that it may drop once its checkpoint's end is committed.
@@ -58,11 +65,12 @@ type Agent struct {
 	pending  pending
 	blocked  error
 	bound    bool
-	// fault is why this claim could not make the worktree.
+	// fault is why this claim could not make the worktree or the copy.
 	fault *events.Failure
-	// engine holds a workflow's script. ahead says that it has done more than is committed.
+	// engine holds a workflow's script.
 	engine *workflow.Engine
-	ahead  bool
+	// ahead says that an effect has done more than is committed, so that neither the engine nor the copy can be kept.
+	ahead bool
 }
 
 // New returns an agent. It uses the store to show replies as they are written, and to recall history.
@@ -75,12 +83,18 @@ func (a *Agent) Plan(s *projections.State, now time.Time) Plan {
 	if s.Kind == events.KindSource {
 		return a.planSource(s, now)
 	}
+	if s.Portable != nil {
+		s = a.inCopy(s)
+	}
 	if s.Active() {
 		a.equip(s)
 	}
 	plan := a.plan(s, now)
 	if effect, redactor := plan.Effect, a.guard.Redactor; effect != nil {
-		plan.Effect = func(ctx context.Context) []events.Payload { return redacted(redactor, effect(ctx)) }
+		plan.Effect = func(ctx context.Context) []events.Payload {
+			a.ahead = true
+			return redacted(redactor, effect(ctx))
+		}
 	}
 	if s.Cancelling || a.obstacle != nil || a.fault != nil || s.Takeovers >= maxTakeovers {
 		return plan
@@ -111,7 +125,8 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 		world.Obstacle = nil
 	}
 	_, recorded := a.model.(*playback)
-	world.Bind = !a.bound && !recorded && s.Workspace != "" && a.kit.tracks
+	world.Bind = !a.bound && !recorded && s.Workspace != "" && a.kit.tracks && s.Portable == nil
+	world.Copied = a.copy != nil && a.copy.At == s.TreeAt
 
 	switch step := Next(s, world).(type) {
 	case Record:
@@ -152,6 +167,9 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	case PrepareRewind:
 		return Plan{Effect: a.place(s).stageRewind, Duty: true}
 	case Apply:
+		if s.Portable != nil && s.Rewind != nil { // the log is the workspace, and a copy follows when one is needed
+			return Plan{Record: []events.Payload{events.CheckpointCompleted{}, a.pending.ending}}
+		}
 		return Plan{Effect: a.place(s).apply, Duty: true}
 	case Undo:
 		return Plan{Effect: a.place(s).undo, Duty: true}
@@ -175,6 +193,12 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 		return Plan{Effect: a.openWorktree(s), Idle: true}
 	case CloseWorktree:
 		return Plan{Effect: a.closeWorktree(*s.Worktree), Duty: true}
+	case Clone:
+		return Plan{Effect: a.clone(s), Idle: true}
+	case Copy:
+		return Plan{Effect: a.writeCopy(s), Idle: true}
+	case Discard:
+		return Plan{Record: a.place(s).discard()}
 	case Wait:
 		moot := func(s *projections.State) bool { return s.Request.RetryAt.IsZero() }
 		return Plan{Idle: true, Moot: moot, Effect: func(ctx context.Context) []events.Payload {
@@ -205,6 +229,11 @@ func (a *Agent) Committed() {
 // unless it is waiting, or has completed a run that left a background command for the next.
 func (a *Agent) Close(s *projections.State) {
 	a.closeTree()
+	if a.copy != nil && !s.Owned && !a.ahead && a.Group == "" {
+		a.site.keep(a.copy)
+	} else if a.Group == "" {
+		a.copy.Remove()
+	}
 	if a.engine != nil && s.Family.Suspended && !a.ahead {
 		a.kit.engines.Put(s.Session, a.engine)
 	} else if a.engine != nil {

@@ -114,6 +114,9 @@ func (k *Kit) Prompt(s *projections.State) (events.PromptBuilt, error) {
 // Sources returns where a session's prompt comes from.
 func Sources(s *projections.State) prompt.Sources {
 	src := prompt.Sources{Workspace: string(s.Workspace), Settings: s.Settings}
+	if src.Settings.Workspace = ""; s.Portable != nil {
+		src.Settings.Workspace = events.WorkspacePortable
+	}
 	for _, root := range s.Roots {
 		src.Roots = append(src.Roots, string(root))
 	}

@@ -39,7 +39,7 @@ func (p place) scanner() (*tree.Tree, error) {
 	p.closeTree()
 	var err error
 	p.keptSize = p.limits.KeptSize
-	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: p.guard.secret, Family: string(p.family), Progress: func(files int, bytes int64) {
+	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: p.guard.secret, Family: string(p.family), Cache: p.copy.Cache(), Progress: func(files int, bytes int64) {
 		text := fmt.Sprintf("reading the workspace for checkpoints: %d files, %d MiB", files, bytes>>20)
 		p.store.PublishPiece(p.session, stream.Piece{Kind: stream.KindProgress, Text: text})
 	}})

@@ -18,6 +18,7 @@ import (
 type equipment struct {
 	settings *events.Settings
 	lease    projections.Lease
+	dir      events.Text
 	model    model.Model
 	profile  events.Profile
 	guard    Guard
@@ -30,10 +31,10 @@ type equipment struct {
 
 // equip runs once for each claim, and again when the settings change.
 func (a *Agent) equip(s *projections.State) {
-	if a.settings != nil && a.obstacle == nil && a.lease == s.Lease && a.settings.Equal(s.Settings) {
+	if a.settings != nil && a.obstacle == nil && a.lease == s.Lease && a.dir == s.Workspace && a.settings.Equal(s.Settings) {
 		return
 	}
-	e := equipment{settings: new(s.Settings), lease: s.Lease, profile: a.kit.Profile(s.Settings.Model)}
+	e := equipment{settings: new(s.Settings), lease: s.Lease, dir: s.Workspace, profile: a.kit.Profile(s.Settings.Model)}
 	var err error
 	if e.model, err = a.kit.Model(s.Settings.Model); err != nil && s.Kind != events.KindWorkflow {
 		e.obstacle = new(trouble(events.CodeNoModel, "%v", err))
@@ -43,9 +44,7 @@ func (a *Agent) equip(s *projections.State) {
 		e.obstacle = cmp.Or(moved(s.Workspace), e.obstacle)
 	}
 	if e.guard.commands && err == nil {
-		if a.site == nil {
-			a.site = a.kit.sites.enter(s.Session)
-		}
+		a.enter(s.Session)
 		data, _ := a.kit.dataDir() // with none, commands have no build cache
 		e.shell = a.site.configure(sandbox.ShellOptions{
 			Workspace: string(s.Workspace), Policy: e.guard.policy, Settings: s.Settings.Sandbox, Confined: e.guard.confined,
@@ -59,13 +58,24 @@ func (a *Agent) equip(s *projections.State) {
 	a.equipment = e
 }
 
+func (a *Agent) enter(id events.SessionID) {
+	if a.site == nil {
+		a.site = a.kit.sites.enter(cmp.Or(a.Group, string(id)))
+	}
+}
+
 // fingerprint changes when the servers must be started again.
 func (g Guard) fingerprint() events.Hash {
-	return events.Sum(fmt.Appendf(nil, "%v %#v", g.confined, g.Servers))
+	return events.Sum(fmt.Appendf(nil, "%v %q %#v", g.confined, g.workspace, g.Servers))
 }
 
 // connect starts the MCP servers. One that fails is a warning, and its tools are not offered.
 func (a *Agent) connect(ctx context.Context) []events.Payload {
+	a.site.preparing.Lock()
+	defer a.site.preparing.Unlock()
+	if a.hub = a.site.connected(a.guard.fingerprint()); a.hub != nil {
+		return nil
+	}
 	hub := mcp.Connect(ctx, a.guard.Servers, a.shell.Spawn)
 	if ctx.Err() != nil {
 		hub.Close()

@@ -11,6 +11,7 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/family"
+	"github.com/spool-runtime/spool/runners/internal/portable"
 	"github.com/spool-runtime/spool/runners/internal/workflow"
 )
 
@@ -43,15 +44,26 @@ func (a *Agent) adopt(s *projections.State) effect {
 		prepared.Call = s.Family.Children[0].Call
 		prepared.Tool = s.Reply.Calls[prepared.Call].Tool
 	}
+	session, patches := s.Session, s.Portable != nil
 	return func(ctx context.Context) []events.Payload {
-		changes, err := family.Changes(context.WithoutCancel(ctx), a.store, changers)
+		var changes []events.Change
+		var adopted events.ChildrenAdopted
+		var err error
+		if ctx = context.WithoutCancel(ctx); patches {
+			changes, adopted.Conflicts, err = portable.Merge(ctx, a.store, session, changers)
+		} else {
+			changes, err = family.Changes(ctx, a.store, changers)
+		}
 		end := events.Payload(events.CheckpointCompleted{})
 		if errors.Is(err, stream.ErrUnavailable) {
 			return nil
 		} else if err != nil {
 			end = events.CheckpointFailed{Error: trouble(events.CodeCheckpointFailed, "what the children changed cannot be rewound: %v", err), Left: []events.Path{"."}}
+			for i := 0; i < len(changers) && patches; i++ {
+				adopted.Conflicts = append(adopted.Conflicts, events.Conflict{Child: changers[i], Paths: []events.Path{"."}})
+			}
 		}
-		return slices.Concat([]events.Payload{prepared}, staged(changes), []events.Payload{end, events.ChildrenAdopted{}})
+		return slices.Concat([]events.Payload{prepared}, staged(changes), []events.Payload{end, adopted})
 	}
 }
 
@@ -65,7 +77,6 @@ func (a *Agent) advance(s *projections.State) effect {
 				a.engine = &workflow.Engine{}
 			}
 		}
-		a.ahead = true
 		return a.engine.Advance(ctx, a.store, job)
 	}
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/internal/budget"
+	"github.com/spool-runtime/spool/runners/internal/portable"
 	"github.com/spool-runtime/spool/runners/internal/prices"
 	"github.com/spool-runtime/spool/runners/internal/provider"
 	"github.com/spool-runtime/spool/runners/internal/rundir"
@@ -34,6 +36,7 @@ type Kit struct {
 	sites  sites
 	// engines holds the scripts of suspended workflows, which spares running them again from the start.
 	engines *shelf.Shelf[events.SessionID, *workflow.Engine]
+	copies  func() (*portable.Copies, error)
 	runDirs func() (*rundir.Dirs, error)
 
 	// Data is the directory whose cache of workspace content this machine's sessions share.
@@ -57,11 +60,18 @@ func NewKit(models map[events.ModelRef]model.Model, profiles []events.Profile, l
 		list = slices.Concat(list, []tools.Tool{outputTool()}, delegators)
 	}
 	kit := &Kit{models: maps.Clone(models), profiles: slices.Clone(profiles), memory: memory, tools: map[string]tools.Tool{}, own: len(list)}
-	kit.sites.all = map[events.SessionID]*site{}
+	kit.sites.all = map[string]*site{}
 	kit.engines = shelf.New[events.SessionID](idleEngines, engineLinger, (*workflow.Engine).Close)
 	kit.runDirs = sync.OnceValues(func() (*rundir.Dirs, error) {
 		data, err := kit.dataDir()
 		return rundir.New(filepath.Join(data, "runs")), err
+	})
+	kit.copies = sync.OnceValues(func() (*portable.Copies, error) {
+		data, err := kit.dataDir()
+		if err != nil {
+			return nil, err
+		}
+		return portable.Open(filepath.Join(data, "portable")), nil
 	})
 	for _, ref := range slices.Sorted(maps.Keys(models)) {
 		if err := (events.Settings{Model: ref}).Validate(); err != nil {
@@ -127,12 +137,12 @@ func (k *Kit) Tree(root string, opts tree.Options) (*tree.Tree, error) {
 		return nil, err
 	}
 	// A fork's tree may be inside the data directory.
-	for _, own := range []string{"nats", "projections", "runners", "forks", "builds", "runs", "worktrees"} {
+	for _, own := range []string{"nats", "projections", "runners", "forks", "builds", "runs", "worktrees", "portable"} {
 		if dir := filepath.Join(data, own); !strings.HasPrefix(root, dir+string(filepath.Separator)) {
 			opts.Exclude = append(opts.Exclude, dir)
 		}
 	}
-	opts.Cache = filepath.Join(data, "cache")
+	opts.Cache = cmp.Or(opts.Cache, filepath.Join(data, "cache"))
 	return tree.Open(root, opts)
 }
 

@@ -54,6 +54,9 @@ func (a *Agent) launch(s *projections.State, step Launch, now time.Time) Plan {
 // child returns the session's next event, which starts the child for an order.
 func (a *Agent) child(s *projections.State, o order, step Launch, now time.Time) (c events.ChildStarted, err error) {
 	c = events.ChildStarted{Child: s.Session.Child(s.Seq + 1), Kind: o.Kind, Call: step.Call, Label: o.Label, Phase: o.Phase, Allowance: step.Allowance}
+	if s.Portable != nil {
+		c.Portable = &events.Portable{Parent: s.Session, At: s.At()}
+	}
 	if o.Kind == events.KindWorkflow {
 		c.Workflow, err = nested(s, o, now)
 		if err == nil {
@@ -89,7 +92,7 @@ func (a *Agent) child(s *projections.State, o order, step Launch, now time.Time)
 		}
 	}
 	// In plan mode nothing can change, so there is nothing to keep apart.
-	if settings.Workspace == events.WorkspaceWorktree && settings.Mode != events.ModePlan {
+	if settings.Workspace == events.WorkspaceWorktree && settings.Mode != events.ModePlan && c.Portable == nil {
 		c.Worktree, err = a.kit.PlanWorktree(context.Background(), a.store.Namespace(), c.Child, string(s.Workspace))
 	}
 	return c, err

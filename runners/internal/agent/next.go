@@ -87,8 +87,16 @@ type (
 	// OpenWorktree makes the session's worktree, and CloseWorktree removes it if it is unchanged.
 	OpenWorktree  struct{}
 	CloseWorktree struct{}
+	// Clone stores a repository as the base of a portable workspace, and Copy writes that workspace out on this runner.
+	Clone struct{}
+	Copy  struct{}
+	// Discard ends a checkpoint whose copy of a portable workspace was lost with its runner.
+	Discard struct{}
 )
 
+func (Clone) step()         {}
+func (Copy) step()          {}
+func (Discard) step()       {}
 func (Launch) step()        {}
 func (Send) step()          {}
 func (Adopt) step()         {}
@@ -128,6 +136,8 @@ type World struct {
 	Consult bool
 	// Bind says that the workspace has not been looked at for a starting point.
 	Bind bool
+	// Copied says that this runner has the portable workspace as the log has it.
+	Copied bool
 	// Connect says that there are MCP servers which this runner has not started.
 	Connect bool
 	// Judge applies the session's rules to a call.
@@ -158,12 +168,19 @@ func next(s *projections.State, world World) Step {
 	if s.Running() {
 		end = ending(s, world)
 	}
+	if s.Checkpoint.Orphaned && s.Portable != nil {
+		return Discard{}
+	}
 	if s.Checkpoint.At != 0 {
 		return nextOfCheckpoint(s.Checkpoint, end != nil)
 	}
 	switch hook := s.Hooks.Open; {
 	case end == nil && s.Running() && s.Worktree != nil && s.Lease != projections.LeaseHeld:
 		return OpenWorktree{}
+	case end == nil && s.Running() && s.Portable != nil && s.Portable.Repo != nil && s.Portable.Manifest.IsZero():
+		return Clone{}
+	case end == nil && s.Running() && s.Portable != nil && !world.Copied:
+		return Copy{}
 	case hook != nil && (s.Hooks.Orphaned || s.Cancelling):
 		return Record{events.HookFinished{On: hook.On, Call: hook.Call, Cut: true}}
 	case hook != nil:

@@ -17,6 +17,10 @@ func nextOfWorkflow(s *projections.State, world World, end *events.RunFinished) 
 	if !s.Running() {
 		return Rest{}
 	}
+	// What a portable child has changed must be there for the calls that follow from its result.
+	if s.Portable != nil && len(s.Family.Changers) > 0 {
+		return Adopt{}
+	}
 	if i := slices.IndexFunc(s.Family.Children, projections.Child.Ended); i >= 0 {
 		return Record{workflow.Returned(s, s.Family.Children[i], world.Now)}
 	}
@@ -111,6 +115,9 @@ func receiptOf(c projections.Child, tool string) events.ToolFinished {
 		outcome, text = events.OutcomeInterrupted, textInterrupted
 	case c.Report.Error != nil:
 		outcome, text = events.OutcomeError, fmt.Sprintf("Error: session %s failed, and may have done part of its work: %s", c.Child, c.Report.Error.Message)
+	}
+	if failure := family.Conflict(c); failure != nil {
+		outcome, text = events.OutcomeError, text+"\nError: "+string(failure.Message)
 	}
 	for _, kept := range c.Report.Kept {
 		text += fmt.Sprintf("\n[Changes are in the worktree %s, on branch %s.]", kept.Dir, kept.Branch)

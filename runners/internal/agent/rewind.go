@@ -8,15 +8,23 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
+	"github.com/spool-runtime/spool/runners/internal/portable"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
 const textRewound = "Not run: the user rewound the session to just before this call."
 
 // Preview plans a rewind from the ledger and the files as they are now.
-func Preview(ledger *projections.Ledger, s *projections.State, req events.RewindRequested) (projections.Preview, error) {
+func Preview(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, req events.RewindRequested) (projections.Preview, error) {
 	if req.Scope == events.ScopeConversation {
 		return ledger.Preview(s, req, nil)
+	}
+	if s.Portable != nil {
+		files, err := portable.TreeOf(ctx, store, ledger, s, s.At())
+		if err != nil {
+			return projections.Preview{}, err
+		}
+		return ledger.Preview(s, req, files.Disk())
 	}
 	if obstacle := moved(s.Workspace); obstacle != nil {
 		return projections.Preview{}, obstacle
@@ -52,7 +60,7 @@ func (p place) stageRewind(ctx context.Context) []events.Payload {
 	ledger, s, err := history.Ledger(ctx, p.store, p.session)
 	var preview projections.Preview
 	if err == nil {
-		preview, err = Preview(ledger, s, p.rewind.RewindRequested)
+		preview, err = Preview(ctx, p.store, ledger, s, p.rewind.RewindRequested)
 	}
 	done := projections.Rewound{RewindApplied: events.RewindApplied{Conversation: preview.Conversation, Note: textRewound}}
 	if err == nil && preview.Conversation != 0 {

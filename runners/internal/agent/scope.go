@@ -64,7 +64,7 @@ func (in scope) tool(name string) (tools.Tool, bool) {
 func (k *Kit) offer(s *projections.State, hasSkills bool, hub *mcp.Hub) []events.ToolSpec {
 	offered := make([]events.ToolSpec, 0, len(k.specs))
 	add := func(spec events.ToolSpec) {
-		if s.Workspace == "" || spec.Tracking == events.TrackTree && s.Settings.Checkpoints == events.CoverFiles {
+		if s.Workspace == "" || spec.Tracking == events.TrackTree && s.Settings.Checkpoints == events.CoverFiles && s.Portable == nil {
 			spec.Tracking = ""
 		}
 		if s.Settings.Tools.Allows(spec.Name) {

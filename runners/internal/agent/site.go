@@ -6,16 +6,18 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/internal/mcp"
+	"github.com/spool-runtime/spool/runners/internal/portable"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
 // linger is how long a site outlives a claim, for a session that is expected back.
 const linger = 30 * time.Minute
 
-// site is the processes that a session has on this runner: its commands and its
-// MCP servers. Nothing in the log depends on them, so they can be lost at any time.
+// site is the processes that a session has on this runner: its commands, its
+// MCP servers and its copy of a portable workspace. Nothing in the log depends on them, so they can be lost at any time.
 type site struct {
-	session events.SessionID
+	// key is the session's id, or names the threads that share the site.
+	key string
 	// users and expiry belong to [sites].
 	users  int
 	expiry *time.Timer
@@ -26,6 +28,13 @@ type site struct {
 	hub   *mcp.Hub
 	// servers identifies what hub is connected to.
 	servers events.Hash
+	// base is the manifest of the portable workspace that threads share.
+	base events.Hash
+
+	// preparing is held while the servers are started or the copy is written, which threads do only once between them.
+	preparing sync.Mutex
+	// copy is the portable workspace as this runner has it, if it has.
+	copy *portable.Copy
 }
 
 // configure returns the session's shell, with the options in force from now on.
@@ -65,21 +74,22 @@ func (s *site) close() {
 	if s.shell != nil {
 		s.shell.Close()
 	}
+	s.copy.Remove()
 }
 
 // sites carries a session's site from one claim to the next.
 type sites struct {
 	mu  sync.Mutex
-	all map[events.SessionID]*site
+	all map[string]*site
 }
 
-func (ss *sites) enter(id events.SessionID) *site {
+func (ss *sites) enter(key string) *site {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
-	s := ss.all[id]
+	s := ss.all[key]
 	if s == nil {
-		s = &site{session: id}
-		ss.all[id] = s
+		s = &site{key: key}
+		ss.all[key] = s
 	}
 	if s.users++; s.expiry != nil {
 		s.expiry.Stop()
@@ -101,9 +111,9 @@ func (ss *sites) leave(s *site, keep bool) {
 
 func (ss *sites) drop(s *site) {
 	ss.mu.Lock()
-	unused := s.users == 0 && ss.all[s.session] == s
+	unused := s.users == 0 && ss.all[s.key] == s
 	if unused {
-		delete(ss.all, s.session)
+		delete(ss.all, s.key)
 	}
 	ss.mu.Unlock()
 	if unused {
@@ -114,7 +124,7 @@ func (ss *sites) drop(s *site) {
 func (ss *sites) close() {
 	ss.mu.Lock()
 	all := ss.all
-	ss.all = map[events.SessionID]*site{}
+	ss.all = map[string]*site{}
 	ss.mu.Unlock()
 	for _, s := range all {
 		if s.expiry != nil {

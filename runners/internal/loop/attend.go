@@ -44,10 +44,13 @@ func (e errand) wants(d *draft) bool {
 
 // attend records a session's commands and sees to it that the session has an
 // owner. If that is this runner, it returns when the claim has ended.
-func (r *Runner) attend(ctx context.Context, s *session, e errand) error {
+func (r *Runner) attend(ctx context.Context, s *session, asked errand) error {
 	var silence time.Duration
 	var heard uint64
+	var seat seat
+	defer func() { r.groups.leave(seat.group) }()
 	for {
+		e := asked
 		start := time.Now()
 		if err := s.refresh(ctx); err != nil {
 			return err
@@ -59,11 +62,14 @@ func (r *Runner) attend(ctx context.Context, s *session, e errand) error {
 			silence = 0
 		}
 		d := s.draft()
-		wanted := e.wants(d)
+		stays, err := r.place(ctx, d, &e, &seat)
+		if err != nil {
+			return err
+		}
+		wanted := stays && e.wants(d)
 		claim := wanted && r.vacant(s, e, silence)
-		var err error
 		if claim {
-			err = r.own(ctx, d, e)
+			err = r.own(ctx, d, e, seat)
 		} else {
 			err = d.commit(ctx, 0)
 		}

@@ -29,16 +29,19 @@ type owner struct {
 
 // own adds a claim to the draft and works until the claim ends. It returns
 // [stream.ErrConflict] only if the claim was never made.
-func (r *Runner) own(ctx context.Context, d *draft, e errand) error {
+func (r *Runner) own(ctx context.Context, d *draft, e errand, seat seat) error {
 	o := &owner{
 		session: d.of, errand: e, fence: d.state.Claim.Fence + 1,
 		agent: agent.New(r.kit, r.store, d.of.logger), door: newDoor(), look: time.NewTicker(lookEvery),
 	}
 	defer o.look.Stop()
 	defer func() { o.agent.Close(o.State) }()
-	o.agent.Passing = !e.act
+	o.agent.Passing, o.agent.Group = !e.act, seat.group
 	takeover := d.state.Owned
 	d.record(events.SessionClaimed{Runner: r.id, Fence: o.fence, Host: r.host, Command: e.command()})
+	if was := d.state.Placement.Placed; seat.group != "" && (was.Reason == "" || was.Joined != seat.placed.Joined) {
+		d.record(seat.placed)
+	}
 	plan := o.decide(d)
 	if err := d.commit(ctx, o.fence); err != nil || plan.Effect == nil {
 		return cmp.Or(err, plan.Blocked)

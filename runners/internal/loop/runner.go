@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -45,22 +44,20 @@ type Runner struct {
 	// untidy says that a claim of this runner may still stand.
 	untidy atomic.Bool
 	tally  tally
-	// parents holds what has been read of suspended sessions, since each report of a child brings another visit.
+	// parents holds what has been read of sessions that will be back: for each report of a child, or because they were passed on.
 	parents *shelf.Shelf[events.SessionID, *session]
 	// hearing has a channel, closed at its end, for each session that is being visited for a report.
 	hearing sync.Map
+	groups  groups
 }
 
 // New returns a runner. Runners that share lockDir, which may be "", take over
 // from each other without waiting.
-func New(store *stream.Store, kit *agent.Kit, lockDir string, logger *slog.Logger) (*Runner, error) {
-	r := &Runner{id: events.NewID[events.RunnerID](), store: store, kit: kit, roll: roll(lockDir)}
+func New(store *stream.Store, kit *agent.Kit, host, lockDir string, logger *slog.Logger) (*Runner, error) {
+	r := &Runner{id: events.NewID[events.RunnerID](), store: store, kit: kit, host: host, roll: roll(lockDir)}
 	r.logger = logger.With("runner", r.id)
 	r.parents = shelf.New[events.SessionID](idleParents, parentLinger, func(*session) {})
 	var err error
-	if r.host, err = os.Hostname(); err != nil {
-		return nil, err
-	}
 	if r.signOff, err = r.roll.sign(r.id); err != nil {
 		return nil, fmt.Errorf("cannot use the data directory (%w): choose a directory that you can write to", err)
 	}
@@ -79,12 +76,14 @@ type shift struct {
 	taking context.Context
 	// acting ends when effects in hand must stop.
 	acting context.Context
+	// roles lists the kinds of session that it takes, or is empty for all.
+	roles []events.Kind
 }
 
 // Serve takes sessions from a pool, up to slots at a time, until ctx ends. Then
 // it gives the effects in hand up to drain to finish, records their results and
 // hands their sessions on.
-func (r *Runner) Serve(ctx context.Context, pool events.Pool, slots int, drain time.Duration) error {
+func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kind, slots int, drain time.Duration) error {
 	taking, stopTaking := context.WithCancelCause(ctx)
 	acting, stopActing := context.WithCancel(context.WithoutCancel(ctx))
 	writing, stopWriting := context.WithCancel(context.WithoutCancel(ctx))
@@ -114,7 +113,7 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, slots int, drain t
 			}
 			held.Go(func() {
 				defer func() { <-busy }()
-				err := r.handle(writing, delivery, errand{&shift{taking, acting}, &delivery.Letter, lane == stream.Commands})
+				err := r.handle(writing, delivery, errand{&shift{taking, acting, roles}, &delivery.Letter, lane == stream.Commands})
 				switch {
 				case err == nil:
 				case errors.Is(err, errFenced):
@@ -170,10 +169,12 @@ func (r *Runner) handle(ctx context.Context, d *stream.Delivery, e errand) error
 	case errors.Is(err, errFenced): // the message is now the new owner's to keep
 	case err == nil && e.taking.Err() != nil:
 		d.Return(0)
+	case err == nil && s.passed:
+		d.Pass()
 	default:
 		d.Return(stream.AckWait)
 	}
-	if err == nil && s.State.Family.Suspended {
+	if err == nil && (s.State.Family.Suspended || s.passed) {
 		r.parents.Put(s.id, s)
 	}
 	return err
@@ -220,7 +221,7 @@ func (r *Runner) Create(ctx context.Context, id events.SessionID, state *project
 // Settle records a session's commands and carries out a cancel, and performs no
 // effect. It lets a command take hold when no runner is about, also in the children that it concerns.
 func (r *Runner) Settle(ctx context.Context, id events.SessionID) error {
-	s, err := r.visit(ctx, id, errand{shift: &shift{ctx, ctx}})
+	s, err := r.visit(ctx, id, errand{shift: &shift{taking: ctx, acting: ctx}})
 	if err != nil {
 		return err
 	}
@@ -234,7 +235,7 @@ func (r *Runner) Settle(ctx context.Context, id events.SessionID) error {
 			return err
 		}
 	}
-	if err = r.attend(ctx, s, errand{shift: &shift{ctx, ctx}}); err == nil {
+	if err = r.attend(ctx, s, errand{shift: &shift{taking: ctx, acting: ctx}}); err == nil {
 		s.sweep(ctx, 0)
 	} else {
 		r.untidy.Store(true)

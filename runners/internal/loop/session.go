@@ -29,6 +29,8 @@ type session struct {
 
 	letters []stream.Letter
 	seen    stream.Position
+	// passed says that the last visit left the session to another runner.
+	passed bool
 }
 
 func (r *Runner) open(ctx context.Context, id events.SessionID) (*session, error) {

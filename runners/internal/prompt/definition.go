@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 )
 
@@ -60,6 +61,9 @@ func (l *loader) define(at entry, doc document) (*definition, error) {
 		{"workspace", d.workspace},
 		{"workspace_sharing", d.sharing},
 	})
+	if refusal := guard.Shareable(d.result, nil); err == nil && refusal != nil {
+		err = d.file.errorAt(d.lines["workspace_sharing"], refusal.Error())
+	}
 	return d, err
 }
 
@@ -183,21 +187,14 @@ func (d *definition) version(field frontmatter.Field) error {
 
 func (d *definition) workspace(field frontmatter.Field) error {
 	text, err := d.text(field)
-	if strings.EqualFold(text, "portable") {
-		return d.file.errorAt(field.Line, "`workspace: portable` is not built in this version of Spool: use local or worktree")
-	}
 	d.result.Workspace = cmp.Or(events.WorkspaceKind(strings.ToLower(text)), d.result.Workspace)
 	return err
 }
 
 func (d *definition) sharing(field frontmatter.Field) error {
 	text, err := d.text(field)
-	switch strings.ToLower(text) {
-	case "", "isolated":
-		return err
-	case "shareable":
-		return d.file.errorAt(field.Line, "`workspace_sharing: shareable` is not built in this version of Spool: use isolated")
-	default:
-		return d.file.errorAt(field.Line, fmt.Sprintf("workspace_sharing %.80q is not known: use isolated", text))
+	if sharing := events.Sharing(strings.ToLower(text)); sharing != events.Isolated { // the default, which leaves the fingerprint alone
+		d.result.Sharing = sharing
 	}
+	return err
 }

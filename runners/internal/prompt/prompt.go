@@ -69,7 +69,11 @@ func Build(src Sources) (Prompt, error) {
 	if src.Workspace != "" {
 		rules = baseRules
 		if src.Settings.ContextLevel != events.ContextMinimal {
-			environment = fmt.Sprintf("Working directory: %s\nPlatform: %s/%s", printable(src.Workspace), runtime.GOOS, runtime.GOARCH)
+			dir := printable(src.Workspace)
+			if src.Settings.Workspace == events.WorkspacePortable {
+				dir = "a copy of the project, without .git. It can move between machines, so use relative paths."
+			}
+			environment = fmt.Sprintf("Working directory: %s\nPlatform: %s/%s", dir, runtime.GOOS, runtime.GOARCH)
 		}
 	}
 	return Prompt{

@@ -45,6 +45,9 @@ func Returned(s *projections.State, c projections.Child, now time.Time) events.W
 		Call: c.Call, Child: c.Child, Status: c.Report.Status, Error: c.Report.Error, Value: "null",
 		Spent: s.Total().Tokens(), Clock: clock(now), Reused: c.Report.Reused,
 	}
+	if conflict := family.Conflict(c); conflict != nil && r.Status == events.StatusCompleted {
+		r.Status, r.Error = events.StatusFailed, conflict
+	}
 	var err error
 	switch {
 	case r.Status != events.StatusCompleted:

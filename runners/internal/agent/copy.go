@@ -1,0 +1,179 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/portable"
+	"github.com/spool-runtime/spool/sandbox/tree"
+)
+
+// inCopy returns the state of a portable session as it is on this runner: with the copy for its workspace, or none yet.
+func (a *Agent) inCopy(s *projections.State) *projections.State {
+	here := *s
+	if here.Workspace = ""; a.copy != nil {
+		here.Workspace = events.Text(a.copy.Dir)
+		// A checkpoint that was made in the copy is in it already.
+		if open := s.Checkpoint; open.At != 0 && !open.Orphaned && (open.Tracking == events.TrackFiles || open.Tracking == events.TrackTree) {
+			a.making = open.At
+		} else if a.making != 0 {
+			a.copy.At, a.making = s.TreeAt, 0
+		}
+	}
+	return &here
+}
+
+// Upload stores a directory as the base of a portable workspace, less what is ignored or may not be read.
+func (k *Kit) Upload(ctx context.Context, store *stream.Store, s *projections.State) (*events.Portable, error) {
+	if s.Workspace == "" {
+		return nil, events.Invalidf("a portable workspace needs a directory to upload, or a repository: name one")
+	}
+	return k.upload(ctx, store, s, "")
+}
+
+func (k *Kit) upload(ctx context.Context, store *stream.Store, s *projections.State, cache string) (*events.Portable, error) {
+	g, err := k.Guard(s)
+	if g.policy == nil {
+		return nil, err
+	}
+	t, err := k.Tree(string(s.Workspace), tree.Options{KeptSize: s.Settings.Limits.OrDefault().KeptSize, Skip: g.secret, Cache: cache})
+	if err != nil {
+		return nil, err
+	}
+	defer t.Close()
+	return portable.Upload(ctx, store, t)
+}
+
+func credentialOf(repo events.Repo) (string, error) {
+	name := "SPOOL_CREDENTIAL_" + strings.ToUpper(repo.Credential)
+	if secret := os.Getenv(name); secret != "" && repo.Credential != "" {
+		return secret, nil
+	} else if repo.Credential != "" {
+		return "", fmt.Errorf("a runner lacks the credential %s: set %s on it", repo.Credential, name)
+	}
+	return "", nil
+}
+
+// unavailable ends the run for an error that trying again would not mend.
+func (a *Agent) unavailable(ctx context.Context, what string, err error) []events.Payload {
+	if ctx.Err() == nil && !errors.Is(err, stream.ErrUnavailable) {
+		a.fault = new(trouble(events.CodePortable, "%s: %s", what, a.guard.Redactor.Text(err.Error())))
+	}
+	return nil
+}
+
+// clone makes a repository's tree the base of the workspace.
+func (a *Agent) clone(s *projections.State) effect {
+	repo, in := *s.Portable.Repo, &projections.State{Session: s.Session, Roots: s.Roots, Settings: s.Settings}
+	return func(ctx context.Context) []events.Payload {
+		const what = "the repository cannot be cloned"
+		secret, err := credentialOf(repo)
+		if err != nil {
+			return a.unavailable(ctx, what, err)
+		}
+		scratch, err := a.newCopy(in.Session)
+		if err != nil {
+			return a.unavailable(ctx, what, err)
+		}
+		defer scratch.Remove()
+		commit, err := portable.Clone(ctx, repo, secret, scratch.Dir)
+		if err != nil {
+			return a.unavailable(ctx, what, err)
+		}
+		in.Workspace = events.Text(scratch.Dir)
+		base, err := a.kit.upload(ctx, a.store, in, scratch.Cache())
+		if err != nil {
+			return a.unavailable(ctx, what, err)
+		}
+		return []events.Payload{events.WorkspaceCloned{Commit: commit, Manifest: base.Manifest, Blobs: base.Blobs}}
+	}
+}
+
+func (a *Agent) newCopy(id events.SessionID) (*portable.Copy, error) {
+	copies, err := a.kit.copies()
+	if err != nil {
+		return nil, err
+	}
+	return copies.New(a.store.Namespace(), id)
+}
+
+// writeCopy brings this runner's copy up to the log. A new one is then set up.
+func (a *Agent) writeCopy(s *projections.State) effect {
+	here := s.Draft()
+	return func(ctx context.Context) []events.Payload {
+		const what = "the workspace cannot be written out"
+		if a.enter(here.Session); a.Group != "" && !a.site.settle(here.Portable.Manifest) { // a branch has moved between two clones
+			a.kit.sites.leave(a.site, false)
+			a.site, a.Group = nil, ""
+			a.enter(here.Session)
+		}
+		a.site.preparing.Lock()
+		defer a.site.preparing.Unlock()
+		c := a.copy
+		if a.copy = nil; c == nil {
+			// Threads leave theirs in place. Any other claim takes it, so that one that is lost half-way leaves none behind.
+			if c = a.site.copy; a.Group == "" {
+				a.site.copy = nil
+			}
+		}
+		fresh := c == nil
+		var err error
+		if fresh {
+			c, err = a.newCopy(here.Session)
+		}
+		if err == nil && (fresh || c.At != here.TreeAt) {
+			err = c.Write(ctx, a.store, here.Session)
+		}
+		if err == nil && fresh && here.Settings.Setup != "" && here.Kind == events.KindAgent {
+			here.Workspace = events.Text(c.Dir)
+			if a.equip(here); a.obstacle == nil {
+				if err = setUp(ctx, a.shell, string(here.Settings.Setup)); err != nil {
+					err = fmt.Errorf("the agent's setup command failed: %w", err)
+				}
+			}
+		}
+		if err != nil {
+			if fresh || a.Group == "" {
+				c.Remove()
+			}
+			return a.unavailable(ctx, what, err)
+		}
+		if a.copy = c; a.Group != "" {
+			a.site.copy = c
+		}
+		return nil
+	}
+}
+
+// settle reports whether a base is that of the site's threads. The first to ask decides.
+func (s *site) settle(base events.Hash) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.base = cmp.Or(s.base, base)
+	return s.base == base
+}
+
+// keep leaves a copy for the session's next claim on this runner.
+func (s *site) keep(c *portable.Copy) {
+	s.preparing.Lock()
+	defer s.preparing.Unlock()
+	s.copy.Remove()
+	s.copy = c
+}
+
+// discard ends the checkpoint of an earlier owner. None of it is in the log, so the workspace is as it was before.
+func (p place) discard() []events.Payload {
+	list := p.failed(trouble(events.CodeCheckpointCut, "its runner stopped half-way"), nil)
+	if p.open.Tracking == events.TrackTree {
+		list[1] = events.ToolFinished{Call: p.open.Call, Tool: p.open.Tool, Outcome: events.OutcomeUnknown, Output: textUnknown +
+			" The workspace has moved to another runner, and its files are back as they were before this call."}
+	}
+	return list
+}

@@ -1,0 +1,140 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/projections"
+)
+
+// place decides whether this runner is one for the session. If it is not at all, the runner only records
+// commands. If it only lacks what the run needs, it also passes mail on, and the errand loses its right to act.
+func (r *Runner) place(ctx context.Context, d *draft, e *errand, seat *seat) (stays bool, err error) {
+	s := d.state
+	if d.of.passed = false; e.letter == nil || !s.Busy() {
+		return true, nil
+	}
+	// Nobody else serves a session's own pool, and somebody is waiting for the outcome.
+	pooled := !e.letter.Pool.IsOwn()
+	if host := s.Placement.Host; pooled && (host != "" && host != r.host || len(e.roles) > 0 && !slices.Contains(e.roles, s.Kind)) {
+		d.of.passed = true
+		return false, nil
+	}
+	if !e.act || !s.Running() || s.Cancelling {
+		return true, nil
+	}
+	if lack := r.kit.Lack(s); pooled && lack != "" {
+		if d.of.passed, e.act = true, false; !s.Owned && s.Placement.Lack == "" {
+			d.record(events.SessionPassed{Host: r.host, Reason: events.Text(r.kit.Redactor(s.Settings).Text(lack))})
+		}
+		return true, nil
+	}
+	if s.Placement.Shareable && seat.group == "" && r.kit.Shareable(s.Settings) == nil && (s.Portable == nil || s.TreeAt == 0) {
+		*seat, err = r.seat(ctx, s, pooled)
+		d.of.passed = seat.group == ""
+	}
+	return !d.of.passed, err
+}
+
+// seat is a shareable session's place in a group of threads on this runner.
+type seat struct {
+	group  string
+	placed events.SessionPlaced
+}
+
+// groupOf names all that must be the same for sessions to share an environment.
+func groupOf(s *projections.State) string {
+	project := fmt.Sprintf("%q %q", s.Placement.Host, s.Workspace)
+	if p := s.Portable; p != nil && p.Manifest.IsZero() {
+		project = fmt.Sprintf("%v %s %d", p.Repo, p.Parent, p.At)
+	} else if p != nil {
+		project = p.Manifest.String()
+	}
+	c := s.Settings
+	return fmt.Sprintf("%.24s", events.Sum(fmt.Appendf(nil, "%s %q %s %q %q %#v %#v", c.Agent.Fingerprint, s.Placement.Owner, project, s.Roots, c.Tools, c.Permissions, c.Sandbox)))
+}
+
+// seat joins the session's group here, unless another runner has it. The runners of a pool agree by a register,
+// whose entry counts for as long as the runner that it names answers for the group.
+func (r *Runner) seat(ctx context.Context, s *projections.State, pooled bool) (seat, error) {
+	key := groupOf(s)
+	first, err := r.groups.join(r, key, s.Session)
+	if err != nil {
+		return seat{}, err
+	}
+	for register := stream.Register("share." + string(s.Pool) + "." + key); pooled; {
+		holder, version, err := r.store.Load(ctx, register)
+		if string(holder) == string(r.id) {
+			break
+		}
+		if err == nil && version != 0 && r.store.Ping(ctx, groupAddress(key, events.RunnerID(holder))) == stream.Working {
+			r.groups.leave(key)
+			return seat{}, nil
+		}
+		if err == nil {
+			_, err = r.store.Swap(ctx, register, version, []byte(r.id))
+		}
+		if err != nil && !errors.Is(err, stream.ErrConflict) {
+			r.groups.leave(key)
+			return seat{}, err
+		}
+	}
+	switch {
+	case first != s.Session:
+		return seat{key, events.SessionPlaced{Joined: first, Reason: "a session with the same bundle, owner and project is running"}}, nil
+	case pooled:
+		return seat{key, events.SessionPlaced{Reason: "no session with the same bundle, owner and project is running"}}, nil
+	default:
+		return seat{key, events.SessionPlaced{Reason: "it runs in the foreground, where it shares only with sessions of the same process"}}, nil
+	}
+}
+
+func groupAddress(key string, runner events.RunnerID) events.SessionID {
+	return events.SessionID(fmt.Sprintf("threads-%.40s", events.Sum([]byte(key+string(runner)))))
+}
+
+// groups holds the groups of threads that have a member on this runner.
+type groups struct {
+	mu  sync.Mutex
+	all map[string]*group
+}
+
+type group struct {
+	first   events.SessionID
+	members int
+	silence func()
+}
+
+// join returns the session that began the group.
+func (gs *groups) join(r *Runner, key string, id events.SessionID) (events.SessionID, error) {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	if gs.all[key] == nil {
+		stop, err := r.store.AnswerPings(groupAddress(key, r.id), func() stream.Presence { return stream.Working })
+		if err != nil {
+			return "", err
+		}
+		if gs.all == nil {
+			gs.all = map[string]*group{}
+		}
+		gs.all[key] = &group{first: id, silence: stop}
+	}
+	gs.all[key].members++
+	return gs.all[key].first, nil
+}
+
+func (gs *groups) leave(key string) {
+	gs.mu.Lock()
+	defer gs.mu.Unlock()
+	if g := gs.all[key]; g != nil {
+		if g.members--; g.members == 0 {
+			g.silence()
+			delete(gs.all, key)
+		}
+	}
+}

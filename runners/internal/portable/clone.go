@@ -1,0 +1,63 @@
+package portable
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+const cloneTimeout = 15 * time.Minute
+
+// OfRepo returns the base that a runner clones. A local path is made absolute.
+func OfRepo(repo events.Repo) (*events.Portable, error) {
+	if _, err := os.Stat(repo.URL); err == nil {
+		if repo.URL, err = filepath.Abs(repo.URL); err != nil {
+			return nil, err
+		}
+	}
+	return &events.Portable{Repo: &repo}, repo.Validate()
+}
+
+// Clone checks out one commit of a repository in the empty directory dir, and returns its id.
+// secret is a token, or USER:PASSWORD, for HTTP. It goes only to that URL, and into no file or argument.
+func Clone(ctx context.Context, repo events.Repo, secret, dir string) (commit string, err error) {
+	ctx, stop := context.WithTimeout(ctx, cloneTimeout)
+	defer stop()
+	env := slices.DeleteFunc(os.Environ(), func(v string) bool {
+		return slices.ContainsFunc([]string{"GIT_DIR=", "GIT_WORK_TREE=", "GIT_INDEX_FILE=", "GIT_OBJECT_DIRECTORY=", "GIT_COMMON_DIR="}, func(p string) bool { return strings.HasPrefix(v, p) })
+	})
+	env = append(env, "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_LFS_SKIP_SMUDGE=1")
+	if secret != "" {
+		if !strings.Contains(secret, ":") {
+			secret = "x-access-token:" + secret
+		}
+		env = append(env, "GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=http.followRedirects", "GIT_CONFIG_VALUE_0=false",
+			"GIT_CONFIG_KEY_1=http.extraHeader", "GIT_CONFIG_VALUE_1=Authorization: Basic "+base64.StdEncoding.EncodeToString([]byte(secret)))
+	}
+	for _, args := range [][]string{
+		{"init", "-q", "--template="},
+		{"fetch", "-q", "--depth=1", "--no-tags", "--", repo.URL, cmp.Or(repo.Ref, "HEAD")},
+		{"checkout", "-q", "--detach", "FETCH_HEAD"},
+		{"rev-parse", "HEAD"},
+	} {
+		var said bytes.Buffer
+		cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-c", "core.hooksPath=" + os.DevNull, "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args)...)
+		cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = dir, env, &said, time.Second
+		out, err := cmd.Output()
+		if err != nil {
+			return "", fmt.Errorf("git %s: %w: %.1000s; check the URL, the ref and the credential", args[0], err, bytes.TrimSpace(said.Bytes()))
+		}
+		commit = strings.TrimSpace(string(out))
+	}
+	return commit, nil
+}

@@ -1,0 +1,123 @@
+package portable
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/history"
+	"github.com/spool-runtime/spool/runners/internal/images"
+	"github.com/spool-runtime/spool/sandbox"
+)
+
+// Copies is a directory of copies, which processes may share. Each is locked while its process lives.
+type Copies struct{ root string }
+
+// Open removes what dead processes have left under root.
+func Open(root string) *Copies {
+	homes, _ := fs.Glob(os.DirFS(root), "*/*/*") // tidying is optional
+	for _, home := range homes {
+		c := &Copy{home: filepath.Join(root, home)}
+		c.lock = flock.New(filepath.Join(c.home, "lock"))
+		// A new one may be about to be locked.
+		if info, err := os.Stat(c.home); err == nil && time.Since(info.ModTime()) > time.Minute {
+			if free, _ := c.lock.TryLock(); free {
+				c.Remove()
+			}
+		}
+	}
+	return &Copies{root}
+}
+
+// Copy is a session's workspace on one runner.
+type Copy struct {
+	Dir string
+	// At is the last checkpoint that it holds, as [projections.State.TreeAt].
+	At uint64
+
+	home    string
+	lock    *flock.Flock
+	written bool
+}
+
+// New returns an empty copy, in a place that no other has had. So an owner that is only paused cannot write in its successor's.
+func (cs *Copies) New(namespace events.Namespace, id events.SessionID) (c *Copy, err error) {
+	c = &Copy{home: filepath.Join(cs.root, string(namespace), string(id), events.NewID[string]())}
+	// Another copy's removal can take the parent away in between.
+	for range 3 {
+		if err = os.MkdirAll(filepath.Join(c.home, "work"), 0o700); err == nil {
+			break
+		}
+	}
+	if c.lock = flock.New(filepath.Join(c.home, "lock")); err == nil {
+		err = c.lock.Lock()
+	}
+	if err == nil {
+		c.Dir, err = filepath.EvalSymlinks(filepath.Join(c.home, "work"))
+	}
+	if err != nil {
+		c.Remove()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Cache is where checkpoints of the copy keep its content, or "" for no copy.
+func (c *Copy) Cache() string {
+	if c == nil {
+		return ""
+	}
+	return filepath.Join(c.home, "cache")
+}
+
+// Write brings the copy up to the log. What is ignored stays as it is.
+func (c *Copy) Write(ctx context.Context, store *stream.Store, id events.SessionID) error {
+	ledger, s, err := history.Ledger(ctx, store, id)
+	if err != nil {
+		return err
+	}
+	want := ledger.TreeAt(s.At(), false)
+	if !c.written {
+		if want, err = TreeOf(ctx, store, ledger, s, s.At()); err != nil {
+			return err
+		}
+	}
+	w, err := sandbox.Open(c.Dir)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	// A file that was too large to keep is missing, as one that is ignored is.
+	batch := sandbox.Batch{ID: fmt.Sprint("copy.", s.TreeAt), Content: images.Source(ctx, store), Step: func(string) error { return ctx.Err() }}
+	if batch.Changes, _, err = projections.Towards(want, w); err == nil {
+		err = w.Apply(batch)
+	}
+	c.At, c.written = s.TreeAt, true
+	return err
+}
+
+// Remove deletes the copy. It does nothing for nil.
+func (c *Copy) Remove() {
+	if c == nil {
+		return
+	}
+	if os.RemoveAll(c.home) != nil { // a tool may have made directories read-only
+		_ = filepath.WalkDir(c.home, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.IsDir() {
+				_ = os.Chmod(path, 0o700)
+			}
+			return nil
+		})
+		_ = os.RemoveAll(c.home) // what is left goes when a process next opens the directory
+	}
+	_ = os.Remove(filepath.Dir(c.home)) // unless it holds another
+	c.lock.Close()
+}

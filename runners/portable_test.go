@@ -1,0 +1,160 @@
+package runners_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/cgi"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners"
+	"github.com/spool-runtime/spool/runners/model/scripted"
+	"github.com/spool-runtime/spool/runners/tools"
+)
+
+func portable(id events.SessionID, dir string, list ...scripted.Call) runners.Task {
+	task := taskOf(id, dir, list...)
+	task.Settings.Workspace = events.WorkspacePortable
+	return task
+}
+
+// machine opens a runtime with a disk and a name of its own.
+func (w *world) machine(name string) *process {
+	w.config.Host = name
+	return w.start(filepath.Join(w.data, name))
+}
+
+// written returns a session's tree as the log has it.
+func (p *process) written(id events.SessionID) files {
+	return read(must(p.Checkout(p.world.ctx, id, runners.Moment{}, p.world.t.TempDir())).Dir)
+}
+
+func sameFiles(t *testing.T, what string, got, want files) {
+	t.Helper()
+	equal(t, what, got.String(), want.String())
+}
+
+func TestAPortableSessionGoesOnElsewhereWithItsFiles(t *testing.T) {
+	t.Parallel()
+	var victim atomic.Pointer[process]
+	dying := tools.New(tools.Spec{Name: "dying", Tracking: events.TrackTree}, func(ctx context.Context, call tools.Call, _ none) (string, error) {
+		put(call.Workspace, "half", "lost")
+		victim.Load().crash()
+		<-ctx.Done()
+		return "", ctx.Err()
+	})
+	w := newNursery(t, obeying, dying)
+	const start = `mkdir -p src/empty .spool; echo old > src/a; echo x > gone; printf '#!/bin/sh\n' > run; chmod 755 run; ln -s src/a link; echo built > .gitignore`
+	const change = "rm gone; echo new > src/a; chmod 700 run; printf '\\377' > 'b c'"
+	dir := project(t, start+"; echo junk > built; echo '# secret' > .spool/config.yaml")
+	before := read(dir)
+	task := portable("s", dir, shell(change), write("src/b", "b"), toolCall("dying"), shell("cat src/a src/b built; ls half"))
+	task.Settings.Setup = "echo ' set up' > built"
+	first, second := w.machine("one"), w.machine("two")
+	victim.Store(first)
+	must(w.machine("client").Submit(w.ctx, task, ""))
+	stop := first.serve(runners.ServeOptions{})
+	w.eventually("the crash", first.crashed.Load)
+	stop()
+	second.serve(runners.ServeOptions{})
+	summary := second.wait("s")
+	for _, want := range []string{"files are back as they were", "new\nb set up\n", "No such file"} {
+		contains(t, "the results", summary.Result, want)
+	}
+	equal(t, "outcomes", outcomes(second.log("s"))[:14], "[ok ok unknown")
+	sameTree(t, "the client's directory", dir, before)
+	after := read(project(t, start+";"+change+"; printf b > src/b"))
+	sameFiles(t, "the tree", second.written("s"), after)
+	must(second.Replay(w.ctx, "s"))
+	w.eventually("the copy to go", func() bool { return len(must(filepath.Glob(filepath.Join(w.data, "two/portable/*/*")))) == 0 })
+
+	// None of this needs a copy, or the directory that it came from.
+	must(0, os.RemoveAll(dir))
+	third := w.machine("three")
+	must(third.Fork(w.ctx, "s", runners.Moment{}, runners.Task{Session: "fork"}))
+	must(third.Rewind(w.ctx, "s", runners.Rewind{}))
+	sameFiles(t, "after an undo", third.written("s"), read(project(t, start)))
+	contains(t, "the session after an undo", must(third.Run(w.ctx, taskOf("s", "", shell("cat link gone")))).Result, "old\nx\n")
+	contains(t, "its fork", must(third.Run(w.ctx, taskOf("fork", "", shell("cat link src/b")))).Result, "new\nb")
+}
+
+func TestPortableChildrenHandBackPatches(t *testing.T) {
+	t.Parallel()
+	g := newGate()
+	w, dir := newNursery(t, obeying, g.tool(tools.Read)), project(t, "echo old > a; mkdir d; echo old > d/f")
+	for _, name := range []string{"one", "two"} {
+		w.machine(name).serve(runners.ServeOptions{})
+	}
+	p := w.machine("client")
+	// The gate holds the last child until the others have started from the same tree, and have ended.
+	must(p.Submit(w.ctx, portable("s", dir, write("own", "x"),
+		delegate(write("a", "first"), write("new/1", "1")), delegate(delegate(shell("cat own > new2; rm -r d"))), delegate(toolCall("gate"), write("a", "second"), write("lost", "x")),
+		shell("cat a new/1 new2; ls")), ""))
+	<-g.entered
+	w.eventually("two reports", func() bool { return len(payloads[events.ChildReported](p.log("s"))) == 2 })
+	close(g.open)
+	summary := p.wait("s")
+	equal(t, "outcomes", outcomes(p.log("s")), "[ok ok ok error ok]")
+	contains(t, "the conflict", summary.Result, `have changed meanwhile or could not be stored: ["a"]`)
+	contains(t, "what the parent then saw", summary.Result, "first1xa\nnew\nnew2\nown\n")
+	must(p.Rewind(w.ctx, "s", runners.Rewind{}))
+	sameFiles(t, "after an undo", p.written("s"), read(dir))
+
+	// In a workflow, each agent starts from what those before it have handed back, and so does a resumed run.
+	step := "await agent(" + js(shell("echo more >> a; cat a")) + ")"
+	task := portable("w", dir)
+	task.Prompt = ""
+	must(p.SubmitWorkflow(w.ctx, flow(step+"; return "+step), task, ""))
+	contains(t, "the workflow", p.wait("w").Result, `old\nmore\nmore\n`)
+	must(p.SubmitWorkflow(w.ctx, runners.Workflow{Reuses: "w", Source: flow(step + ";" + step + "; return " + step).Source}, runners.Task{Session: "again"}, ""))
+	contains(t, "the resumed workflow", p.wait("again").Result, `old\nmore\nmore\nmore\n`)
+}
+
+func TestARepositoryIsClonedOnceWithANamedCredential(t *testing.T) {
+	const token = "token-0123456789"
+	t.Setenv("SPOOL_CREDENTIAL_FORGE", token)
+	repo := project(t, `git init -q; g='git -c user.name=t -c user.email=t@example.com'; echo one > a; git add -A; $g commit -qm 1; git tag v1; echo two > a; $g commit -qam 2`)
+	backend := &cgi.Handler{Path: must(exec.LookPath("git")), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repo, "GIT_HTTP_EXPORT_ALL=1"}}
+	forge := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, req *http.Request) {
+		if _, password, _ := req.BasicAuth(); password != token {
+			http.Error(out, "who is that", http.StatusForbidden)
+			return
+		}
+		backend.ServeHTTP(out, req)
+	}))
+	defer forge.Close()
+	w := newNursery(t, obeying)
+	p := w.machine("one")
+	from := func(id events.SessionID, repo events.Repo) runners.Task {
+		task := taskOf(id, "", shell("cat a; echo three > a; env"))
+		task.Repo = repo
+		return task
+	}
+	summary := must(p.Run(w.ctx, from("s", events.Repo{URL: forge.URL + "/.git", Ref: "v1", Credential: "forge"})))
+	contains(t, "the result", summary.Result, "one\n")
+	sh(repo, "test $(git rev-parse v1) = "+payloads[events.WorkspaceCloned](p.log("s"))[0].Commit)
+	if log := fmt.Sprint(p.log("s")); strings.Contains(log, token) {
+		t.Errorf("the log has the credential: %s", log)
+	}
+	fails(t, must(p.Run(w.ctx, from("nameless", events.Repo{URL: forge.URL + "/.git"}))), events.CodePortable, "403")
+	fails(t, must(p.Run(w.ctx, from("unknown", events.Repo{URL: repo, Credential: "other"}))), events.CodePortable, "SPOOL_CREDENTIAL_OTHER")
+	for _, bad := range []events.Repo{{URL: "https://u:" + token + "@example.invalid/r"}, {URL: "--upload-pack=x"}, {URL: repo, Ref: "--x"}, {Ref: "main"}} {
+		if _, err := p.Run(w.ctx, from("bad", bad)); err == nil || strings.Contains(err.Error(), token) {
+			t.Errorf("%+v gave %v", bad, err)
+		}
+	}
+
+	forge.Close()
+	contains(t, "with the repository gone", must(w.machine("two").Run(w.ctx, taskOf("s", "", shell("cat a")))).Result, "three\n")
+	var patch strings.Builder
+	must(p.Diff(w.ctx, "s", "", &patch))
+	put(repo, "p.diff", patch.String())
+	sh(repo, "git checkout -q v1; git apply p.diff; grep -q three a")
+}
