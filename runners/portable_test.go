@@ -51,7 +51,7 @@ func TestAPortableSessionGoesOnElsewhereWithItsFiles(t *testing.T) {
 		return "", ctx.Err()
 	})
 	w := newNursery(t, obeying, dying)
-	const start = `mkdir -p src/empty .spool; echo old > src/a; echo x > gone; printf '#!/bin/sh\n' > run; chmod 755 run; ln -s src/a link; echo built > .gitignore`
+	const start = `mkdir -p src/empty .spool; echo old > src/a; echo x > gone; printf '#!/bin/sh\n' > run; chmod 755 run; ln -s src/a link; echo built > .gitignore; echo rules > AGENTS.md`
 	const change = "rm gone; echo new > src/a; chmod 700 run; printf '\\377' > 'b c'"
 	dir := project(t, start+"; echo junk > built; echo '# secret' > .spool/config.yaml")
 	before := read(dir)

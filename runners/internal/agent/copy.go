@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
@@ -43,7 +44,8 @@ func (k *Kit) upload(ctx context.Context, store *stream.Store, s *projections.St
 	if g.policy == nil {
 		return nil, err
 	}
-	t, err := k.Tree(string(s.Workspace), tree.Options{KeptSize: s.Settings.Limits.OrDefault().KeptSize, Skip: g.secret, Cache: cache})
+	unreadable := func(rel string) bool { return g.policy.Readable(filepath.Join(g.workspace, rel)) != nil }
+	t, err := k.Tree(string(s.Workspace), tree.Options{KeptSize: s.Settings.Limits.OrDefault().KeptSize, Skip: unreadable, Cache: cache})
 	if err != nil {
 		return nil, err
 	}
