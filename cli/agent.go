@@ -1,7 +1,181 @@
 package cli
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
+
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners"
 )
 
-func (a *app) agentCommands() []*cobra.Command { return a.agentExportCommands() }
+func (a *app) agentCommands() []*cobra.Command {
+	own := []*cobra.Command{a.agentLsCommand(), a.agentCheckCommand()}
+	return []*cobra.Command{withSubcommands("agent", "List, check and export agent definitions", append(own, a.agentExportCommands()...)...), a.workflowCommand()}
+}
+
+// withSubcommands returns a command that only groups others, and refuses a word that is none of them.
+func withSubcommands(name, short string, below ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, cmd := range below {
+		names = append(names, cmd.Name())
+	}
+	cmd := &cobra.Command{
+		Use: name, Short: short,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			return events.Invalidf("%.80q is not a command of `spool %s`: use one of %s", args[0], name, strings.Join(names, ", "))
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(below...)
+	return cmd
+}
+
+// withProject resolves the configuration for a command that needs no store.
+func (a *app) withProject(act func(args []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) (err error) {
+		if a.dir, err = runners.Workspace(a.dir); err != nil {
+			return err
+		}
+		if err := a.config.Resolve(a.dir, a.warn); err != nil {
+			return err
+		}
+		return act(args)
+	}
+}
+
+// lookup says where definitions and workflows are found, and how far they are trusted.
+func (a *app) lookup() runners.Task {
+	return runners.Task{Dir: a.dir, Roots: a.config.Roots(), Settings: events.Settings{
+		Mode: a.config.Settings.Mode, Permissions: events.Permissions{Trusted: a.config.Trusted()},
+	}}
+}
+
+func (a *app) warnAll(warnings []events.Text) {
+	for _, warning := range warnings {
+		a.warn(string(warning))
+	}
+}
+
+// listedAgent is a definition as JSON shows it.
+type listedAgent struct {
+	Slug        string                    `json:"slug"`
+	Version     string                    `json:"version,omitempty"`
+	Description string                    `json:"description,omitempty"`
+	File        string                    `json:"file,omitempty"`
+	Fingerprint events.Hash               `json:"fingerprint,omitzero"`
+	Children    []runners.ChildDefinition `json:"children,omitempty"`
+	Warnings    []events.Text             `json:"warnings,omitempty"`
+	Error       string                    `json:"error,omitempty"`
+}
+
+func (a *app) listAgents() (all []listedAgent, err error) {
+	found, warnings, err := runners.Agents(a.lookup())
+	a.warnAll(warnings)
+	for _, d := range found {
+		listed := listedAgent{d.Slug, d.Version, d.Description, d.File, d.Fingerprint, d.Children, d.Warnings, ""}
+		if d.Err != nil {
+			listed.Error = d.Err.Error()
+		}
+		all = append(all, listed)
+	}
+	if err == nil && len(all) == 0 && !a.json {
+		a.progress.Line(screen.Plain, "no agent definitions: write one as .spool/agents/SLUG.md")
+	}
+	return all, err
+}
+
+func (a *app) agentLsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "ls",
+		Short: "List the definitions of the project, your own and those of plugins",
+		Args:  takes(0, 0),
+		RunE: a.withProject(func([]string) error {
+			all, err := a.listAgents()
+			var rows [][]string
+			for _, d := range all {
+				switch {
+				case a.json:
+					a.out.JSON(d)
+				case d.Error != "":
+					rows = append(rows, []string{d.Slug, "-", "-", "(not valid: `spool agent check " + d.Slug + "` says why)"})
+				default:
+					rows = append(rows, []string{d.Slug, cmp.Or(d.Version, "-"), d.Fingerprint.String()[:shortFingerprint], d.Description})
+				}
+			}
+			if len(rows) > 0 {
+				a.out.Table([]string{"AGENT", "VERSION", "FINGERPRINT", "DESCRIPTION"}, rows)
+			}
+			return err
+		}),
+	}
+	a.config.Offer(cmd.Flags(), "instructions")
+	return cmd
+}
+
+const shortFingerprint = 12
+
+func (a *app) agentCheckCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check [SLUG]",
+		Short: "Resolve one definition or all, with their children, and report each fault with its file and line",
+		Args:  takes(0, 1),
+		RunE: a.withProject(func(args []string) error {
+			if len(args) > 0 {
+				return a.checkAgent(args[0])
+			}
+			all, err := a.listAgents()
+			var faulty []string
+			for _, d := range all {
+				if a.printChecked(d); d.Error != "" {
+					faulty = append(faulty, d.Slug)
+				}
+			}
+			if err == nil && len(faulty) > 0 {
+				return &exitError{status: exitUsage, inJSON: true, message: "not valid: " + strings.Join(faulty, ", ")}
+			}
+			return err
+		}),
+	}
+	a.config.Offer(cmd.Flags(), "instructions", "trust")
+	return cmd
+}
+
+func (a *app) checkAgent(slug string) error {
+	settings, warnings, err := runners.Agent(a.lookup(), slug)
+	if err != nil {
+		return err
+	}
+	all, err := a.listAgents()
+	agent := settings.Agent
+	checked := listedAgent{Version: agent.Version, Fingerprint: agent.Fingerprint}
+	// A version that is not the first of its slug resolves, but is not listed.
+	if i := slices.IndexFunc(all, func(d listedAgent) bool { return d.Slug == agent.Slug && d.Fingerprint == agent.Fingerprint }); i >= 0 {
+		checked = all[i]
+	}
+	if checked.Slug, checked.Warnings = agent.Slug, warnings; err == nil {
+		a.printChecked(checked)
+	}
+	return err
+}
+
+func (a *app) printChecked(d listedAgent) {
+	switch {
+	case a.json:
+		a.out.JSON(d)
+	case d.Error != "":
+		a.out.Line(screen.Red, "not valid: %s: %s", screen.Visible(d.Slug), screen.Clip(d.Error, maxErrorLength))
+	default:
+		a.out.Line(screen.Plain, "ok: %s, fingerprint %s", screen.Visible(strings.TrimSuffix(d.Slug+"@"+d.Version, "@")), d.Fingerprint)
+		for _, child := range d.Children {
+			a.out.Line(screen.Plain, "  child %s: %s", screen.Visible(child.Alias), screen.Visible(child.Agent))
+		}
+		a.warnAll(d.Warnings)
+	}
+}

@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 )
@@ -23,17 +27,20 @@ func (a *app) approvalsCommand() *cobra.Command {
 			case err != nil:
 				return err
 			case a.json:
-				for _, approval := range open {
-					a.out.JSON(approval)
+				for _, q := range open {
+					a.out.JSON(q)
 				}
 			case len(open) == 0:
 				a.progress.Line(screen.Plain, "nothing waits for an approval")
 			case len(args) == 0:
 				a.listApprovals(open)
 			default:
-				for _, approval := range open {
-					a.out.Question(approval.ApprovalRequested)
-					a.printAnswers(a.out, approval)
+				for _, q := range open {
+					if q.Root != "" {
+						a.out.Line(screen.Bold, "%s asks:", q.who())
+					}
+					a.out.Question(q.ApprovalRequested)
+					a.printAnswers(a.out, q)
 				}
 			}
 			return nil
@@ -41,52 +48,93 @@ func (a *app) approvalsCommand() *cobra.Command {
 	}
 }
 
-func (a *app) approvals(ctx context.Context, rt *runners.Runtime, args []string) (open []projections.Approval, err error) {
+// question is an approval with who asks. Root and Asker are set if that is a child.
+type question struct {
+	projections.Approval
+	Root  events.SessionID `json:"root,omitempty"`
+	Asker events.Text      `json:"asker,omitempty"`
+}
+
+// questionOf leaves a child unnamed if its log cannot be read: the approval can still be answered.
+func questionOf(ctx context.Context, rt *runners.Runtime, approval projections.Approval) question {
+	q := question{Approval: approval}
+	if origin, err := rt.Session(approval.Session).Origin(ctx); err == nil && origin.Parent != "" {
+		q.Root, q.Asker = origin.Root, origin.Label
+	}
+	return q
+}
+
+func (q question) who() string {
+	if q.Asker == "" {
+		return "agent " + string(q.Session)
+	}
+	return fmt.Sprintf("agent %s (%s)", screen.Visible(screen.Clip(string(q.Asker), events.MaxIDLength)), q.Session)
+}
+
+func (a *app) approvals(ctx context.Context, rt *runners.Runtime, args []string) (open []question, err error) {
+	all, err := a.askers(ctx, rt, args)
+	for _, s := range all {
+		for _, approval := range s.Approvals {
+			open = append(open, questionOf(ctx, rt, approval))
+		}
+	}
+	return open, err
+}
+
+// askers leaves out the children of a run that is under way, since their parents have their approvals.
+func (a *app) askers(ctx context.Context, rt *runners.Runtime, args []string) ([]projections.Summary, error) {
 	if len(args) == 0 {
 		all, err := a.sessions(ctx, rt)
+		busy := map[events.SessionID]bool{}
 		for _, s := range all {
-			open = append(open, s.Approvals...)
+			busy[s.Session] = underWay(s)
 		}
-		return open, err
+		return slices.DeleteFunc(all, func(s projections.Summary) bool { return busy[s.Parent] }), err
 	}
 	id, err := a.sessionID(ctx, rt, args[0])
 	if err != nil {
 		return nil, err
 	}
 	summary, err := rt.Session(id).Summary(ctx)
-	return summary.Approvals, err
+	return []projections.Summary{summary}, err
 }
 
-func (a *app) listApprovals(open []projections.Approval) {
+func (a *app) listApprovals(open []question) {
 	var rows [][]string
-	for _, approval := range open {
-		rows = append(rows, []string{
-			string(approval.Session), string(approval.ID), approval.Time.Local().Format(time.DateTime), screen.Call(approval.Tool, approval.Arguments),
-		})
+	for _, q := range open {
+		call := screen.Call(q.Tool, q.Arguments)
+		if q.Root != "" {
+			call = q.who() + ": " + call
+		}
+		rows = append(rows, []string{string(cmp.Or(q.Root, q.Session)), string(q.ID), q.Time.Local().Format(time.DateTime), call})
 	}
 	a.out.Table([]string{"SESSION", "APPROVAL", "SINCE", "CALL"}, rows)
 	a.progress.Line(screen.Dim, "`spool approvals SESSION` shows a call whole")
 }
 
 // printAnswers writes the commands that answer an approval.
-func (a *app) printAnswers(to *screen.Screen, approval projections.Approval) {
-	session, id := string(approval.Session), string(approval.ID)
+func (a *app) printAnswers(to *screen.Screen, q question) {
+	session, id := string(q.Session), string(q.ID)
 	to.Line(screen.Plain, "To answer:\n  %s", a.commandLine("approve", session, id))
-	if len(approval.Always) > 0 {
-		to.Line(screen.Plain, "  %s    # saves %s", a.commandLine("approve", session, id, "--always"), screen.Rules(approval.Always))
+	if len(q.Always) > 0 {
+		to.Line(screen.Plain, "  %s    # saves %s", a.commandLine("approve", session, id, "--always"), screen.Rules(q.Always))
 	}
 	to.Line(screen.Plain, "  %s", a.commandLine("deny", session, id))
 }
 
 // noteWaiting says what a session waits for, if anything.
-func (a *app) noteWaiting(summary projections.Summary) {
+func (a *app) noteWaiting(ctx context.Context, rt *runners.Runtime, summary projections.Summary) {
 	for _, approval := range summary.Approvals {
 		if a.json {
 			return
 		}
-		a.progress.Line(screen.Yellow, "spool: session %s is waiting for approval of %s", summary.Session,
-			screen.Clip(screen.Call(approval.Tool, approval.Arguments), a.progress.Width))
-		a.progress.Line(screen.Plain, "To read it whole:\n  %s", a.commandLine("approvals", string(summary.Session)))
-		a.printAnswers(a.progress, approval)
+		q, by := questionOf(ctx, rt, approval), ""
+		if q.Session != summary.Session {
+			by = ", which " + q.who() + " asks for"
+		}
+		a.progress.Line(screen.Yellow, "spool: session %s is waiting for approval of %s%s", summary.Session,
+			screen.Clip(screen.Call(q.Tool, q.Arguments), a.progress.Width), by)
+		a.progress.Line(screen.Plain, "To read it whole:\n  %s", a.commandLine("approvals", string(q.Session)))
+		a.printAnswers(a.progress, q)
 	}
 }

@@ -58,19 +58,39 @@ func (a *app) denyCommand() *cobra.Command {
 // rulesOf returns the rules that "always" saves for an approval.
 func rulesOf(ctx context.Context, s *client.Session, id events.ApprovalID) ([]events.Rule, error) {
 	state, err := s.State(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case !state.Awaits(id):
-		return nil, s.NotAwaited(ctx, id)
-	case len(state.Approval.Always) == 0:
-		return nil, events.Invalidf("no allow rule would cover approval %s (%s): approve it without --always", id, state.Approval.Rule)
-	default:
-		return state.Approval.Always, nil
 	}
+	for _, open := range state.Approvals() {
+		switch {
+		case open.ID != id:
+		case len(open.Always) == 0:
+			return nil, events.Invalidf("no allow rule would cover approval %s (%s): approve it without --always", id, open.Rule)
+		default:
+			return open.Always, nil
+		}
+	}
+	return nil, s.NotAwaited(ctx, id)
+}
+
+// answerer returns a child's root if the approval has reached it, so that the whole tree learns of the answer and its rules.
+func answerer(ctx context.Context, rt *runners.Runtime, s *client.Session, id events.ApprovalID) (*client.Session, error) {
+	origin, err := s.Origin(ctx)
+	if err != nil || origin.Parent == "" {
+		return s, err
+	}
+	root := rt.Session(origin.Root)
+	if state, err := root.State(ctx); err == nil && state.Awaits(id) {
+		return root, nil
+	}
+	return s, nil
 }
 
 func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session, answer client.Answer) error {
+	s, err := answerer(ctx, rt, s, answer.ID)
+	if err != nil {
+		return err
+	}
 	origin, err := s.Origin(ctx)
 	if err != nil {
 		return err
@@ -79,7 +99,7 @@ func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session
 		return err
 	}
 	if len(answer.Always) > 0 {
-		if err := a.saveRules(ctx, s, answer.Always); err != nil {
+		if err := a.saveRules(ctx, rt, s, answer.Always); err != nil {
 			a.warn(err.Error())
 		}
 	}
@@ -101,13 +121,16 @@ func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session
 }
 
 // saveRules keeps rules for the later sessions of a session's project.
-func (a *app) saveRules(ctx context.Context, s *client.Session, rules []events.Rule) error {
+func (a *app) saveRules(ctx context.Context, rt *runners.Runtime, s *client.Session, rules []events.Rule) error {
 	origin, err := s.Origin(ctx)
+	if err == nil && origin.Parent != "" {
+		origin, err = rt.Session(origin.Root).Origin(ctx)
+	}
 	if err == nil && origin.Workspace == "" {
 		err = errors.New("it has no workspace")
 	}
 	if err == nil {
-		err = config.UserProjects().Allow(ctx, string(origin.Workspace), rules)
+		err = config.UserProjects().Allow(ctx, projectOf(origin.Workspace, origin.Worktree), rules)
 	}
 	if err != nil {
 		return fmt.Errorf("the rules hold for this session only: %w", err)

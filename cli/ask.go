@@ -23,9 +23,12 @@ func (a *app) asker(rt *runners.Runtime) func(context.Context, projections.Appro
 		return nil
 	}
 	return func(ctx context.Context, approval projections.Approval) (client.Answer, error) {
+		if q := questionOf(ctx, rt, approval); q.Root != "" {
+			a.progress.Line(screen.Bold, "%s asks:", q.who())
+		}
 		answer, err := a.ask(ctx, keys, approval)
 		if len(answer.Always) > 0 {
-			if err := a.saveRules(ctx, rt.Session(approval.Session), answer.Always); err != nil {
+			if err := a.saveRules(ctx, rt, rt.Session(approval.Session), answer.Always); err != nil {
 				a.warn(err.Error())
 			}
 		}

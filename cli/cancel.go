@@ -4,12 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -17,30 +21,96 @@ import (
 // cancelWait allows for a takeover from a runner that has died.
 const cancelWait = 15 * time.Second
 
+const cancelsAtOnce = 64
+
 func (a *app) cancelCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "cancel ID",
-		Short: "Stop a session's run",
-		Long:  "Stop the run, wherever it is running, and wait until it has stopped. `spool resume` carries on.",
-		Args:  takes(1, 1),
-		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) error {
-			summary, err := s.Summary(ctx)
-			if err == nil && (summary.Status == events.StatusRunning || len(summary.Approvals) > 0) {
-				if err = a.cancel(ctx, rt, s); err == nil {
-					summary, err = s.Summary(ctx)
-				}
-			}
+	var labels []events.Label
+	cmd := &cobra.Command{
+		Use:     "cancel ID",
+		Short:   "Stop a session's run, and its children",
+		Long:    "Stop the run, wherever it is running, and wait until it has stopped. `spool resume` carries on.",
+		Example: "  spool cancel last\n  spool cancel --label batch=42",
+		Args: func(cmd *cobra.Command, args []string) error {
 			switch {
-			case err != nil:
-				return err
-			case a.json:
-				a.out.JSON(summary)
+			case labels == nil:
+				return takes(1, 1)(cmd, args)
+			case len(args) > 0:
+				return events.Invalidf("both a session and --label are given: use one of them")
 			default:
-				a.out.Line(screen.Plain, "%s %s", s.ID(), summary.Status)
+				return nil
 			}
-			return nil
+		},
+		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) error {
+			if labels != nil {
+				return a.cancelLabelled(ctx, rt, labels)
+			}
+			id, err := a.sessionID(ctx, rt, args[0])
+			if err != nil {
+				return err
+			}
+			summary, err := a.stop(ctx, rt, rt.Session(id))
+			if err == nil {
+				a.printStopped(summary)
+			}
+			return err
 		}),
 	}
+	cmd.Flags().Var(config.Labels(&labels), "label", "in place of an ID, stop every run marked `KEY=VALUE`; may be repeated")
+	return cmd
+}
+
+// cancelLabelled goes on past a session that cannot be stopped.
+func (a *app) cancelLabelled(ctx context.Context, rt *runners.Runtime, labels []events.Label) error {
+	all, err := a.rootSessions(ctx, rt)
+	if err != nil {
+		return err
+	}
+	all = slices.DeleteFunc(all, func(s projections.Summary) bool { return !hasLabels(s, labels) || !underWay(s) })
+	faults := make([]error, len(all))
+	var group errgroup.Group
+	group.SetLimit(cancelsAtOnce)
+	for i, s := range all {
+		group.Go(func() error {
+			if all[i], faults[i] = a.stop(ctx, rt, rt.Session(s.Session)); faults[i] != nil {
+				faults[i] = fmt.Errorf("session %s: %w", s.Session, faults[i])
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // the errors are in faults
+	for i, s := range all {
+		if faults[i] == nil {
+			a.printStopped(s)
+		}
+	}
+	if len(all) == 0 && !a.json {
+		a.progress.Line(screen.Plain, "no run with those labels is under way")
+	}
+	return errors.Join(faults...)
+}
+
+func (a *app) printStopped(summary projections.Summary) {
+	if a.json {
+		a.out.JSON(reportOf(summary))
+	} else {
+		a.out.Line(screen.Plain, "%s %s", summary.Session, summary.Status)
+	}
+}
+
+func underWay(s projections.Summary) bool {
+	return s.Status == events.StatusRunning || len(s.Approvals) > 0
+}
+
+// stop cancels a session's run if it has one, and returns its summary afterwards.
+func (a *app) stop(ctx context.Context, rt *runners.Runtime, s *client.Session) (projections.Summary, error) {
+	summary, err := s.Summary(ctx)
+	if err != nil || !underWay(summary) {
+		return summary, err
+	}
+	if err := a.cancel(ctx, rt, s); err != nil {
+		return summary, err
+	}
+	return s.Summary(ctx)
 }
 
 func (a *app) cancel(ctx context.Context, rt *runners.Runtime, s *client.Session) error {

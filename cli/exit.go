@@ -105,6 +105,9 @@ func verdict(s projections.Summary) error {
 	case s.Status == events.StatusWaiting:
 		return &exitError{status: exitWaiting, inJSON: true,
 			message: fmt.Sprintf("session %s is waiting where a fork or a rewind left it: `spool resume %[1]s` runs it", s.Session)}
+	case s.Kind == events.KindWorkflow && s.Error == nil:
+		return &exitError{status: exitInterrupted, inJSON: true,
+			message: fmt.Sprintf("the workflow was stopped; `spool workflow resume %s` reuses its finished agents", s.Session)}
 	case s.Error == nil:
 		return &exitError{status: exitInterrupted, inJSON: true,
 			message: fmt.Sprintf("the run was cancelled; `spool resume %s` carries on", s.Session)}
@@ -114,7 +117,7 @@ func verdict(s projections.Summary) error {
 
 func statusOf(code events.Code) int {
 	switch code {
-	case events.CodeMaxTurns, events.CodeTokenBudget, events.CodeMaxUSD, events.CodeNamespaceBudget, events.CodeContextTooLarge:
+	case events.CodeMaxTurns, events.CodeTokenBudget, events.CodeMaxUSD, events.CodeNamespaceBudget, events.CodeContextTooLarge, events.CodeTooManyAgents:
 		return exitLimit
 	default:
 		return exitFailed

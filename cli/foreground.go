@@ -19,6 +19,9 @@ type viewFlags struct {
 	quiet, streamJSON bool
 	// calls are those of the reply that a resumed run is in the middle of.
 	calls []projections.Call
+	// recalls says that it has children from before, and reuses is the run that a workflow takes results from.
+	recalls bool
+	reuses  events.SessionID
 }
 
 func (v *viewFlags) declare(flags *pflag.FlagSet) {
@@ -41,23 +44,36 @@ func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.
 		task.Observer = client.Observer{Event: func(e events.Event) { a.out.JSON(e) }}
 	}
 	task.Observer.Event = a.withWarnings(task.Observer.Event)
+	if view.recalls {
+		task.Observer.Event = recall(ctx, rt.Session(task.Session), live, task.Observer.Event)
+	}
+	stop := func() {}
+	if progress.Redraws() {
+		stop = animate(ctx, rt, live, &task)
+	}
 	summary, err := run(ctx, task)
+	stop()
+	progress.Clear()
 	if err != nil && (!errors.Is(err, context.Canceled) || summary.Status != events.StatusCancelled) {
 		return err
 	}
 	switch {
 	case view.streamJSON:
 	case a.json:
-		a.out.JSON(summary)
+		a.out.JSON(reportOf(summary))
 	case !live.Answered || !a.out.Terminal:
 		a.printAnswer(summary)
 	}
 	live.End(summary)
+	if view.reuses != "" && !a.json {
+		a.progress.Line(screen.Plain, "reused %s of run %s", screen.Count(summary.Reused, "agent"), view.reuses)
+	}
+	a.noteWorktrees(summary)
 	a.noteEmptied(summary)
 	if live.Refusal != "" {
 		a.warn("a call was refused (" + string(live.Refusal) + "): `spool show " + string(summary.Session) + "` says why")
 	}
-	a.noteWaiting(summary)
+	a.noteWaiting(ctx, rt, summary)
 	switch summary.Stop {
 	case events.StopLength:
 		a.warn("the answer was cut off at the model's output limit: raise --max-tokens, or ask it to go on")
@@ -65,9 +81,4 @@ func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.
 		a.warn("the provider declined to give the answer, or part of it")
 	}
 	return verdict(summary)
-}
-
-func (a *app) printAnswer(summary projections.Summary) {
-	a.out.Print(screen.Plain, string(summary.Result))
-	a.out.EndLine()
 }

@@ -1,44 +1,140 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 )
 
 func (a *app) lsCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "ls",
-		Short: "List the sessions, newest first",
-		Args:  takes(0, 0),
-		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {
+	var (
+		children bool
+		parent   events.SessionID
+		labels   []events.Label
+	)
+	cmd := &cobra.Command{
+		Use:     "ls",
+		Short:   "List the sessions, newest first",
+		Long:    "List the sessions that no other has started, newest first.",
+		Example: "  spool ls --label team=web\n  spool ls --parent last",
+		Args:    takes(0, 0),
+		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) (err error) {
+			if parent != "" {
+				if parent, err = a.knownSession(ctx, rt, string(parent)); err != nil {
+					return err
+				}
+			}
 			all, err := a.sessions(ctx, rt)
 			if err != nil {
 				return err
 			}
-			var rows [][]string
-			for _, s := range all {
-				if a.json {
-					a.out.JSON(s)
-					continue
+			all = slices.DeleteFunc(all, func(s projections.Summary) bool {
+				return s.Kind == events.KindSource || s.Parent != parent && (!children || parent != "") || !hasLabels(s, labels)
+			})
+			switch {
+			case a.json:
+				for _, s := range all {
+					a.out.JSON(reportOf(s))
 				}
-				status := string(s.Status)
-				if s.Damage != "" {
-					status = "damaged"
-				}
-				rows = append(rows, []string{string(s.Session), status, strconv.Itoa(s.Turns), s.Updated.Local().Format(time.DateTime), s.Title})
-			}
-			if len(rows) > 0 {
-				a.out.Table([]string{"SESSION", "STATUS", "TURNS", "UPDATED", "PROMPT"}, rows)
-			} else if !a.json {
+			case len(all) > 0:
+				a.listSessions(all)
+			case parent != "" || labels != nil:
+				a.progress.Line(screen.Plain, "no session matches")
+			default:
 				a.progress.Line(screen.Plain, "no sessions yet: start one with `spool run`")
 			}
 			return nil
 		}),
 	}
+	flags := cmd.Flags()
+	flags.BoolVarP(&children, "all", "a", false, "also list the children of agents and workflows")
+	flags.Var(config.Session(&parent), "parent", "list the children of session `ID`")
+	flags.Var(config.Labels(&labels), "label", "list only those marked `KEY=VALUE`; may be repeated")
+	return cmd
+}
+
+func (a *app) listSessions(all []projections.Summary) {
+	type summary = projections.Summary
+	heading, rows := []string{}, make([][]string, len(all))
+	for _, column := range []struct {
+		name string
+		cell func(summary) string
+	}{
+		{"SESSION", func(s summary) string { return string(s.Session) }},
+		{"STATUS", func(s summary) string { return listedStatus(s, string(s.Status)) }},
+		{"TURNS", func(s summary) string { return strconv.Itoa(s.Turns) }},
+		{"UPDATED", func(s summary) string { return s.Updated.Local().Format(time.DateTime) }},
+		{"PARENT", func(s summary) string { return string(s.Parent) }},
+		{"HOST", otherHost},
+		{"LABELS", labelsOf},
+		{"PROMPT", func(s summary) string { return s.Title }},
+	} {
+		if column.name != "PROMPT" && !slices.ContainsFunc(all, func(s summary) bool { return column.cell(s) != "" }) {
+			continue
+		}
+		heading = append(heading, column.name)
+		for i, s := range all {
+			rows[i] = append(rows[i], column.cell(s))
+		}
+	}
+	a.out.Table(heading, rows)
+	for _, s := range all {
+		a.noteLack(s)
+	}
+}
+
+// listedStatus adds to a status what has become of the session's log.
+func listedStatus(s projections.Summary, status string) string {
+	switch {
+	case s.Erased:
+		return "erased"
+	case s.Damage != "":
+		return "damaged"
+	case s.Held:
+		return status + ", held"
+	default:
+		return status
+	}
+}
+
+// otherHost names the machine that has a session's workspace, unless that is this one.
+func otherHost(s projections.Summary) string {
+	if here, _ := os.Hostname(); s.Host == cmp.Or(os.Getenv("SPOOL_HOST"), here) {
+		return ""
+	}
+	return s.Host
+}
+
+func (a *app) noteLack(s projections.Summary) {
+	if s.Lack != "" && !s.Status.Ended() {
+		a.warn("session " + string(s.Session) + " waits for another runner: " + string(s.Lack))
+	}
+}
+
+func labelsOf(s projections.Summary) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
+		pairs = append(pairs, key+"="+string(s.Labels[key]))
+	}
+	return strings.Join(pairs, ", ")
+}
+
+func hasLabels(s projections.Summary, labels []events.Label) bool {
+	return !slices.ContainsFunc(labels, func(label events.Label) bool {
+		value, ok := s.Labels[label.Key]
+		return !ok || value != label.Value
+	})
 }

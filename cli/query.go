@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -20,7 +22,7 @@ const lastSession = "last"
 
 // query holds the projections only while ask runs, so that a slow reader of the output keeps nobody waiting.
 func query[T any](ctx context.Context, a *app, rt *runners.Runtime, opts store.Options, ask func(*store.DB) (T, error)) (T, error) {
-	db, err := store.Open(ctx, filepath.Join(a.config.Data, "projections"), rt.Store(), opts)
+	db, err := store.Dial(ctx, filepath.Join(a.config.Data, "projections"), rt.Store(), opts)
 	if err != nil {
 		var none T
 		return none, err
@@ -33,21 +35,46 @@ func (a *app) sessions(ctx context.Context, rt *runners.Runtime) ([]projections.
 	return query(ctx, a, rt, store.Options{}, (*store.DB).Sessions)
 }
 
+// rootSessions returns the agents and workflows that no other session has started.
+func (a *app) rootSessions(ctx context.Context, rt *runners.Runtime) ([]projections.Summary, error) {
+	all, err := a.sessions(ctx, rt)
+	return slices.DeleteFunc(all, func(s projections.Summary) bool { return s.Parent != "" || s.Kind == events.KindSource }), err
+}
+
 // sessionID reads a session's id from the command line.
 func (a *app) sessionID(ctx context.Context, rt *runners.Runtime, arg string) (events.SessionID, error) {
 	if id := events.SessionID(arg); id != lastSession {
 		return id, id.Validate()
 	}
-	all, err := a.sessions(ctx, rt)
+	all, err := a.rootSessions(ctx, rt)
 	if err != nil {
 		return "", err
 	}
 	for _, s := range all {
-		if string(s.Workspace) == a.dir {
+		if a.startedHere(ctx, rt, s) {
 			return s.Session, nil
 		}
 	}
 	return "", fmt.Errorf("%w: none has run in %s", client.ErrNotFound, a.dir)
+}
+
+// startedHere reports whether a session works in this directory, or in a worktree of it.
+func (a *app) startedHere(ctx context.Context, rt *runners.Runtime, s projections.Summary) bool {
+	// A worktree is named for its session, so the others' logs need not be read.
+	if here := string(s.Workspace) == a.dir; here || !strings.Contains(string(s.Workspace), "/"+string(s.Session)) {
+		return here
+	}
+	origin, err := rt.Session(s.Session).Origin(ctx)
+	return err == nil && projectOf(origin.Workspace, origin.Worktree) == a.dir
+}
+
+// knownSession is sessionID for a session that must exist.
+func (a *app) knownSession(ctx context.Context, rt *runners.Runtime, arg string) (events.SessionID, error) {
+	id, err := a.sessionID(ctx, rt, arg)
+	if err == nil {
+		_, err = rt.Session(id).Origin(ctx)
+	}
+	return id, err
 }
 
 // withSession is withRuntime for a command whose first argument is a session.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
@@ -22,21 +21,24 @@ func (a *app) resumeCommand() *cobra.Command {
 		Args:    takes(1, 1),
 		PreRun:  func(*cobra.Command, []string) { a.json = a.json || view.streamJSON },
 		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) error {
-			change, current, err := a.change(ctx, s)
-			if err != nil {
-				return err
-			}
-			if missing := a.needModel(&change, current.Settings.Model); missing != nil {
-				// It takes no model to print an answer.
-				if summary, err := s.Summary(ctx); err != nil || summary.Status != events.StatusCompleted {
-					return cmp.Or(err, missing)
-				}
-			}
-			view.calls = current.Reply.Calls
-			return a.foreground(ctx, rt, runners.Task{Session: s.ID(), Settings: change}, view, rt.Resume)
+			return a.resume(ctx, rt, s, view)
 		}),
 	}
 	cmd.Flags().AddFlagSet(a.config.RunFlags)
 	view.declare(cmd.Flags())
 	return cmd
+}
+
+func (a *app) resume(ctx context.Context, rt *runners.Runtime, s *client.Session, view viewFlags) error {
+	change, current, err := a.change(ctx, s)
+	if err != nil {
+		return err
+	}
+	// It takes no model to print an answer, and a workflow's calls can name their own.
+	isWorkflow := current.Kind == events.KindWorkflow
+	if missing := a.needModel(&change, current.Settings.Model); missing != nil && !isWorkflow && current.Summary().Status != events.StatusCompleted {
+		return missing
+	}
+	view.calls, view.recalls = current.Reply.Calls, isWorkflow || len(current.Family.Children) > 0
+	return a.foreground(ctx, rt, runners.Task{Session: s.ID(), Settings: change}, view, rt.Resume)
 }

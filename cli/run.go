@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,12 +19,7 @@ import (
 )
 
 func (a *app) runCommand() *cobra.Command {
-	var (
-		task   runners.Task
-		pool   events.Pool
-		detach bool
-		view   viewFlags
-	)
+	var l launch
 	cmd := &cobra.Command{
 		Use:   "run PROMPT",
 		Short: "Run an agent to its answer",
@@ -35,56 +31,37 @@ func (a *app) runCommand() *cobra.Command {
 			"  git diff | spool run -",
 	}
 	run := a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {
-		if err := a.completeTask(ctx, rt, &task, view); err != nil {
+		if err := a.completeTask(ctx, rt, &l); err != nil {
 			return err
 		}
-		if !detach {
-			return a.foreground(ctx, rt, task, view, rt.Run)
+		if !l.detach {
+			return a.foreground(ctx, rt, l.task, l.view, rt.Run)
 		}
-		session, err := rt.Submit(ctx, task, pool)
-		if err == nil {
-			// Until its prompt is in the log, `ls` and `last` do not know the session.
-			err = a.settle(ctx, rt, session, pool)
-		}
+		session, err := rt.Submit(ctx, l.task, l.pool)
 		if err != nil {
 			return err
 		}
-		if a.json {
-			a.out.JSON(struct {
-				Session events.SessionID `json:"session"`
-				Status  events.Status    `json:"status"`
-			}{task.Session, events.StatusRunning})
-		} else {
-			a.out.Line(screen.Plain, "%s", task.Session)
-		}
-		return nil
+		return a.detached(ctx, rt, session, l.pool)
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		a.json = a.json || view.streamJSON
-		if pool != "" && !detach {
-			return events.Invalidf("--pool needs --detach: without it the run stays in this process")
+		if err := a.checkLaunch(&l); err != nil {
+			return err
 		}
-		if detach && view.streamJSON {
-			return events.Invalidf("--stream-json cannot go with --detach: follow a detached run with `spool tail ID --from-start --json`")
-		}
-		if task.Prompt, err = readPrompt(cmd.Context(), args); err != nil {
+		if l.task.Prompt, err = readPrompt(cmd.Context(), args); err != nil {
 			return err
 		}
 		return run(cmd, args)
 	}
-	flags := cmd.Flags()
-	flags.AddFlagSet(a.config.RunFlags)
-	flags.Var(config.Session(&task.Session), "session", "the session's `ID`: created if new, else continued with its recorded settings")
-	flags.BoolVar(&detach, "detach", false, "hand the run to a pool of runners and print the session's id")
-	flags.Var(config.Pool(&pool), "pool", "the pool's `NAME`, for --detach (default \"default\")")
-	view.declare(flags)
+	a.declareLaunch(cmd.Flags(), &l)
+	cmd.Flags().Var(config.Session(&l.task.Session), "session", "the session's `ID`: created if new, else continued with its recorded settings")
 	return cmd
 }
 
 // completeTask gives a new session the configured settings. One that exists
 // keeps its own, but for what the command line says.
-func (a *app) completeTask(ctx context.Context, rt *runners.Runtime, task *runners.Task, view viewFlags) (err error) {
-	if task.Session, err = a.sessionID(ctx, rt, string(cmp.Or(task.Session, events.NewID[events.SessionID]()))); err != nil {
+func (a *app) completeTask(ctx context.Context, rt *runners.Runtime, l *launch) (err error) {
+	task, view := &l.task, l.view
+	if task.Session, err = a.sessionID(ctx, rt, string(l.session())); err != nil {
 		return err
 	}
 	origin, err := rt.Session(task.Session).Origin(ctx)
@@ -93,16 +70,24 @@ func (a *app) completeTask(ctx context.Context, rt *runners.Runtime, task *runne
 		if err := a.freshTask(task); err != nil {
 			return err
 		}
+		task.Settings.Workspace = cmp.Or(l.workspace, task.Settings.Workspace)
 		return a.needModel(&task.Settings, "")
 	case err != nil:
 		return err
 	}
 	switch {
-	case origin.Workspace == "" || string(origin.Workspace) == a.dir:
+	case origin.Kind == events.KindWorkflow:
+		return events.Invalidf("session %s is a workflow, which takes no prompt: `spool workflow resume %[1]s` goes on with it", task.Session)
+	case l.workspace != "" && l.workspace != cmp.Or(origin.Settings.Workspace, events.WorkspaceLocal):
+		return events.Invalidf("session %s keeps its workspace for life: leave out --workspace and --repo, or start a new session", task.Session)
+	case origin.Workspace == "" || string(origin.Workspace) == a.dir || projectOf(origin.Workspace, origin.Worktree) == a.dir:
 	case origin.Fork == nil:
 		a.warn("session " + string(task.Session) + " goes on in its own workspace, " + string(origin.Workspace))
 	case !view.quiet && !view.streamJSON: // a fork is meant to be elsewhere
 		a.progress.Line(screen.Dim, "working in %s", origin.Workspace)
+	}
+	if task.Labels != nil && !slices.Equal(task.Labels, origin.Labels) {
+		a.warn("session " + string(task.Session) + " keeps the labels that it started with")
 	}
 	change, current, err := a.change(ctx, rt.Session(task.Session))
 	if task.Settings = change; err != nil {

@@ -42,8 +42,16 @@ func (a *app) change(ctx context.Context, s *client.Session) (change events.Sett
 			a.warn("session " + string(s.ID()) + " keeps the instruction roots that it started with: " + root + " is searched only for --agent")
 		}
 	}
-	change, err = a.config.Change(current.Settings, string(origin.Workspace))
+	change, err = a.config.Change(current.Settings, projectOf(origin.Workspace, origin.Worktree))
 	return change, current, err
+}
+
+// projectOf returns the directory that a session was started in, whose trust and rules are its own.
+func projectOf(workspace events.Text, worktree *events.Worktree) string {
+	if worktree != nil {
+		return string(worktree.Source)
+	}
+	return string(workspace)
 }
 
 // needModel adds the configured model to settings that would leave a session with none.

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/cli/internal/tree"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
@@ -52,22 +54,37 @@ func (a *app) showTranscript(ctx context.Context, rt *runners.Runtime, s *client
 	if err != nil {
 		return err
 	}
+	below, err := a.treeOf(ctx, rt, summary, messages)
+	if err != nil {
+		return err
+	}
 	if a.json {
 		a.out.JSON(struct {
-			projections.Summary
+			runReport
 			Messages    []projections.Message `json:"messages"`
 			Compactions []projections.Pass    `json:"compactions"`
-		}{summary, withContent(messages), append([]projections.Pass{}, passes...)})
+			Phases      []events.Text         `json:"phases,omitempty"`
+			Log         []events.Text         `json:"log,omitempty"`
+			Children    []listedChild         `json:"children,omitempty"`
+		}{reportOf(summary), withContent(messages), append([]projections.Pass{}, passes...), below.Phases, below.Log, childrenOf(below)})
 		return damaged(summary, true)
 	}
 	a.printSummary(summary)
+	a.printTree(summary, below)
 	a.out.Transcript(messages, passes, full)
 	a.noteEmptied(summary)
-	a.noteWaiting(summary)
-	if summary.Status == events.StatusRunning && summary.Damage == "" && rt.Store().Ping(ctx, s.ID()) == stream.Silent {
-		a.warn("no runner is working on this session: `spool resume " + string(s.ID()) + "` runs it here")
+	a.noteWaiting(ctx, rt, summary)
+	if summary.Status == events.StatusRunning && summary.Damage == "" && summary.Lack == "" && unattended(ctx, rt, s.ID(), below) {
+		a.warn("no runner is working on this session: `spool resume " + string(cmp.Or(summary.Root, s.ID())) + "` runs it here")
 	}
 	return damaged(summary, false)
+}
+
+// unattended reports whether no runner has a session or any below it. A parent that waits has none itself.
+func unattended(ctx context.Context, rt *runners.Runtime, id events.SessionID, below *tree.Tree) bool {
+	return rt.Store().Ping(ctx, id) == stream.Silent && (below == nil || !slices.ContainsFunc(below.Members, func(m *tree.Member) bool {
+		return m.Live() && !unattended(ctx, rt, m.Session, m.Below)
+	}))
 }
 
 func (a *app) showContext(ctx context.Context, rt *runners.Runtime, id events.SessionID, at runners.Moment) error {
@@ -111,7 +128,16 @@ func (a *app) field(name, value string) {
 
 func (a *app) printSummary(s projections.Summary) {
 	a.field("session", string(s.Session))
-	a.field("status", string(s.Status))
+	a.field("status", screen.RunStatus(s))
+	if s.Lack != "" && !s.Status.Ended() {
+		a.field("waits", string(s.Lack))
+	}
+	if s.Erased {
+		a.field("erased", "its content has been removed")
+	}
+	if s.Held {
+		a.field("held", "it cannot be removed")
+	}
 	if s.Error != nil {
 		a.field("error", string(s.Error.Message))
 	}
@@ -121,8 +147,26 @@ func (a *app) printSummary(s projections.Summary) {
 	if s.Fork != nil {
 		a.field("fork of", fmt.Sprintf("%s, at event %d", s.Fork.Session, s.Fork.Seq))
 	}
+	for _, field := range [][2]string{
+		{"child of", string(s.Parent)}, {"label", string(s.Label)}, {"agent", s.Agent}, {"labels", labelsOf(s)},
+	} {
+		if field[1] != "" {
+			a.field(field[0], field[1])
+		}
+	}
 	a.field("model", cmp.Or(string(s.Model), "none")+", mode "+string(s.Mode))
 	a.field("workspace", string(s.Workspace))
+	if s.Host != "" {
+		a.field("host", s.Host)
+	}
+	for _, w := range s.Worktrees {
+		a.field("worktree", fmt.Sprintf("%s, on branch %s", w.Dir, w.Branch))
+	}
+	if s.Kind == events.KindWorkflow {
+		a.field("workflow", strings.TrimPrefix(s.Title, "workflow "))
+		a.field("usage", screen.Agents(s)+"; "+screen.Spend(s.Usage, s.CostUSD))
+		return
+	}
 	a.field("usage", screen.Count(s.Turns, "turn")+"; "+screen.Spend(s.Usage, s.CostUSD))
 	if s.ContextWindow > 0 {
 		a.field("context", fmt.Sprintf("%d tokens, of a window of %d", s.ContextTokens, s.ContextWindow))

@@ -66,6 +66,13 @@ func (a *app) trust(ctx context.Context, dir string) error {
 	if err != nil {
 		a.warn(err.Error())
 	}
+	hooks, warnings, err := runners.PluginHooks(runners.Task{Dir: dir, Settings: trusting})
+	if a.warnAll(warnings); err != nil {
+		a.warn(err.Error())
+	}
+	for _, hook := range hooks {
+		powers = append(powers, config.HookPower("a plugin's hook", hook))
+	}
 	if servers, err := runners.CheckMCP(runners.Task{Dir: dir, Settings: trusting}); err != nil {
 		a.warn(err.Error())
 	} else if len(servers) > 0 {
@@ -82,7 +89,7 @@ func (a *app) trust(ctx context.Context, dir string) error {
 	return nil
 }
 
-// trusting is the settings under which a project's MCP file is read.
+// trusting is the settings under which a project's MCP file and plugins are read.
 var trusting = events.Settings{Permissions: events.Permissions{Trusted: true}}
 
 func (a *app) distrust(ctx context.Context, name string) error {

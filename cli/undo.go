@@ -47,7 +47,7 @@ func (a *app) undoCommand() *cobra.Command {
 
 // lastToChange returns the session of this directory whose standing checkpoint is newest.
 func (a *app) lastToChange(ctx context.Context, rt *runners.Runtime) (id events.SessionID, err error) {
-	all, err := a.sessions(ctx, rt)
+	all, err := a.rootSessions(ctx, rt)
 	if err != nil {
 		return "", err
 	}

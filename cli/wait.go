@@ -11,6 +11,7 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -26,10 +27,7 @@ func (a *app) waitCommand() *cobra.Command {
 			// Ids come first, so that a mistake shows at once and the timeout covers only the waiting.
 			var ids []events.SessionID
 			for _, arg := range args {
-				id, err := a.sessionID(ctx, rt, arg)
-				if err == nil {
-					_, err = rt.Session(id).Origin(ctx)
-				}
+				id, err := a.knownSession(ctx, rt, arg)
 				if err != nil {
 					return err
 				}
@@ -42,7 +40,10 @@ func (a *app) waitCommand() *cobra.Command {
 			}
 			var first error
 			for _, id := range ids {
-				summary, err := rt.Session(id).Wait(ctx, "", client.Observer{})
+				if before, err := rt.Session(id).Summary(ctx); err == nil {
+					a.noteLack(before)
+				}
+				summary, err := rt.Session(id).Wait(ctx, "", client.Observer{Event: a.notePassed()})
 				switch {
 				case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 					return &exitError{status: exitLimit, code: "timeout",
@@ -50,11 +51,12 @@ func (a *app) waitCommand() *cobra.Command {
 				case err != nil:
 					return err
 				case a.json:
-					a.out.JSON(summary)
+					a.out.JSON(reportOf(summary))
 				default:
 					a.printAnswer(summary)
 				}
-				a.noteWaiting(summary)
+				a.noteWorktrees(summary)
+				a.noteWaiting(ctx, rt, summary)
 				first = cmp.Or(first, verdict(summary))
 			}
 			return first
@@ -62,4 +64,15 @@ func (a *app) waitCommand() *cobra.Command {
 	}
 	cmd.Flags().Var(config.Duration(&timeout), "timeout", "give up after this `DURATION`, with exit status 4; the runs go on")
 	return cmd
+}
+
+// notePassed says why runners leave a session to others, once for each reason.
+func (a *app) notePassed() func(events.Event) {
+	seen := map[events.Text]bool{}
+	return func(e events.Event) {
+		if passed, ok := e.Data.(events.SessionPassed); ok && !seen[passed.Reason] {
+			seen[passed.Reason] = true
+			a.noteLack(projections.Summary{Session: e.Session, Lack: passed.Reason})
+		}
+	}
 }

@@ -101,6 +101,11 @@ func New() *Config {
 		"compaction", "`STRATEGY`: structured, or verified to have the model check each summary (default structured)")
 	f.Var(orNone(&s.TokenBudget), "token-budget", "stop once `N` tokens are spent; 0 is no limit")
 	f.Var(dollars(&s.MaxUSD), "max-usd", "stop once this many `DOLLARS` are spent; 0 is no limit")
+	f.Var(atMost(Positive(&s.Concurrency), &s.Concurrency, events.MaxConcurrency), "concurrency",
+		fmt.Sprintf("an agent or a workflow runs at most `N` children at once (default %d)", events.DefaultConcurrency))
+	f.Var(atMost(orNone(&s.MaxChildren), &s.MaxChildren, events.MaxChildren), "max-children",
+		fmt.Sprintf("one run starts at most `N` agents (default %d)", events.MaxChildren))
+	f.Var(atMost(orNone(&s.MaxDepth), &s.MaxDepth, events.MaxDepth), "max-depth", fmt.Sprintf("agents nest at most `N` deep (default %d)", events.DefaultDepth))
 	c.declareCheckpoints()
 	c.declareGuard()
 	return c

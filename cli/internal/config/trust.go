@@ -97,17 +97,22 @@ func Powers(dir string) (powers []string, err error) {
 	for _, e := range project.entries {
 		power := power(e, user.entries)
 		for _, hook := range e.adds.Hooks {
-			where := "in the sandbox"
-			if hook.Unconfined {
-				where = "outside the sandbox"
-			}
-			powers = append(powers, fmt.Sprintf("%s will run %s, at %s: %s", e.origin, where, hook.On, hook.Command))
+			powers = append(powers, HookPower(e.origin, hook))
 		}
 		if power != "" && e.name != hooksKey {
 			powers = append(powers, e.origin+" will "+power)
 		}
 	}
 	return powers, nil
+}
+
+// HookPower says what a hook from some place will do.
+func HookPower(origin string, hook events.Hook) string {
+	where := "in the sandbox"
+	if hook.Unconfined {
+		where = "outside the sandbox"
+	}
+	return fmt.Sprintf("%s will run %s, at %s: %s", origin, where, hook.On, hook.Command)
 }
 
 // standing returns what the files add to a session that exists: their

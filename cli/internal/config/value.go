@@ -63,6 +63,34 @@ func Given[T ~string](to *T) pflag.Value { return checked(to, anything) }
 // Path is a flag that names a file or a directory.
 func Path(to *string) pflag.Value { return path{to} }
 
+// Workspace is a flag that says where a new session's files are.
+func Workspace(to *events.WorkspaceKind) pflag.Value {
+	return word(to, func(kind events.WorkspaceKind) error { return events.Settings{Workspace: kind}.Validate() })
+}
+
+// Labels is a flag for KEY=VALUE, which may be repeated.
+func Labels(to *[]events.Label) pflag.Value {
+	return value{func(text string) error {
+		key, text, ok := strings.Cut(text, "=")
+		if !ok {
+			return errors.New("it has no value: write it like team=web")
+		}
+		*to = append(*to, events.Label{Key: key, Value: events.Text(text)})
+		return events.ValidateLabels(*to)
+	}}
+}
+
+// atMost bounds a flag for a whole number, which is stored at n.
+func atMost(flag pflag.Value, n *int, most int) pflag.Value {
+	return value{func(text string) error {
+		err := flag.Set(text)
+		if err == nil && *n > most {
+			return fmt.Errorf("%d is too many: give at most %d", *n, most)
+		}
+		return err
+	}}
+}
+
 // Command is a flag that names a command.
 func Command(to *events.CommandID) pflag.Value { return checked(to, events.CommandID.Validate) }
 

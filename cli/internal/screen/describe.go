@@ -62,9 +62,12 @@ func describePass(data events.CompactionCompleted) string {
 
 // Arguments returns the one argument that tells most about a call, or else all of them.
 func Arguments(arguments events.JSON) string {
-	var known struct{ Command, Pattern, Path, URL, Query string }
+	var known struct{ Command, Pattern, Path, URL, Query, Name, Prompt string }
 	if json.Unmarshal([]byte(arguments), &known) == nil {
 		if text := strings.TrimSpace(strings.Join([]string{known.Command, known.URL, known.Query, known.Pattern, known.Path}, " ")); text != "" {
+			return text
+		}
+		if text := cmp.Or(known.Prompt, known.Name); text != "" {
 			return text
 		}
 	}
@@ -189,6 +192,39 @@ func describe(e events.Event) string {
 			return fmt.Sprintf("%s: %s", data.Status, data.Error.Message)
 		}
 		return string(data.Status)
+	default:
+		return describeTree(e)
+	}
+}
+
+func describeTree(e events.Event) string {
+	ended := func(status events.Status, failure *events.Failure, result string) string {
+		if failure != nil {
+			result = string(failure.Message)
+		}
+		return strings.TrimSuffix(fmt.Sprintf("%s: %s", cmp.Or(status, events.StatusFailed), result), ": ")
+	}
+	switch data := e.Data.(type) {
+	case events.ChildStarted:
+		return fmt.Sprintf("%s %s %s", data.Kind, data.Child, data.Label)
+	case events.ChildReported:
+		return string(data.Child) + " " + ended(data.Status, data.Error, string(data.Result))
+	case events.WorkflowStarted:
+		return fmt.Sprintf("%s %s", data.Name, data.Args)
+	case events.WorkflowCalled:
+		return fmt.Sprintf("call %d, %s: %s", data.Call, data.Kind, cmp.Or(data.Label, data.Prompt, data.Name, data.ScriptPath))
+	case events.WorkflowReturned:
+		return fmt.Sprintf("call %d, %s", data.Call, ended(data.Status, data.Error, string(data.Value)))
+	case events.WorkflowPhase:
+		return string(data.Title)
+	case events.WorkflowLogged:
+		return string(data.Text)
+	case events.WorkflowFinished:
+		return ended(data.Status, data.Error, string(data.Result))
+	case events.OutputPublished:
+		return fmt.Sprintf("%s, %s", data.Name, Count(len(data.Content), "byte"))
+	case events.SessionPassed:
+		return string(data.Reason)
 	default:
 		return ""
 	}

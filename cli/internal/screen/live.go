@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spool-runtime/spool/cli/internal/tree"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
@@ -32,6 +33,8 @@ type Live struct {
 	Answered bool
 	// Refusal is the rule that last kept a call from running. The user's own answers do not count.
 	Refusal events.Text
+	// Tree is what the session has started.
+	Tree tree.Tree
 }
 
 // NewLive returns a view of a session.
@@ -76,7 +79,7 @@ func (v *Live) stream(thinking bool, style Style, piece string) {
 func (v *Live) progress(text string) {
 	v.begin()
 	if text = Clip(text, v.screen.Width-3); v.screen.colour {
-		v.screen.Status("  " + text)
+		v.screen.Board([]Row{{Dim, "  " + text}})
 	} else if !v.slow {
 		v.screen.Line(Dim, "  %s", text)
 	}
@@ -88,6 +91,7 @@ func (v *Live) event(e events.Event) {
 	if v.screen.Terminal {
 		v.begin()
 	}
+	v.children(e)
 	switch data := e.Data.(type) {
 	case events.UserMessage:
 		if v.inRun {
@@ -204,7 +208,18 @@ func (v *Live) output(lines []string, outcome events.Outcome) {
 // End closes the view, with a line of totals if anything was shown.
 func (v *Live) End(s projections.Summary) {
 	v.screen.EndLine()
-	if v.heading == "" {
-		v.screen.Line(Dim, "%s after %s; %s", s.Status, Count(s.Turns, "turn"), Spend(s.Usage, s.CostUSD))
+	v.screen.Clear()
+	if v.heading != "" {
+		return
 	}
+	work := Count(s.Turns, "turn")
+	if s.Kind == events.KindWorkflow {
+		work = Agents(s)
+		for _, g := range v.Tree.Groups() {
+			if v.screen.Redraws() {
+				v.screen.row(groupRow(g, ""))
+			}
+		}
+	}
+	v.screen.Line(Dim, "%s after %s; %s", RunStatus(s), work, Spend(s.Usage, s.CostUSD))
 }

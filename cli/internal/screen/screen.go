@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -29,29 +30,32 @@ const (
 	Cyan   Style = "36"
 )
 
-// defaultWidth is for output that is not a terminal.
-const defaultWidth = 140
+// The default size is for output that is not a terminal.
+const defaultWidth, defaultHeight = 140, 24
+
+// minHeight is the least that a board needs.
+const minHeight = 4
 
 // Screen is an output. It keeps the first failure to write, for [Screen.Err].
 type Screen struct {
-	w        io.Writer
-	Terminal bool
-	Width    int
-	colour   bool
-	midLine  bool
-	// status says that the line shows a status, which the next write replaces.
-	status bool
-	err    error
+	w             io.Writer
+	Terminal      bool
+	Width, Height int
+	colour        bool
+	midLine       bool
+	// board is the rows on show that the next write replaces. The cursor is at the end of the last.
+	board []Row
+	err   error
 }
 
 // New returns a screen on w, in colour if that is a terminal and NO_COLOR is not set.
 func New(w io.Writer) *Screen {
-	s := &Screen{w: w, Width: defaultWidth}
+	s := &Screen{w: w, Width: defaultWidth, Height: defaultHeight}
 	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
 		s.Terminal = true
 		s.colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
-		if width, _, err := term.GetSize(int(f.Fd())); err == nil && width >= 40 {
-			s.Width = width
+		if width, height, err := term.GetSize(int(f.Fd())); err == nil && width >= 40 {
+			s.Width, s.Height = width, max(height, minHeight)
 		}
 	}
 	return s
@@ -66,10 +70,14 @@ func (s *Screen) Print(style Style, text string) {
 		return
 	}
 	s.midLine = !strings.HasSuffix(text, "\n")
-	if s.colour && style != Plain {
-		text = "\x1b[" + string(style) + "m" + text + "\x1b[0m"
+	s.write(s.styled(style, text))
+}
+
+func (s *Screen) styled(style Style, text string) string {
+	if !s.colour || style == Plain {
+		return text
 	}
-	s.write(text)
+	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
 }
 
 // Line writes a line of its own.
@@ -80,11 +88,28 @@ func (s *Screen) Line(style Style, format string, args ...any) {
 	s.midLine = false
 }
 
-// Status shows one line until the next write. It is for a terminal that takes escape sequences.
-func (s *Screen) Status(text string) {
-	s.EndLine()
-	s.Print(Dim, text)
-	s.midLine, s.status = false, true
+// Redraws reports whether the screen is a terminal that takes escape sequences.
+func (s *Screen) Redraws() bool { return s.colour }
+
+// Board shows rows until the next write. It is for a screen that redraws.
+func (s *Screen) Board(rows []Row) {
+	if s.EndLine(); slices.Equal(rows, s.board) {
+		return
+	}
+	// One write, so that nothing flickers. A row that wrapped would be left behind.
+	lines := make([]string, len(rows))
+	for i, row := range rows {
+		lines[i] = s.styled(row.Style, cut(row.Text, s.Width-1))
+	}
+	s.write(strings.Join(lines, "\n"))
+	s.board = rows
+}
+
+// Clear takes a board away.
+func (s *Screen) Clear() {
+	if len(s.board) > 0 {
+		s.write("")
+	}
 }
 
 // EndLine ends the line, if one is begun.
@@ -133,8 +158,8 @@ func SafeJSON(text string) string {
 }
 
 func (s *Screen) write(text string) {
-	if s.status {
-		text, s.status = "\r\x1b[K"+text, false
+	if len(s.board) > 0 {
+		text, s.board = "\r\x1b[K"+strings.Repeat("\x1b[A\x1b[K", len(s.board)-1)+text, nil
 	}
 	if s.err == nil {
 		_, s.err = io.WriteString(s.w, text)

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/cli/internal/tree"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners"
+	"github.com/spool-runtime/spool/runners/client"
+)
+
+const (
+	redrawEvery = 100 * time.Millisecond
+	// maxFollowed is more children than a screen has room for. The others show what they report.
+	maxFollowed = 64
+)
+
+// recall gives a view the events that came before the first that it observes.
+func recall(ctx context.Context, s *client.Session, live *screen.Live, next func(events.Event)) func(events.Event) {
+	var once sync.Once
+	return func(first events.Event) {
+		once.Do(func() {
+			for e, err := range s.Events(ctx) {
+				if err != nil || e.Seq >= first.Seq { // a view with a gap is no reason to stop a run
+					return
+				}
+				live.Recall(e)
+			}
+		})
+		next(first)
+	}
+}
+
+// board keeps a terminal's view of a tree up to date, from the logs of the children at work.
+type board struct {
+	rt   *runners.Runtime
+	live *screen.Live
+	// mu guards the screen and the tree. It is held while a question is open.
+	mu       sync.Mutex
+	followed map[*tree.Member]context.CancelFunc
+	workers  sync.WaitGroup
+}
+
+// animate redraws a view until stop is called, and makes the task's callbacks take turns with that.
+func animate(ctx context.Context, rt *runners.Runtime, live *screen.Live, task *runners.Task) (stop func()) {
+	b := &board{rt: rt, live: live, followed: map[*tree.Member]context.CancelFunc{}}
+	o := &task.Observer
+	o.Event, o.Text, o.Thinking, o.Progress = inTurn(&b.mu, o.Event), inTurn(&b.mu, o.Text), inTurn(&b.mu, o.Thinking), inTurn(&b.mu, o.Progress)
+	if ask := task.Ask; ask != nil {
+		task.Ask = func(ctx context.Context, approval projections.Approval) (client.Answer, error) {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			return ask(ctx, approval)
+		}
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx)) // the children take time to stop
+	b.workers.Go(func() { b.run(ctx) })
+	return func() { cancel(); b.workers.Wait() }
+}
+
+func inTurn[T any](mu *sync.Mutex, call func(T)) func(T) {
+	return func(value T) {
+		mu.Lock()
+		defer mu.Unlock()
+		call(value)
+	}
+}
+
+func (b *board) run(ctx context.Context) {
+	ticker := time.NewTicker(redrawEvery)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		b.mu.Lock()
+		for m, stop := range b.followed {
+			if !m.Live() {
+				stop()
+				delete(b.followed, m)
+			}
+		}
+		b.follow(ctx, &b.live.Tree)
+		b.live.Redraw()
+		b.mu.Unlock()
+	}
+}
+
+func (b *board) follow(ctx context.Context, t *tree.Tree) {
+	for _, m := range t.Members {
+		switch {
+		case !m.Live():
+		case m.Below != nil:
+			b.follow(ctx, m.Below)
+		case b.followed[m] == nil && len(b.followed) < maxFollowed:
+			b.observe(ctx, m)
+		}
+	}
+}
+
+func (b *board) observe(ctx context.Context, m *tree.Member) {
+	ctx, b.followed[m] = context.WithCancel(ctx)
+	session, observe := b.rt.Session(m.Session), inTurn(&b.mu, m.Observe)
+	b.workers.Go(func() {
+		for e, err := range session.Follow(ctx) {
+			if err != nil {
+				return
+			}
+			if observe(e); e.Type() == events.TypeRunFinished {
+				return
+			}
+		}
+	})
+}
