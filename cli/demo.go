@@ -12,7 +12,7 @@ func (a *app) demoCommand() *cobra.Command {
 		Use:   "demo",
 		Short: "Take a tour with a scripted model and no key",
 		Long: "A scripted model fixes a bug in a temporary project with the real tools. Half-way the demo\n" +
-			"kills its own runner, resumes the session, shows the log, replays it, forks it and rewinds it.\nThen it answers an approval. It has a store of its own.",
+			"kills its own runner, resumes the session, shows the log, replays it, forks it and rewinds it.\nThen it answers an approval, and runs a workflow. It has a store of its own.",
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts.JSON = a.json

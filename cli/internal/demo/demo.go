@@ -155,6 +155,10 @@ func (t *tour) give(ctx context.Context) (Report, error) {
 	if err := t.approve(ctx); err != nil {
 		return Report{}, fmt.Errorf("approve: %w", err)
 	}
+	t.step("8. A workflow is a script that runs many agents at once")
+	if err := t.workflow(ctx); err != nil {
+		return Report{}, fmt.Errorf("workflow: %w", err)
+	}
 	return t.check(ctx)
 }
 

@@ -3,7 +3,6 @@ package demo
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -77,17 +76,27 @@ var turns = []turn{
 	{"released 1.0.1", says("Fixed total.sh, which subtracted instead of adding. The test passes, and 1.0.1 was announced once.")},
 }
 
-var askingTurns = []turn{
-	{askingPrompt, says("One line will do.", call("write_file", `{"path":"`+notes+`","content":"`+note+`\n"}`))},
-	{notes, says("The notes are written.")},
+// The answers of the workflow's agents.
+const sums, announces = "It adds numbers.", "It announces a release."
+
+// sideTurns has the replies of the other sessions, by their prompt.
+var sideTurns = map[string][]turn{
+	askingPrompt: {
+		{askingPrompt, says("One line will do.", call("write_file", `{"path":"`+notes+`","content":"`+note+`\n"}`))},
+		{notes, says("The notes are written.")},
+	},
+	describing + "total.sh":   {{describing, says("", call("read_file", `{"path":"total.sh"}`))}, {"total + n", says(sums)}},
+	describing + "publish.sh": {{describing, says("", call("read_file", `{"path":"publish.sh"}`))}, {"released", says(announces)}},
 }
 
 // script gives up if a real result is not the one that its next line was written for.
 func script(pace time.Duration) scripted.Script {
 	return func(req scripted.Request) scripted.Reply {
 		turns := turns
-		if slices.ContainsFunc(req.Messages, func(m scripted.Message) bool { return m.Content == askingPrompt }) {
-			turns = askingTurns
+		for _, m := range req.Messages {
+			if side := sideTurns[m.Content]; side != nil {
+				turns = side
+			}
 		}
 		if req.Turn > len(turns) || !strings.Contains(req.Last().Content, turns[req.Turn-1].after) {
 			return scripted.Reply{Status: 400, Text: "the demo's script has no reply to: " + req.Last().Content}
