@@ -12,7 +12,7 @@ import (
 
 // Sessions returns every session, the newest first.
 func (p *DB) Sessions() ([]projections.Summary, error) {
-	all, err := ask(p, func(db *pebble.DB) ([]projections.Summary, error) {
+	all, err := askAny(p, question{Topic: askSessions}, func(db *pebble.DB) ([]projections.Summary, error) {
 		return list[projections.Summary](db, []byte{byte(summaries)})
 	})
 	for i := range all {
@@ -24,7 +24,7 @@ func (p *DB) Sessions() ([]projections.Summary, error) {
 
 // Session returns one session, and whether it is in the log.
 func (p *DB) Session(id events.SessionID) (projections.Summary, bool, error) {
-	summary, err := ask(p, func(db *pebble.DB) (projections.Summary, error) {
+	summary, err := askAny(p, question{Topic: askSession, Session: id}, func(db *pebble.DB) (projections.Summary, error) {
 		return get[projections.Summary](db, summaries.key(id))
 	})
 	inUTC(&summary)
@@ -33,7 +33,7 @@ func (p *DB) Session(id events.SessionID) (projections.Summary, bool, error) {
 
 // Messages returns a session's transcript, less what was rewound. Prompts that wait for the current step to end come last.
 func (p *DB) Messages(id events.SessionID) ([]projections.Message, error) {
-	return ask(p, func(db *pebble.DB) ([]projections.Message, error) {
+	return askAny(p, question{Topic: askMessages, Session: id}, func(db *pebble.DB) ([]projections.Message, error) {
 		f, all, err := readMessages(db, id)
 		return append(f.State.Current(all), f.State.Queued...), err
 	})
@@ -58,7 +58,7 @@ func readMessages(db *pebble.DB, id events.SessionID) (fold, []projections.Messa
 // Passes returns a session's compactions in order, with those that it inherits
 // and less those that were rewound. Their indexes are into [DB.Messages].
 func (p *DB) Passes(id events.SessionID) ([]projections.Pass, error) {
-	return ask(p, func(db *pebble.DB) ([]projections.Pass, error) {
+	return askAny(p, question{Topic: askPasses, Session: id}, func(db *pebble.DB) ([]projections.Pass, error) {
 		f, all, err := readPasses(db, id)
 		all = slices.DeleteFunc(all, func(pass projections.Pass) bool { return !f.State.Stands(pass.Seq) })
 		for i, pass := range all {
@@ -86,7 +86,11 @@ func readPasses(db *pebble.DB, id events.SessionID) (fold, []projections.Pass, e
 
 // Receipts returns the results of a session's calls, in the order of the log.
 func (p *DB) Receipts(id events.SessionID) ([]projections.Receipt, error) {
-	return ask(p, func(db *pebble.DB) ([]projections.Receipt, error) { return readReceipts(db, id) })
+	all, err := askAny(p, question{Topic: askReceipts, Session: id}, func(db *pebble.DB) ([]projections.Receipt, error) { return readReceipts(db, id) })
+	for i := range all {
+		all[i].Time = all[i].Time.UTC()
+	}
+	return all, err
 }
 
 func readReceipts(db *pebble.DB, id events.SessionID) ([]projections.Receipt, error) {
@@ -101,7 +105,7 @@ func readReceipts(db *pebble.DB, id events.SessionID) ([]projections.Receipt, er
 			return nil, err
 		}
 		all[i] = row.Receipt
-		all[i].Output, all[i].Time = message.Content, row.Receipt.Time.UTC()
+		all[i].Output = message.Content
 	}
 	return all, nil
 }

@@ -33,6 +33,9 @@ func (p *DB) Search(text string, limit int) ([]Match, error) {
 	if strings.TrimSpace(text) == "" || len(text) > maxQuery || !utf8.ValidString(text) {
 		return nil, events.Invalidf("the text to search for must be 1 to %d bytes of UTF-8, and not blank", maxQuery)
 	}
+	if matches, ok := relay[[]Match](p, question{Topic: askSearch, Text: text, Limit: limit}); ok {
+		return matches, nil
+	}
 	pattern := regexp.MustCompile("(?i)" + regexp.QuoteMeta(text))
 	sessions, err := p.Sessions()
 	if err != nil {

@@ -1,0 +1,78 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// FromEnvironment gives the named flags their SPOOL_ variables, where the command line left them out.
+// It is for flags of one process, which have no key in a file.
+func FromEnvironment(flags *pflag.FlagSet, names ...string) error {
+	for _, name := range names {
+		variable := "SPOOL_" + strings.ToUpper(strings.ReplaceAll(name, "-", "_"))
+		if flag, text := flags.Lookup(name), strings.TrimSpace(os.Getenv(variable)); !flag.Changed && text != "" {
+			if err := flag.Value.Set(text); err != nil {
+				return events.Invalidf("%s: %v", variable, err)
+			}
+		}
+	}
+	return nil
+}
+
+// Roles is a flag for kinds of session, with commas. It may be repeated.
+func Roles(to *[]events.Kind) pflag.Value {
+	return value{func(text string) error {
+		names := strings.Fields(strings.ReplaceAll(strings.ToLower(text), ",", " "))
+		if len(names) == 0 {
+			return errors.New("it is empty: give agent, workflow or source, or several with commas")
+		}
+		for _, name := range names {
+			kind := events.Kind(name)
+			if kind != events.KindAgent && kind != events.KindWorkflow && kind != events.KindSource {
+				return fmt.Errorf("%.80q is not a role: use agent, workflow or source", name)
+			}
+			if !slices.Contains(*to, kind) {
+				*to = append(*to, kind)
+			}
+		}
+		return nil
+	}}
+}
+
+// Address is a flag for an address to listen on. A port alone is one on loopback.
+func Address(to *string) pflag.Value {
+	return value{func(text string) error {
+		*to = text
+		if !strings.Contains(text, ":") {
+			*to = "127.0.0.1:" + text
+		}
+		_, port, err := net.SplitHostPort(*to)
+		if err == nil {
+			_, err = strconv.ParseUint(port, 10, 16)
+		}
+		if err != nil {
+			return fmt.Errorf("%.80q is not an address: write it like 127.0.0.1:7420, or :7420 for every interface", text)
+		}
+		return nil
+	}}
+}
+
+// Dollars is a flag for an amount from 0 up.
+func Dollars(to *float64) pflag.Value {
+	return value{func(text string) (err error) {
+		*to, err = parseDollars(text)
+		return err
+	}}
+}
+
+// Word is a flag for one of a few words, in any letter case.
+func Word[T ~string](to *T, validate func(T) error) pflag.Value { return word(to, validate) }
