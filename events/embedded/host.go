@@ -7,7 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -21,6 +24,7 @@ const noStoreLimit = 1 << 60
 type host struct {
 	server *server.Server
 	secret string
+	log    fatalLog
 	close  context.CancelFunc
 	guests sync.WaitGroup
 }
@@ -39,16 +43,16 @@ func startHost(dir string) (*host, error) {
 	if err != nil {
 		return nil, err
 	}
-	var log fatalLog
-	h.server.SetLogger(&log, false, false)
+	h.server.SetLogger(&h.log, false, false)
 	var open context.Context
 	open, h.close = context.WithCancel(context.Background())
 
 	h.server.Start()
-	if err = log.failure(); err == nil && !h.server.ReadyForConnections(joinTimeout) {
+	if err = h.log.failure(); err == nil && !h.server.ReadyForConnections(joinTimeout) {
 		err = errors.New("the embedded server did not start")
 	}
 	if err == nil {
+		h.fit(dir)
 		err = h.listen(open, dir)
 	}
 	if err != nil {
@@ -99,10 +103,19 @@ func (h *host) stop() {
 	h.server.WaitForShutdown()
 }
 
-// fatalLog keeps the reason for a failed start, which the server only logs.
+// fatalLog keeps the reason for a failed start, and whether a write found the disk full. The server only logs them.
 type fatalLog struct {
 	mu  sync.Mutex
 	err error
+
+	outOfSpace atomic.Bool
+}
+
+func (l *fatalLog) Errorf(format string, v ...any) {
+	text := fmt.Sprintf(format, v...)
+	if strings.Contains(text, syscall.ENOSPC.Error()) || strings.Contains(text, syscall.EDQUOT.Error()) {
+		l.outOfSpace.Store(true)
+	}
 }
 
 func (l *fatalLog) failure() error {
@@ -119,6 +132,5 @@ func (l *fatalLog) Fatalf(format string, v ...any) {
 
 func (*fatalLog) Noticef(string, ...any) {}
 func (*fatalLog) Warnf(string, ...any)   {}
-func (*fatalLog) Errorf(string, ...any)  {}
 func (*fatalLog) Debugf(string, ...any)  {}
 func (*fatalLog) Tracef(string, ...any)  {}

@@ -30,6 +30,7 @@ func (n *Node) watchSuspension(ctx context.Context) {
 				return
 			case <-tick.C:
 				n.wakeHost()
+				n.tendDisk()
 			case <-woken:
 				n.yield(ctx, woken)
 			}

@@ -71,10 +71,15 @@ func (s *Store) putPiece(ctx context.Context, name events.Hash, n, pieces int, p
 	}
 	msg := nats.NewMsg(s.blobSubject(name, n))
 	msg.Header.Set(piecesHeader, strconv.Itoa(pieces))
-	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
 	msg.Data = enc.EncodeAll(piece, nil)
 	return s.retry(ctx, patience, func(ctx context.Context) error {
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
 		if _, err := s.js.PublishMsg(ctx, msg); !wrongLastSequence(err) {
+			return err
+		}
+		// The mark is read first, since a purge takes it away together with the piece.
+		mark, err := orNil(s.blobs.GetLastMsgForSubject(ctx, s.blobSubjectOf(name.String(), markToken)))
+		if err != nil {
 			return err
 		}
 		found, err := orNil(s.blobs.GetLastMsgForSubject(ctx, msg.Subject))
@@ -84,7 +89,14 @@ func (s *Store) putPiece(ctx context.Context, name events.Hash, n, pieces int, p
 		if have, of, err := unpack(found); err != nil || of != pieces || !bytes.Equal(have, piece) {
 			return lasting{fmt.Errorf("%w: %s holds other content; purge that subject", events.ErrCorrupt, msg.Subject)}
 		}
-		return nil
+		if mark == nil || mark.Sequence < found.Sequence {
+			return nil
+		}
+		msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(found.Sequence, 10))
+		if _, err = s.js.PublishMsg(ctx, msg); wrongLastSequence(err) {
+			return errors.New("a piece changed while it was being stored again")
+		}
+		return err
 	})
 }
 
@@ -118,11 +130,15 @@ func unpack(msg *jetstream.RawStreamMsg) (piece []byte, pieces int, err error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	if pieces, err = strconv.Atoi(msg.Header.Get(piecesHeader)); err != nil {
+	if pieces, err = piecesOf(msg); err != nil {
 		return nil, 0, err
 	}
 	piece, err = dec.DecodeAll(msg.Data, nil)
 	return piece, pieces, err
+}
+
+func piecesOf(msg *jetstream.RawStreamMsg) (int, error) {
+	return strconv.Atoi(msg.Header.Get(piecesHeader))
 }
 
 func (s *Store) piece(ctx context.Context, name events.Hash, n int) (*jetstream.RawStreamMsg, error) {
@@ -139,8 +155,14 @@ func (s *Store) piece(ctx context.Context, name events.Hash, n int) (*jetstream.
 }
 
 // PutBlob stores content that events will name by themselves, and returns its name.
+// It is kept for [LeaseTime], and for good once a commit or a command names it.
 func (s *Store) PutBlob(ctx context.Context, data []byte) (events.Hash, error) {
 	name := events.Sum(data)
+	lease, err := s.putPin(ctx, leasesToken, "any", pin{Names: []events.Hash{name}})
+	if err != nil {
+		return name, err
+	}
+	s.leases.add(name, lease)
 	return name, s.putBlobs(ctx, []events.Blob{{Name: name, Data: data}})
 }
 

@@ -31,7 +31,7 @@ func (s *Store) Send(ctx context.Context, id events.SessionID, pool events.Pool,
 	if err != nil {
 		return err
 	}
-	if err := s.putBlobs(ctx, blobs); err != nil {
+	if err := s.secure(ctx, id, cmd.Needs(), blobs); err != nil {
 		return err
 	}
 	prefix := commandPrefix

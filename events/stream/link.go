@@ -8,6 +8,7 @@ import (
 	"math"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -36,6 +37,11 @@ type link struct {
 	logger  *slog.Logger
 	changes chan nats.Status
 	watched chan struct{}
+
+	room   room
+	leases leases
+	// toldFull is when a full store was last reported, in Unix seconds.
+	toldFull atomic.Int64
 
 	mu      sync.Mutex
 	since   time.Time
@@ -112,6 +118,14 @@ func (l *link) retry(ctx context.Context, limit time.Duration, try func(context.
 		}
 		// Time in which this process was suspended does not count against the server.
 		spent += min(time.Since(start), timeout) + pause
+		if noRoom(err) {
+			if warned = spent; spent >= limit {
+				return fullError{err}
+			}
+			if now, last := time.Now().Unix(), l.toldFull.Load(); now-last >= 60 && l.toldFull.CompareAndSwap(last, now) {
+				l.logger.Warn("the store is full: work is paused, and goes on once there is room; "+makeRoom, "error", err)
+			}
+		}
 		if spent >= limit {
 			return fmt.Errorf("%w (%w): check the server and this user's permissions, then try again", ErrUnavailable, err)
 		}
@@ -139,6 +153,13 @@ func fetch[T any](ctx context.Context, l *link, try func(context.Context) (T, er
 	return result, err
 }
 
+// fullError is an outage too, so that those who wait one out wait for room.
+type fullError struct{ cause error }
+
+func (e fullError) Error() string { return fmt.Sprintf("%v (%v): %s", ErrFull, e.cause, makeRoom) }
+
+func (fullError) Is(target error) bool { return target == ErrFull || target == ErrUnavailable }
+
 // lasting marks an error that a retry cannot cure.
 type lasting struct{ error }
 
@@ -151,7 +172,7 @@ func transient(err error) bool {
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {
 		switch api.ErrorCode {
 		case jetstream.JSErrCodeStreamWrongLastSequenceConstant, // an earlier write is still being replicated
-			codeDuplicateInProcess,
+			codeDuplicateInProcess, codeAccountFull,
 			jetstream.JSErrCodeStreamNotFound, jetstream.JSErrCodeConsumerNotFound: // a server is catching up
 			return true
 		case jetstream.JSErrCodeJetStreamNotEnabledForAccount:

@@ -30,6 +30,7 @@ type Log struct {
 	at      Position
 	// reading is the commit being passed to a callback, and snapshot is the last that holds one.
 	reading, snapshot Position
+	erased            bool
 }
 
 // Log returns a cursor at the start of a session's log, which need not exist yet.
@@ -79,7 +80,7 @@ func (l *Log) advance(ctx context.Context, at Position, data []byte, fn func(eve
 	if err != nil {
 		return fmt.Errorf("session %s, after event %d: %w", l.session, l.head.Seq, err)
 	}
-	if err := commit.Follows(l.head); err != nil {
+	if err := commit.Continues(l.head); err != nil {
 		return fmt.Errorf("session %s: %w", l.session, err)
 	}
 	l.reading = at
@@ -97,6 +98,7 @@ func (l *Log) Position() Position { return l.reading }
 // Seek puts the cursor after a commit that [Log.Get] returned. The chain before it goes unchecked.
 func (l *Log) Seek(commit events.Commit, at Position) {
 	l.head, l.at, l.reading, l.snapshot = commit.Head(), at, at, Position(commit.SnapshotHint)
+	l.erased = commit.Tombstone()
 	if len(commit.Snapshot) > 0 {
 		l.snapshot = at
 	}
@@ -124,6 +126,9 @@ func (l *Log) Get(ctx context.Context, at Position) (events.Commit, Position, er
 // out an outage for as long as ctx lasts, since the events may be the only
 // record of something that has happened.
 func (l *Log) Append(ctx context.Context, writer events.RunnerID, fence events.Fence, list []events.Event, snapshot ...events.Text) error {
+	if l.erased {
+		return events.Erased(l.session)
+	}
 	commit := events.Commit{
 		Format: events.Format, ID: events.NewID[events.CommitID](), Seq: l.head.Seq + 1, Prev: l.head.Hash,
 		Writer: writer, Fence: fence, Events: list, Snapshot: snapshot, SnapshotHint: uint64(l.snapshot),
@@ -132,21 +137,29 @@ func (l *Log) Append(ctx context.Context, writer events.RunnerID, fence events.F
 	if err != nil {
 		return err
 	}
-	var at Position
-	for {
-		if err = l.store.putBlobs(ctx, blobs); err == nil {
-			at, err = l.publish(ctx, data)
-		}
-		if !errors.Is(err, ErrUnavailable) {
-			break
-		}
-	}
+	at, err := l.put(ctx, data, blobs)
 	if err != nil {
 		return fmt.Errorf("append to session %s: %w", l.session, err)
 	}
 	commit.Hash = events.Sum(data)
 	l.Seek(commit, at)
 	return nil
+}
+
+// put stores a commit after the blobs that it names, through any outage.
+func (l *Log) put(ctx context.Context, data []byte, atHand []events.Blob) (at Position, err error) {
+	names, err := events.BlobsNamed(data)
+	if err != nil {
+		return 0, err
+	}
+	for {
+		if err = l.store.secure(ctx, l.session, names, atHand); err == nil {
+			at, err = l.publish(ctx, data)
+		}
+		if !errors.Is(err, ErrUnavailable) {
+			return at, err
+		}
+	}
 }
 
 // publish sends the same bytes until their fate is known. The guard alone makes

@@ -19,6 +19,7 @@ import (
 const MaxForkDepth = 256
 
 // Hooks watch a read. All are optional. After an error from one, the cursor is of no further use.
+// An erased session has no history to watch, so a read with any of them ends in [events.ErrErased].
 type Hooks struct {
 	// Before and After are called around each event's [projections.State.Apply].
 	Before, After func(*projections.State, events.Event) error
@@ -86,6 +87,9 @@ var errArrived = errors.New("arrived")
 func (c *Cursor) Until(ctx context.Context, seq uint64, hooks Hooks) (events.Point, error) {
 	point := events.Point{Session: c.id}
 	err := c.log.Read(ctx, func(commit events.Commit) error {
+		if commit.Tombstone() {
+			return events.Erased(c.id)
+		}
 		if commit.Head().Seq < seq {
 			return c.fold(ctx, commit, commit.Events, hooks)
 		}
@@ -117,7 +121,7 @@ func (c *Cursor) Inherit(ctx context.Context, fork events.Point, hooks Hooks) er
 		hooks.Before, hooks.After = nil, nil
 	}
 	found, err := source.Until(ctx, fork.Seq, hooks)
-	if err != nil {
+	if err != nil && !errors.Is(err, events.ErrErased) {
 		return err
 	}
 	if found != fork {
@@ -128,6 +132,9 @@ func (c *Cursor) Inherit(ctx context.Context, fork events.Point, hooks Hooks) er
 }
 
 func (c *Cursor) fold(ctx context.Context, commit events.Commit, list []events.Event, hooks Hooks) error {
+	if commit.Tombstone() && (hooks.Before != nil || hooks.After != nil || hooks.Commit != nil) {
+		return events.Erased(c.id)
+	}
 	if hooks.Strict {
 		if err := commit.Understood(); err != nil {
 			return err
@@ -207,7 +214,28 @@ func (c *Cursor) Append(ctx context.Context, writer events.RunnerID, fence event
 	if err := c.log.Append(ctx, writer, fence, list, parts...); err != nil {
 		return err
 	}
+	if started, ok := list[0].Data.(events.SessionStarted); ok && started.Fork != nil {
+		if err := c.confirm(ctx, started.Fork.Session, list[0].Actor); err != nil {
+			return err
+		}
+	}
 	c.State, c.holders = next, holders
 	c.note(list, c.log.Head().Hash)
 	return nil
+}
+
+// confirm withdraws a new fork whose source has been erased. An erasure looks for
+// forks again after its tombstone, so one of the two sees the other.
+func (c *Cursor) confirm(ctx context.Context, source events.SessionID, actor events.Actor) error {
+	log, err := c.store.Log(source)
+	if err == nil {
+		err = log.SeekEnd(ctx)
+	}
+	if err != nil || !log.Erased() {
+		return err
+	}
+	if err = c.log.Note(ctx, actor, projections.LastFence, events.SessionErased{Source: source}); err == nil {
+		err = c.store.Purge(ctx, c.id)
+	}
+	return errors.Join(events.Erased(source), err)
 }

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -46,6 +47,10 @@ type DB struct {
 	lock *flock.Flock
 	// rebuild runs under the context that was given to [Open].
 	rebuild func() error
+	// remote is set by [Dial], and then takes the place of the directory.
+	remote *remote
+	// erased holds the sessions that a rebuild leaves out.
+	erased map[events.SessionID]bool
 }
 
 // Open opens the projections under dir, and brings them up to date with every
@@ -54,10 +59,8 @@ func Open(ctx context.Context, dir string, log *stream.Store, opts Options) (*DB
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("cannot keep projections (%w): choose a data directory that you can write to", err)
 	}
-	// The hash keeps namespaces that differ only in case apart on every file system.
-	name := events.Sum([]byte(log.ID() + "." + string(log.Namespace()))).String()[:16]
-	path := filepath.Join(dir, fmt.Sprintf("%s-v%d", name, version))
-	p := &DB{log: log, lock: flock.New(path + ".lock")}
+	path := filepath.Join(dir, fmt.Sprintf("%s-v%d", dirName(log), version))
+	p := &DB{log: log, lock: flock.New(path + ".lock"), erased: map[events.SessionID]bool{}}
 
 	turn, cancel := context.WithTimeout(ctx, lockPatience)
 	defer cancel()
@@ -101,16 +104,63 @@ func (p *DB) load(ctx context.Context, fs vfs.FS, path string, discard bool) err
 		return cacheError{err}
 	}
 	p.db = db
-	if err = p.catchUp(ctx); err != nil { // no query may see half of the log
+	erased, err := p.catchUp(ctx)
+	if err != nil { // no query may see half of the log
 		db.Close()
 		p.db = nil
 	}
-	return err
+	if err != nil || len(erased) == 0 {
+		return err
+	}
+	// Deleted rows linger in Pebble's tables and logs, so the files themselves go.
+	for _, id := range erased {
+		p.erased[id] = true
+	}
+	return p.load(ctx, fs, path, true)
+}
+
+// Scrub discards a namespace's projections under dir, those of other versions too. The next query rebuilds them.
+func Scrub(ctx context.Context, dir string, log *stream.Store) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	turn, cancel := context.WithTimeout(ctx, lockPatience)
+	defer cancel()
+	for _, entry := range entries {
+		if err != nil || !entry.IsDir() || !strings.HasPrefix(entry.Name(), dirName(log)) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		if rebuiltInPlace(ctx, path, log) {
+			continue
+		}
+		lock := flock.New(path + ".lock")
+		if _, err = lock.TryLockContext(turn, lockPoll); err == nil {
+			err = errors.Join(os.RemoveAll(path), lock.Close())
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("cannot discard the projections in %s (%w): try again when no query is running", dir, err)
+	}
+	return nil
+}
+
+// dirName is a hash, which keeps namespaces that differ only in case apart on every file system.
+func dirName(log *stream.Store) string {
+	return events.Sum([]byte(log.ID() + "." + string(log.Namespace()))).String()[:16]
 }
 
 // ask runs a query. Pebble checks a block only when it reads it, so a query may
 // be the first to find damage, and then it is run again on a rebuilt directory.
 func ask[T any](p *DB, query func(*pebble.DB) (T, error)) (T, error) {
+	if p.remote != nil {
+		var err error
+		if p, err = p.remote.local(); err != nil {
+			var none T
+			return none, err
+		}
+	}
 	if p.db != nil {
 		if answer, err := query(p.db); !spoilt(err) {
 			return answer, err
@@ -125,6 +175,9 @@ func ask[T any](p *DB, query func(*pebble.DB) (T, error)) (T, error) {
 
 // Close lets the next process have its turn.
 func (p *DB) Close() error {
+	if p.remote != nil {
+		return p.remote.close()
+	}
 	var err error
 	if p.db != nil {
 		err = p.db.Close()

@@ -20,17 +20,25 @@ const (
 )
 
 // catchUp reads the sources side by side. A session lives in one of them only.
-func (p *DB) catchUp(ctx context.Context) error {
+// It returns the sessions that have been erased since their rows were written.
+func (p *DB) catchUp(ctx context.Context) ([]events.SessionID, error) {
 	sources, err := p.log.Sources("")
 	if err != nil {
-		return err
+		return nil, err
 	}
+	var all []*projector
 	group, ctx := errgroup.WithContext(ctx)
 	for n, source := range sources {
-		pr := &projector{db: p.db, log: p.log, source: source, key: cursors.row("", uint64(n)), open: map[events.SessionID]*fold{}}
+		pr := &projector{db: p.db, log: p.log, source: source, key: cursors.row("", uint64(n)), open: map[events.SessionID]*fold{}, skip: p.erased}
+		all = append(all, pr)
 		group.Go(func() error { return pr.run(ctx) })
 	}
-	return group.Wait()
+	err = group.Wait()
+	var erased []events.SessionID
+	for _, pr := range all {
+		erased = append(erased, pr.erased...)
+	}
+	return erased, err
 }
 
 // projector applies one source.
@@ -44,6 +52,10 @@ type projector struct {
 	commits int
 	// open holds the sessions that the batch has touched.
 	open map[events.SessionID]*fold
+	// skip holds sessions that are known to have a tombstone. Once one is found for a session
+	// with rows, it goes in erased and nothing more is written, so that the next process finds it too.
+	skip   map[events.SessionID]bool
+	erased []events.SessionID
 }
 
 func (pr *projector) run(ctx context.Context) error {
@@ -71,6 +83,15 @@ func (pr *projector) run(ctx context.Context) error {
 }
 
 func (pr *projector) apply(ctx context.Context, r stream.Record) error {
+	if tombstone := r.Commit.Tombstone(); tombstone || pr.skip[r.Session] || len(pr.erased) > 0 {
+		stored, err := get[projections.Summary](pr.db, summaries.key(r.Session))
+		if tombstone && (stored.Session != "" || pr.open[r.Session] != nil || len(pr.erased) > 0) {
+			pr.erased = append(pr.erased, r.Session)
+		}
+		pr.at = r.Position
+		pr.commits++
+		return err
+	}
 	f := pr.open[r.Session]
 	if f == nil {
 		stored, err := get[fold](pr.db, folds.key(r.Session))
@@ -122,12 +143,19 @@ func (pr *projector) inherit(ctx context.Context, f *fold, first events.Event) e
 	if err != nil {
 		return fmt.Errorf("%w: %w", events.ErrCorrupt, err)
 	}
-	err = cursor.Inherit(ctx, *started.Fork, history.Hooks{Inherited: true, After: func(s *projections.State, _ events.Event) error {
-		s.Take()
-		return nil
+	// A source that is erased, and kept for a fork that raced with that, has no rows to share.
+	var copied uint64
+	err = cursor.Inherit(ctx, *started.Fork, history.Hooks{Inherited: true, After: func(s *projections.State, _ events.Event) (err error) {
+		for _, message := range s.Take() {
+			if err == nil && pr.skip[started.Fork.Session] {
+				err = put(pr.batch, messages.row(first.Session, copied), message)
+				copied++
+			}
+		}
+		return err
 	}})
 	if err == nil {
-		f.State, f.Inherited = *cursor.State, cursor.State.Context.Count
+		f.State, f.Inherited = *cursor.State, cursor.State.Context.Count-int(copied)
 	}
 	return err
 }
@@ -162,7 +190,7 @@ func (pr *projector) project(ctx context.Context, f *fold, e events.Event) error
 }
 
 func (pr *projector) flush(ctx context.Context) error {
-	if pr.commits == 0 {
+	if pr.commits == 0 || len(pr.erased) > 0 {
 		return nil
 	}
 	digest, err := pr.source.Digest(ctx, pr.at)

@@ -94,6 +94,9 @@ func (s *Session) command(ctx context.Context, cmd events.Command, opts Options)
 	case isNew && cmd.Verb == events.VerbSend && opts.Settings.Model == "":
 		return "", events.Invalidf("session %s is new, so it needs a model: name one as PROVIDER/NAME", s.id)
 	case isNew:
+		if err := s.client.store.Room(ctx); err != nil {
+			return "", err
+		}
 	case err != nil:
 		return "", err
 	case cmd.Verb == events.VerbLaunch && origin.Kind != events.KindWorkflow:
@@ -129,6 +132,9 @@ func (s *Session) Origin(ctx context.Context) (events.SessionStarted, error) {
 
 func (s *Session) started(ctx context.Context) (events.SessionStarted, error) {
 	for e, err := range s.Events(ctx) {
+		if _, erased := e.Data.(events.SessionErased); erased {
+			err = events.Erased(s.id)
+		}
 		started, _ := e.Data.(events.SessionStarted)
 		return started, err
 	}

@@ -1,0 +1,63 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// SeekEnd puts the cursor after the newest commit. The chain before it goes unchecked.
+func (l *Log) SeekEnd(ctx context.Context) error {
+	commit, at, err := l.Get(ctx, Live)
+	if err == nil && at != 0 {
+		l.Seek(commit, at)
+	}
+	return err
+}
+
+// Erased reports whether the cursor is after a tombstone.
+func (l *Log) Erased() bool { return l.erased }
+
+// Note appends one event on behalf of somebody who is no runner.
+func (l *Log) Note(ctx context.Context, actor events.Actor, fence events.Fence, data events.Payload) error {
+	return l.Append(ctx, events.NewID[events.RunnerID](), fence, []events.Event{{Time: time.Now(), Actor: actor, Data: data}})
+}
+
+// Purge removes all that the streams hold of a session that has a tombstone, but for that and its blobs.
+// The commits go last, so that a log of one commit means that the rest is done.
+func (s *Store) Purge(ctx context.Context, id events.SessionID) error {
+	log, err := s.Log(id)
+	if err == nil {
+		err = log.SeekEnd(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if !log.erased {
+		return fmt.Errorf("session %s has no tombstone, so it cannot be purged", id)
+	}
+	for _, subject := range []string{s.timerSubject("*", id, "*"), s.inboxSubject("spool.*.", "*", id)} {
+		if err := s.purge(ctx, s.inbox, subject, 0); err != nil {
+			return err
+		}
+	}
+	relay, err := fetch(ctx, s.link, func(ctx context.Context) (jetstream.Stream, error) {
+		relay, err := s.js.Stream(ctx, AuditStream)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil, nil
+		}
+		return relay, err
+	})
+	if relay != nil {
+		err = s.purge(ctx, relay, fmt.Sprintf("%s%s.%s.>", auditSubjects, s.namespace, id), 0)
+	}
+	if err != nil {
+		return fmt.Errorf("purge session %s from %s: %w", id, AuditStream, err)
+	}
+	return s.purge(ctx, log.from, log.subject, log.at)
+}

@@ -1,0 +1,209 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+)
+
+// maxRounds bounds the search for a moment at which a tree can be cut.
+const maxRounds = 2000
+
+// cut is what a backup holds: each log up to the last commit of its entry.
+type cut struct {
+	logs      map[events.SessionID]entry
+	letters   []stream.Parcel
+	registers map[stream.Register][]byte
+}
+
+// Backup writes the namespace to a new file. It holds all that was acknowledged before the call.
+func Backup(ctx context.Context, store *stream.Store, file string) (Contents, error) {
+	if _, err := os.Lstat(file); err == nil {
+		return Contents{}, events.Invalidf("%s exists: name a new file", file)
+	}
+	c, err := survey(ctx, store)
+	if err != nil {
+		return Contents{}, err
+	}
+	cut, err := c.cut(ctx)
+	if err != nil {
+		return Contents{}, err
+	}
+	if cut.registers, err = store.AllRegisters(ctx); err != nil {
+		return Contents{}, err
+	}
+	return c.save(ctx, file, cut)
+}
+
+// cut finds a state from which every session can go on. The logs and the inbox cannot be read
+// at one instant, but sessions send to each other only within a tree. So each tree is cut
+// after a round of reading in which none of its sessions recorded or sent a command.
+func (c *catalog) cut(ctx context.Context) (cut, error) {
+	out := cut{logs: map[events.SessionID]entry{}}
+	early := setOf(c.all())
+	var open map[events.SessionID]bool
+	for range maxRounds {
+		restless := map[events.SessionID]bool{}
+		err := c.update(ctx, func(e *entry, v stream.Verbatim) error {
+			if restless[e.root] || open != nil && !open[e.root] {
+				return nil
+			}
+			commit, err := c.store.DecodeVerbatim(ctx, v)
+			restless[e.root] = slices.ContainsFunc(commit.Events, reachesOut)
+			return err
+		})
+		if err != nil {
+			return out, err
+		}
+		if open == nil {
+			open = map[events.SessionID]bool{}
+			for _, e := range c.sessions {
+				// A later fork may start from a point that its source's cut lacks.
+				open[e.root] = open[e.root] || early[e.id] || e.source == ""
+			}
+			for _, l := range c.letters {
+				open[c.treeOf(l)] = open[c.treeOf(l)] || c.sessions[l.Session] == nil
+			}
+		}
+		for _, e := range c.sessions {
+			if open[e.root] && !restless[e.root] {
+				out.logs[e.id] = *e
+			}
+		}
+		for _, l := range c.letters {
+			if tree := c.treeOf(l); open[tree] && !restless[tree] {
+				out.letters = append(out.letters, l.Parcel)
+			}
+		}
+		maps.DeleteFunc(open, func(tree events.SessionID, wanted bool) bool { return !wanted || !restless[tree] })
+		if len(open) == 0 {
+			return out, nil
+		}
+	}
+	return out, fmt.Errorf("session %s never paused between its commands for long enough to be copied: try again", slices.Min(slices.Collect(maps.Keys(open))))
+}
+
+func (c *catalog) treeOf(l letter) events.SessionID {
+	if e := c.sessions[l.Session]; e != nil {
+		return e.root
+	}
+	return l.tree
+}
+
+// reachesOut reports whether an event may go with a change to the inbox.
+func reachesOut(e events.Event) bool {
+	switch e.Data.(type) {
+	case events.ModelRequested, events.ModelFailed, events.AssistantMessage, events.ToolStarted, events.ToolFinished, events.PromptBuilt,
+		events.CheckpointPrepared, events.CheckpointStaged, events.CheckpointCompleted, events.HookStarted, events.HookFinished,
+		events.MemoryPinned, events.MemoryNoted, events.CompactionCompleted:
+		return e.Cause != ""
+	default:
+		return true
+	}
+}
+
+// save gives the file its name only once it is whole, on disk and verified.
+func (c *catalog) save(ctx context.Context, file string, cut cut) (Contents, error) {
+	draft, err := os.CreateTemp(filepath.Dir(file), filepath.Base(file)+".*.partial")
+	if err != nil {
+		return Contents{}, events.Invalidf("cannot write %s (%v): name a file in a directory that you can write to", file, errors.Unwrap(err))
+	}
+	defer os.Remove(draft.Name())
+	defer draft.Close()
+	if err := c.write(ctx, draft, cut); err != nil {
+		return Contents{}, fmt.Errorf("write %s: %w", file, err)
+	}
+	if err := draft.Sync(); err != nil {
+		return Contents{}, err
+	}
+	found, err := verify(ctx, draft)
+	if errors.Is(err, events.ErrInvalid) {
+		return Contents{}, fmt.Errorf("%w: `spool audit verify` says where; %v", events.ErrCorrupt, err.Error())
+	} else if err != nil {
+		return Contents{}, err
+	}
+	if err := os.Rename(draft.Name(), file); err != nil {
+		return Contents{}, err
+	}
+	dir, err := os.Open(filepath.Dir(file))
+	if err != nil {
+		return Contents{}, err
+	}
+	return found.Contents, errors.Join(dir.Sync(), dir.Close())
+}
+
+func (c *catalog) write(ctx context.Context, out io.Writer, cut cut) error {
+	w, err := newWriter(out, c.store.Namespace())
+	if err != nil {
+		return err
+	}
+	written := map[events.Hash]bool{}
+	addBlobs := func(names []events.Hash) error {
+		for _, name := range names {
+			if written[name] {
+				continue
+			}
+			data, err := c.store.Blob(ctx, name)
+			if err == nil {
+				written[name], err = true, w.add(partBlob+"/"+name.String(), data)
+			}
+			if err != nil {
+				return fmt.Errorf("%w; if sessions were being erased, try again", err)
+			}
+		}
+		return nil
+	}
+	// What is before a tombstone is left out, unless a fork still reads it.
+	kept, err := c.needed(ctx, alive)
+	if err != nil {
+		return err
+	}
+	ended := map[events.SessionID]bool{}
+	for i, source := range c.sources {
+		err := source.ScanVerbatim(ctx, 0, c.cursors[i], func(v stream.Verbatim) error {
+			e := cut.logs[v.Session]
+			if v.Position > e.last || v.Position < e.last && e.tombstone != nil && kept[e.id] == "" {
+				return nil
+			}
+			env, err := events.OpenEnvelope(v.Data)
+			if err == nil {
+				err = addBlobs(env.Needs)
+			}
+			if err != nil {
+				return fmt.Errorf("session %s: %w", v.Session, err)
+			}
+			ended[v.Session] = v.Position == e.last
+			return w.add(fmt.Sprintf("%s/%s/%d", partCommit, v.Session, env.Seq), v.Data)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for id := range cut.logs {
+		if !ended[id] {
+			return fmt.Errorf("session %s was erased while it was being copied: try again", id)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(cut.registers)) {
+		if err := w.add(partRegister+"/"+string(name), cut.registers[name]); err != nil {
+			return err
+		}
+	}
+	for n, parcel := range cut.letters {
+		if cut.logs[parcel.Session].tombstone != nil {
+			continue
+		}
+		if err := errors.Join(addBlobs(parcel.Needs), w.addJSON(fmt.Sprintf("%s/%d", partLetter, n), parcel)); err != nil {
+			return err
+		}
+	}
+	return w.close()
+}

@@ -1,0 +1,291 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/client"
+)
+
+// The reasons for refusing an erasure, besides [events.CodeSessionRunning].
+const (
+	CodeHeld   events.Code = "session_held"
+	CodeNeeded events.Code = "session_needed"
+)
+
+// Keeper removes sessions from one namespace.
+type Keeper struct {
+	Store *stream.Store
+	Actor events.Actor
+	// Copies returns the directories of this machine that go with a session, and Work those that may hold a user's changes, and stay.
+	Copies, Work func(events.SessionID) []string
+}
+
+// Report says what went or, after a dry run, would go.
+type Report struct {
+	DryRun   bool               `json:"dry_run"`
+	Sessions []events.SessionID `json:"sessions"`
+	// LogBytes is the size of their commits.
+	LogBytes    int64    `json:"log_bytes"`
+	Blobs       int      `json:"blobs"`
+	Directories []string `json:"directories,omitempty"`
+	// Spared lists the sessions that were old enough, and stay.
+	Spared []Spared `json:"spared,omitempty"`
+	// Archive is the file that the sessions were copied to.
+	Archive string `json:"archive,omitempty"`
+	// Unreached lists where content of the sessions may still be.
+	Unreached []string `json:"unreached,omitempty"`
+}
+
+// Spared is a session that stays, and why.
+type Spared struct {
+	Session events.SessionID `json:"session"`
+	Reason  string           `json:"reason"`
+}
+
+func refusal(code events.Code, format string, args ...any) error {
+	return &events.Failure{Code: code, Message: events.Text(fmt.Sprintf(format, args...))}
+}
+
+// state returns nil for a session that is erased.
+func (c *catalog) state(ctx context.Context, e *entry) (*projections.State, error) {
+	if e.tombstone != nil {
+		return nil, nil
+	}
+	state, err := client.New(c.store, client.Config{Actor: "retention"}).Session(e.id).State(ctx)
+	if errors.Is(err, events.ErrErased) {
+		return nil, nil
+	}
+	return state, err
+}
+
+// removable returns why a session cannot be erased now, or nil.
+func removable(s *projections.State) error {
+	if s == nil {
+		return nil
+	}
+	if s.Retention.Held {
+		return refusal(CodeHeld, "session %s is held: `spool hold %[1]s --release` lets it go", s.Session)
+	}
+	if failure := s.Unsettled(); failure != nil {
+		return failure
+	}
+	return nil
+}
+
+// Erase removes a session, its children and, with cascade, all forks of those.
+func (k Keeper) Erase(ctx context.Context, id events.SessionID, cascade, dryRun bool) (Report, error) {
+	c, err := survey(ctx, k.Store)
+	if err != nil {
+		return Report{}, err
+	}
+	if c.sessions[id] == nil {
+		_, err := c.state(ctx, &entry{id: id})
+		if err == nil {
+			err = refusal(events.CodeSessionRunning, "session %s is about to start: stop it with `spool cancel %[1]s`", id)
+		}
+		return Report{}, err
+	}
+	for {
+		going, err := c.plan(ctx, id, cascade)
+		if err != nil {
+			return Report{}, err
+		}
+		if dryRun || !slices.ContainsFunc(going, alive) {
+			report, err := k.finish(ctx, c, going, dryRun)
+			if err == nil && len(report.Spared) > 0 {
+				err = refusal(CodeNeeded, "session %s is closed, but its history stays: %s", report.Spared[0].Session, report.Spared[0].Reason)
+			}
+			return report, err
+		}
+		for _, e := range going {
+			if err := k.bury(ctx, c, e, false, removable); err != nil {
+				return Report{}, err
+			}
+		}
+		// A fork or a child that began meanwhile is seen now, or has seen the tombstone.
+		if err := c.update(ctx, nil); err != nil {
+			return Report{}, err
+		}
+	}
+}
+
+func alive(e *entry) bool { return e.tombstone == nil }
+
+// plan returns what goes with a session, parents and sources first, or why it cannot go.
+func (c *catalog) plan(ctx context.Context, id events.SessionID, cascade bool) ([]*entry, error) {
+	top, links := c.sessions[id], []map[events.SessionID][]*entry{c.group(parentOf)}
+	if cascade {
+		links = append(links, c.group(sourceOf))
+	}
+	going := below(top, links...)
+	// A child is part of its root's work, and of what a hold on the root keeps.
+	checked := slices.Clip(going)
+	for up := c.sessions[top.parent]; up != nil && !slices.Contains(checked, up); up = c.sessions[up.parent] {
+		checked = append(checked, up)
+	}
+	for _, e := range checked {
+		state, err := c.state(ctx, e)
+		if err == nil {
+			err = removable(state)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	goes := setOf(going)
+	by, err := c.needed(ctx, func(e *entry) bool { return alive(e) && !goes[e.id] })
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range going {
+		if user := c.sessions[by[e.id]]; user != nil && user.reuses == "" {
+			return nil, refusal(CodeNeeded, "the history of session %s is needed by its fork %s: erase that first, or both with --cascade", e.id, user.id)
+		} else if by[e.id] != "" {
+			return nil, refusal(CodeNeeded, "the results of session %s are being reused by workflow %s: wait for that, or stop it", e.id, by[e.id])
+		}
+	}
+	return going, nil
+}
+
+func setOf(list []*entry) map[events.SessionID]bool {
+	set := map[events.SessionID]bool{}
+	for _, e := range list {
+		set[e.id] = true
+	}
+	return set
+}
+
+// bury appends a tombstone right after the state that check has passed. So a command
+// that races with it is either recorded first, and seen by check, or never recorded.
+func (k Keeper) bury(ctx context.Context, c *catalog, e *entry, expired bool, check func(*projections.State) error) error {
+	for {
+		state, err := c.state(ctx, e)
+		if state == nil || err != nil {
+			return err
+		}
+		if err := check(state); err != nil {
+			return err
+		}
+		log, err := k.Store.Log(e.id)
+		if err == nil {
+			err = log.SeekEnd(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		if log.Head().Seq != state.Seq {
+			continue
+		}
+		err = log.Note(ctx, k.Actor, projections.LastFence, events.SessionErased{Expired: expired, Parent: e.parent, Source: e.source})
+		if !errors.Is(err, stream.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// finish purges sessions that have tombstones, and then sweeps the blobs. The catalog must have been updated since the tombstones.
+func (k Keeper) finish(ctx context.Context, c *catalog, going []*entry, dryRun bool) (Report, error) {
+	report, goes := Report{DryRun: dryRun, Sessions: []events.SessionID{}}, setOf(going)
+	stays := func(e *entry) bool { return alive(e) && !goes[e.id] }
+	by, err := c.needed(ctx, stays)
+	if err != nil {
+		return report, err
+	}
+	theirs := map[events.Hash]bool{}
+	for _, e := range going {
+		if by[e.id] != "" {
+			report.Spared = append(report.Spared, Spared{e.id, fmt.Sprintf("session %s needs it", by[e.id])})
+			continue
+		}
+		report.Sessions, report.LogBytes = append(report.Sessions, e.id), report.LogBytes+e.bytes
+		maps.Copy(theirs, e.blobs)
+		if err := k.purge(ctx, e, &report); err != nil {
+			return report, err
+		}
+		if parent := c.sessions[e.parent]; parent != nil && stays(parent) {
+			report.Unreached = append(report.Unreached, fmt.Sprintf("the task and the answer of %s in the log of its parent %s", e.id, e.parent))
+		}
+	}
+	sweep := stream.Sweep{Named: map[events.Hash]bool{}, Erased: map[events.SessionID]bool{}, DryRun: dryRun}
+	for _, e := range c.sessions {
+		if stays(e) || by[e.id] != "" {
+			maps.Copy(sweep.Named, e.blobs)
+		} else {
+			sweep.Erased[e.id] = true
+		}
+	}
+	for _, l := range c.letters {
+		for _, name := range l.Needs {
+			sweep.Named[name] = sweep.Named[name] || !sweep.Erased[l.Session]
+		}
+	}
+	swept, err := k.Store.Sweep(ctx, sweep)
+	report.Blobs = swept.Removed
+	if n := len(slices.DeleteFunc(swept.Leased, func(name events.Hash) bool { return !theirs[name] })); n > 0 {
+		report.Unreached = append(report.Unreached, fmt.Sprintf("blobs that a writer may be about to name (%d): `spool gc` removes them after an hour", n))
+	}
+	maps.DeleteFunc(theirs, func(name events.Hash, _ bool) bool { return !sweep.Named[name] })
+	if len(theirs) > 0 {
+		report.Unreached = append(report.Unreached, fmt.Sprintf("blobs that other sessions name too (%d)", len(theirs)))
+	}
+	if len(report.Sessions) > 0 {
+		report.Unreached = append(report.Unreached,
+			"backups, archives, exports, and what readers of the events or the model's provider have kept",
+			"workspaces, their content cache, and the data directories of other machines",
+			"purged messages in nats-server's partly used block files, until it rewrites those")
+	}
+	return report, err
+}
+
+// purge leaves the log to the last, since gc finishes what still has one.
+func (k Keeper) purge(ctx context.Context, e *entry, report *Report) error {
+	work := k.Work(e.id)
+	if e.worktree != nil {
+		work = append(work, string(e.worktree.Workspace))
+	}
+	for _, dir := range work {
+		if _, err := os.Lstat(dir); err == nil {
+			report.Unreached = append(report.Unreached, fmt.Sprintf("the working tree %s, which may hold your changes", dir))
+		}
+	}
+	for _, dir := range k.Copies(e.id) {
+		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if report.Directories = append(report.Directories, dir); report.DryRun {
+			continue
+		}
+		if err := removeAll(dir); err != nil {
+			return fmt.Errorf("cannot remove a directory of session %s (%w): see to that, and run the command again", e.id, err)
+		}
+	}
+	if report.DryRun {
+		return nil
+	}
+	return k.Store.Purge(ctx, e.id)
+}
+
+// removeAll also removes directories that a command has made read-only.
+func removeAll(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	// What this cannot mend, the second removal reports.
+	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
