@@ -28,6 +28,8 @@ type Plan struct {
 	Idle bool
 	// Duty says that the effect settles what has been begun, so that a runner that is leaving still performs it.
 	Duty bool
+	// Brief says that the effect is likely to be over at once, so that new commands can wait for the commit of its results.
+	Brief bool
 	// Blocked is why this runner can neither go on nor end the run. It releases the session, whose work stays.
 	Blocked error
 	// Moot, if set, reports whether commands since have left the effect with no purpose.
@@ -182,11 +184,11 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	case Launch:
 		return a.launch(s, step, now)
 	case Send:
-		return Plan{Effect: a.send(s), Duty: true}
+		return Plan{Effect: a.send(s), Duty: true, Brief: true}
 	case Adopt:
 		return Plan{Effect: a.adopt(s), Duty: true}
 	case Advance:
-		return Plan{Effect: a.advance(s), Idle: true}
+		return Plan{Effect: a.advance(s), Idle: true, Brief: true}
 	case Answer:
 		return Plan{Record: answer(s)}
 	case OpenWorktree:

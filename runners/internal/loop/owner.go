@@ -128,11 +128,15 @@ func (o *owner) perform(ctx context.Context, plan agent.Plan) ([]events.Payload,
 	o.agent.Fenced = o.Fenced(o.fence)
 	done := make(chan []events.Payload, 1)
 	go func() { done <- plan.Effect(running) }()
+	knocked := o.door.knocked
+	if plan.Brief {
+		knocked = nil
+	}
 	for {
 		select {
 		case facts := <-done:
 			return facts, nil
-		case <-o.door.knocked:
+		case <-knocked:
 		case <-o.look.C:
 		}
 		if err := o.listen(ctx); err != nil && !errors.Is(err, stream.ErrUnavailable) {
