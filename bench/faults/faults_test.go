@@ -1,0 +1,32 @@
+package main
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestMain(m *testing.M) {
+	playRole()
+	os.Exit(m.Run())
+}
+
+func TestThePromisesHoldUnderOneFaultOfEachKind(t *testing.T) {
+	t.Parallel()
+	kinds := []kind{kill, projector, leader, pause, partition, cut}
+	v, err := run(t.Context(), plan{seed: 1, sessions: 7, runners: 2, faults: len(kinds), kinds: kinds, gap: time.Second, patience: 4 * time.Minute, dir: t.TempDir()})
+	if err != nil || len(v.broken) > 0 || len(v.faults) != len(kinds) || v.sessions != 8 || v.effects == 0 {
+		t.Fatal(v, err)
+	}
+	t.Log(v)
+}
+
+func TestTheCheckerFailsWithoutFencing(t *testing.T) {
+	t.Parallel()
+	// With one runner, the append that a cut holds back is stored beside its repeat.
+	v, err := run(t.Context(), plan{seed: 1, sessions: 2, runners: 1, faults: 1, kinds: []kind{cut}, gap: time.Second, patience: time.Minute, unfenced: true, dir: t.TempDir()})
+	if err != nil || !strings.Contains(strings.Join(v.broken, "\n"), "the log is damaged") {
+		t.Fatal(v, err)
+	}
+}
