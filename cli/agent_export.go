@@ -1,8 +1,74 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
+
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/runners"
 )
 
 // agentExportCommands are subcommands of agent.
-func (*app) agentExportCommands() []*cobra.Command { return nil }
+func (a *app) agentExportCommands() []*cobra.Command {
+	var to runners.AgentExport
+	var runtimes []string
+	for _, layout := range guard.Layouts() {
+		runtimes = append(runtimes, string(layout.Runtime))
+	}
+	choice := strings.Join(runtimes, ", ")
+	cmd := &cobra.Command{
+		Use:   "export SLUG --runtime RUNTIME --dir DIR",
+		Short: "Write an agent the way another coding agent reads it",
+		Long: "Write an agent's prompt, children, skills, MCP servers and deny rules into DIR, in the layout of a runtime.\n" +
+			"Settings and instructions that are there already are kept. Here --dir is the destination, and -C the project.",
+		Example: "  spool agent export reviewer --runtime claude-code --dir ../app",
+		Args: func(cmd *cobra.Command, args []string) error {
+			return takes(1, 1)(&cobra.Command{Use: "agent " + cmd.Use}, args)
+		},
+		RunE: a.withProject(func(args []string) error {
+			switch {
+			case to.Runtime == "":
+				return events.Invalidf("no runtime is given: pass --runtime with one of %s", choice)
+			case to.Dir == "":
+				return events.Invalidf("no destination is given: pass --dir DIR")
+			}
+			to.Runtime, to.Secrets = guard.Runtime(strings.ToLower(string(to.Runtime))), a.secrets()
+			return a.exportAgent(args[0], to)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVar((*string)(&to.Runtime), "runtime", "", "the `RUNTIME` to write for: "+choice)
+	// This hides the global flag of the same name, whose short form is declared again.
+	flags.StringVar(&to.Dir, "dir", "", "the `DIR` to write into")
+	flags.StringVarP(&a.dir, "project", "C", ".", "the project's `DIR`, where the agent is looked up")
+	flags.BoolVar(&to.Force, "force", false, "replace agents, skills and launchers that no export wrote, or that were edited since")
+	flags.BoolVar(&a.config.Settings.Permissions.Trusted, "trust", false, "export the project's MCP servers, modes and commands, though it is not trusted")
+	flags.AddFlag(a.config.RunFlags.Lookup("instructions"))
+	_ = cmd.RegisterFlagCompletionFunc("runtime", cobra.FixedCompletions(runtimes, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
+	return []*cobra.Command{cmd}
+}
+
+func (a *app) exportAgent(slug string, to runners.AgentExport) error {
+	task := runners.Task{Dir: a.dir, Roots: a.config.Roots(), Settings: a.config.Settings}
+	task.Settings.Permissions.Trusted = a.config.Trusted()
+	exported, err := runners.ExportAgent(task, slug, to)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		a.out.JSON(exported)
+		return nil
+	}
+	for _, f := range exported.Files {
+		a.out.Line(screen.Plain, "%-9s %s", f.Status, screen.Visible(f.Path))
+	}
+	a.out.Line(screen.Plain, "exported %s for %s to %s", exported.Agent, exported.Runtime, screen.Visible(exported.Dir))
+	if len(exported.Variables) > 0 {
+		a.out.Line(screen.Plain, "its MCP servers need these variables: %s", strings.Join(exported.Variables, ", "))
+	}
+	a.warnAll(exported.Warnings)
+	return nil
+}

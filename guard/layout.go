@@ -32,19 +32,35 @@ type Layout struct {
 	Format   CommandFormat
 	Config   string
 	// MCP is the same as Config if the servers are listed there.
-	MCP string
+	MCP    string
+	Skills string
+	// FormerConfig is a file that the runtime no longer reads. It is protected, as it can still hold credentials.
+	FormerConfig string
 }
 
 // Layouts returns the layout of every runtime.
 func Layouts() []Layout {
 	return []Layout{
-		{OpenCode, "AGENTS.md", ".opencode/agents", ".opencode/command", Markdown, ".opencode/opencode.jsonc", ".opencode/opencode.jsonc"},
-		{Qwen, "AGENTS.md", ".qwen/agents", ".qwen/commands", TOML, ".qwen/settings.json", ".qwen/settings.json"},
-		{ClaudeCode, "CLAUDE.md", ".claude/agents", ".claude/commands", Markdown, ".claude/settings.json", ".mcp.json"},
-		{Hermes, "AGENTS.md", "", "", "", ".hermes/config.json", ".hermes/config.json"},
-		{Spool, "AGENTS.md", ".spool/agents", "", "", ".spool/config.yaml", ".mcp.json"},
+		{OpenCode, "AGENTS.md", ".opencode/agents", ".opencode/command", Markdown, ".opencode/opencode.jsonc", ".opencode/opencode.jsonc", ".opencode/skills", ""},
+		{Qwen, "AGENTS.md", ".qwen/agents", ".qwen/commands", TOML, ".qwen/settings.json", ".qwen/settings.json", ".qwen/skills", ""},
+		{ClaudeCode, "CLAUDE.md", ".claude/agents", ".claude/commands", Markdown, ".claude/settings.json", ".mcp.json", ".claude/skills", ""},
+		{Hermes, "AGENTS.md", "", "", "", ".hermes/config.yaml", ".hermes/config.yaml", ".hermes/skills", ".hermes/config.json"},
+		{Spool, "AGENTS.md", ".spool/agents", "", "", ".spool/config.yaml", ".mcp.json", ".spool/skills", ""},
 	}
 }
+
+// LayoutOf returns a runtime's layout, if the runtime is known.
+func LayoutOf(runtime Runtime) (Layout, bool) {
+	for _, layout := range Layouts() {
+		if layout.Runtime == runtime {
+			return layout, true
+		}
+	}
+	return Layout{}, false
+}
+
+// GrantsFile is where an export records what it wrote and which tools it grants.
+const GrantsFile = ".spool/context.json"
 
 // below ends the spelling of a directory with all that is in it.
 const below = "/**"
@@ -60,26 +76,24 @@ type Protection struct {
 // Protected returns a runtime's protected paths, each once and always in the
 // same order, with those that cannot be read first. An unknown runtime has none.
 func Protected(runtime Runtime) []Protection {
-	layouts := Layouts()
-	i := slices.IndexFunc(layouts, func(l Layout) bool { return l.Runtime == runtime })
-	if i < 0 {
+	layout, known := LayoutOf(runtime)
+	if !known {
 		return nil
 	}
 	var all []Protection
 	add := func(noRead bool, paths ...string) {
 		for _, path := range paths {
-			if !slices.ContainsFunc(all, func(p Protection) bool { return p.Path == path }) {
+			if path != "" && !slices.ContainsFunc(all, func(p Protection) bool { return p.Path == path }) {
 				all = append(all, Protection{path, noRead})
 			}
 		}
 	}
-	layout := layouts[i]
-	add(true, layout.Config, layout.MCP)
+	add(true, layout.Config, layout.MCP, layout.FormerConfig)
 	add(false, layout.Context)
 	if layout.Agents != "" {
 		add(false, layout.Agents+below)
 	}
-	add(false, ".spool/system-overlay.md", ".spool/instructions"+below, ".spool/context.json")
+	add(false, ".spool/system-overlay.md", ".spool/instructions"+below, GrantsFile)
 	if runtime == Spool {
 		add(false, "CLAUDE.md", ".spool"+below, ".claude"+below, ".agents"+below)
 	}

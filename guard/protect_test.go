@@ -14,7 +14,7 @@ func TestProtected(t *testing.T) {
 	t.Parallel()
 	const shared = "{.spool/system-overlay.md false} {.spool/instructions/** false} {.spool/context.json false}"
 	for runtime, want := range map[guard.Runtime]string{
-		guard.Hermes:     "[{.hermes/config.json true} {AGENTS.md false} " + shared + "]",
+		guard.Hermes:     "[{.hermes/config.yaml true} {.hermes/config.json true} {AGENTS.md false} " + shared + "]",
 		guard.Qwen:       "[{.qwen/settings.json true} {AGENTS.md false} {.qwen/agents/** false} " + shared + "]",
 		guard.OpenCode:   "[{.opencode/opencode.jsonc true} {AGENTS.md false} {.opencode/agents/** false} " + shared + "]",
 		guard.ClaudeCode: "[{.claude/settings.json true} {.mcp.json true} {CLAUDE.md false} {.claude/agents/** false} " + shared + "]",

@@ -1,0 +1,110 @@
+package agentexport
+
+import (
+	"cmp"
+	"encoding/json"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/agentexport/merge"
+	"github.com/spool-runtime/spool/runners/internal/mcp"
+)
+
+var (
+	qwenTools = []native{
+		{"read_file", []string{readFile}}, {"glob", []string{listFiles}}, {"list_directory", []string{listFiles}}, {"grep_search", []string{searchFiles}},
+		{"edit", []string{editFile}}, {"notebook_edit", []string{editFile}}, {"write_file", []string{writeFile}},
+		{"run_shell_command", []string{shell}}, {"monitor", []string{shell}},
+		{"web_fetch", []string{webFetch}}, {"web_search", []string{webSearch}}, {"skill", []string{useSkill}}, {"agent", []string{startAgent}},
+	}
+	qwenModes = map[events.Mode]string{events.ModeAsk: "default", events.ModeEdits: "auto-edit"}
+	// qwenReserved are the names under which Qwen Code loads no agent.
+	qwenReserved = []string{"self", "system", "user", "model", "tool", "config", "default", "main"}
+	// qwenVariable is replaced in any string of the settings.
+	qwenVariable = regexp.MustCompile(`\$(\w|\{)`)
+	// qwenPlaceholder in an agent's prompt keeps the agent from starting.
+	qwenPlaceholder = regexp.MustCompile(`\$(\{[A-Za-z_]\w*\})`)
+)
+
+func qwen(p *plan) {
+	p.exportShared()
+	if p.config.Has("context", "fileName") {
+		p.warnf("%s sets context.fileName, so qwen reads the prompt only if %s is among those names", p.layout.Config, p.layout.Context)
+	}
+	p.exportServers("mcpServers", references{open: "${", close: "}", expands: qwenVariable}, func(s mcp.Server) json.RawMessage {
+		p.lacks(s, "startup_timeout", s.StartupTimeout != 0)
+		urlKey := "httpUrl"
+		if s.Transport() == "sse" {
+			urlKey = "url"
+		}
+		_, some := p.root.serverTools(s.Name)
+		return object(field("command", text(s.Command)), field("args", list(s.Args)), field("env", pairs(s.Env)), field("cwd", text(s.Dir)),
+			field(urlKey, text(s.URL)), field("headers", pairs(s.Headers)), field("timeout", number(s.Timeout.Milliseconds())), field("includeTools", list(some)))
+	})
+	mode := text(qwenModes[p.root.mode])
+	p.set(mode, "tools", "approvalMode")
+	_, deny := p.split(p.root, qwenTools)
+	for _, r := range p.sharedRules() {
+		deny = append(deny, p.qwenRule(r)...)
+	}
+	p.add(deny, "permissions", "deny")
+	p.remark(p.root, ifSet("mode", mode))
+	p.remarkShell(" or a search")
+	for _, m := range p.children {
+		p.qwenAgent(m)
+	}
+}
+
+func (p *plan) qwenAgent(m *member) {
+	name := m.name
+	if length := utf8.RuneCountInString(name); length < 2 || length > 50 || slices.Contains(qwenReserved, strings.ToLower(name)) {
+		name = string([]rune(name)[:min(length, 44)]) + "-agent"
+		p.warnf("qwen takes no agent called %s, so it is exported as %s", m.name, name)
+	}
+	// With no mode, an agent of Qwen Code's edits without asking.
+	fields := merge.Object{
+		field("name", text(name)), field("description", text(m.summary())),
+		field("approvalMode", text(cmp.Or(qwenModes[m.mode], "default"))), field("maxTurns", number(m.Settings.MaxTurns)),
+	}
+	allowed, denied := p.split(m, qwenTools)
+	grants := p.mcpGrants(m)
+	// Its allow-list cannot name a whole server, and an empty one allows everything.
+	if (m.limited() || m.parent.limited()) && !slices.ContainsFunc(grants, func(g string) bool { return strings.Count(g, "__") == 1 }) {
+		fields, denied = append(fields, field("tools", list(slices.Concat(allowed, grants, []string{"todo_write"})))), nil
+	} else {
+		denied = append(denied, p.closedServers(m)...)
+		p.remarkSingleTools(m)
+		if m.limited() {
+			p.warnf("the tools that %s lacks are denied by name, so qwen keeps any of its own that Spool has no equal of, and any other MCP servers", m.key)
+		}
+	}
+	fields = append(fields, field("disallowedTools", list(slices.Compact(append(denied, m.deniedMCP()...)))))
+	body := cmp.Or(m.instructions(), m.summary())
+	if qwenPlaceholder.MatchString(body) {
+		body = qwenPlaceholder.ReplaceAllString(body, `$$\$1`)
+		p.warnf(`qwen starts no agent whose prompt has ${NAME}, so that of %s has $\{NAME} in its place`, m.key)
+	}
+	p.document(path.Join(p.layout.Agents, name+".md"), fields, body)
+	p.remark(m, ifSet("mode", text(qwenModes[m.mode])), "limits.turns")
+}
+
+func (p *plan) qwenRule(r rule) (rules []string) {
+	switch subject := r.subject(); {
+	case qwenVariable.MatchString(r.Specifier):
+	case subject == reads, subject == edits:
+		for _, pattern := range p.paths(r) {
+			rules = append(rules, map[bool]string{true: "Read(", false: "Edit("}[subject == reads]+pattern+")")
+		}
+		return rules
+	case subject == pages:
+		return []string{"WebFetch(" + strings.TrimPrefix(strings.TrimPrefix(r.Specifier, "domain:"), "*.") + ")"}
+	default:
+		return p.claudeRule(r)
+	}
+	p.unenforced(r)
+	return nil
+}
