@@ -44,6 +44,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the sandbox, the store, the configuration and the keys",
 		Long: "Report what a run in this directory would find, and what to do about each fault.\n" +
+			"For an external server it also checks sync, replicas, TLS, authentication and the version.\n" +
 			"It connects to nothing but the store, and shows no key. The exit status is 1 if a check failed.",
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {

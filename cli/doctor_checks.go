@@ -102,10 +102,16 @@ func (a *app) checkStore(ctx context.Context, e *examination) {
 	}
 	err := a.open(ctx, func(rt *runners.Runtime) error {
 		e.note("store", healthy, "reachable, %s, namespace %s", where, rt.Store().Namespace())
+		if a.config.NATS.External() {
+			e.checkServer(rt.Store().Setup(ctx))
+		}
 		return nil
 	})
 	if err != nil {
 		e.note("store", failed, "%v", err)
+	}
+	if a.config.NATS.External() {
+		e.checkOwnCertificate(a.config.NATS.TLSCert, a.config.NATS.TLSKey)
 	}
 }
 

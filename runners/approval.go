@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/client"
@@ -14,20 +16,25 @@ import (
 
 // Decide answers an approval, and returns once the answer is in the log. A second
 // or unknown answer is [events.ErrInvalid]. It runs nothing: the session's pool
-// carries on, or [Runtime.Resume] does.
+// carries on, or [Runtime.Resume] does. With credentials that may not write logs, it waits for a runner to record the answer.
 func (rt *Runtime) Decide(ctx context.Context, id events.SessionID, answer client.Answer) error {
 	session := rt.Session(id)
 	command, err := session.Decide(ctx, answer, client.Options{})
-	if err == nil {
-		err = rt.Settle(ctx, id)
-	}
 	if err != nil {
+		return err
+	}
+	if rt.store.Permit(ctx, stream.WriteLogs) != nil {
+		var stop context.CancelFunc
+		ctx, stop = context.WithTimeoutCause(ctx, cancelWait, fmt.Errorf(
+			"the answer is stored, but no runner has recorded it in %s: check that session %s has one", cancelWait, id))
+		defer stop()
+	} else if err := rt.Settle(ctx, id); err != nil {
 		return err
 	}
 	for e, err := range session.Follow(ctx) {
 		switch {
 		case err != nil:
-			return err
+			return cmp.Or(context.Cause(ctx), err)
 		case e.Cause != command:
 		case e.Type() == events.TypeApprovalIgnored:
 			return session.NotAwaited(ctx, answer.ID)
@@ -35,7 +42,7 @@ func (rt *Runtime) Decide(ctx context.Context, id events.SessionID, answer clien
 			return nil
 		}
 	}
-	return ctx.Err()
+	return context.Cause(ctx)
 }
 
 // ask puts an approval to the task's asker, and reports whether it has been

@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init",
+		Short: "Create the streams on a server where only an admin may",
+		Long: "Create the streams that are not there yet, the audit relay's included, with --shards and --replicas.\n" +
+			"It is safe to run again. The embedded store, and a server without roles, do not need it.",
+		Args: takes(0, 0),
+		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {
+			store := rt.Store()
+			if err := store.CreateAuditStream(ctx); err != nil {
+				return err
+			}
+			shards, replicas := store.Shards(), store.Setup(ctx).Replicas
+			if c := a.config; c.Shards != 0 && c.Shards != shards || c.Replicas != 0 && c.Replicas != replicas {
+				a.warn("the store was there already, and keeps its own numbers of shards and replicas")
+			}
+			if a.json {
+				a.out.JSON(struct {
+					Store     string           `json:"store"`
+					Namespace events.Namespace `json:"namespace"`
+					Shards    int              `json:"shards"`
+					Replicas  int              `json:"replicas"`
+				}{store.ID(), store.Namespace(), shards, replicas})
+			} else {
+				a.out.Line(screen.Plain, "namespace %s is ready (shards: %d, replicas: %d)", store.Namespace(), shards, replicas)
+			}
+			return nil
+		}),
+	}
+}

@@ -1,0 +1,88 @@
+package stream
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+const settingsSubject = "$SYS.REQ.SERVER.PING.VARZ"
+
+// Setup is what a client can learn of how safely the store is kept.
+type Setup struct {
+	// Version is that of the server that this connection has reached.
+	Version                       string
+	Clustered, TLS, Authenticated bool
+	// CertificateEnds is when the server's certificate expires.
+	CertificateEnds time.Time
+	// Replicas is the least that any of the streams has.
+	Replicas int
+	// Offline names the servers that hold a replica and are down.
+	Offline []string
+	// Lossy names the logs and the blob stream if they are set to drop messages, or not to sync them.
+	Lossy []string
+	// Sync is nil unless the account imports the system service that tells.
+	Sync *SyncSetting
+}
+
+// SyncSetting is when one server, the first to answer, syncs its writes.
+type SyncSetting struct {
+	Server   string
+	Always   bool
+	Interval time.Duration
+}
+
+// Setup describes the server and the streams as they were when the store was opened.
+func (s *Store) Setup(ctx context.Context) Setup {
+	setup := Setup{
+		Version: s.conn.ConnectedServerVersion(), Clustered: s.conn.ConnectedClusterName() != "",
+		Authenticated: s.conn.AuthRequired() && presentsCredentials(s.conn), Replicas: maxReplicas,
+	}
+	if state, err := s.conn.TLSConnectionState(); err == nil && len(state.PeerCertificates) > 0 {
+		setup.TLS, setup.CertificateEnds = true, state.PeerCertificates[0].NotAfter
+	}
+	for _, stream := range append([]jetstream.Stream{s.inbox, s.registers, s.blobs}, s.logs...) {
+		info := stream.CachedInfo()
+		setup.Replicas = min(setup.Replicas, info.Config.Replicas)
+		if stream != s.inbox && stream != s.registers && lossy(info.Config) {
+			setup.Lossy = append(setup.Lossy, info.Config.Name)
+		}
+		if info.Cluster == nil {
+			continue
+		}
+		for _, peer := range info.Cluster.Replicas {
+			if peer.Offline && !slices.Contains(setup.Offline, peer.Name) {
+				setup.Offline = append(setup.Offline, peer.Name)
+			}
+		}
+	}
+	var server struct {
+		Name      string `json:"server_name"`
+		JetStream struct {
+			Config *struct {
+				Always   bool          `json:"sync_always"`
+				Interval time.Duration `json:"sync_interval"`
+			}
+		}
+	}
+	if !s.forbidden(ctx, settingsSubject) && s.askServer(ctx, settingsSubject, &server) && server.JetStream.Config != nil {
+		setup.Sync = &SyncSetting{server.Name, server.JetStream.Config.Always, server.JetStream.Config.Interval}
+	}
+	return setup
+}
+
+// presentsCredentials finds out a server that asks for credentials, and has a user for those who give none.
+func presentsCredentials(conn *nats.Conn) bool {
+	o := &conn.Opts
+	return strings.Contains(conn.ConnectedUrl(), "@") || o.User != "" || o.UserInfo != nil || o.Token != "" || o.TokenHandler != nil ||
+		o.SignatureCB != nil || o.UserJWT != nil || o.TLSCertCB != nil || o.TLSConfig != nil && (len(o.TLSConfig.Certificates) > 0 || o.TLSConfig.GetClientCertificate != nil)
+}
+
+func lossy(c jetstream.StreamConfig) bool {
+	return c.Storage != jetstream.FileStorage || c.PersistMode == jetstream.AsyncPersistMode || c.MaxAge > 0 ||
+		c.MaxMsgsPerSubject > 0 && !c.DiscardNewPerSubject || c.Discard == jetstream.DiscardOld && (c.MaxMsgs > 0 || c.MaxBytes > 0)
+}
