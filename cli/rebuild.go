@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -21,6 +22,11 @@ func (a *app) rebuildCommand() *cobra.Command {
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {
 			all, err := query(ctx, a, rt, store.Options{Rebuild: true}, (*store.DB).Sessions)
 			if err != nil {
+				return err
+			}
+			if _, err := a.catalogOf(rt).Rebuild(ctx); errors.Is(err, events.ErrCorrupt) {
+				a.warn("the catalog lacks some records: " + err.Error())
+			} else if err != nil {
 				return err
 			}
 			report := struct {

@@ -1,11 +1,242 @@
 package cli
 
 import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
 )
 
-func (*app) sourceCommands() []*cobra.Command { return nil }
+func (a *app) sourceCommands() []*cobra.Command {
+	source := &cobra.Command{
+		Use: "source", Short: "Pull outside data into the catalog on a schedule",
+		Args: noSuchCommand, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	source.AddCommand(a.sourceAddCommand(), a.sourcePullCommand(), a.sourceLsCommand(), a.sourceRmCommand())
+	return []*cobra.Command{source, a.catalogCommand()}
+}
 
-func (*app) catalog(func() *runners.Runtime) runners.Catalog { return nil }
+// sourceSettings returns what the user grants a source. An untrusted project may add
+// to `secrets`, since that only hides more; here it would hand a variable to a manifest.
+func (a *app) sourceSettings() (events.Settings, error) {
+	settings := events.Settings{Web: a.config.Settings.Web, Secrets: a.config.Settings.Secrets}
+	if a.config.Trusted() {
+		return settings, nil
+	}
+	own := config.New()
+	own.Data = a.config.Data
+	err := own.Resolve(os.DevNull, func(string) {})
+	settings.Secrets = own.Settings.Secrets
+	return settings, err
+}
+
+func (a *app) sourceAddCommand() *cobra.Command {
+	var opts runners.SourceOptions
+	cmd := &cobra.Command{
+		Use:   "add [FILE]",
+		Short: "Add a source, or replace its manifest",
+		Long: "Add the source that a manifest in JSON or YAML describes. With no FILE, add those in the project's\n" +
+			".spool/sources, in each instruction root's sources and in each plugin's. If any is not valid, none is added.\n" +
+			"A `spool runner` pulls them at their cadence, and `spool source pull` at once.",
+		Args: takes(0, 1),
+		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) error {
+			files, err := a.sourceFiles(args)
+			if err != nil {
+				return err
+			}
+			if opts.Settings, err = a.sourceSettings(); err != nil {
+				return err
+			}
+			for _, file := range files {
+				if err := a.addSource(ctx, rt, file, opts); err != nil {
+					return err
+				}
+			}
+			if !a.json {
+				a.progress.Line(screen.Plain, "`spool runner` pulls on schedule, and `spool source pull KEY` now")
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().Var(config.Pool(&opts.Pool), "pool", "the `NAME` of the pool that pulls it (default \"default\")")
+	cmd.Flags().Var(config.Duration(&opts.Timeout), "timeout", "fail a pull after this `DURATION` (default 30s)")
+	return cmd
+}
+
+func (a *app) addSource(ctx context.Context, rt *runners.Runtime, file runners.SourceFile, opts runners.SourceOptions) error {
+	opts.Origin = file.Origin
+	session, err := rt.AddSource(ctx, file.Manifest, opts)
+	if err == nil {
+		err = a.settle(ctx, rt, session, cmp.Or(opts.Pool, events.DefaultPool))
+	}
+	switch m := file.Manifest; {
+	case err != nil:
+		return err
+	case a.json:
+		a.out.JSON(struct {
+			Source   string           `json:"source"`
+			Session  events.SessionID `json:"session"`
+			Manifest events.Manifest  `json:"manifest"`
+		}{m.Key, session.ID(), m})
+	default:
+		a.out.Line(screen.Plain, "added %s, for index %s", m.Key, m.Index)
+	}
+	return nil
+}
+
+// sourceFiles returns the manifest that is named, or else those that are declared. It reports every fault of every file.
+func (a *app) sourceFiles(args []string) ([]runners.SourceFile, error) {
+	task := runners.Task{Dir: a.dir, Roots: a.config.Roots()}
+	task.Settings.Permissions.Trusted = a.config.Trusted()
+	var files []runners.SourceFile
+	if len(args) > 0 {
+		files = append(files, runners.ReadSourceFile(task, args[0]))
+	} else {
+		declared, warnings, err := runners.SourceFiles(task)
+		for _, warning := range warnings {
+			a.warn(string(warning))
+		}
+		if files = declared; err != nil || len(files) == 0 {
+			return nil, cmp.Or(err, events.Invalidf("no source is declared here: name a manifest's FILE, or put it in .spool/sources"))
+		}
+	}
+	var faults []error
+	for _, file := range files {
+		faults = append(faults, file.Err)
+	}
+	err := errors.Join(faults...)
+	if err == nil {
+		return files, nil
+	}
+	// An error is cut to one line, and these must all be seen.
+	if a.json {
+		a.out.JSON(struct {
+			Error events.Failure `json:"error"`
+		}{events.Failure{Code: classify(err).code, Message: events.Text(err.Error())}})
+		return nil, &exitError{status: exitUsage, inJSON: true}
+	}
+	for _, fault := range faults {
+		if fault != nil {
+			a.progress.Line(screen.Red, "spool: %s", strings.ReplaceAll(fault.Error(), "\n", "\n  "))
+		}
+	}
+	return nil, &exitError{status: exitUsage}
+}
+
+func (a *app) sourcePullCommand() *cobra.Command {
+	var detach bool
+	cmd := &cobra.Command{
+		Use:   "pull KEY",
+		Short: "Pull a source now",
+		Long:  "Pull a source in this process, with this environment's credentials. It needs no runner.",
+		Args:  takes(1, 1),
+		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) error {
+			settings, err := a.sourceSettings()
+			if err != nil {
+				return err
+			}
+			pull := rt.PullSource
+			if detach {
+				pull = rt.RequestPull
+			}
+			s, err := pull(ctx, args[0], settings)
+			if err != nil {
+				return err
+			}
+			if a.json {
+				a.out.JSON(s)
+			}
+			switch {
+			case !detach && s.LastPull.Error != nil:
+				return &exitError{status: exitFailed, code: s.LastPull.Error.Code, inJSON: true,
+					message: fmt.Sprintf("the pull of %s failed, and it keeps its %s: %s", s.Key, screen.Count(s.Records, "record"), s.LastPull.Error.Message)}
+			case a.json:
+			case detach:
+				a.progress.Line(screen.Plain, "queued for pool %s", s.Pool)
+			default:
+				a.out.Line(screen.Plain, "%s: %s, %s", s.Key, s.LastPull.Outcome, screen.Count(s.Records, "record"))
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&detach, "detach", false, "hand the pull to the source's pool, and return at once")
+	return cmd
+}
+
+func (a *app) sourceLsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "ls",
+		Short: "List the sources, with their last and next pulls",
+		Args:  takes(0, 0),
+		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {
+			all, err := rt.Sources(ctx)
+			if err != nil {
+				return err
+			}
+			var rows [][]string
+			for _, s := range all {
+				if a.json {
+					a.out.JSON(s)
+				} else {
+					rows = append(rows, sourceRow(s))
+				}
+			}
+			if len(rows) > 0 {
+				a.out.Table([]string{"SOURCE", "INDEX", "RECORDS", "LAST PULL", "NEXT PULL", "LAST ERROR"}, rows)
+			} else if !a.json {
+				a.progress.Line(screen.Plain, "no sources yet: add one with `spool source add`")
+			}
+			return nil
+		}),
+	}
+}
+
+func sourceRow(s runners.SourceStatus) []string {
+	last, next, fault := "never", "due", s.Damage
+	if p := s.LastPull; p != nil {
+		if last = p.Time.Local().Format(time.DateTime) + " " + string(p.Outcome); p.Error != nil {
+			fault = string(p.Error.Message)
+		}
+	}
+	if at := s.NextPull; at != nil {
+		if next = at.Local().Format(time.DateTime); time.Since(*at) > time.Second {
+			next = "due since " + next
+		}
+	}
+	return []string{cmp.Or(s.Key, string(s.Session)), s.Index, strconv.Itoa(s.Records), last, next, cmp.Or(fault, "-")}
+}
+
+func (a *app) sourceRmCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "rm KEY",
+		Short: "Stop a source, and take its records out of the catalog",
+		Args:  takes(1, 1),
+		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) error {
+			id, err := rt.RemoveSource(ctx, args[0], !a.config.NATS.External())
+			if err != nil {
+				return err
+			}
+			a.tidyCatalog(ctx, rt)
+			if a.json {
+				a.out.JSON(struct {
+					Source  string           `json:"source"`
+					Session events.SessionID `json:"session"`
+				}{args[0], id})
+			} else {
+				a.out.Line(screen.Plain, "removed %s; `spool erase %s` removes its log too", args[0], id)
+			}
+			return nil
+		}),
+	}
+}

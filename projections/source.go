@@ -1,10 +1,159 @@
 package projections
 
-import "github.com/spool-runtime/spool/events"
+import (
+	"fmt"
+	"reflect"
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// pullsPerSnapshot bounds what a tick reads of a log that grows for ever.
+const pullsPerSnapshot = 32
 
 // Source is the state of an ingestion source.
-type Source struct{}
+type Source struct {
+	events.SourceDeclared
+	// Live says that the source is declared and not removed.
+	Live bool
+	// Since is the event from which the manifest has been what it is. A pull that began before it counts for nothing.
+	Since uint64
+	// Wanted is the latest request for a pull, and Served is the last event that a pull has answered.
+	Wanted, Served uint64
 
-func (Source) busy() bool { return false }
+	// Last is the latest of Pulls, and Failures counts those in a row that failed.
+	Last            Pull
+	Pulls, Failures int
+	// Signal is what the next pull is compared with.
+	Signal  events.Text
+	Holding Holding
 
-func (*State) sourced(events.Event) {}
+	// Timer is the tick that is awaited, and Fired is when the one in hand was due.
+	Timer Timer
+	Fired time.Time
+	// Replaced is a timer that the server may still have.
+	Replaced events.CommandID
+	// Unplanned says that the next pull has no time yet.
+	Unplanned bool
+	// Owed is the latest event that the server's timers must be told of, and Armed the last that they have been.
+	Owed, Armed uint64
+}
+
+// Pull is how one pull ended.
+type Pull struct {
+	Time       time.Time          `json:"time"`
+	Outcome    events.PullOutcome `json:"outcome"`
+	Error      *events.Failure    `json:"error,omitempty"`
+	RetryAfter time.Duration      `json:"retry_after_ns,omitempty"`
+}
+
+// Holding is the records of the latest changed pull.
+type Holding struct {
+	Provenance Provenance
+	Records    int
+	Blobs      []events.Hash
+}
+
+// Provenance says where a record came from.
+type Provenance struct {
+	Source string        `json:"source"`
+	Origin events.Origin `json:"origin"`
+	Tag    events.Text   `json:"tag"`
+	// Pull is the number of the source.pulled event in the log of Session.
+	Session events.SessionID `json:"session"`
+	Pull    uint64           `json:"pull"`
+	Time    time.Time        `json:"time"`
+}
+
+// Hit is a record that a search of the catalog found.
+type Hit struct {
+	Score  float64     `json:"score"`
+	Record events.JSON `json:"record"`
+	// Excerpt is the record's text around the first word that matched.
+	Excerpt    string     `json:"excerpt"`
+	Provenance Provenance `json:"provenance"`
+}
+
+// Timer is a command that the server puts in the inbox at a time.
+type Timer struct {
+	ID events.CommandID
+	At time.Time
+}
+
+// Due reports whether a pull has been asked for and has not ended.
+func (s Source) Due() bool { return s.Live && s.Wanted > s.Served }
+
+// Unarmed reports whether the server's timers are behind the log.
+func (s Source) Unarmed() bool { return s.Owed > s.Armed }
+
+func (s Source) busy() bool { return s.Due() || s.Unplanned || s.Unarmed() }
+
+func (s *State) sourced(e events.Event) {
+	if s.Kind != events.KindSource {
+		return
+	}
+	src := &s.Source
+	switch data := e.Data.(type) {
+	case events.SourceDeclared:
+		if !src.Live || !reflect.DeepEqual(data.Manifest, src.Manifest) || data.Origin != src.Origin {
+			src.Since, src.Wanted, src.Signal, src.Failures = e.Seq, e.Seq, "", 0
+		}
+		// Even with nothing new the timer is sent again, which mends a store that has lost it.
+		src.SourceDeclared, src.Live, src.Owed = data, true, e.Seq
+		s.Title, s.Pool = title(data.Manifest.Title), data.Pool
+	case events.SourceRequested:
+		if src.Wanted = e.Seq; data.Tick {
+			src.Fired, src.Timer = src.Timer.At, Timer{}
+		}
+	case events.SourcePulled:
+		if src.Live && data.Through >= src.Since {
+			s.pulled(e, data)
+		}
+	case events.SourceScheduled:
+		src.dropTimer(e.Seq)
+		// The time keeps the id apart from those of an earlier log of the same name.
+		src.Timer = Timer{ID: events.CommandID(fmt.Sprintf("tick-%d-%d", e.Seq, data.At.Unix())), At: data.At.UTC()}
+	case events.SourceArmed:
+		if src.Armed = data.Through; !src.Unarmed() {
+			src.Replaced = ""
+		}
+	case events.SourceRemoved:
+		src.dropTimer(e.Seq)
+		src.Live, src.Holding, src.Last = false, Holding{}, Pull{}
+	default:
+		return
+	}
+	switch {
+	case src.Due():
+		s.Status = events.StatusRunning
+	case src.Live:
+		s.Status = events.StatusWaiting
+	default:
+		s.Status = events.StatusCompleted
+	}
+}
+
+func (s *Source) dropTimer(seq uint64) {
+	if s.Timer.ID != "" {
+		s.Replaced = s.Timer.ID
+	}
+	s.Timer, s.Fired, s.Unplanned, s.Owed = Timer{}, time.Time{}, false, seq
+}
+
+func (s *State) pulled(e events.Event, data events.SourcePulled) {
+	src := &s.Source
+	src.Last = Pull{Time: e.Time.UTC(), Outcome: data.Outcome, Error: data.Error, RetryAfter: data.RetryAfter}
+	src.Served, src.Unplanned, s.Takeovers = data.Through, true, 0
+	if src.Failures++; data.Outcome != events.PullFailed {
+		src.Failures = 0
+	}
+	if data.Outcome == events.PullChanged {
+		src.Signal, src.Holding = data.Signal, Holding{Records: data.Records, Blobs: data.Blobs, Provenance: Provenance{
+			Source: src.Manifest.Key, Origin: src.Origin, Tag: src.Manifest.Tag, Session: e.Session, Pull: e.Seq, Time: e.Time.UTC(),
+		}}
+	}
+	// A pass is what brings on a snapshot. Like a compaction, a pull leaves the events before it of no use to the fold.
+	if src.Pulls++; src.Pulls%pullsPerSnapshot == 0 {
+		s.Context.Passes++
+	}
+}

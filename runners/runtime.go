@@ -106,6 +106,9 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 	}
 	kit.Data, kit.NoSandbox, kit.Private, kit.Secrets = config.Data, config.NoSandbox, config.Private, config.Secrets
 	rt := &Runtime{kit: kit, host: config.Host}
+	if config.Catalog != nil {
+		kit.Indexes = rt.indexes
+	}
 	if rt.host == "" {
 		if rt.host, err = os.Hostname(); err != nil {
 			return nil, err

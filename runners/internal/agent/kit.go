@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"os"
 	"path/filepath"
@@ -47,6 +48,8 @@ type Kit struct {
 	Secrets   map[string]string
 	// Budget, if set, covers every model request.
 	Budget *budget.Account
+	// Indexes, if set, names what catalog_search can search.
+	Indexes func(context.Context) ([]string, error)
 	// Step, for tests, is called before each file operation of a checkpoint.
 	Step func(op string) error
 }

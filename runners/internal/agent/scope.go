@@ -72,6 +72,12 @@ func (k *Kit) offer(s *projections.State, hasSkills bool, hub *mcp.Hub) []events
 		}
 	}
 	for i, spec := range k.specs {
+		if spec.Name == CatalogTool && k.Indexes != nil {
+			var ok bool
+			if spec, ok = k.stocked(s, spec); !ok {
+				continue
+			}
+		}
 		if i < k.own && k.offersWeb(s.Settings.Web, spec.Name) && (spec.Effect != events.EffectChild || guard.Children(s.Settings) > 0) ||
 			spec.Name == skillTool && hasSkills ||
 			spec.Name == recallTool && k.own > 0 ||

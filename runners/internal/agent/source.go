@@ -1,15 +1,142 @@
 package agent
 
 import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/roster"
+	"github.com/spool-runtime/spool/runners/internal/ingest"
+	"github.com/spool-runtime/spool/runners/internal/web"
+	"github.com/spool-runtime/spool/sandbox/dial"
 )
 
 // ObeySource returns the events, at least one, that record a command to a source or of one.
-func ObeySource(*projections.State, events.Command) []events.Payload {
-	return []events.Payload{events.SessionResumed{}}
+func ObeySource(s *projections.State, cmd events.Command) []events.Payload {
+	ignore := func(reason events.Text) []events.Payload {
+		return []events.Payload{events.SourceIgnored{Reason: reason}}
+	}
+	under := func(settings events.Settings, data events.Payload) []events.Payload {
+		if settings.Equal(s.Settings) {
+			return []events.Payload{data}
+		}
+		return []events.Payload{events.SessionConfigured{Settings: settings}, data}
+	}
+	switch order := cmd.Source; {
+	case s.Kind != events.KindSource:
+		return ignore("the session is not a source")
+	case order == nil:
+		return ignore("a source takes no " + events.Text(cmd.Verb) + " command")
+	case order.Declare != nil: // its settings replace the old, so that a grant can be taken back
+		return under(events.Settings{}.With(cmd.Settings), *order.Declare)
+	case !s.Source.Live:
+		return ignore("the source was removed")
+	case order.Remove:
+		return []events.Payload{events.SourceRemoved{}}
+	case order.Pull.Tick && cmd.ID != s.Source.Timer.ID:
+		return ignore("the timer was replaced")
+	default:
+		return under(s.Settings.With(cmd.Settings), *order.Pull)
+	}
 }
 
-func (*Agent) planSource(*projections.State, time.Time) Plan { return Plan{} }
+// nextOfSource is [Next] for a source. One that rests has its next tick with the server, so it needs no runner and no letter.
+func nextOfSource(s *projections.State, now time.Time) Step {
+	switch src := s.Source; {
+	case src.Unplanned:
+		return Record{events.SourceScheduled{At: ingest.NextPull(src, now)}}
+	case src.Unarmed():
+		return arm{}
+	case !src.Due():
+		return Rest{}
+	case s.Takeovers >= maxTakeovers:
+		return Record{events.SourcePulled{Source: src.Manifest.Key, Through: s.Seq, Outcome: events.PullFailed, Error: new(
+			trouble(events.CodeTakeovers, "%d runners in a row stopped during this pull: check their logs and their memory", s.Takeovers))}}
+	default:
+		return pull{}
+	}
+}
+
+type (
+	// arm brings the server's timers and the list of sources into line with the log.
+	arm struct{}
+	// pull makes the request whose intent is recorded.
+	pull struct{}
+)
+
+func (arm) step()  {}
+func (pull) step() {}
+
+func (a *Agent) planSource(s *projections.State, now time.Time) Plan {
+	if a.blocked != nil {
+		return Plan{Blocked: a.blocked}
+	}
+	switch step := nextOfSource(s, now).(type) {
+	case Record:
+		return Plan{Record: []events.Payload{step.Event}}
+	case arm:
+		return Plan{Effect: a.arm(s), Duty: true}
+	case pull:
+		since := s.Source.Since
+		return Plan{Effect: a.pull(s), Moot: func(s *projections.State) bool { return !s.Source.Live || s.Source.Since != since }}
+	default:
+		return Plan{}
+	}
+}
+
+func (a *Agent) arm(s *projections.State) effect {
+	src, id, through := s.Source, s.Session, s.Seq
+	return func(ctx context.Context) []events.Payload {
+		var index string
+		if src.Live {
+			index = src.Manifest.Index
+		}
+		err := roster.Set(ctx, a.store, id, index)
+		if err == nil && src.Timer.ID != "" {
+			tick := events.SourceCommand{Pull: &events.SourceRequested{Tick: true}}
+			err = a.store.SetTimer(ctx, id, src.Pool, events.Command{ID: src.Timer.ID, Verb: events.VerbSource, Actor: id.Actor(), Source: &tick}, src.Timer.At)
+		}
+		if err == nil && src.Replaced != "" {
+			_ = a.store.ClearTimer(ctx, id, src.Replaced) // one that is left is ignored when it fires
+		}
+		return a.unlessStopped(ctx, src, events.SourceArmed{Through: through}, err)
+	}
+}
+
+func (a *Agent) pull(s *projections.State) effect {
+	src, through := s.Source, s.Seq
+	job := ingest.Job{
+		Manifest: src.Manifest, Timeout: src.Timeout, Signal: src.Signal, Settings: s.Settings,
+		Client: web.New(dial.Dialer{}), Getenv: os.Getenv, Redactor: a.kit.Redactor(s.Settings),
+		Put: func(ctx context.Context, blob []byte) (events.Hash, error) {
+			if name := events.Sum(blob); slices.Contains(src.Holding.Blobs, name) {
+				return name, nil
+			}
+			return a.store.PutBlob(ctx, blob)
+		},
+	}
+	return func(ctx context.Context) []events.Payload {
+		end, err := job.Pull(ctx)
+		if end.Through = through; end.Error != nil && err == nil {
+			a.logger.Info("a pull failed", "source", end.Source, "error", end.Error)
+		}
+		return a.unlessStopped(ctx, src, end, err)
+	}
+}
+
+// unlessStopped returns the result of a source's effect. After an error it returns none, so the step is planned again.
+func (a *Agent) unlessStopped(ctx context.Context, src projections.Source, result events.Payload, err error) []events.Payload {
+	if err == nil {
+		return []events.Payload{result}
+	}
+	if ctx.Err() == nil && !errors.Is(err, stream.ErrUnavailable) {
+		a.blocked = fmt.Errorf("source %s cannot write to the store (%w): it goes on when that is mended", src.Manifest.Key, err)
+	}
+	return nil
+}

@@ -99,19 +99,25 @@ func (c *Client) follow(ctx context.Context, s Session, first *url.URL) (at arri
 	}
 }
 
+// locate returns a URL as it is requested, and the addresses that it may be requested from.
+func (c *Client) locate(ctx context.Context, u *url.URL, allowPrivate []string) (*url.URL, []netip.AddrPort, error) {
+	site, err := rules.SiteOf(u)
+	if err != nil {
+		return nil, nil, err
+	}
+	addrs, err := c.dialer.Lookup(ctx, site.Host, site.Port, site.Named(allowPrivate))
+	if errors.Is(err, dial.ErrPrivate) {
+		err = fmt.Errorf("%w. Only the user can allow it, by adding %q to web.allow_private", err, site)
+	}
+	return onTheWire(u, site), addrs, err
+}
+
 // visit takes one hop. The address is checked before the cache is asked.
 func (c *Client) visit(ctx context.Context, s Session, u *url.URL) (reply, error) {
-	site, err := rules.SiteOf(u)
+	u, addrs, err := c.locate(ctx, u, s.Settings.AllowPrivate)
 	if err != nil {
 		return reply{}, err
 	}
-	addrs, err := c.dialer.Lookup(ctx, site.Host, site.Port, site.Named(s.Settings.AllowPrivate))
-	if errors.Is(err, dial.ErrPrivate) {
-		return reply{}, fmt.Errorf("%w. Only the user can allow it, by adding %q to web.allow_private", err, site)
-	} else if err != nil {
-		return reply{}, err
-	}
-	u = onTheWire(u, site)
 	key := hop{u.String(), slices.ContainsFunc(addrs, func(a netip.AddrPort) bool { return rules.PrivateAddr(a.Addr()) })}
 	r, cached := c.cache.get(key)
 	if !cached {

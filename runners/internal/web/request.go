@@ -21,9 +21,26 @@ const (
 
 var errTooLarge = fmt.Errorf("it is over the limit of %d MiB", maxBody>>20)
 
-// get makes one request over a connection of its own to one of addrs. It follows
-// no redirect, and uses no proxy, which would resolve the name once more.
 func (c *Client) get(ctx context.Context, u *url.URL, addrs []netip.AddrPort, header http.Header) (*http.Response, error) {
+	return c.send((&http.Request{Method: http.MethodGet, URL: u, Header: header}).WithContext(ctx), addrs)
+}
+
+// Do makes one request, if the rules for addresses let it through. A refusal matches [dial.ErrPrivate].
+// It is for the caller to follow redirects, and to bound the time and the body.
+func (c *Client) Do(req *http.Request, allowPrivate []string) (*http.Response, error) {
+	sent, addrs, err := c.locate(req.Context(), req.URL, allowPrivate)
+	if err != nil {
+		return nil, err
+	}
+	req = req.Clone(req.Context())
+	req.URL, req.Host = sent, ""
+	return c.send(req, addrs)
+}
+
+// send makes one request over a connection of its own to one of addrs. It follows
+// no redirect, and uses no proxy, which would resolve the name once more.
+func (c *Client) send(req *http.Request, addrs []netip.AddrPort) (*http.Response, error) {
+	ctx := req.Context()
 	transport := &http.Transport{
 		// The transport's own context outlives the request.
 		DialContext:            func(context.Context, string, string) (net.Conn, error) { return c.dialer.Connect(ctx, addrs) },
@@ -33,8 +50,10 @@ func (c *Client) get(ctx context.Context, u *url.URL, addrs []netip.AddrPort, he
 		DisableKeepAlives:      true,
 		MaxResponseHeaderBytes: maxHeaders,
 	}
-	header.Set("User-Agent", userAgent)
-	return transport.RoundTrip((&http.Request{Method: http.MethodGet, URL: u, Header: header}).WithContext(ctx))
+	if req.Header.Get("User-Agent") == "" {
+		req.Header.Set("User-Agent", userAgent)
+	}
+	return transport.RoundTrip(req)
 }
 
 // readBody reads a body, which the transport decompresses if it is in gzip.

@@ -1,0 +1,100 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// timerPrefix starts the subjects of timers. They have one token more than a
+// command's, so that no queue and no reader of letters sees them.
+const timerPrefix = "spool.timer."
+
+// takeTimers lets the inbox hold message schedules. The server allows none beside
+// DiscardNew, which makes no difference to a stream without limits.
+func takeTimers(inbox *jetstream.StreamConfig) {
+	inbox.AllowMsgSchedules, inbox.AllowRollup, inbox.Discard = true, true, jetstream.DiscardOld
+	if !slices.Contains(inbox.Subjects, timerPrefix+">") {
+		inbox.Subjects = append(slices.Clip(inbox.Subjects), timerPrefix+">")
+	}
+}
+
+func takesTimers(inbox jetstream.StreamConfig) bool {
+	return inbox.AllowMsgSchedules && slices.Contains(inbox.Subjects, timerPrefix+">")
+}
+
+// Each timer has a subject to itself, so that a runner that has lost a session cannot replace its successor's.
+func (s *Store) timerSubject(pool events.Pool, id events.SessionID, command events.CommandID) string {
+	return s.inboxSubject(timerPrefix, pool, id) + "." + string(command)
+}
+
+// AllowTimers sees to it that the inbox takes timers, which one made by an earlier version does not.
+func (s *Store) AllowTimers(ctx context.Context) error {
+	if takesTimers(s.inbox.CachedInfo().Config) {
+		return nil
+	}
+	err := s.retry(ctx, patience, func(ctx context.Context) error {
+		inbox, err := s.js.Stream(ctx, inboxStream)
+		if err != nil || takesTimers(inbox.CachedInfo().Config) {
+			return err
+		}
+		config := inbox.CachedInfo().Config
+		if config.MaxMsgs > 0 || config.MaxBytes > 0 {
+			return lasting{errors.New("it has a limit, at which it would then drop commands: lift the limit")}
+		}
+		takeTimers(&config)
+		if inbox, err = s.js.UpdateStream(ctx, config); err == nil && !takesTimers(inbox.CachedInfo().Config) {
+			return lasting{errors.New("the NATS server has no message schedules: use 2.12 or later")}
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("let stream %s take timers: %w", inboxStream, err)
+	}
+	return nil
+}
+
+// SetTimer has the server send a command at a time, or at once if that has passed. Until
+// then nothing is delivered. It is safe to repeat, since runners drop a command's second copy.
+func (s *Store) SetTimer(ctx context.Context, id events.SessionID, pool events.Pool, cmd events.Command, at time.Time) error {
+	data, blobs, err := cmd.Encode()
+	if err = errors.Join(err, id.Validate(), pool.Validate()); err != nil {
+		return err
+	}
+	if err := errors.Join(s.AllowTimers(ctx), s.putBlobs(ctx, blobs)); err != nil {
+		return err
+	}
+	// A repeat replaces the message on the subject, so it needs no message id.
+	msg := &nats.Msg{Subject: s.timerSubject(pool, id, cmd.ID), Data: data, Header: nats.Header{
+		"Nats-Schedule":        {"@at " + at.UTC().Format(time.RFC3339Nano)},
+		"Nats-Schedule-Target": {s.inboxSubject(commandPrefix, pool, id)},
+	}}
+	if _, err = fetch(ctx, s.link, func(ctx context.Context) (*jetstream.PubAck, error) { return s.js.PublishMsg(ctx, msg) }); err != nil {
+		return fmt.Errorf("set a timer of session %s: %w", id, err)
+	}
+	return nil
+}
+
+// ClearTimer takes back a command's timer, if it has not fired.
+func (s *Store) ClearTimer(ctx context.Context, id events.SessionID, command events.CommandID) error {
+	if err := errors.Join(id.Validate(), command.Validate()); err != nil {
+		return err
+	}
+	for after := Position(0); ; {
+		msg, err := s.next(ctx, s.inbox, s.timerSubject("*", id, command), after)
+		if msg == nil || err != nil {
+			return err
+		}
+		after = Position(msg.Sequence)
+		if err := s.Remove(ctx, Letter{Position: after}); err != nil {
+			return err
+		}
+	}
+}

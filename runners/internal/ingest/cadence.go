@@ -1,0 +1,186 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	_ "time/tzdata" // a runner's image may have no zone files
+
+	"github.com/robfig/cron/v3"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+)
+
+const (
+	day         = 24 * time.Hour
+	minInterval = time.Second
+	maxInterval = 366 * day
+
+	firstBackoff  = 30 * time.Second
+	maxBackoff    = time.Hour
+	maxRetryAfter = day
+)
+
+// NextPull returns when a source is due, given that a pull has just ended. Ticks that were missed are not made up for.
+func NextPull(s projections.Source, now time.Time) time.Time {
+	next := now.Add(maxBackoff) // every pull reports a cadence that does not parse
+	if c, err := parseCadence(s.Manifest.Cadence); err == nil {
+		next = c.next(s.Fired, now)
+	}
+	if s.Failures == 0 {
+		return next
+	}
+	const doublings = 10 // enough to reach the limit, and too few to overflow
+	backoff := min(firstBackoff<<min(s.Failures-1, doublings), maxBackoff)
+	return now.Add(max(min(backoff, next.Sub(now)), s.Last.RetryAfter))
+}
+
+type cadence interface {
+	// next returns a time after now. fired is when the tick in hand was due, or zero.
+	next(fired, now time.Time) time.Time
+}
+
+func parseCadence(c events.Cadence) (cadence, error) {
+	if c.Kind == events.CadenceCron {
+		return parseCron(c.Expression)
+	}
+	return parseInterval(c.Expression)
+}
+
+type interval time.Duration
+
+// next keeps the beat, unless that would bring two pulls close together.
+func (i interval) next(fired, now time.Time) time.Time {
+	every := time.Duration(i)
+	if now.Sub(fired) <= every/2 {
+		return fired.Add(every)
+	}
+	return now.Add(every)
+}
+
+var intervalPart = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*([A-Za-z]+)\s*`)
+
+func unit(name string) time.Duration {
+	if name == "M" { // it may mean months
+		return 0
+	}
+	switch strings.ToLower(name) {
+	case "s", "sec", "secs", "second", "seconds":
+		return time.Second
+	case "m", "min", "mins", "minute", "minutes":
+		return time.Minute
+	case "h", "hr", "hrs", "hour", "hours":
+		return time.Hour
+	case "d", "day", "days":
+		return day
+	case "w", "week", "weeks":
+		return 7 * day
+	default:
+		return 0
+	}
+}
+
+func parseInterval(text string) (interval, error) {
+	var total float64
+	for rest := strings.TrimSpace(text); rest != ""; {
+		part := intervalPart.FindStringSubmatch(rest)
+		if part == nil || unit(part[2]) == 0 {
+			return 0, fmt.Errorf("%.40q is not an interval: write it like 90s, 15m, 1h30m, 1d or 2w", text)
+		}
+		n, _ := strconv.ParseFloat(part[1], 64) // too large a number is infinite, and refused below
+		total, rest = total+n*float64(unit(part[2])), rest[len(part[0]):]
+	}
+	if total < float64(minInterval) || total > float64(maxInterval) {
+		return 0, fmt.Errorf("%.40q is out of range: give 1s to %dd", text, maxInterval/day)
+	}
+	return interval(total), nil
+}
+
+// calendar is a cron expression. Its spec has no zone of its own, and so reads the clock of the time that it is given.
+type calendar struct {
+	spec *cron.SpecSchedule
+	zone *time.Location
+}
+
+// sundayAsZero rewrites the weekday 7, which crontab takes and the library does not.
+func sundayAsZero(field string) string {
+	days := strings.Split(field, ",")
+	for i, item := range days {
+		if from, ok := strings.CutSuffix(item, "-7"); ok {
+			days[i] = from + "-6,0"
+		} else if item == "7" {
+			days[i] = "0"
+		}
+	}
+	return strings.Join(days, ",")
+}
+
+func parseCron(text string) (c calendar, err error) {
+	fields := strings.Fields(text)
+	c.zone = time.UTC
+	if len(fields) > 0 && (strings.HasPrefix(fields[0], "CRON_TZ=") || strings.HasPrefix(fields[0], "TZ=")) {
+		_, name, _ := strings.Cut(fields[0], "=")
+		// Each runner has its own idea of Local.
+		if c.zone, err = time.LoadLocation(name); err != nil || name == "Local" {
+			return c, fmt.Errorf("%.40q is not a time zone: write it like CRON_TZ=Europe/Berlin", name)
+		}
+		fields = fields[1:]
+	}
+	if len(fields) == 5 {
+		fields[4] = sundayAsZero(fields[4])
+	}
+	parsed, err := cron.ParseStandard(strings.ToLower(strings.Join(fields, " ")))
+	if err != nil {
+		return c, fmt.Errorf("%.200s: write minute, hour, day, month and weekday, like \"30 6 * * mon-fri\"", err.Error())
+	}
+	var ok bool
+	if c.spec, ok = parsed.(*cron.SpecSchedule); !ok {
+		return c, errors.New("@every is an interval: set cadence.kind to interval")
+	}
+	if c.spec.Next(time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		return c, errors.New("no day matches it: check the day and the month")
+	}
+	return c, nil
+}
+
+// next treats a change of the clocks as cron(8) does. An expression for every hour follows real
+// time. In any other, a time that is skipped is due at the change, and one that comes twice is due the first time.
+func (c calendar) next(fired, now time.Time) time.Time {
+	if fired.After(now) { // the server's clock is ahead of ours
+		now = fired
+	}
+	const everyHour = 1<<24 - 1
+	if c.spec.Hour&everyHour == everyHour {
+		if at := c.spec.Next(now.In(c.zone)); !at.IsZero() {
+			return at.UTC()
+		}
+	}
+	for wall := c.spec.Next(clock(now.In(c.zone))); !wall.IsZero(); wall = c.spec.Next(wall) {
+		if at := c.reaches(wall); at.After(now) {
+			return at.UTC()
+		}
+	}
+	return now.Add(maxInterval) // the library looks five years ahead, and 29 February can be eight
+}
+
+// clock returns what a clock shows at t, as a time in UTC.
+func clock(t time.Time) time.Time {
+	_, offset := t.Zone()
+	return t.UTC().Add(time.Duration(offset) * time.Second)
+}
+
+// reaches returns the first moment at which the zone's clocks show wall or later.
+func (c calendar) reaches(wall time.Time) time.Time {
+	for at := wall.Add(-day).In(c.zone); ; {
+		_, end := at.ZoneBounds()
+		found := at.Add(max(wall.Sub(clock(at)), 0))
+		if end.IsZero() || found.Before(end) || !end.After(at) {
+			return found
+		}
+		at = end
+	}
+}
