@@ -1,11 +1,49 @@
 package cli
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/runners"
 )
 
-func (*app) auditCommands() []*cobra.Command { return nil }
+func (a *app) auditCommands() []*cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Verify and seal the logs, relay their events, and make signing keys",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return events.Invalidf("audit has no command %.80q: use verify, seal, relay or keygen", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(a.auditVerifyCommand(), a.auditSealCommand(), a.auditRelayCommand(), a.auditKeygenCommand())
+	return []*cobra.Command{cmd}
+}
 
-func (*app) setSigning(*runners.Config) error { return nil }
+func (a *app) auditRelayCommand() *cobra.Command {
+	var opts stream.RelayOptions
+	cmd := &cobra.Command{
+		Use:   "relay",
+		Short: "Publish every event as JSON, for readers that have only a NATS client",
+		Long: "Publish each event of the namespace to stream SPOOL_AUDIT, on spool.audit.NAMESPACE.SESSION.TYPE, until Ctrl-C.\n" +
+			"It begins with the first event, and after a stop or a kill carries on with no gap. Run one for each namespace.",
+		Args: takes(0, 0),
+		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {
+			opts.Ready = func() { a.progress.Line(screen.Dim, "relaying to %s; Ctrl-C stops", stream.AuditStream) }
+			if err := rt.Store().Relay(ctx, opts); ctx.Err() == nil {
+				return err
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&opts.MetadataOnly, "metadata-only", false, "leave out prompts, replies, arguments, results and all other content")
+	cmd.Flags().BoolVar(&opts.Again, "again", false, "begin with the first event once more, to fill a stream that was lost")
+	return cmd
+}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -22,17 +23,26 @@ import (
 func (a *app) exportCommand() *cobra.Command {
 	var named, output string
 	cmd := &cobra.Command{
-		Use:     "export ID",
-		Short:   "Write a session as ATIF or Markdown",
-		Long:    "Write the whole transcript, with what compactions cut and what a fork inherits.",
-		Example: "  spool export last --format markdown | less\n  spool export last --format atif --output trajectory.json",
-		Args:    takes(1, 1),
+		Use:   "export ID",
+		Short: "Write a session as ATIF, Markdown or a bundle",
+		Long: "Write the whole transcript, with what compactions cut and what a fork inherits. A bundle holds the stored\n" +
+			"logs instead, with those of children and of the sources of forks: it verifies, replays and imports anywhere.",
+		Example: "  spool export last --format markdown | less\n  spool export last --format atif --output trajectory.json\n" +
+			"  spool export last --format bundle --output bug.bundle",
+		Args: takes(1, 1),
 		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) error {
-			format := runners.ATIF
-			if strings.EqualFold(filepath.Ext(output), ".md") {
-				format = runners.Markdown
+			implied := map[string]runners.Format{".md": runners.Markdown, ".bundle": formatBundle}[strings.ToLower(filepath.Ext(output))]
+			format := cmp.Or(runners.Format(strings.ToLower(named)), implied, runners.ATIF)
+			if output == "-" || output == os.Stdout.Name() {
+				output = ""
 			}
-			format = cmp.Or(runners.Format(strings.ToLower(named)), format)
+			switch format {
+			case runners.ATIF, runners.Markdown:
+			case formatBundle:
+				return a.exportBundle(ctx, rt, s.ID(), output)
+			default:
+				return events.Invalidf("format %.80q is not known: use atif or markdown, or bundle for the stored logs", format)
+			}
 			var raw strings.Builder
 			if err := rt.Export(ctx, s.ID(), format, buildVersion().Version, &raw); err != nil {
 				return err
@@ -50,7 +60,7 @@ func (a *app) exportCommand() *cobra.Command {
 				Text    string           `json:"text,omitempty"`
 			}{Session: s.ID(), Format: format}
 			switch {
-			case output != "" && output != "-" && output != os.Stdout.Name():
+			case output != "":
 				if err := writeWhole(output, text); err != nil {
 					return fmt.Errorf("cannot write %s: %w", output, cmp.Or(errors.Unwrap(err), err))
 				}
@@ -68,17 +78,29 @@ func (a *app) exportCommand() *cobra.Command {
 			return nil
 		}),
 	}
-	cmd.Flags().StringVar(&named, "format", "", "`FORMAT`: atif or markdown (default atif, or markdown for an --output that ends in .md)")
+	cmd.Flags().StringVar(&named, "format", "", "`FORMAT`: atif, markdown or bundle (default atif, unless --output ends in .md or .bundle)")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE`, whole or not at all, instead of standard output")
 	return cmd
 }
 
 // writeWhole leaves a file with all of text, or as it was. A new one is private, as the store is.
 func writeWhole(name, text string) error {
+	return streamWhole(name, func(w io.Writer) error {
+		_, err := io.WriteString(w, text)
+		return err
+	})
+}
+
+// streamWhole is writeWhole for content that is not held in memory.
+func streamWhole(name string, write func(io.Writer) error) error {
 	mode := fs.FileMode(0o600)
 	if info, err := os.Stat(name); err == nil {
 		if !info.Mode().IsRegular() { // a pipe or a device must not be replaced
-			return os.WriteFile(name, []byte(text), mode)
+			file, err := os.OpenFile(name, os.O_WRONLY, 0)
+			if err != nil {
+				return err
+			}
+			return cmp.Or(write(file), file.Close())
 		}
 		if name, err = filepath.EvalSymlinks(name); err != nil {
 			return err
@@ -90,8 +112,7 @@ func writeWhole(name, text string) error {
 		return err
 	}
 	defer os.Remove(temp.Name())
-	_, err = temp.WriteString(text)
-	if err := cmp.Or(err, temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+	if err := cmp.Or(write(temp), temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
 	return os.Rename(temp.Name(), name)

@@ -16,15 +16,19 @@ func (a *app) importCommand() *cobra.Command {
 	var task runners.Task
 	cmd := &cobra.Command{
 		Use:   "import FILE",
-		Short: "Store another agent's recording as a session",
+		Short: "Store another agent's recording, or a bundle, as a session",
 		Long: "Read a recording from ATIF, Claude Code, SWE-agent, OpenHands, NeMo Gym or a list of OpenAI messages or items,\n" +
 			"and print the new session's id. The content decides the format. What had to be patched goes to standard error.\n" +
-			"The session goes on in this directory: with --model, or else with the model that is configured then.",
+			"The session goes on in this directory: with --model, or else with the model that is configured then.\n" +
+			"A bundle from `spool export --format bundle` is verified, and then stored as it is, under its own ids.",
 		Example: "  spool show \"$(spool import run.traj)\"\n  spool import trajectory.json --session old && spool eval old --model openai/gpt-5",
 		Args:    takes(1, 1),
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) error {
 			if args[0] == "-" {
 				return events.Invalidf("import cannot read standard input: save the recording to a file, and name that")
+			}
+			if runners.IsBundle(args[0]) {
+				return a.importBundle(ctx, rt, args[0], task.Session)
 			}
 			// A default model never gave these replies, so it is left for the day that the session goes on.
 			a.config.Settings.Model = a.config.Flagged.Model

@@ -38,34 +38,52 @@ func (r *requestRef) parse(text string) error {
 }
 
 func (a *app) replayCommand() *cobra.Command {
-	var from, to requestRef
+	var (
+		from, to requestRef
+		bundle   string
+	)
+	replay := func(ctx context.Context, rt *runners.Runtime, id events.SessionID) error {
+		switch from.Session = id; {
+		case to.Request > 0:
+			return a.diffRequests(ctx, rt, from, to)
+		case from.Request > 0:
+			req, err := rt.Request(ctx, from.Session, from.Request)
+			// A body that differs helps to find out why, but with --json the error is the only output.
+			if err == nil || !a.json {
+				a.out.Exact(string(req.Body))
+			}
+			return err
+		default:
+			return a.verify(ctx, rt, id)
+		}
+	}
 	cmd := &cobra.Command{
 		Use:   "replay ID",
 		Short: "Rebuild a session's requests from its log: verify, print or compare them",
 		Long: "Rebuild every model request from the log alone, and check it against the digest of what was sent.\n" +
 			"It needs no model and no workspace. Requests count from 1, with retries; a fork counts only its own.",
 		Example: "  spool replay last\n  spool replay last --request 3 | jq .\n" +
-			"  spool replay last --request 3 --diff 4\n  spool replay main --request 3 --diff my-fork:1",
-		Args: takes(1, 1),
-		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) error {
-			from.Session = s.ID()
-			switch {
-			case to.Request > 0 && from.Request == 0:
+			"  spool replay last --request 3 --diff 4\n  spool replay main --request 3 --diff my-fork:1\n  spool replay --bundle bug.bundle",
+		Args: takes(0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if to.Request > 0 && from.Request == 0 {
 				return events.Invalidf("--diff needs --request, which names the request to compare with")
-			case to.Request > 0:
-				return a.diffRequests(ctx, rt, from, to)
-			case from.Request > 0:
-				req, err := rt.Request(ctx, from.Session, from.Request)
-				// A body that differs helps to find out why, but with --json the error is the only output.
-				if err == nil || !a.json {
-					a.out.Exact(string(req.Body))
-				}
-				return err
-			default:
-				return a.verify(ctx, rt, s.ID())
 			}
-		}),
+			if bundle == "" && len(args) > 0 && events.SessionID(args[0]).Validate() != nil && runners.IsBundle(args[0]) {
+				bundle, args = args[0], nil
+			}
+			if bundle != "" {
+				return a.withBundle(cmd.Context(), bundle, args, replay)
+			}
+			if len(args) == 0 {
+				return takes(1, 1)(cmd, args)
+			}
+			return a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) error {
+				return replay(ctx, rt, s.ID())
+			})(cmd, args)
+		},
 	}
+	cmd.Flags().Var(config.Path(&bundle), "bundle", "replay from the bundle in `FILE`, with no store; ID is then optional")
 	cmd.Flags().Var(config.Positive(&from.Request), "request", "print the body of request `N`, exactly as it was sent")
 	cmd.Flags().Func("diff", "print what changes from --request to request `M`, or to SESSION:M of another session", to.parse)
 	return cmd

@@ -149,18 +149,6 @@ func (c Commit) Encode() ([]byte, []Blob, error) {
 	return data, out.blobs, err
 }
 
-// NeededBlobs returns the blobs that a stored commit lists, and reads none of them.
-func NeededBlobs(data []byte) ([]Hash, error) {
-	in := &source{}
-	var stored struct {
-		Blobs []Hash `json:"blobs"`
-	}
-	if err := in.decode(data, &stored, false); err != nil {
-		return nil, in.blame("a commit", err)
-	}
-	return stored.Blobs, nil
-}
-
 // DecodeCommit reads a stored commit of the given session. The error matches
 // [ErrCorrupt] unless it came from blobs.
 func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource) (Commit, error) {

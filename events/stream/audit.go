@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/spool-runtime/spool/events"
 )
 
@@ -29,15 +27,10 @@ func (s *Store) CreateAuditStream(ctx context.Context) error {
 }
 
 func (s *Store) ensureAudit(ctx context.Context) error {
-	_, err := s.ensure(ctx, AuditStreamConfig(s.blobs.CachedInfo().Config.Replicas))
-	return err
-}
-
-// AuditStreamConfig is the configuration that [Store.CreateAuditStream] uses.
-func AuditStreamConfig(replicas int) jetstream.StreamConfig {
-	config := streamConfig(AuditStream, replicas, auditSubjects+">")
+	config := streamConfig(AuditStream, s.blobs.CachedInfo().Config.Replicas, auditSubjects+">")
 	config.Duplicates, config.DenyDelete = auditWindow, true
-	return config
+	_, err := s.ensure(ctx, config)
+	return err
 }
 
 // plainType keeps a type that another program wrote from acting as subject syntax.

@@ -46,7 +46,7 @@ func (r RawLog) Next(ctx context.Context) ([]byte, error) {
 
 // Append stores a commit right after the cursor, or returns [ErrConflict]. Its blobs must be stored first.
 func (r RawLog) Append(ctx context.Context, data []byte) error {
-	at, err := r.log.publish(ctx, data)
+	at, err := r.log.put(ctx, data, nil)
 	if err != nil {
 		return fmt.Errorf("append to session %s: %w", r.log.session, err)
 	}

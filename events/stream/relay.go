@@ -39,7 +39,7 @@ func (s *Store) Relay(ctx context.Context, opts RelayOptions) error {
 		clear(f.place.Marks)
 	}
 	// A stream that goes missing later is a loss to report: a new one would lack all that went before.
-	if f.fresh() {
+	if f.fresh() && !s.forbidden(ctx, "$JS.API.STREAM.INFO."+AuditStream) {
 		// A server does not answer a request that it forbids, and publishing may be all that is allowed.
 		attempt, cancel := s.attempt(ctx, firstTimeout)
 		err := s.ensureAudit(attempt)

@@ -1,0 +1,101 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners"
+)
+
+const formatBundle runners.Format = "bundle"
+
+// exportBundle writes to standard output if there is no file.
+func (a *app) exportBundle(ctx context.Context, rt *runners.Runtime, id events.SessionID, file string) (err error) {
+	var manifest runners.Manifest
+	write := func(w io.Writer) (err error) {
+		manifest, err = rt.ExportBundle(ctx, id, w)
+		return err
+	}
+	switch {
+	case file != "":
+		err = streamWhole(file, write)
+	case a.json || a.out.Terminal:
+		return events.Invalidf("a bundle is not text: name a file with --output")
+	default:
+		err = write(os.Stdout)
+	}
+	if cause, ok := errors.AsType[*fs.PathError](err); ok && file != "" {
+		return fmt.Errorf("cannot write %s: %w", file, cause.Err)
+	} else if err != nil {
+		return err
+	}
+	if a.json {
+		a.out.JSON(struct {
+			runners.Manifest
+			Format runners.Format `json:"format"`
+			Output string         `json:"output"`
+		}{manifest, formatBundle, file})
+	} else {
+		a.progress.Line(screen.Plain, "exported %s, with every prompt, result and file that was recorded", screen.Count(len(manifest.Sessions), "session"))
+	}
+	return nil
+}
+
+func (a *app) importBundle(ctx context.Context, rt *runners.Runtime, file string, named events.SessionID) error {
+	if named != "" || a.config.Flagged.Model != "" {
+		return events.Invalidf("a bundle keeps its ids and settings, since its hashes cover them: leave out --session and --model, then use `spool fork`")
+	}
+	manifest, err := rt.ImportBundle(ctx, file)
+	if err != nil {
+		return err
+	}
+	summary, err := rt.Session(manifest.Session).Summary(ctx)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		a.out.JSON(struct {
+			projections.Summary
+			Format runners.Format   `json:"format"`
+			Bundle runners.Manifest `json:"bundle"`
+		}{summary, formatBundle, manifest})
+		return nil
+	}
+	a.out.Line(screen.Plain, "%s", manifest.Session)
+	a.progress.Line(screen.Plain, "imported %s (bundle)", screen.Count(len(manifest.Sessions), "session"))
+	a.progress.Line(screen.Yellow, "It keeps its recorded directory, rules and hooks: resume, fork or rewind it only if you trust its sender.")
+	return nil
+}
+
+// withBundle reads a bundle through a store of its own, which lasts only while use runs. args may name one of its sessions.
+func (a *app) withBundle(ctx context.Context, file string, args []string, use func(context.Context, *runners.Runtime, events.SessionID) error) (err error) {
+	if a.config.Data, err = os.MkdirTemp("", "spool-bundle-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(a.config.Data)
+	rt, err := runners.Open(ctx, runners.Config{Data: a.config.Data, Shards: 1})
+	if err != nil {
+		return err
+	}
+	defer rt.Close()
+	manifest, err := rt.ImportBundle(ctx, file)
+	if err != nil {
+		return err
+	}
+	if len(args) == 0 {
+		return use(ctx, rt, manifest.Session)
+	}
+	for _, s := range manifest.Sessions {
+		if string(s.Session) == args[0] {
+			return use(ctx, rt, s.Session)
+		}
+	}
+	return events.Invalidf("the bundle has no session %.80q: leave out the id to get %s", args[0], manifest.Session)
+}
