@@ -126,11 +126,11 @@ func (a *app) saveRules(ctx context.Context, rt *runners.Runtime, s *client.Sess
 	if err == nil && origin.Parent != "" {
 		origin, err = rt.Session(origin.Root).Origin(ctx)
 	}
-	if err == nil && origin.Workspace == "" {
-		err = errors.New("it has no workspace")
+	if err == nil && projectOf(origin) == "" {
+		err = errors.New("it has no project directory")
 	}
 	if err == nil {
-		err = config.UserProjects().Allow(ctx, projectOf(origin.Workspace, origin.Worktree), rules)
+		err = config.UserProjects().Allow(ctx, projectOf(origin), rules)
 	}
 	if err != nil {
 		return fmt.Errorf("the rules hold for this session only: %w", err)

@@ -111,6 +111,9 @@ func verdict(s projections.Summary) error {
 	case s.Error == nil:
 		return &exitError{status: exitInterrupted, inJSON: true,
 			message: fmt.Sprintf("the run was cancelled; `spool resume %s` carries on", s.Session)}
+	case s.Kind == events.KindWorkflow && s.Agents > 0:
+		return &exitError{status: statusOf(s.Error.Code), inJSON: true,
+			message: fmt.Sprintf("workflow %s failed: %s; `spool workflow resume %[1]s` reuses its finished agents", s.Session, s.Error.Message)}
 	}
 	return &exitError{status: statusOf(s.Error.Code), inJSON: true, message: fmt.Sprintf("session %s failed: %s", s.Session, s.Error.Message)}
 }

@@ -68,6 +68,9 @@ func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.
 	if view.reuses != "" && !a.json {
 		a.progress.Line(screen.Plain, "reused %s of run %s", screen.Count(summary.Reused, "agent"), view.reuses)
 	}
+	if summary.Portable && !a.json {
+		progress.Line(screen.Dim, "the workspace is portable, so no file here has changed: `%s` prints its changes", a.commandLine("diff", string(summary.Session)))
+	}
 	a.noteWorktrees(summary)
 	a.noteEmptied(summary)
 	if live.Refusal != "" {

@@ -52,6 +52,8 @@ func (a *app) forkCommand() *cobra.Command {
 			if tree.Dir != "" {
 				a.progress.Line(screen.Plain, "the fork has its own tree: %s", tree.Dir)
 				a.explainTree(tree)
+			} else if fork.Portable {
+				a.progress.Line(screen.Plain, "the fork has its own portable workspace, with the files as they were then")
 			} else if fork.Workspace != "" {
 				a.progress.Line(screen.Plain, "the fork shares its source's directory as it is now, not as it was then: %s", fork.Workspace)
 			}
@@ -76,9 +78,11 @@ func (a *app) fork(ctx context.Context, rt *runners.Runtime, s *client.Session, 
 	case err != nil:
 	case task.Dir != "" && share:
 		err = events.Invalidf("--tree and --share-tree are both given: use one of them")
-	case task.Dir != "" && source.Workspace == "":
+	case task.Dir != "" && source.Workspace == "" && !source.Portable:
 		err = events.Invalidf("session %s has no workspace, so its fork has no tree: leave out --tree", s.ID())
-	case share || source.Workspace == "":
+	case share && source.Portable:
+		err = events.Invalidf("the workspace of session %s is portable, so its fork has a copy of its own: leave out --share-tree", s.ID())
+	case share || task.Dir == "" && (source.Workspace == "" || source.Portable):
 		fork, err = rt.Fork(ctx, s.ID(), at, task)
 	default:
 		if at == (runners.Moment{}) { // a running source must not move on between the tree and the fork

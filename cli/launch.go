@@ -45,21 +45,22 @@ func (a *app) checkLaunch(l *launch) error {
 		return events.Invalidf("--stream-json cannot go with --detach: follow a detached run with `spool tail ID --from-start --json`")
 	case repo.URL == "" && repo != (events.Repo{}):
 		return events.Invalidf("--ref and --repo-credential are about a repository: name it with --repo")
-	case repo.URL != "" && l.workspace != "" && l.workspace != portable:
+	case repo.URL != "" && l.workspace != "" && l.workspace != events.WorkspacePortable:
 		return events.Invalidf("--repo gives a portable workspace: leave out --workspace %s", l.workspace)
 	case repo.URL != "":
-		l.workspace = portable
+		l.workspace = events.WorkspacePortable
+		return repo.Validate()
 	}
 	return nil
 }
-
-const portable events.WorkspaceKind = "portable"
 
 // session returns the id that the flags give the session, or else a new one.
 func (l *launch) session() events.SessionID {
 	switch {
 	case l.task.Session != "":
 		return l.task.Session
+	case l.task.IdempotencyKey != "":
+		return runners.SessionOfKey(l.task.IdempotencyKey)
 	default:
 		return events.NewID[events.SessionID]()
 	}

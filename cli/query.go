@@ -65,7 +65,7 @@ func (a *app) startedHere(ctx context.Context, rt *runners.Runtime, s projection
 		return here
 	}
 	origin, err := rt.Session(s.Session).Origin(ctx)
-	return err == nil && projectOf(origin.Workspace, origin.Worktree) == a.dir
+	return err == nil && projectOf(origin) == a.dir
 }
 
 // knownSession is sessionID for a session that must exist.

@@ -13,7 +13,6 @@ import (
 // runReport is a summary as JSON shows it. Its own fields hide the summary's, and keep their place.
 type runReport struct {
 	Session events.SessionID `json:"session"`
-	Kind    events.Kind      `json:"kind"`
 	Status  string           `json:"status"`
 	// Result is a workflow's value itself, and an agent's text.
 	Result events.JSON `json:"result"`
@@ -21,7 +20,7 @@ type runReport struct {
 }
 
 func reportOf(s projections.Summary) runReport {
-	r := runReport{Session: s.Session, Kind: s.Kind, Status: string(s.Status), Result: cmp.Or(events.JSON(s.Result), "null"), Summary: s}
+	r := runReport{Session: s.Session, Status: string(s.Status), Result: cmp.Or(events.JSON(s.Result), "null"), Summary: s}
 	if s.Kind != events.KindWorkflow {
 		var text bytes.Buffer
 		enc := json.NewEncoder(&text)

@@ -80,7 +80,7 @@ func (a *app) completeTask(ctx context.Context, rt *runners.Runtime, l *launch) 
 		return events.Invalidf("session %s is a workflow, which takes no prompt: `spool workflow resume %[1]s` goes on with it", task.Session)
 	case l.workspace != "" && l.workspace != cmp.Or(origin.Settings.Workspace, events.WorkspaceLocal):
 		return events.Invalidf("session %s keeps its workspace for life: leave out --workspace and --repo, or start a new session", task.Session)
-	case origin.Workspace == "" || string(origin.Workspace) == a.dir || projectOf(origin.Workspace, origin.Worktree) == a.dir:
+	case origin.Workspace == "" || string(origin.Workspace) == a.dir || projectOf(origin) == a.dir:
 	case origin.Fork == nil:
 		a.warn("session " + string(task.Session) + " goes on in its own workspace, " + string(origin.Workspace))
 	case !view.quiet && !view.streamJSON: // a fork is meant to be elsewhere

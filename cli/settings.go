@@ -24,7 +24,9 @@ func (a *app) freshTask(task *runners.Task) (err error) {
 		}
 	}
 	task.Dir, task.Roots = a.dir, a.config.Roots()
-	task.Settings, err = a.config.Fresh()
+	if task.Settings, err = a.config.Fresh(); task.Repo.URL != "" { // trust in this directory is not trust in another repository
+		task.Settings.Permissions.Trusted = a.config.Flagged.Permissions.Trusted
+	}
 	return err
 }
 
@@ -42,16 +44,20 @@ func (a *app) change(ctx context.Context, s *client.Session) (change events.Sett
 			a.warn("session " + string(s.ID()) + " keeps the instruction roots that it started with: " + root + " is searched only for --agent")
 		}
 	}
-	change, err = a.config.Change(current.Settings, projectOf(origin.Workspace, origin.Worktree))
+	change, err = a.config.Change(current.Settings, projectOf(origin))
 	return change, current, err
 }
 
-// projectOf returns the directory that a session was started in, whose trust and rules are its own.
-func projectOf(workspace events.Text, worktree *events.Worktree) string {
-	if worktree != nil {
-		return string(worktree.Source)
+// projectOf returns the directory whose trust and rules are a session's own. Files that may come from a clone have none.
+func projectOf(origin events.SessionStarted) string {
+	switch {
+	case origin.Worktree != nil:
+		return string(origin.Worktree.Source)
+	case origin.Portable != nil && origin.Portable.Manifest.IsZero():
+		return ""
+	default:
+		return string(origin.Workspace)
 	}
-	return string(workspace)
 }
 
 // needModel adds the configured model to settings that would leave a session with none.

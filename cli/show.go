@@ -148,14 +148,18 @@ func (a *app) printSummary(s projections.Summary) {
 		a.field("fork of", fmt.Sprintf("%s, at event %d", s.Fork.Session, s.Fork.Seq))
 	}
 	for _, field := range [][2]string{
-		{"child of", string(s.Parent)}, {"label", string(s.Label)}, {"agent", s.Agent}, {"labels", labelsOf(s)},
+		{"child of", string(s.Parent)}, {"thread of", string(s.Thread)}, {"label", string(s.Label)}, {"agent", s.Agent}, {"labels", labelsOf(s)},
 	} {
 		if field[1] != "" {
 			a.field(field[0], field[1])
 		}
 	}
 	a.field("model", cmp.Or(string(s.Model), "none")+", mode "+string(s.Mode))
-	a.field("workspace", string(s.Workspace))
+	if s.Portable {
+		a.field("workspace", "portable, launched from "+cmp.Or(string(s.Workspace), "no directory"))
+	} else {
+		a.field("workspace", string(s.Workspace))
+	}
 	if s.Host != "" {
 		a.field("host", s.Host)
 	}

@@ -53,7 +53,7 @@ func (a *app) lastToChange(ctx context.Context, rt *runners.Runtime) (id events.
 	}
 	var newest time.Time
 	for _, s := range all {
-		if string(s.Workspace) != a.dir || s.Updated.Before(newest) {
+		if s.Updated.Before(newest) || !a.startedHere(ctx, rt, s) {
 			continue
 		}
 		checkpoints, err := rt.Checkpoints(ctx, s.Session)

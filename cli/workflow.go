@@ -104,9 +104,11 @@ func (a *app) workflowResumeCommand() *cobra.Command {
 			switch {
 			case err != nil:
 				return err
+			case l.workspace != "":
+				return events.Invalidf("what the agents of run %s did is in its workspace, so that cannot change: leave out --workspace and --repo", s.ID())
 			case old.Status.Ended() || len(args) > 0:
 				return a.rerunWorkflow(ctx, rt, old, args, &l)
-			case l.args != "" || l.task.Session != "" || l.workspace != "" || l.task.Labels != nil || l.task.IdempotencyKey != "" || l.detach:
+			case l.args != "" || l.task.Session != "" || l.task.Labels != nil || l.task.IdempotencyKey != "" || l.detach:
 				return events.Invalidf("workflow %s has not ended, so no new run starts: leave out the flags for one, or end it with `spool workflow stop %[1]s`", s.ID())
 			default:
 				return a.resume(ctx, rt, s, l.view)
@@ -144,7 +146,8 @@ func (a *app) rerunWorkflow(ctx context.Context, rt *runners.Runtime, old *proje
 		return err
 	}
 	w.Reuses = old.Session
-	if l.task.Settings, err = a.config.Change(old.Settings, projectOf(old.Workspace, old.Worktree)); err != nil {
+	project := projectOf(events.SessionStarted{Workspace: old.Workspace, Worktree: old.Worktree, Portable: old.Portable})
+	if l.task.Settings, err = a.config.Change(old.Settings, project); err != nil {
 		return err
 	}
 	if old.Settings.Model == "" {

@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -214,7 +215,9 @@ func (v *Live) End(s projections.Summary) {
 	}
 	work := Count(s.Turns, "turn")
 	if s.Kind == events.KindWorkflow {
-		work = Agents(s)
+		if work = Agents(s); v.Tree.Failed() > 0 {
+			work += fmt.Sprintf(", %d failed", v.Tree.Failed())
+		}
 		for _, g := range v.Tree.Groups() {
 			if v.screen.Redraws() {
 				v.screen.row(groupRow(g, ""))

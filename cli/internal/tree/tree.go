@@ -87,6 +87,16 @@ func (t *Tree) Spend() (total events.Spend) {
 	return total
 }
 
+// Failed counts the members whose child failed.
+func (t *Tree) Failed() (n int) {
+	for _, m := range t.Members {
+		if m.Status == events.StatusFailed && m.Session != "" {
+			n++
+		}
+	}
+	return n
+}
+
 // Group is the members of one phase.
 type Group struct {
 	Title   events.Text
