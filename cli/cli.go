@@ -100,15 +100,15 @@ func (a *app) root() *cobra.Command {
 			[]*cobra.Command{a.demoCommand(), a.runCommand(), a.resumeCommand(), a.sendCommand(), a.cancelCommand(), a.waitCommand(), a.compactCommand()}},
 		{cobra.Group{ID: groupMany, Title: "Define agents, workflows and sources:"}, slices.Concat(a.agentCommands(), a.sourceCommands())},
 		{cobra.Group{ID: groupGuard, Title: "Approve and trust:"},
-			[]*cobra.Command{a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.trustCommand()}},
+			[]*cobra.Command{a.withDecided(a.approvalsCommand()), a.approveCommand(), a.denyCommand(), a.trustCommand()}},
 		{cobra.Group{ID: groupRead, Title: "Read sessions:"},
-			[]*cobra.Command{a.lsCommand(), a.showCommand(), a.eventsCommand(), a.receiptsCommand(), a.tailCommand(), a.searchCommand()}},
+			[]*cobra.Command{a.lsCommand(), a.showCommand(), a.eventsCommand(), a.receiptsCommand(), a.outputsCommand(), a.tailCommand(), a.searchCommand()}},
 		{cobra.Group{ID: groupFiles, Title: "Review and undo changes:"},
 			[]*cobra.Command{a.diffCommand(), a.undoCommand(), a.checkpointsCommand(), a.rewindCommand(), a.checkoutCommand()}},
 		{cobra.Group{ID: groupTravel, Title: "Go back, branch and exchange:"},
 			[]*cobra.Command{a.replayCommand(), a.forkCommand(), a.evalCommand(), a.importCommand(), a.exportCommand()}},
 		{cobra.Group{ID: groupOperate, Title: "Operate:"},
-			slices.Concat(a.fleetCommands(), a.auditCommands(), a.retentionCommands(), []*cobra.Command{a.doctorCommand(), a.rebuildCommand()})},
+			slices.Concat(a.fleetCommands(), a.auditCommands(), a.retentionCommands(), []*cobra.Command{a.initCommand(), a.doctorCommand(), a.rebuildCommand()})},
 	} {
 		root.AddGroup(&group.Group)
 		for _, cmd := range group.commands {

@@ -80,7 +80,7 @@ func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{link: watch(conn, cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))), js: js, namespace: opts.Namespace}
+	s := &Store{link: watch(conn, cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))), js: refusable{js}, namespace: opts.Namespace}
 	if err := s.retry(ctx, patience, func(ctx context.Context) error { return s.attach(ctx, opts) }); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("open the streams: %w", err)
@@ -90,6 +90,9 @@ func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Store, error) {
 
 // ID tells this store from any other, and from an earlier one on the same server.
 func (s *Store) ID() string { return s.id }
+
+// Shards returns the number of log streams.
+func (s *Store) Shards() int { return len(s.logs) }
 
 // Namespace returns the namespace that the store reads and writes.
 func (s *Store) Namespace() events.Namespace { return s.namespace }
@@ -140,6 +143,7 @@ func (s *Store) attach(ctx context.Context, opts Options) error {
 	if !complete {
 		inbox := streamConfig(inboxStream, layout.Replicas, commandPrefix+">", cancelPrefix+">")
 		inbox.Retention = jetstream.WorkQueuePolicy
+		takeTimers(&inbox)
 		s.inbox, err = s.ensure(ctx, inbox)
 	}
 	return err
@@ -156,6 +160,9 @@ func (s *Store) require(ctx context.Context, config jetstream.StreamConfig) (jet
 func (s *Store) ensure(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	found, err := s.js.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		if s.forbidden(ctx, "$JS.API.STREAM.CREATE."+config.Name) {
+			return nil, lasting{fmt.Errorf("%w create stream %s: run `spool init` with the admin's", ErrDenied, config.Name)}
+		}
 		found, err = s.js.CreateStream(ctx, config)
 	}
 	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) {
