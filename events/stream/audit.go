@@ -2,9 +2,12 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -31,6 +34,29 @@ func (s *Store) ensureAudit(ctx context.Context) error {
 	config.Duplicates, config.DenyDelete = auditWindow, true
 	_, err := s.ensure(ctx, config)
 	return err
+}
+
+// purgeRelayed removes the relayed events of an erased session, but for its tombstone, which a relay may publish at any moment.
+func (s *Store) purgeRelayed(ctx context.Context, id events.SessionID) error {
+	relayed, err := fetch(ctx, s.link, func(ctx context.Context) (jetstream.Stream, error) {
+		found, err := s.js.Stream(ctx, AuditStream)
+		if errors.Is(err, jetstream.ErrStreamNotFound) {
+			return nil, nil
+		}
+		return found, err
+	})
+	if relayed == nil || relayed.CachedInfo().State.Msgs == 0 {
+		return err
+	}
+	session, before := fmt.Sprintf("%s%s.%s.", auditSubjects, s.namespace, id), relayed.CachedInfo().State.LastSeq+1
+	tombstone, err := s.last(ctx, relayed, session+string(events.TypeSessionErased))
+	if err != nil {
+		return err
+	}
+	if tombstone != nil {
+		before = tombstone.Sequence
+	}
+	return s.purge(ctx, relayed, session+">", Position(before))
 }
 
 // plainType keeps a type that another program wrote from acting as subject syntax.

@@ -2,11 +2,8 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -46,17 +43,7 @@ func (s *Store) Purge(ctx context.Context, id events.SessionID) error {
 			return err
 		}
 	}
-	relay, err := fetch(ctx, s.link, func(ctx context.Context) (jetstream.Stream, error) {
-		relay, err := s.js.Stream(ctx, AuditStream)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil, nil
-		}
-		return relay, err
-	})
-	if relay != nil {
-		err = s.purge(ctx, relay, fmt.Sprintf("%s%s.%s.>", auditSubjects, s.namespace, id), 0)
-	}
-	if err != nil {
+	if err := s.purgeRelayed(ctx, id); err != nil {
 		return fmt.Errorf("purge session %s from %s: %w", id, AuditStream, err)
 	}
 	return s.purge(ctx, log.from, log.subject, log.at)

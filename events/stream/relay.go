@@ -57,8 +57,21 @@ func (s *Store) Relay(ctx context.Context, opts RelayOptions) error {
 				return fmt.Errorf("relay event %d of session %s to stream %s: %w", e.Seq, e.Session, AuditStream, err)
 			}
 		}
+		// An erasure cannot reach what this relay had read and not yet published.
+		if r.Commit.Tombstone() && s.Permit(ctx, Administer) == nil {
+			s.purgeLate(ctx, r.Session)
+		}
 		return nil
 	})
+}
+
+// purgeLate tries once, since the relay may lack the right without the server saying so.
+func (s *Store) purgeLate(ctx context.Context, id events.SessionID) {
+	attempt, cancel := s.attempt(ctx, maxTimeout)
+	defer cancel()
+	if err := s.purgeRelayed(attempt, id); err != nil && ctx.Err() == nil {
+		s.logger.Warn("events of an erased session may have been relayed after the erasure: run `spool erase` again", "session", id, "error", err)
+	}
 }
 
 func (s *Store) relay(ctx context.Context, e events.Event, commit events.Hash, metadataOnly bool) error {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -29,7 +30,7 @@ func newAuditRig(t *testing.T) *auditRig {
 	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), deadline)
 	t.Cleanup(cancel)
-	limited := &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{"$JS.API.*.*.SPOOL_AUDIT", "$JS.API.*.*.*.SPOOL_AUDIT", "$JS.API.*.*.SPOOL_AUDIT.>"}}}
+	limited := &server.Permissions{Publish: &server.SubjectPermission{Deny: []string{"$JS.API.STREAM.PURGE.*", "$JS.API.*.*.SPOOL_AUDIT", "$JS.API.*.*.*.SPOOL_AUDIT", "$JS.API.*.*.SPOOL_AUDIT.>"}}}
 	r := &auditRig{rig: rig{ctx: ctx}, server: must(server.NewServer(&server.Options{
 		DontListen: true, NoSigs: true, JetStream: true, StoreDir: t.TempDir(),
 		Users: []*server.User{{Username: "admin", Password: "p"}, {Username: "relay", Password: "p", Permissions: limited}},
@@ -155,6 +156,36 @@ func TestRelayLeavesOutContent(t *testing.T) {
 	}
 	data := fmt.Sprintf(`{"call":0,"outcome":%q,"tool":"shell"}`, events.OutcomeUnknown)
 	same(t, got, []string{"1 size true true " + data, "2 size true true " + data, "3 content false true " + data})
+}
+
+func TestOnlyTheTombstoneOfAnErasedSessionStaysRelayed(t *testing.T) {
+	r := newAuditRig(t)
+	check(t, r.CreateAuditStream(r.ctx))
+	left := func() (subjects []string) {
+		info := must(must(r.js.Stream(r.ctx, AuditStream)).Info(r.ctx, jetstream.WithSubjectFilter(">")))
+		return slices.Sorted(maps.Keys(info.State.Subjects))
+	}
+	erase := func(id events.SessionID) {
+		log := must(r.Log(id))
+		r.append(t, log, "secret")
+		check(t, log.Note(r.ctx, "user:ann", 0, events.SessionErased{}))
+	}
+	// A relay that may only publish gets there before the purge.
+	erase("a")
+	r.relayed(t, r.as(t, "relay", r.server), RelayOptions{}, 2)
+	check(t, r.Purge(r.ctx, "a"))
+	same(t, left(), []string{"spool.audit.default.a.session.erased"})
+
+	// One that may purge does not depend on being first.
+	erase("b")
+	ctx, stop := context.WithCancel(r.ctx)
+	var running sync.WaitGroup
+	running.Go(func() { _ = r.Relay(ctx, RelayOptions{}) })
+	eventually(t, "only tombstones are left", func() bool {
+		return slices.Equal(left(), []string{"spool.audit.default.a.session.erased", "spool.audit.default.b.session.erased"})
+	})
+	stop()
+	running.Wait()
 }
 
 // readUntil follows as a durable reader until it meets a text, which it does not take.

@@ -28,7 +28,7 @@ const (
 	maxBlobSize   = 1 << 30
 	// Commits may name a blob any number of times, so what they make a reader read is bounded too,
 	// for one commit and for all: by a base, and so many bytes for each byte of the bundle.
-	commitReads, commitReadsPer = 128 << 20, 4
+	commitReads, commitReadsPer = 32 << 20, 4
 	bundleReads, bundleReadsPer = 512 << 20, 100
 )
 
