@@ -49,12 +49,13 @@ func (a *app) forkCommand() *cobra.Command {
 				next = "`spool resume " + fork.Session + "` goes on from there, and " + next
 			}
 			a.progress.Line(screen.Plain, "forked %s after %s: %s", s.ID(), screen.Count(fork.Turns, "turn"), next)
-			if tree.Dir != "" {
+			switch {
+			case tree.Dir != "":
 				a.progress.Line(screen.Plain, "the fork has its own tree: %s", tree.Dir)
 				a.explainTree(tree)
-			} else if fork.Portable {
+			case fork.Portable:
 				a.progress.Line(screen.Plain, "the fork has its own portable workspace, with the files as they were then")
-			} else if fork.Workspace != "" {
+			case fork.Workspace != "":
 				a.progress.Line(screen.Plain, "the fork shares its source's directory as it is now, not as it was then: %s", fork.Workspace)
 			}
 			return nil
