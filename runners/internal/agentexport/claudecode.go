@@ -56,6 +56,9 @@ func claudeCode(p *plan) {
 		if m.Settings.Workspace == events.WorkspaceWorktree {
 			fields = append(fields, field("isolation", text("worktree")))
 		}
+		if strings.Contains(m.summary(), `\n`) {
+			p.warnf(`claude-code reads the \n in the description of %s as a line break`, m.key)
+		}
 		allowed, denied := p.split(m, claudeTools)
 		if m.limited() || m.parent.limited() {
 			fields, denied = append(fields, field("tools", fullList(append(allowed, p.mcpGrants(m)...)))), nil

@@ -160,6 +160,11 @@ func (d *destination) mergeContext(p *plan) error {
 	if other, err := d.Read("CLAUDE.md"); err == nil && other.Exists && name != "CLAUDE.md" && !before.Exists && p.layout.Runtime != guard.Qwen {
 		p.warnf("%s reads CLAUDE.md only where there is no %s: copy what it needs into that file", p.layout.Runtime, name)
 	}
+	for _, first := range []string{".hermes.md", "HERMES.md", "AGENTS.override.md"} {
+		if other, err := d.Read(first); err == nil && other.Exists && p.layout.Runtime == guard.Hermes {
+			p.warnf("hermes reads %s in place of %s, and so misses the prompt: move its text into that file", first, name)
+		}
+	}
 	return d.put(name, before, data, 0o666)
 }
 

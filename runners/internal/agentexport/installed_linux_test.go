@@ -24,7 +24,8 @@ import (
 
 const (
 	installedVariable = "SPOOL_TEST_RUNTIMES"
-	// serverVariable makes the test binary an MCP server, which writes what it was given into the file named.
+	isolatedVariable  = "SPOOL_TEST_ISOLATED"
+	// serverVariable names the file in which the test binary, as an MCP server, reports what it was given.
 	serverVariable = "SPOOL_TEST_MCP_REPORT"
 )
 
@@ -50,16 +51,16 @@ func mcpServer() *sdk.Server {
 // program is how a runtime is started, and what it calls its tools.
 type program struct {
 	runtime                   guard.Runtime
-	args                      []string
+	args, launch              []string
 	read, write, agent, fetch string
 	pathKey, agentKey         string
 }
 
 var programs = map[string]program{
-	"claude-code": {guard.ClaudeCode, []string{"-p"}, "Read", "Write", "Agent", "WebFetch", "file_path", "subagent_type"},
-	"qwen":        {guard.Qwen, []string{"--auth-type", "anthropic", "-p"}, "read_file", "write_file", "agent", "web_fetch", "file_path", "subagent_type"},
-	"opencode":    {guard.OpenCode, []string{"run"}, "read", "write", "task", "webfetch", "filePath", "subagent_type"},
-	"opencode2":   {guard.OpenCode, []string{"run", "--standalone"}, "read", "write", "subagent", "webfetch", "path", "agent"},
+	"claude-code": {guard.ClaudeCode, []string{"-p"}, []string{"-p", "/qa-lint the launched request"}, "Read", "Write", "Agent", "WebFetch", "file_path", "subagent_type"},
+	"qwen":        {guard.Qwen, []string{"--auth-type", "anthropic", "-p"}, nil, "read_file", "write_file", "agent", "web_fetch", "file_path", "subagent_type"},
+	"opencode":    {guard.OpenCode, []string{"run"}, []string{"run", "--command", "qa-lint", "the launched request"}, "read", "write", "task", "webfetch", "filePath", "subagent_type"},
+	"opencode2":   {guard.OpenCode, []string{"run", "--standalone"}, nil, "read", "write", "subagent", "webfetch", "path", "agent"},
 }
 
 // TestInstalledRuntimes runs the real programs on an export, with a scripted model and only loopback.
@@ -70,14 +71,14 @@ func TestInstalledRuntimes(t *testing.T) {
 	}
 	interfaces, err := net.Interfaces()
 	must(t, err)
-	if slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }) || os.Getenv(serverVariable) == "" {
-		if os.Getenv(serverVariable) != "" {
-			t.Fatal("the network namespace has more than loopback")
-		}
+	if os.Getenv(isolatedVariable) == "" {
 		cmd := exec.Command("unshare", "--map-root-user", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh", os.Args[0], "-test.v", "-test.run=^TestInstalledRuntimes$")
-		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), serverVariable+"=unused"), os.Stdout, os.Stderr
+		cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), isolatedVariable+"=1"), os.Stdout, os.Stderr
 		must(t, cmd.Run())
 		return
+	}
+	if slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 }) {
+		t.Fatal("the network namespace has more than loopback")
 	}
 	for entry := range strings.SplitSeq(installed, ",") {
 		name, path, _ := strings.Cut(entry, "=")
@@ -100,10 +101,10 @@ func runInstalled(t *testing.T, p program, path string) {
 	report := filepath.Join(home, "report")
 	project[".mcp.json"] = strings.Replace(project[".mcp.json"], `"env": {`, fmt.Sprintf(`"env": {%q: %q, `, serverVariable, report), 1)
 	dir := write(t, t.TempDir(), files{
-		layout.Context: "Text of the user.\n", layout.Config: "{\n}\n", "free.txt": "free text", "sub/.env": "hidden text",
+		layout.Context: "Text of the user.\n", "free.txt": "free text", "sub/.env": "hidden text",
 	})
-	if own := os.Getenv("SPOOL_TEST_SETTINGS"); own != "" {
-		write(t, dir, files{layout.Config: own})
+	if p.runtime != guard.ClaudeCode { // which ignores a file that has one
+		write(t, dir, files{layout.Config: "{\n  // A comment.\n}\n"})
 	}
 	export(t, request(t, project, p.runtime, dir))
 
@@ -174,7 +175,7 @@ func runInstalled(t *testing.T, p program, path string) {
 	last := model.last(opening)
 	t.Logf("tools: %q", last.tools())
 	wantIn(t, "the request", last.body, "Text of the user.", "Report faults, not taste.", "second-opinion", "Use when: style matters", "Writes release notes",
-		`tests: all of them --- # even $ARGUMENTS, {env:HOME} and C:\\new`, "free text")
+		`tests: all of them --- # even $ARGUMENTS, {env:HOME} and C:\\temp`, "free text")
 	wantOut(t, "the request", last.body, "hidden text", "TRACKER_TOKEN")
 	if last.results() != len(model.calls) || slices.Contains(last.tools(), p.fetch) {
 		t.Errorf("%d calls were answered, and the tools are %q", last.results(), last.tools())
@@ -201,12 +202,8 @@ func runInstalled(t *testing.T, p program, path string) {
 		}
 	}
 
-	if layout.Format == guard.Markdown && p.agent != "subagent" {
-		launch := []string{"-p", "/qa-lint the launched request"}
-		if p.runtime == guard.OpenCode {
-			launch = []string{"run", "--command", "qa-lint", "the launched request"}
-		}
-		run(launch...)
+	if p.launch != nil {
+		run(p.launch...)
 		if got := model.last("the launched request").body; !strings.Contains(got, "Load the skill `qa-lint`") && !strings.Contains(got, "Run scripts/lint.sh.") {
 			t.Error("the launcher gave the model neither its text nor the skill")
 		}
@@ -228,7 +225,7 @@ type modelRequest struct {
 	Tools    []struct{ Name string }
 }
 
-func (r modelRequest) results() int { return strings.Count(r.body, `"type":"tool_result"`) }
+func (r modelRequest) results() int { return strings.Count(r.body, `"tool_result"`) }
 
 func (r modelRequest) starts(text string) bool {
 	return len(r.Messages) > 0 && strings.Contains(string(r.Messages[0]), text)

@@ -1,7 +1,6 @@
 package agentexport
 
 import (
-	"maps"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -25,17 +24,18 @@ type skill struct {
 
 // readSkills takes the skills that the root is offered, and those that any definition lists.
 func (p *plan) readSkills(src prompt.Sources, d *destination) error {
-	src.Settings.Skills = ""
+	var only events.Names
 	if p.root.Settings.Skills != "" || !p.root.allows(useSkill) {
-		names := map[string]events.Hash{}
+		only = events.NoNames
 		for _, m := range append([]*member{p.root}, p.children...) {
 			for _, name := range listed(m.Settings.Skills) {
-				names[name] = m.Skills[name]
+				if !only.Allows(name) {
+					only += events.Names(name) + ","
+				}
 			}
 		}
-		src.Settings.Skills = events.NoNames + events.Names(strings.Join(slices.Sorted(maps.Keys(names)), ","))
 	}
-	copies, warnings, err := prompt.CopySkills(prompt.Sources{Workspace: src.Workspace, Roots: src.Roots, Settings: events.Settings{Skills: src.Settings.Skills}})
+	copies, warnings, err := prompt.CopySkills(prompt.Sources{Workspace: src.Workspace, Roots: src.Roots, Settings: events.Settings{Skills: only}})
 	p.warnings = append(p.warnings, warnings...)
 	for _, c := range copies {
 		// In the project itself, Spool finds the copies of an earlier export.

@@ -82,32 +82,39 @@ func (p *plan) readServers(src prompt.Sources) error {
 			byName[server.Name] = server
 		}
 	}
+	moved := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(byName)) {
 		if all, some := p.root.serverTools(name); all || len(some) > 0 {
-			p.servers = append(p.servers, p.withoutSecrets(byName[name]))
+			p.servers = append(p.servers, byName[name].WithoutSecrets(moved))
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(moved)) {
+		p.warnf("an MCP server has a credential written out, so the export refers to the variable %s: set it to that value", name)
+		if len(moved[name]) >= minFoundSecret {
+			p.secrets[name] = moved[name]
+		}
+	}
+	for i, s := range p.servers {
+		p.servers[i] = s.Rewrite(p.referToSecrets)
 	}
 	return nil
 }
 
-// minSecret is the length from which a value is looked for in other texts. A shorter one would be found by chance.
-const minSecret = 8
+// These are the lengths from which a value is looked for in other texts. A
+// shorter one would be found by chance, as would a password such as "postgres".
+const (
+	minSecret      = 8
+	minFoundSecret = 12
+)
 
-func (p *plan) withoutSecrets(s mcp.Server) mcp.Server {
-	s, taken := s.WithoutSecrets()
-	for _, name := range slices.Sorted(maps.Keys(taken)) {
-		p.warnf("MCP server %s has a credential written out, so the export refers to the variable %s: set it to that value", s.Name, name)
-		p.secrets[name] = taken[name]
-	}
-	return s.Rewrite(func(text string) string {
-		for _, name := range slices.Sorted(maps.Keys(p.secrets)) {
-			if value := p.secrets[name]; len(value) >= minSecret {
-				text = strings.ReplaceAll(text, ":-"+value+"}", "}")
-				text = strings.ReplaceAll(text, value, "${"+name+"}")
-			}
+func (p *plan) referToSecrets(text string) string {
+	for _, name := range slices.Sorted(maps.Keys(p.secrets)) {
+		if value := p.secrets[name]; len(value) >= minSecret {
+			text = strings.ReplaceAll(text, ":-"+value+"}", "}")
+			text = strings.ReplaceAll(text, value, "${"+name+"}")
 		}
-		return text
-	})
+	}
+	return text
 }
 
 // checkSecrets refuses a credential in a place where no reference can stand for it.

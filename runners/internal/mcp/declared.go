@@ -124,10 +124,11 @@ var (
 )
 
 // WithoutSecrets returns a declared server with a reference in place of each credential that is
-// written out, and no default that is one. It also returns what it took out, by the variable that must now hold it.
-func (s Server) WithoutSecrets() (Server, map[string]string) {
-	taken := findings{secrets: map[string]string{}}
-	clean := s.rewrite(func(text string, alone func(string) Server) string {
+// written out, and no default that is one. It adds what it took out to moved, by the variable that must now hold it.
+// With one map for all servers, no two credentials get the same variable.
+func (s Server) WithoutSecrets(moved map[string]string) Server {
+	taken := findings{secrets: moved}
+	return s.rewrite(func(text string, alone func(string) Server) string {
 		whole := alone(Respell(text, func(_, fallback string, _ bool) string { return fallback })).writtenSecrets()
 		text = variable.ReplaceAllStringFunc(text, func(reference string) string {
 			parts := variable.FindStringSubmatch(reference)
@@ -146,7 +147,6 @@ func (s Server) WithoutSecrets() (Server, map[string]string) {
 		}
 		return text
 	})
-	return clean, taken.secrets
 }
 
 func (s Server) writtenSecrets() map[string]string {

@@ -191,6 +191,9 @@ func (f *File) expect(s Setting, add bool) error {
 			object[key] = map[string]any{}
 		}
 		next, ok := object[key].(map[string]any)
+		if _, anchored := object[key].(anchor); anchored {
+			return fmt.Errorf("%s has an anchor, so a change would reach its aliases too: write those out", strings.Join(s.Path[:i+1], "."))
+		}
 		if !ok {
 			return fmt.Errorf("%s does not hold keys and values: make it do so, or remove it", strings.Join(s.Path[:i+1], "."))
 		}

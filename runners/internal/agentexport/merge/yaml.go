@@ -102,8 +102,14 @@ func (y *yamlFile) data() (map[string]any, error) {
 	return content(y.body).(map[string]any), nil
 }
 
-// opaque is a node that is compared by its text. No alias is expanded, and what has an anchor is not edited, as its aliases would change too.
+// opaque is a node that is compared by its text. No alias is expanded.
 type opaque string
+
+// anchor is not edited, as its aliases would change too.
+type anchor struct {
+	name    string
+	content any
+}
 
 func content(node ast.Node) any {
 	switch n := node.(type) {
@@ -133,7 +139,7 @@ func content(node ast.Node) any {
 			return number
 		}
 	case *ast.AnchorNode:
-		return [2]any{opaque(n.Name.String()), content(n.Value)}
+		return anchor{n.Name.String(), content(n.Value)}
 	}
 	return opaque(node.String())
 }
@@ -149,6 +155,14 @@ func (y *yamlFile) walk(path []string) (pairs []*ast.MappingValueNode) {
 		m, _ = m.Values[i].Value.(*ast.MappingNode)
 	}
 	return pairs
+}
+
+// inFlow reports whether the last pair of a path stands in braces.
+func (y *yamlFile) inFlow(pairs []*ast.MappingValueNode) bool {
+	if len(pairs) == 1 {
+		return y.body.IsFlowStyle
+	}
+	return pairs[len(pairs)-2].Value.(*ast.MappingNode).IsFlowStyle
 }
 
 func lineOf(t *token.Token) int { return t.Position.Line - 1 }
@@ -181,7 +195,7 @@ func (y *yamlFile) add(s Setting) error {
 	if len(pairs) > 0 {
 		key := lineOf(pairs[len(pairs)-1].Key.GetToken())
 		node = pairs[len(pairs)-1].Value
-		if parts := emptyValue.FindStringSubmatch(y.lines[key]); parts != nil && canonical(content(node)) == nil && !pairs[len(pairs)-1].IsFlowStyle {
+		if parts := emptyValue.FindStringSubmatch(y.lines[key]); parts != nil && canonical(content(node)) == nil && !y.inFlow(pairs) {
 			if lines := BlockYAML(value); value[0] == '{' || value[0] == '[' {
 				y.lines[key] = parts[1] + parts[2]
 				return y.insert(key+1, blanks(y.lines[key])+2, lines)
@@ -264,7 +278,7 @@ func flow(value json.RawMessage) string {
 func (y *yamlFile) remove(s Setting) error {
 	pairs := y.walk(s.Path)
 	pair := pairs[len(pairs)-1]
-	first, inFlow, members := lineOf(pair.Key.GetToken()), pair.IsFlowStyle, s.nested(len(s.Path)-1)
+	first, inFlow, members := lineOf(pair.Key.GetToken()), y.inFlow(pairs), s.nested(len(s.Path)-1)
 	if list, ok := pair.Value.(*ast.SequenceNode); ok && s.Item {
 		i := slices.IndexFunc(list.Values, func(item ast.Node) bool { return reflect.DeepEqual(content(item), s.decoded()) })
 		first, inFlow, members = lineOf(list.Values[i].GetToken()), list.IsFlowStyle, s.nested(len(s.Path))

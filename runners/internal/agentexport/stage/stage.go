@@ -126,7 +126,7 @@ func (d *Dir) Plan(name string, before, after File) (bool, error) {
 		return false, nil
 	}
 	d.names[key] = name
-	if before.Exists == after.Exists && before.Mode == after.Mode && bytes.Equal(before.Data, after.Data) {
+	if before.Exists == after.Exists && (!after.Exists || before.Mode == after.Mode && bytes.Equal(before.Data, after.Data)) {
 		return false, nil
 	}
 	d.changes = append(d.changes, change{target: target, before: before, after: after})
