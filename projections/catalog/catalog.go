@@ -69,7 +69,12 @@ func (c Catalog) Search(ctx context.Context, index, query string, limit int) (hi
 
 // Update brings the directory up to date, so that the next search need not, and takes
 // the records of removed and erased sources off the disk. It returns the number of records.
-func (c Catalog) Update(ctx context.Context) (records int, err error) { return c.count(ctx, false) }
+func (c Catalog) Update(ctx context.Context) (records int, err error) {
+	if err := roster.Prune(ctx, c.log); err != nil {
+		return 0, err
+	}
+	return c.count(ctx, false)
+}
 
 // Rebuild makes the list of sources and the directory again from the log. It returns the number of records.
 func (c Catalog) Rebuild(ctx context.Context) (records int, err error) {

@@ -78,6 +78,21 @@ func swap(ctx context.Context, store *stream.Store, version stream.Position, lis
 	return err
 }
 
+// Prune strikes off the sources that were erased, which no runner will visit again.
+func Prune(ctx context.Context, store *stream.Store) error {
+	list, err := Load(ctx, store)
+	for id := range list {
+		_, erased, err := Head(ctx, store, id)
+		if erased {
+			err = Set(ctx, store, id, "")
+		}
+		if err != nil && !errors.Is(err, events.ErrCorrupt) {
+			return err
+		}
+	}
+	return err
+}
+
 // Rebuild makes the list again from the logs.
 func Rebuild(ctx context.Context, store *stream.Store) error {
 	for {

@@ -133,6 +133,7 @@ func parseCron(text string) (c calendar, err error) {
 	if len(fields) == 5 {
 		fields[4] = sundayAsZero(fields[4])
 	}
+	// In lower case a second zone is not taken for one, which the library would do with a panic.
 	parsed, err := cron.ParseStandard(strings.ToLower(strings.Join(fields, " ")))
 	if err != nil {
 		return c, fmt.Errorf("%.200s: write minute, hour, day, month and weekday, like \"30 6 * * mon-fri\"", err.Error())
