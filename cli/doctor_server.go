@@ -37,8 +37,8 @@ func (e *examination) checkServer(setup stream.Setup) {
 	switch {
 	case setup.Clustered && setup.Replicas < 3:
 		e.note("replicas", doubted, "%d on a cluster, so losing one server can stop the store: as admin, run `nats stream edit --replicas 3` on each SPOOL_ stream", setup.Replicas)
-	case len(setup.Offline) > 0:
-		e.note("replicas", doubted, "%d, with %s offline: bring that back before another server fails", setup.Replicas, strings.Join(setup.Offline, " and "))
+	case len(setup.Behind) > 0:
+		e.note("replicas", doubted, "%d, with %s down or behind: bring that back before another server fails", setup.Replicas, strings.Join(setup.Behind, " and "))
 	default:
 		e.note("replicas", healthy, "%d", setup.Replicas)
 	}

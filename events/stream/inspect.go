@@ -2,6 +2,7 @@ package stream
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -21,8 +22,8 @@ type Setup struct {
 	CertificateEnds time.Time
 	// Replicas is the least that any of the streams has.
 	Replicas int
-	// Offline names the servers that hold a replica and are down.
-	Offline []string
+	// Behind names the servers none of whose replicas is current.
+	Behind []string
 	// Lossy names the logs and the blob stream if they are set to drop messages, or not to sync them.
 	Lossy []string
 	// Sync is nil unless the account imports the system service that tells.
@@ -45,6 +46,8 @@ func (s *Store) Setup(ctx context.Context) Setup {
 	if state, err := s.conn.TLSConnectionState(); err == nil && len(state.PeerCertificates) > 0 {
 		setup.TLS, setup.CertificateEnds = true, state.PeerCertificates[0].NotAfter
 	}
+	// A server that was killed is not marked offline for minutes, and a busy one lags in a stream now and then.
+	current := map[string]bool{}
 	for _, stream := range append([]jetstream.Stream{s.inbox, s.registers, s.blobs}, s.logs...) {
 		info := stream.CachedInfo()
 		setup.Replicas = min(setup.Replicas, info.Config.Replicas)
@@ -54,12 +57,13 @@ func (s *Store) Setup(ctx context.Context) Setup {
 		if info.Cluster == nil {
 			continue
 		}
+		current[info.Cluster.Leader] = true
 		for _, peer := range info.Cluster.Replicas {
-			if peer.Offline && !slices.Contains(setup.Offline, peer.Name) {
-				setup.Offline = append(setup.Offline, peer.Name)
-			}
+			current[peer.Name] = current[peer.Name] || peer.Current
 		}
 	}
+	maps.DeleteFunc(current, func(_ string, current bool) bool { return current })
+	setup.Behind = slices.Sorted(maps.Keys(current))
 	var server struct {
 		Name      string `json:"server_name"`
 		JetStream struct {
