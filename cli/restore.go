@@ -2,10 +2,12 @@ package cli
 
 import (
 	"context"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/projections/store"
 	"github.com/spool-runtime/spool/runners"
 )
 
@@ -18,6 +20,10 @@ func (a *app) restoreCommand() *cobra.Command {
 		Args: takes(1, 1),
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) error {
 			restored, err := rt.Restore(ctx, args[0])
+			// A query in between may have met a fork before its source, and noted it as damaged.
+			if err == nil && restored.Added > 0 {
+				err = store.Scrub(ctx, filepath.Join(a.config.Data, "projections"), rt.Store())
+			}
 			switch {
 			case err != nil:
 				return err

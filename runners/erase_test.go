@@ -131,6 +131,14 @@ func TestEraseLeavesOnlyTombstones(t *testing.T) {
 	must(p.Checkout(w.ctx, "other", runners.Moment{}, filepath.Join(t.TempDir(), "out")))
 	equal(t, "the shared blob", len(p.traces("the same in both")) > 0, true)
 
+	// The server keeps purged bytes in a block that is partly in use. A restored copy has none.
+	blocks := fmt.Sprint(filesHolding(filepath.Join(filepath.Dir(w.data), "jetstream"), erasedMarker))
+	contains(t, "what the server leaves, as docs/retention.md says", events.Text(blocks), ".blk")
+	fresh, file := newWorld(t, obeying), filepath.Join(t.TempDir(), "backup")
+	must(p.Backup(w.ctx, file))
+	must(fresh.start(fresh.data).Restore(w.ctx, file))
+	equal(t, "files of a restored copy", fmt.Sprint(filesHolding(filepath.Dir(fresh.data), erasedMarker)), "[]")
+
 	_, running := p.Run(w.ctx, taskOf("s", t.TempDir()))
 	_, replaying := p.Replay(w.ctx, "s")
 	_, waiting := p.Session("s").Wait(w.ctx, "c", client.Observer{})
@@ -196,5 +204,6 @@ func TestEraseRefusesAndRaces(t *testing.T) {
 		return true, false
 	}))
 	equal(t, "the fork that lost", errors.Is(p.forkAs("erase-wins", "late"), events.ErrErased), true)
+	must(p.Collect(w.ctx, runners.CollectOptions{OlderThan: 1 << 60}))
 	equal(t, "its log", fmt.Sprint(p.commits("late")), "[[session.erased]]")
 }

@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -58,6 +59,9 @@ func Open(ctx context.Context, dataDir string) (*Node, error) {
 	n.watchSuspension(background)
 	if n.conn, err = n.join(ctx); err != nil {
 		n.Close()
+		if errors.Is(err, syscall.ENOSPC) {
+			err = fmt.Errorf("the disk is full (%w): free a few megabytes, and `spool gc` can free more", err)
+		}
 		return nil, fmt.Errorf("open the store in %s: %w", dataDir, err)
 	}
 	return n, nil

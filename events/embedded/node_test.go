@@ -76,8 +76,8 @@ func TestEveryStreamSyncsEveryWrite(t *testing.T) {
 		n := open(t, dir)
 		openLog(t, n, "s")
 		all := reflect.ValueOf(n.host.server.GlobalAccount()).Elem().FieldByName("js").Elem().FieldByName("streams")
-		if all.Len() != 3 {
-			t.Fatalf("found %d %s streams, want 3", all.Len(), streams)
+		if all.Len() != 4 {
+			t.Fatalf("found %d %s streams, want 4", all.Len(), streams)
 		}
 		for name, s := range all.Seq2() {
 			config := s.Elem().FieldByName("store").Elem().Elem().FieldByName("fcfg")

@@ -234,8 +234,6 @@ func (c *Cursor) confirm(ctx context.Context, source events.SessionID, actor eve
 	if err != nil || !log.Erased() {
 		return err
 	}
-	if err = c.log.Note(ctx, actor, projections.LastFence, events.SessionErased{Source: source}); err == nil {
-		err = c.store.Purge(ctx, c.id)
-	}
-	return errors.Join(events.Erased(source), err)
+	// A runner may not purge, so that is left to the next collection.
+	return errors.Join(events.Erased(source), c.log.Note(ctx, actor, projections.LastFence, events.SessionErased{Source: source}))
 }

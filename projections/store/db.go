@@ -27,6 +27,9 @@ const (
 	// directory's name, so two releases that share a data directory do not fight.
 	version = 3
 
+	// minFreeDisk is the room under which a query builds a copy in memory.
+	minFreeDisk = 64 << 20
+
 	lockPoll = 5 * time.Millisecond
 	// lockPatience is how long a query waits for its turn before it builds a
 	// copy of its own in memory. The holder may be suspended.
@@ -69,6 +72,11 @@ func Open(ctx context.Context, dir string, log *stream.Store, opts Options) (*DB
 		fs = vfs.NewMem()
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot lock the projections in %s (%w): try again when no other query is running", path, err)
+	}
+
+	// Pebble ends the process when it cannot write its log, and the store has more need of the room.
+	if disk, err := fs.GetDiskUsage(dir); err == nil && disk.TotalBytes > 0 && disk.AvailBytes < minFreeDisk {
+		fs = vfs.NewMem()
 	}
 
 	p.rebuild = func() error { return p.load(ctx, fs, path, true) }
