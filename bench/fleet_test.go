@@ -131,6 +131,7 @@ func BenchmarkWaitingSessions(b *testing.B) {
 		runner := f.start(b, binary, api.URL, "runner", "--slots", strconv.Itoa(sessions))
 		until(b, "every session waits", func() bool { return asked.Load() >= sessions })
 		b.ReportMetric(time.Since(began).Seconds(), "s/take-all")
+		b.ReportMetric(runner.metrics()["process_cpu_seconds_total"], "cpu-s/take-all")
 		cpu, mib := runner.rest(10 * time.Second)
 		held := runner.metrics()
 		if held["spool_runner_sessions"] != sessions {

@@ -133,9 +133,9 @@ func (s *Server) refresh(ctx context.Context, db *DB) error {
 		return db.rebuild()
 	}
 	erased, err := db.catchUp(ctx)
-	switch {
-	case spoilt(err):
-		s.logger.Warn("rebuilding the projections", "reason", err)
+	switch fault, faulty := errors.AsType[cacheError](err); {
+	case faulty:
+		s.logger.Warn("rebuilding the projections", "reason", fault.error)
 	case err == nil && len(erased) > 0:
 		s.logger.Info("rebuilding the projections without erased sessions")
 	default:
