@@ -116,6 +116,12 @@ func newMachine(t *testing.T) machine {
 	for _, name := range []string{"spool", "nats-server"} {
 		check(t, os.Symlink(must(os.Executable()), filepath.Join(m.root, name)))
 	}
+	// The PATH holds only these, so that the doctor has no toolchains to ask.
+	for _, name := range []string{"dirname", "nats"} {
+		if found, err := exec.LookPath(name); err == nil {
+			check(t, os.Symlink(found, filepath.Join(m.root, name)))
+		}
+	}
 	check(t, os.Mkdir(filepath.Join(m.root, "work"), 0o700))
 	return m
 }
@@ -126,7 +132,7 @@ func (m machine) command(t *testing.T, program string, args ...string) *exec.Cmd
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = filepath.Join(m.root, "work")
-	cmd.Env = []string{"PATH=" + m.root + ":" + os.Getenv("PATH"), "HOME=" + filepath.Join(m.root, "home"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}
+	cmd.Env = []string{"PATH=" + m.root, "HOME=" + filepath.Join(m.root, "home"), "GORACE=atexit_sleep_ms=0 halt_on_error=1"}
 	return cmd
 }
 
