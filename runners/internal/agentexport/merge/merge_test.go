@@ -32,13 +32,13 @@ func TestAddAndTakeBack(t *testing.T) {
 		open                   opener
 		before, after, removed string
 	}{
-		{merge.YAML, "", "a:\n" + added, ""},
-		{merge.YAML, "# only", "# only\na:\n" + added, "# only\n"},
-		{merge.YAML, "a: ~ # c\nb: 1\n", "a: # c\n" + added + "b: 1\n", "# c\nb: 1\n"},
+		{merge.YAML, "", "a:\n" + added, "a:\n  list: []\n"},
+		{merge.YAML, "# only", "# only\na:\n" + added, "# only\na:\n  list: []\n"},
+		{merge.YAML, "a: ~ # c\nb: 1\n", "a: # c\n" + added + "b: 1\n", "a: # c\n  list: []\nb: 1\n"},
 		{merge.YAML, "\uFEFFa:\r\n list:\r\n - y\r\n", "\uFEFFa:\r\n list:\r\n - y\r\n - \"x\"\r\n k:\r\n   \"n\": 1\r\n", "\uFEFFa:\r\n list:\r\n - y\r\n"},
 		{merge.YAML, "a: {list: [\"é]\\n\"]} # ]\n", "a: {list: [\"é]\\n\", \"x\"], \"k\": {\"n\": 1}} # ]\n", "a: {list: [\"é]\\n\"]} # ]\n"},
 		{merge.YAML, "a:\n  list: [\n    y, # c\n  ]\n  k: 2\n", "a:\n  list: [\n    y, # c\n  \"x\"]\n  k: 2\n", "a:\n  list: [\n    y, # c\n  ]\n  k: 2\n"},
-		{merge.YAML, "b: >\n  one\n\n  two\n...\n", "b: >\n  one\n\n  two\na:\n" + added + "...\n", "b: >\n  one\n\n  two\n...\n"},
+		{merge.YAML, "b: >\n  one\n\n  two\n...\n", "b: >\n  one\n\n  two\na:\n" + added + "...\n", "b: >\n  one\n\n  two\na:\n  list: []\n...\n"},
 		{merge.JSONC, "{\"a\": {\"k\": 2, \"list\": [\n  \"y\" // c\n]}}", "{\"a\": {\"k\": 2, \"list\": [\n  \"y\", // c\n  \"x\"\n]}}\n", "{\"a\": {\"k\": 2, \"list\": [\n  \"y\" // c\n]}}\n"},
 		{merge.JSONC, "// only", "// only\n{\n  \"a\": {\n    \"list\": [\n      \"x\"\n    ],\n    \"k\": {\n      \"n\": 1\n    }\n  }\n}\n", "// only\n{\n  \"a\": {\n    \"list\": [\n    ]\n  }\n}\n"},
 	} {

@@ -53,7 +53,7 @@ func (y *yamlFile) parse() error {
 		if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 			line = syntax.GetToken().Position.Line
 		}
-		return fmt.Errorf("line %d: the YAML is not valid: check the indentation and the quotes there, and that no key comes twice", line)
+		return fmt.Errorf("line %d: the YAML is not valid: look there for a tab, a no-break space, an open quote or a key that comes twice", line)
 	}
 	y.body = nil
 	for _, doc := range tree.Docs {
@@ -295,14 +295,16 @@ func (y *yamlFile) remove(s Setting) error {
 	if err := y.cut(first, y.end(first)); err != nil {
 		return err
 	}
-	// A key that is left with no value would override the runtime's default.
-	for pairs = y.walk(s.Path); len(pairs) > 0 && content(pairs[len(pairs)-1].Value) == nil; pairs = y.walk(s.Path) {
-		key := lineOf(pairs[len(pairs)-1].Key.GetToken())
-		if err := y.cut(key, key+1); err != nil {
-			return err
-		}
+	// A key that is left with null would override the runtime's default.
+	pairs, empty := y.walk(s.Path), " {}"
+	if s.Item {
+		empty = " []"
 	}
-	return nil
+	if len(pairs) > 0 && content(pairs[len(pairs)-1].Value) == nil {
+		key := lineOf(pairs[len(pairs)-1].Key.GetToken())
+		y.lines[key] = emptyValue.ReplaceAllString(y.lines[key], "${1}"+empty+"${2}")
+	}
+	return y.parse()
 }
 
 // cut removes lines, but for their comments.
