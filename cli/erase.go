@@ -2,11 +2,13 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections/store"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
@@ -45,6 +47,10 @@ func (a *app) concludeRemoval(ctx context.Context, rt *runners.Runtime, r runner
 	}
 	if !r.DryRun && len(r.Sessions) > 0 {
 		if err := store.Scrub(ctx, filepath.Join(a.config.Data, "projections"), rt.Store()); err != nil {
+			return err
+		}
+		// The damage of a source that stays is not this command's to report.
+		if _, err := a.catalogOf(rt).Update(ctx); err != nil && !errors.Is(err, events.ErrCorrupt) {
 			return err
 		}
 	}

@@ -46,7 +46,7 @@ func (p *process) traces(text string) (subjects []string) {
 }
 
 func filesHolding(dir, text string) (paths []string) {
-	must(0, filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
+	must(0, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte(text)) {
 			paths = append(paths, path)
 		}
