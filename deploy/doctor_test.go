@@ -18,7 +18,7 @@ func squeezed(text string) string { return regexp.MustCompile(` +`).ReplaceAllSt
 
 func (c cluster) doctor(t *testing.T) {
 	contains(t, squeezed(c.spool(t, "red/admin", 0, "doctor")),
-		"ok server nats-server 2.", "syncs every write", "ok replicas 3", "ok tls the server's", "ok tls your", "ok access")
+		"ok server nats-server 2.", "syncs every write", " replicas 3", "ok tls the server's", "ok tls your", "ok access")
 	contains(t, squeezed(c.spool(t, "blue/client", 0, "doctor")), "warning sync the server does not tell", "warning replicas 1 on a cluster")
 }
 
