@@ -109,6 +109,7 @@ func (rt *Runtime) place(ctx context.Context, task Task, opts *client.Options) (
 	case kind == events.WorkspaceWorktree:
 		opts.Host = rt.host
 		opts.Worktree, err = rt.kit.PlanWorktree(ctx, rt.store.Namespace(), task.Session, opts.Workspace)
+		opts.Settings = guard.Apart(opts.Settings, opts.Workspace)
 	case opts.Workspace != "":
 		opts.Host = rt.host
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -37,7 +39,11 @@ func Write(s *projections.State) Post {
 		default:
 			cmd.ID, post.pools[m.To] = events.CommandID(fmt.Sprint("parent-", m.Seq)), s.Pool
 			cmd.Direction = &events.ParentDirected{Seq: m.Seq, Allowance: c.Allowance, Pool: s.Pool}
-			if settings := guard.Narrow(s.Settings, s.Kind, c.Kind, c.Settings); m.Verb == events.VerbSend {
+			settings := guard.Narrow(s.Settings, s.Kind, c.Kind, c.Settings)
+			if c.Worktree != nil {
+				settings = guard.Apart(settings, string(c.Worktree.Source))
+			}
+			if m.Verb == events.VerbSend {
 				start(&cmd, s, c, settings)
 			} else if m.Verb == events.VerbUpdate {
 				cmd.Settings = events.Settings{Mode: settings.Mode, Permissions: settings.Permissions, Sandbox: settings.Sandbox, Web: settings.Web}
@@ -84,15 +90,24 @@ func Nesting(s *projections.State) int {
 	return s.Family.Lineage.Nesting
 }
 
+// Recipients returns the sessions that are owed commands, sorted.
+func (p Post) Recipients() []events.SessionID { return slices.Sorted(maps.Keys(p.letters)) }
+
+// For returns the commands to a session, in order, and the pool that they go to.
+func (p Post) For(to events.SessionID) (events.Pool, []events.Command) {
+	return p.pools[to], p.letters[to]
+}
+
 // Send stores the commands. It is safe to repeat.
 func (p Post) Send(ctx context.Context, store *stream.Store) error {
 	const atOnce = 16
 	var all errgroup.Group
 	all.SetLimit(atOnce)
-	for to, commands := range p.letters {
+	for _, to := range p.Recipients() {
+		pool, commands := p.For(to)
 		all.Go(func() error {
 			for _, cmd := range commands {
-				if err := store.Send(ctx, to, p.pools[to], cmd); err != nil {
+				if err := store.Send(ctx, to, pool, cmd); err != nil {
 					return err
 				}
 			}
