@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -67,6 +68,11 @@ func (a *Agent) child(s *projections.State, o order, step Launch, now time.Time)
 	if strings.TrimSpace(string(o.Prompt)) == "" {
 		return c, errors.New("the prompt is empty; say what the agent must do")
 	}
+	if s.Kind == events.KindWorkflow { // a tool's call has been judged already
+		if err := mayStart(s.Settings.Permissions, string(o.AgentType)); err != nil {
+			return c, err
+		}
+	}
 	if o.AgentType != "" {
 		if c.Settings, err = prompt.Child(Sources(s), string(o.AgentType)); err != nil {
 			return c, err
@@ -96,6 +102,19 @@ func (a *Agent) child(s *projections.State, o order, step Launch, now time.Time)
 		c.Worktree, err = a.kit.PlanWorktree(context.Background(), a.store.Namespace(), c.Child, string(s.Workspace))
 	}
 	return c, err
+}
+
+// mayStart holds a script's agent to the rules for the agent tool. A script cannot wait for an approval.
+func mayStart(rules events.Permissions, name string) error {
+	policy, err := guard.NewPolicy(events.Settings{Permissions: events.Permissions{Ask: rules.Ask, Deny: rules.Deny}}, guard.Place{})
+	if err != nil {
+		return err
+	}
+	arguments, _ := json.Marshal(agentArgs{Agent: name}) // it cannot fail
+	if verdict := policy.Decide(guard.Call{Tool: agentTool, Effect: events.EffectRead, Arguments: events.JSON(arguments)}); verdict.Action != guard.Allow {
+		return fmt.Errorf("the user's rule %s keeps a script from starting this agent; go on without it", verdict.Rule)
+	}
+	return nil
 }
 
 // nested finds the script of an order, and returns the start of its run.
