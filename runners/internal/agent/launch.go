@@ -58,6 +58,9 @@ func (a *Agent) child(s *projections.State, o order, step Launch, now time.Time)
 	if s.Portable != nil {
 		c.Portable = &events.Portable{Parent: s.Session, At: s.At()}
 	}
+	if c.Settings.Agent, err = prompt.Unnamed(s.Settings.Agent); err != nil {
+		return c, err
+	}
 	if o.Kind == events.KindWorkflow {
 		c.Workflow, err = nested(s, o, now)
 		if err == nil {

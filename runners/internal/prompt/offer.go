@@ -1,6 +1,10 @@
 package prompt
 
-import "github.com/spool-runtime/spool/events"
+import (
+	"encoding/json"
+
+	"github.com/spool-runtime/spool/events"
+)
 
 // These bound what the offers add to each request.
 const (
@@ -74,4 +78,17 @@ func Child(src Sources, name string) (events.Settings, error) {
 		return events.Settings{}, events.Invalidf("agent %s has an empty list of children, so it cannot start %.80q: go on without it", b.Root, name)
 	}
 	return events.Settings{}, events.Invalidf("agent %s has no child %.80q: use one of %s", b.Root, name, suggest(known))
+}
+
+// Unnamed returns what a general agent or a workflow has of its parent's
+// definition: only the list of children, since it would otherwise be a way around that.
+func Unnamed(parent events.Agent) (events.Agent, error) {
+	b, err := Decode(parent)
+	links := b.Agents[b.Root].Children
+	if err != nil || links == nil {
+		return events.Agent{}, err
+	}
+	b.Agents[b.Root] = Definition{Children: links}
+	whole, err := json.Marshal(b)
+	return events.Agent{Bundle: events.JSON(whole)}, err
 }
