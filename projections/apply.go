@@ -58,11 +58,13 @@ func (s *State) Apply(e events.Event) {
 		if call := s.call(data.Call); call != nil {
 			call.Phase, call.Rule = Running, data.Rule
 			call.Attempts++
+			s.Approval, s.Rejudge = nil, false
 		}
 	case events.ToolFinished:
 		s.received(e, data)
 	case events.ApprovalRequested:
 		s.Approval = &Approval{Session: e.Session, ApprovalRequested: data, Seq: e.Seq, Time: e.Time.UTC()}
+		s.Rejudge = false
 	case events.ApprovalDecided:
 		s.decided(e.Actor, data)
 	case events.HookStarted:
@@ -144,7 +146,7 @@ func (s *State) started(e events.Event, data events.SessionStarted) {
 	s.Claim, s.Owned, s.Takeovers = events.SessionClaimed{}, false, 0
 	s.Cancelling, s.Again, s.Request, s.Checkpoint, s.Rewind = false, false, Request{}, Open{}, nil
 	s.Usage, s.Cost, s.Unpriced = events.Usage{}, 0, false
-	s.Approval, s.Hooks = nil, Hooks{}
+	s.Approval, s.Rejudge, s.Hooks = nil, false, Hooks{}
 	s.Context.Asked, s.Context.Verified, s.Context.Missed = false, false, ""
 }
 
@@ -159,7 +161,7 @@ func (s *State) configure(settings events.Settings) {
 	}
 	// Other rules may need no approval. If they still do, it is asked for again.
 	if settings.Mode != s.Settings.Mode || !reflect.DeepEqual(settings.Permissions, s.Settings.Permissions) {
-		s.Approval = nil
+		s.Rejudge = s.Approval != nil
 		s.directAll(events.VerbUpdate)
 	} else if !reflect.DeepEqual(settings.Sandbox, s.Settings.Sandbox) {
 		s.directAll(events.VerbUpdate)
@@ -281,7 +283,7 @@ func (s *State) received(e events.Event, data events.ToolFinished) {
 	if call == nil {
 		return
 	}
-	call.Phase, s.Approval = Finished, nil
+	call.Phase, s.Approval, s.Rejudge = Finished, nil, false
 	s.concluded(data.Call)
 	if spent := data.Spend; spent != nil {
 		s.Usage, s.Cost, s.Unpriced = s.Usage.Plus(spent.Usage), s.Cost+spent.Cost, s.Unpriced || spent.Unpriced

@@ -28,6 +28,9 @@ type Hooks struct {
 // Waiting reports whether nothing in the session's tree can go on without an answer.
 func (s *State) Waiting() bool { return s.quiet() && len(s.Approvals()) > 0 }
 
+// blocked reports whether the session's own call waits for an answer.
+func (s *State) blocked() bool { return s.Approval != nil && !s.Rejudge }
+
 // Approvals returns those that are open, in the session or below it.
 func (s *State) Approvals() (open []Approval) {
 	if s.Cancelling {
@@ -65,7 +68,7 @@ func (s *State) decided(actor events.Actor, data events.ApprovalDecided) {
 	if call := s.call(s.Approval.Call); call != nil {
 		call.Answer = data
 	}
-	s.Approval = nil
+	s.Approval, s.Rejudge = nil, false
 }
 
 func (s *State) hooked(data events.HookFinished) {

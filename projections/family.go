@@ -96,7 +96,7 @@ func (s *State) quiet() bool {
 	if s.Cancelling || slices.ContainsFunc(s.Outbox, func(m Mail) bool { return m.Verb != events.VerbReport }) {
 		return false
 	}
-	return s.Approval != nil || s.Family.Suspended && !slices.ContainsFunc(s.Family.Children, func(c Child) bool {
+	return s.blocked() || s.Family.Suspended && !slices.ContainsFunc(s.Family.Children, func(c Child) bool {
 		return !c.Ended() && (!c.Current() || c.Report.Status != events.StatusWaiting)
 	})
 }

@@ -62,7 +62,9 @@ type State struct {
 
 	// Approval is the question that the run waits for, if any.
 	Approval *Approval
-	Hooks    Hooks
+	// Rejudge says that the rules have changed since it was asked. Until they have been applied, it still takes an answer.
+	Rejudge bool
+	Hooks   Hooks
 
 	// Bound says that the workspace's starting point is recorded.
 	Bound      bool
@@ -178,7 +180,7 @@ func (s *State) Active() bool {
 	if s.Kind == events.KindSource {
 		return s.Source.busy()
 	}
-	if s.Family.Suspended || s.Approval != nil && !s.Cancelling {
+	if s.Family.Suspended || s.blocked() && !s.Cancelling {
 		return false
 	}
 	return s.Running() || s.Context.Asked || s.Request.Open || s.Rewind != nil || s.Hooks.Open != nil

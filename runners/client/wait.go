@@ -161,7 +161,7 @@ func (w *waiter) commit(state *projections.State) error {
 
 // offer shows the observer the approvals that are new. It ends the wait if the run needs an answer that is not coming.
 func (w *waiter) offer(state *projections.State) error {
-	if !w.begun {
+	if !w.begun || state.Rejudge {
 		return nil
 	}
 	for _, open := range state.Approvals() {
