@@ -29,9 +29,9 @@ func (s *State) direct(c *Child, m Mail) {
 
 func (s *State) directAll(verb events.Verb) {
 	for i := range s.Family.Children {
-		if c := &s.Family.Children[i]; !c.Ended() && !c.Stopped {
-			if c.Stopped = verb == events.VerbCancel; c.Stopped {
-				c.Approvals = nil
+		if c := &s.Family.Children[i]; !c.Ended() && (!c.Stopped || verb != events.VerbCancel) {
+			if verb == events.VerbCancel {
+				c.Stopped, c.Approvals = true, nil
 			}
 			s.direct(c, Mail{Verb: verb})
 		}
