@@ -184,6 +184,10 @@ func (s *State) reported(e events.Event, data events.ChildReported) {
 		}
 		return
 	}
+	// A user's prompt that crossed the cancel has begun another run, which nobody would answer or grant anything.
+	if c.Stopped && c.Current() && (data.Starved || len(questions) > 0) {
+		s.direct(c, Mail{Verb: events.VerbCancel})
+	}
 	// A report that crossed an answer still has its question. The child reports again once it has heard.
 	if !c.Current() || c.Stopped {
 		return
