@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,7 @@ func (s *Session) Decide(ctx context.Context, answer Answer, opts Options) (even
 	if !state.Awaits(answer.ID) {
 		return "", s.NotAwaited(ctx, answer.ID)
 	}
+	opts.Pool = cmp.Or(opts.Pool, state.Pool)
 	return s.command(ctx, events.Command{Verb: events.VerbDecide, Answer: &answer.ApprovalDecided}, opts)
 }
 

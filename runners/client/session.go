@@ -35,7 +35,8 @@ type Options struct {
 	// Roots are a new session's global instruction roots, also absolute.
 	Roots []events.Text
 	// Pool is where the command goes. The default is the pool in which the
-	// session started, or [events.DefaultPool] for a new one.
+	// session started, or [events.DefaultPool] for a new one. An answer
+	// or a cancel goes to the pool that has the session now.
 	Pool events.Pool
 	// Portable gives a new session a workspace that lives in the log.
 	Portable *events.Portable
@@ -68,6 +69,12 @@ func (s *Session) Resume(ctx context.Context, opts Options) (events.CommandID, e
 
 // Cancel stops the current run, if there is one.
 func (s *Session) Cancel(ctx context.Context, opts Options) (events.CommandID, error) {
+	if opts.Pool == "" {
+		// A log that cannot be read is no reason to refuse a cancel.
+		if state, err := s.State(ctx); err == nil {
+			opts.Pool = state.Pool
+		}
+	}
 	return s.command(ctx, events.Command{Verb: events.VerbCancel}, opts)
 }
 
