@@ -39,10 +39,22 @@ func (rt *Runtime) Decide(ctx context.Context, id events.SessionID, answer clien
 		case e.Type() == events.TypeApprovalIgnored:
 			return session.NotAwaited(ctx, answer.ID)
 		default:
-			return nil
+			return rt.settleAbove(ctx, id)
 		}
 	}
 	return context.Cause(ctx)
+}
+
+// settleAbove passes a child's news up to the root, which would otherwise go on showing a question that has its answer.
+func (rt *Runtime) settleAbove(ctx context.Context, id events.SessionID) error {
+	origin, err := rt.Session(id).Origin(ctx)
+	if err != nil || origin.Parent == "" {
+		return err
+	}
+	if err := rt.Settle(ctx, origin.Parent); err != nil {
+		return err
+	}
+	return rt.settleAbove(ctx, origin.Parent)
 }
 
 // ask puts an approval to the task's asker, and reports whether it has been
