@@ -17,7 +17,10 @@ import (
 	"github.com/spool-runtime/spool/sandbox"
 )
 
-const shellTool = "shell"
+const (
+	shellTool   = "shell"
+	serversFile = ".mcp.json"
+)
 
 // Guard is what a session's settings and files come to on this runner.
 type Guard struct {
@@ -102,7 +105,7 @@ func Servers(s *projections.State) (servers []mcp.Server, warnings []events.Text
 	for _, root := range s.Roots {
 		files = append(files, filepath.Join(string(root), "mcp.json"))
 	}
-	if own := filepath.Join(string(s.Workspace), ".mcp.json"); s.Workspace != "" && s.Settings.Permissions.Trusted {
+	if own := filepath.Join(string(s.Workspace), serversFile); s.Workspace != "" && s.Settings.Permissions.Trusted {
 		files = append(files, own)
 	} else if _, err := os.Stat(own); s.Workspace != "" && err == nil {
 		warnings = append(warnings, events.Text(own+" is ignored, because this directory is not trusted: run `spool trust`, or pass --trust"))

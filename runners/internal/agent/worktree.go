@@ -1,8 +1,12 @@
 package agent
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -39,6 +43,10 @@ func (a *Agent) openWorktree(s *projections.State) effect {
 			}
 			return nil
 		}
+		if after.Settings.Permissions.Trusted && !sameServers(planned) {
+			a.fault = new(trouble(events.CodeWorktree, "the committed %s is not the one in %s, which is the one that is trusted: commit that, or restore it", serversFile, planned.Source))
+			return []events.Payload{events.WorktreeCreated{}}
+		}
 		if a.equip(after); fresh && after.Settings.Setup != "" && a.obstacle == nil {
 			if err := setUp(ctx, a.shell, string(after.Settings.Setup)); ctx.Err() != nil {
 				return nil
@@ -48,6 +56,16 @@ func (a *Agent) openWorktree(s *projections.State) effect {
 		}
 		return []events.Payload{events.WorktreeCreated{}}
 	}
+}
+
+// sameServers reports whether a worktree has no MCP servers but those of its source. A command can commit a file that it cannot write.
+func sameServers(w events.Worktree) bool {
+	committed, err := os.ReadFile(filepath.Join(string(w.Workspace), serversFile))
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	trusted, err := os.ReadFile(filepath.Join(string(w.Source), serversFile))
+	return err == nil && bytes.Equal(committed, trusted)
 }
 
 func setUp(ctx context.Context, shell *sandbox.Shell, command string) error {
