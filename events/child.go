@@ -90,6 +90,8 @@ type ParentDirected struct {
 	Allowance Allowance `json:"allowance,omitempty,omitzero"`
 	// Pool serves the parent, and from here on the child.
 	Pool Pool `json:"pool"`
+	// Resumed says that a session above was resumed, so the child passes this on to its own.
+	Resumed bool `json:"resumed,omitempty"`
 }
 
 // Question is an open approval of a session in the tree.

@@ -148,6 +148,10 @@ func (s *State) directed(data events.ParentDirected) {
 	}
 	if f.Last == nil {
 		f.Allowance = data.Allowance
+		if data.Resumed {
+			s.Pool = data.Pool
+			s.rouse()
+		}
 		s.move(data.Pool)
 	} else if data.Pool != f.Pool { // the report may lie in a pool that nobody serves any more
 		s.Outbox = append(s.Outbox, Mail{Seq: s.Seq, To: f.Lineage.Parent, Verb: events.VerbReport})

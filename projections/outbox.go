@@ -20,6 +20,8 @@ type Mail struct {
 	// Answer and Actor are those of a decide.
 	Answer *events.ApprovalDecided
 	Actor  events.Actor
+	// Resumed is as in [events.ParentDirected].
+	Resumed bool
 }
 
 func (s *State) direct(c *Child, m Mail) {
@@ -34,6 +36,15 @@ func (s *State) directAll(verb events.Verb) {
 				c.Stopped, c.Approvals = true, nil
 			}
 			s.direct(c, Mail{Verb: verb})
+		}
+	}
+}
+
+// rouse brings the whole tree into the session's pool, since a child that was run by itself has left that.
+func (s *State) rouse() {
+	for i := range s.Family.Children {
+		if c := &s.Family.Children[i]; !c.Ended() {
+			s.direct(c, Mail{Verb: events.VerbUpdate, Resumed: true})
 		}
 	}
 }

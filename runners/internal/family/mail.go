@@ -38,7 +38,7 @@ func Write(s *projections.State) Post {
 			continue
 		default:
 			cmd.ID, post.pools[m.To] = events.CommandID(fmt.Sprint("parent-", m.Seq)), s.Pool
-			cmd.Direction = &events.ParentDirected{Seq: m.Seq, Allowance: c.Allowance, Pool: s.Pool}
+			cmd.Direction = &events.ParentDirected{Seq: m.Seq, Allowance: c.Allowance, Pool: s.Pool, Resumed: m.Resumed}
 			settings := guard.Narrow(s.Settings, s.Kind, c.Kind, c.Settings)
 			if c.Worktree != nil {
 				settings = guard.Apart(settings, string(c.Worktree.Source))
