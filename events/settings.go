@@ -134,6 +134,11 @@ func (s Settings) IsZero() bool { return isZero(s) }
 // Equal reports whether two settings are the same.
 func (s Settings) Equal(other Settings) bool { return reflect.DeepEqual(s, other) }
 
+// Rights returns the fields whose changes a parent passes on to its running children.
+func (s Settings) Rights() Settings {
+	return Settings{Mode: s.Mode, Tools: s.Tools, Permissions: s.Permissions, Sandbox: s.Sandbox, Web: s.Web, Hooks: s.Hooks, Secrets: s.Secrets}
+}
+
 // Known returns the profile of the current model, which is empty if nothing is known of it.
 func (s Settings) Known() Profile {
 	if s.Profile.Model != s.Model {

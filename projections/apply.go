@@ -162,8 +162,8 @@ func (s *State) configure(settings events.Settings) {
 	// Other rules may need no approval. If they still do, it is asked for again.
 	if settings.Mode != s.Settings.Mode || !reflect.DeepEqual(settings.Permissions, s.Settings.Permissions) {
 		s.Rejudge = s.Approval != nil
-		s.directAll(events.VerbUpdate)
-	} else if !reflect.DeepEqual(settings.Sandbox, s.Settings.Sandbox) {
+	}
+	if !settings.Rights().Equal(s.Settings.Rights()) {
 		s.directAll(events.VerbUpdate)
 	}
 	if settings.System != s.Settings.System {

@@ -46,7 +46,7 @@ func Write(s *projections.State) Post {
 			if m.Verb == events.VerbSend {
 				start(&cmd, s, c, settings)
 			} else if m.Verb == events.VerbUpdate {
-				cmd.Settings = events.Settings{Mode: settings.Mode, Permissions: settings.Permissions, Sandbox: settings.Sandbox, Web: settings.Web}
+				cmd.Settings = settings.Rights()
 			}
 		}
 		post.letters[m.To] = append(post.letters[m.To], cmd)
