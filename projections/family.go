@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"math"
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
@@ -147,16 +148,32 @@ func (s *State) directed(data events.ParentDirected) {
 		return
 	}
 	if f.Last == nil {
-		f.Allowance = data.Allowance
-		if data.Resumed {
-			s.Pool = data.Pool
+		changed := s.revoke(f.Allowance, data.Allowance) || data.Pool != s.Pool
+		if f.Allowance, s.Pool = data.Allowance, data.Pool; data.Resumed {
 			s.rouse()
+		} else if changed {
+			s.directAll(events.VerbUpdate)
 		}
-		s.move(data.Pool)
 	} else if data.Pool != f.Pool { // the report may lie in a pool that nobody serves any more
 		s.Outbox = append(s.Outbox, Mail{Seq: s.Seq, To: f.Lineage.Parent, Verb: events.VerbReport})
 	}
 	f.Heard, f.Pool = data.Seq, data.Pool
+}
+
+// revoke reports whether a bound has been lowered. If so it takes back what children
+// have left of their allowances, so that each must ask again before it spends more.
+func (s *State) revoke(was, is events.Allowance) bool {
+	tokens, usd := 0 < is.Tokens && is.Tokens < was.Tokens, 0 < is.USD && is.USD < was.USD
+	for i := range s.Family.Children {
+		c := &s.Family.Children[i]
+		if tokens { // zero would be no bound
+			c.Allowance.Tokens = min(c.Allowance.Tokens, max(c.Report.Spend.Tokens(), 1))
+		}
+		if usd {
+			c.Allowance.USD = min(c.Allowance.USD, max(c.Report.Spend.Cost, math.SmallestNonzeroFloat64))
+		}
+	}
+	return tokens || usd
 }
 
 func (s *State) delegated(data events.ChildStarted) {
