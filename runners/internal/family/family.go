@@ -26,7 +26,8 @@ func purse(s *projections.State, but events.SessionID) guard.Purse {
 		return p
 	}
 	for _, c := range s.Family.Children {
-		if !c.Ended() && c.Child != but {
+		// One that has run out of tokens cannot spend its dollars, nor the other way round.
+		if !c.Ended() && c.Child != but && (!c.Report.Starved || !c.Current()) {
 			p.Promise(c.Allowance, c.Report.Spend)
 		}
 	}
