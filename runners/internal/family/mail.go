@@ -43,10 +43,12 @@ func Write(s *projections.State) Post {
 			if c.Worktree != nil {
 				settings = guard.Apart(settings, string(c.Worktree.Source))
 			}
-			if m.Verb == events.VerbSend {
+			switch m.Verb {
+			case events.VerbSend:
 				start(&cmd, s, c, settings)
-			} else if m.Verb == events.VerbUpdate {
+			case events.VerbUpdate:
 				cmd.Settings = settings.Rights()
+			default:
 			}
 		}
 		post.letters[m.To] = append(post.letters[m.To], cmd)
