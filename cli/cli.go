@@ -124,10 +124,10 @@ func (a *app) root() *cobra.Command {
 func takes(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least {
-			return events.Invalidf("an argument is missing: the usage is `spool %s`", cmd.Use)
+			return events.Invalidf("an argument is missing: the usage is `%s %s`", cmd.Parent().CommandPath(), cmd.Use)
 		}
 		if most >= 0 && len(args) > most {
-			return events.Invalidf("%.80q is one argument too many: the usage is `spool %s`", args[most], cmd.Use)
+			return events.Invalidf("%.80q is one argument too many: the usage is `%s %s`", args[most], cmd.Parent().CommandPath(), cmd.Use)
 		}
 		return nil
 	}

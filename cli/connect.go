@@ -21,7 +21,10 @@ import (
 	"github.com/spool-runtime/spool/runners/tools"
 )
 
-const reconnectWait = 50 * time.Millisecond
+const (
+	reconnectWait  = 50 * time.Millisecond
+	connectTimeout = 5 * time.Second
+)
 
 // action is the body of a command that needs the store.
 type action func(ctx context.Context, rt *runners.Runtime, args []string) error
@@ -92,7 +95,7 @@ func connect(c config.NATS, logger *slog.Logger) (conn *nats.Conn, used natscont
 		return nil, used, events.Invalidf("cannot use the NATS credentials: %v", err)
 	}
 	opts = append(opts,
-		nats.Name("spool"), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(reconnectWait, reconnectWait),
+		nats.Name("spool"), nats.Timeout(connectTimeout), nats.MaxReconnects(-1), nats.ReconnectWait(reconnectWait), nats.ReconnectJitter(reconnectWait, reconnectWait),
 		nats.ReconnectBufSize(-1), nats.PingInterval(2*time.Second), nats.MaxPingsOutstanding(3),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			logger.Warn("NATS reports an error", "error", err)

@@ -198,7 +198,7 @@ func (s *State) begin() {
 func (s *State) resumed() {
 	// Somebody has asked, so this is not a session that keeps killing its runners unattended.
 	s.Takeovers = 0
-	s.Again = s.Cancelling
+	s.Again = s.Cancelling && s.Kind != events.KindWorkflow
 	s.rouse()
 	if s.resumable() {
 		s.begin()

@@ -21,7 +21,7 @@ type Family struct {
 
 	// Children holds those whose call has no result yet, in the order started.
 	Children []Child
-	// Spent is the spend of the others. Started counts the agents of this run.
+	// Spent is the spend of the others. Started counts the agents of this run and, for an agent, its workflows.
 	Spent   events.Spend
 	Started int
 	// Changers lists the children that have ended since children.adopted, and that changed files.
@@ -180,7 +180,7 @@ func (s *State) delegated(data events.ChildStarted) {
 	f := &s.Family
 	f.Children = append(f.Children, Child{ChildStarted: data})
 	s.direct(&f.Children[len(f.Children)-1], Mail{Verb: events.VerbSend})
-	if data.Kind == events.KindAgent {
+	if data.Kind == events.KindAgent || s.Kind == events.KindAgent {
 		f.Started++
 	}
 	if s.Kind == events.KindWorkflow {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/client"
@@ -79,6 +80,10 @@ func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment,
 	host := s.Placement.Host
 	if opts.Workspace != "" {
 		host = rt.host
+		if workspace != "" && opts.Workspace != string(workspace) {
+			apart := guard.Apart(s.Settings.With(change), string(workspace))
+			change.Permissions.Deny = apart.Permissions.Deny
+		}
 	}
 	list := []events.Payload{events.SessionStarted{
 		Host: host, Labels: task.Labels, Sharing: events.Isolated,

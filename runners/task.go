@@ -99,7 +99,11 @@ func (rt *Runtime) place(ctx context.Context, task Task, opts *client.Options) (
 	if err := cmp.Or(events.ValidateLabels(task.Labels), rt.kit.Shareable(opts.Settings)); err != nil {
 		return err
 	}
-	switch kind := opts.Settings.Workspace; {
+	kind := opts.Settings.Workspace
+	if opts.Workspace != "" && (kind == events.WorkspaceWorktree || kind == events.WorkspacePortable) {
+		opts.Settings = guard.Apart(opts.Settings, opts.Workspace)
+	}
+	switch {
 	case task.from != nil:
 		opts.Portable = task.from
 	case task.Repo != events.Repo{}:
@@ -109,7 +113,6 @@ func (rt *Runtime) place(ctx context.Context, task Task, opts *client.Options) (
 	case kind == events.WorkspaceWorktree:
 		opts.Host = rt.host
 		opts.Worktree, err = rt.kit.PlanWorktree(ctx, rt.store.Namespace(), task.Session, opts.Workspace)
-		opts.Settings = guard.Apart(opts.Settings, opts.Workspace)
 	case opts.Workspace != "":
 		opts.Host = rt.host
 	}

@@ -160,7 +160,7 @@ func (rt *Runtime) inherit(ctx context.Context, w *Workflow, task *Task) (events
 	}
 	// What the reused agents did is in the old workspace, be that a worktree or not.
 	if old.Settings.Workspace = ""; old.Worktree != nil && old.Lease == projections.LeaseNone {
-		old.Workspace, old.Settings.Workspace = events.Text(old.Worktree.Source), events.WorkspaceWorktree
+		old.Workspace, old.Settings.Workspace = old.Worktree.Source, events.WorkspaceWorktree
 	}
 	task.Dir, task.Settings = cmp.Or(task.Dir, string(old.Workspace)), old.Settings.With(task.Settings)
 	if task.Roots == nil {

@@ -111,4 +111,9 @@ func readReceipts(db *pebble.DB, id events.SessionID) ([]projections.Receipt, er
 }
 
 // inUTC undoes the decoder, which gives local times.
-func inUTC(s *projections.Summary) { s.Created, s.Updated = s.Created.UTC(), s.Updated.UTC() }
+func inUTC(s *projections.Summary) {
+	s.Created, s.Updated = s.Created.UTC(), s.Updated.UTC()
+	for i := range s.Approvals {
+		s.Approvals[i].Time = s.Approvals[i].Time.UTC()
+	}
+}

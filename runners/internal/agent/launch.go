@@ -76,6 +76,10 @@ func (a *Agent) child(s *projections.State, o order, step Launch, now time.Time)
 			return c, err
 		}
 	}
+	// The user has chosen the outermost script. Any other comes from the project or from a model.
+	if own := s.Settings.Model.Provider(); o.Model != "" && own != "" && o.Model.Provider() != own && s.Family.Lineage.Parent != "" && !s.Settings.Permissions.Trusted {
+		return c, errors.New("in a directory that is not trusted, this script cannot change the provider; the user can run `spool trust`")
+	}
 	if o.AgentType != "" {
 		if c.Settings, err = prompt.Child(Sources(s), string(o.AgentType)); err != nil {
 			return c, err

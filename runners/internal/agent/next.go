@@ -84,12 +84,14 @@ type (
 	Advance struct{}
 	// Answer ends the run if its last reply fits the schema, and otherwise asks again.
 	Answer struct{}
-	// OpenWorktree makes the session's worktree, and CloseWorktree removes it if it is unchanged.
-	OpenWorktree  struct{}
+	// OpenWorktree makes the session's worktree.
+	OpenWorktree struct{}
+	// CloseWorktree removes it if it is unchanged.
 	CloseWorktree struct{}
-	// Clone stores a repository as the base of a portable workspace, and Copy writes that workspace out on this runner.
+	// Clone stores a repository as the base of a portable workspace.
 	Clone struct{}
-	Copy  struct{}
+	// Copy writes a portable workspace out on this runner.
+	Copy struct{}
 	// Discard ends a checkpoint whose copy of a portable workspace was lost with its runner.
 	Discard struct{}
 )

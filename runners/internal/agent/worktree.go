@@ -48,9 +48,9 @@ func (a *Agent) openWorktree(s *projections.State) effect {
 			return []events.Payload{events.WorktreeCreated{}}
 		}
 		if a.equip(after); fresh && after.Settings.Setup != "" && a.obstacle == nil {
-			if err := setUp(ctx, a.shell, string(after.Settings.Setup)); ctx.Err() != nil {
+			if err := setUp(ctx, a.shell, string(after.Settings.Setup)); errors.Is(context.Cause(ctx), ErrHandOver) {
 				return nil
-			} else if err != nil {
+			} else if err != nil && ctx.Err() == nil {
 				a.fault = new(trouble(events.CodeWorktree, "the agent's setup command failed: %v", err))
 			}
 		}

@@ -55,7 +55,7 @@ func (d *draft) obey(letter stream.Letter) {
 			d.record(events.RewindRefused{Command: cmd.ID, Error: *refusal})
 		}
 	case events.VerbSend:
-		add(events.UserMessage{Text: cmd.Text})
+		add(events.UserMessage{Text: events.Text(d.of.kit.RedactorOf(d.state).Text(string(cmd.Text)))})
 	case events.VerbResume:
 		add(events.SessionResumed{})
 	case events.VerbCompact:

@@ -15,6 +15,9 @@ import (
 // bounds the delay after a lost ping, and how long a fenced owner's call lives on.
 const lookEvery = time.Second
 
+// looksPerSecond bounds those reads among the sessions that only wait for a model, where a late one costs no more than a request.
+const looksPerSecond = 200
+
 var errFenced = errors.New("another runner has taken the session")
 
 // owner holds one claim.
@@ -132,12 +135,15 @@ func (o *owner) perform(ctx context.Context, plan agent.Plan) ([]events.Payload,
 	if plan.Brief {
 		knocked = nil
 	}
-	for {
+	for looks := 0; ; {
 		select {
 		case facts := <-done:
 			return facts, nil
 		case <-knocked:
 		case <-o.look.C:
+			if looks++; plan.Moot != nil && looks%(1+o.tally.sessions()/looksPerSecond) != 0 {
+				continue
+			}
 		}
 		if err := o.listen(ctx); err != nil && !errors.Is(err, stream.ErrUnavailable) {
 			stop(err)

@@ -36,6 +36,11 @@ func (t *tally) count(change func(*Stats)) {
 	change(&t.stats)
 }
 
+func (t *tally) sessions() (n int) {
+	t.count(func(s *Stats) { n = s.Sessions })
+	return n
+}
+
 func (s *Stats) committed(list []events.Event, cost float64) {
 	s.Commits++
 	s.Spend.Cost += max(cost, 0) // a fork starts from none
