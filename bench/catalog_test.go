@@ -41,6 +41,12 @@ func writeFeed(file string, records, words int) int64 {
 	return must(out.Stat()).Size()
 }
 
+func ownCPU() time.Duration {
+	var usage syscall.Rusage
+	must(0, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkCatalog times `spool source pull` and the first `spool catalog search`, which indexes, and
 // takes the larger peak of the two processes, server included. A search is then timed as catalog_search
 // makes it: it checks the log, opens the directory and closes it. Its words are the two commonest, a middling one and an id.
@@ -90,13 +96,15 @@ func BenchmarkCatalog(b *testing.B) {
 			if n := must(index.Update(ctx)); n != size.records {
 				b.Fatalf("the catalog has %d records", n)
 			}
-			for i := range 101 {
+			before := ownCPU()
+			for i := range 201 {
 				start := time.Now()
-				hits := must(index.Search(ctx, "all", fmt.Sprintf("word0 word1 word%s ADV-%d", strconv.FormatInt(int64(100+i), 36), 97*i), 10))
+				hits := must(index.Search(ctx, "all", fmt.Sprintf("word0 word1 word%s ADV-%d", strconv.FormatInt(int64(100+i), 36), 47*i), 10))
 				if searches = append(searches, time.Since(start)); len(hits) != 10 {
 					b.Fatalf("found %d records", len(hits))
 				}
 			}
+			b.ReportMetric((ownCPU()-before).Seconds()*1000/float64(len(searches)), "cpu-ms/search")
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(bytes)/(1<<20), "MiB/feed")
 			b.ReportMetric(median(ingests), "ms/ingest")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/projections/roster"
@@ -85,12 +86,24 @@ func (rt *Runtime) AddSource(ctx context.Context, manifest events.Manifest, opts
 	}
 	id, err := roster.Session(ctx, rt.store, manifest.Key)
 	if err == nil {
-		err = roster.Set(ctx, rt.store, id, manifest.Index)
+		err = rt.enter(ctx, id, manifest.Index)
 	}
 	if err == nil {
 		_, err = rt.Session(id).Direct(ctx, order, client.Options{Pool: order.Declare.Pool, Settings: opts.Settings})
 	}
 	return rt.Session(id), err
+}
+
+// enter changes the list of sources ahead of the source's runner. A client that may only send commands leaves it to that.
+func (rt *Runtime) enter(ctx context.Context, id events.SessionID, index string) error {
+	if rt.store.Permit(ctx, stream.WriteLogs) == nil {
+		return roster.Set(ctx, rt.store, id, index)
+	}
+	list, err := roster.Load(ctx, rt.store)
+	if err == nil {
+		_, err = list.With(id, index)
+	}
+	return err
 }
 
 // Sources lists the namespace's sources by key.
@@ -154,7 +167,7 @@ func (rt *Runtime) RequestPull(ctx context.Context, key string, settings events.
 func (rt *Runtime) RemoveSource(ctx context.Context, key string, here bool) (events.SessionID, error) {
 	status, err := rt.direct(ctx, key, events.SourceCommand{Remove: true}, events.Settings{}, here)
 	if err == nil && !here {
-		err = roster.Set(ctx, rt.store, status.Session, "")
+		err = rt.enter(ctx, status.Session, "")
 	}
 	return status.Session, err
 }
@@ -175,6 +188,9 @@ func (rt *Runtime) direct(ctx context.Context, key string, order events.SourceCo
 	}
 	opts := client.Options{Pool: src.Pool, Settings: settings}
 	if here {
+		if err := rt.store.Permit(ctx, stream.WriteLogs); err != nil {
+			return SourceStatus{}, err
+		}
 		opts.Pool = id.OwnPool()
 	}
 	command, err := rt.Session(id).Direct(ctx, order, opts)

@@ -256,7 +256,7 @@ func TestDowntimeBringsOneCatchUpPull(t *testing.T) {
 	equal(t, "wait after the catch-up", log[0].Data.(events.SourceScheduled).At.Sub(log[0].Time), time.Second)
 }
 
-func TestAReplacedTimerAndAnOlderInbox(t *testing.T) {
+func TestTimersInAnOlderInbox(t *testing.T) {
 	w := newFeedWorld(t, turns())
 	config := w.inbox().CachedInfo().Config
 	config.AllowMsgSchedules, config.AllowRollup, config.Discard, config.Subjects = false, false, jetstream.DiscardNew, []string{"spool.in.>", "spool.cancel.>"}
@@ -266,7 +266,10 @@ func TestAReplacedTimerAndAnOlderInbox(t *testing.T) {
 	w.user = w.start(w.data)
 	id := w.add()
 	w.pull()
+	must(0, w.inbox().Purge(w.ctx))
 	w.user.serve(runners.ServeOptions{})
+	w.add()
+	w.eventually("the lost timer to be set again", func() bool { return w.timers() == 1 })
 	tick := events.Command{ID: "tick-1-1", Verb: events.VerbSource, Actor: id.Actor(), Source: &events.SourceCommand{Pull: &events.SourceRequested{Tick: true}}}
 	must(0, w.user.Store().SetTimer(w.ctx, id, events.DefaultPool, tick, time.Now().Add(-time.Hour)))
 	must(w.user.Session(id).Cancel(w.ctx, client.Options{}))
@@ -339,9 +342,13 @@ func TestTheCatalogFollowsTheLog(t *testing.T) {
 func TestALongLivedSourceIsReadFromASnapshot(t *testing.T) {
 	w := newFeedWorld(t, turns())
 	id := w.add()
-	for range 33 {
-		w.pull()
-	}
+	w.pull()
+	log := must(w.user.Store().Log(id))
+	must(0, log.SeekEnd(w.ctx))
+	past := events.Event{Time: time.Now(), Actor: "user:test", Data: events.SourcePulled{Through: log.Head().Seq, Outcome: events.PullUnchanged}}
+	must(0, log.Append(w.ctx, "earlier", 1, slices.Repeat([]events.Event{past}, 30)))
+	w.pull()
+	w.pull()
 	newest, _, err := must(w.user.Store().Log(id)).Get(w.ctx, stream.Live)
 	equal(t, "has a snapshot", must(newest, err).SnapshotHint > 0, true)
 	equal(t, "bodies sent", w.bodies.Load(), 1)

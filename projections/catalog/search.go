@@ -1,11 +1,13 @@
 package catalog
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
-	"iter"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -19,7 +21,7 @@ const MaxHits = 1000
 // The usual parameters of BM25.
 const k1, b = 1.2, 0.75
 
-// part is what a search has read of one segment.
+// part is what a search has read of one segment: its rows, less the numbers that they start with.
 type part struct {
 	segment
 	of      *source
@@ -27,81 +29,88 @@ type part struct {
 	rows    map[string][]byte
 }
 
-func (p *part) records() int { return len(p.lengths) / 2 }
-
-func (p *part) length(n int) float64 { return float64(binary.LittleEndian.Uint16(p.lengths[2*n:])) }
-
-// having yields the records that have a word, and how often.
-func (p *part) having(word string) iter.Seq2[int, float64] {
-	return func(yield func(int, float64) bool) {
-		n := 0
-		for row := p.rows[word]; len(row) > 0; {
-			step, size := binary.Uvarint(row)
-			count, more := binary.Uvarint(row[size:])
-			if n, row = n+int(step), row[size+more:]; !yield(n, float64(count)) {
-				return
-			}
-		}
-	}
-}
-
 // corpus is an index, as far as the words of one query go.
 type corpus struct {
 	parts          []*part
 	records, words float64
 	holders        map[string]float64
+	// damping is BM25's term for each code of a length.
+	damping [len(lengthCodes)]float32
 }
 
-func (c *corpus) read(db *pebble.DB, src *source, seg segment, q query) (err error) {
-	p := &part{segment: seg, of: src, rows: map[string][]byte{}}
-	if p.lengths, err = get(db, seg.lengthsKey()); err != nil {
-		return err
-	} else if p.lengths == nil {
-		return spoilt(errors.New("some records are missing"))
+func readCorpus(db *pebble.DB, sources []source, q query) (*corpus, error) {
+	c := &corpus{holders: map[string]float64{}}
+	for i := range sources {
+		for _, name := range sources[i].Holding.Blobs {
+			c.parts = append(c.parts, &part{segment: segmentOf(name), of: &sources[i], rows: map[string][]byte{}})
+		}
 	}
-	c.parts, c.records = append(c.parts, p), c.records+float64(p.records())
-	for n := range p.records() {
-		c.words += p.length(n)
+	rows, err := db.NewIter(nil)
+	if err != nil {
+		return nil, spoilt(err)
 	}
-	for _, word := range slices.Concat(q...) {
-		if _, done := p.rows[word]; done {
+	read := func(key []byte) (count float64, rest []byte) {
+		if err != nil {
+			return 0, nil
+		}
+		if found := rows.SeekGE(key); !found || !bytes.Equal(rows.Key(), key) {
+			err = rows.Error() // the next seek would clear it
+			return 0, nil
+		}
+		return float64(binary.LittleEndian.Uint32(rows.Value())), slices.Clone(rows.Value()[countSize:])
+	}
+	// In the order of the keys, so that each table is opened once.
+	words := slices.Compact(slices.Sorted(slices.Values(slices.Concat(q...))))
+	for _, p := range slices.SortedFunc(slices.Values(c.parts), func(a, b *part) int { return cmp.Compare(a.segment, b.segment) }) {
+		var count float64
+		if count, p.lengths = read(p.lengthsKey()); p.lengths == nil && err == nil {
+			err = errors.New("some records are missing")
+		}
+		c.words, c.records = c.words+count, c.records+float64(len(p.lengths))
+		for _, word := range words {
+			count, p.rows[word] = read(p.wordKey(word))
+			c.holders[word] += count
+		}
+	}
+	for code, length := range lengthCodes {
+		c.damping[code] = float32(k1 * (1 - b + b*float64(length)*c.records/max(c.words, 1)))
+	}
+	return c, spoilt(errors.Join(err, rows.Close()))
+}
+
+// each calls fn with the records of a part that have a word, and with what that adds to their scores.
+func (c *corpus) each(p *part, word string, fn func(n int, gain float32)) {
+	weight := float32((k1 + 1) * math.Log(1+(c.records-c.holders[word]+0.5)/(c.holders[word]+0.5)))
+	n := 0
+	for row := p.rows[word]; len(row) > 1; {
+		step, size := uint64(row[0]), 1
+		if step >= 0x80 { // the words that cost time have small steps
+			step, size = binary.Uvarint(row)
+		}
+		count := float32(row[size])
+		n, row = n+int(step), row[size+1:]
+		fn(n, weight*count/(count+c.damping[p.lengths[n]]))
+	}
+}
+
+// score adds up the scores of a part's records.
+func (c *corpus) score(p *part, q query, scores []float32) {
+	for _, term := range q {
+		if len(term) == 1 {
+			c.each(p, term[0], func(n int, gain float32) { scores[n] += gain })
 			continue
 		}
-		if p.rows[word], err = get(db, seg.wordKey(word)); err != nil {
-			return err
+		if slices.ContainsFunc(term, func(word string) bool { return p.rows[word] == nil }) {
+			continue
 		}
-		holders := 0
-		for range p.having(word) {
-			holders++
-		}
-		c.holders[word] += float64(holders)
-	}
-	return nil
-}
-
-// tally is a record's score so far, and that of the term in hand with the number of its words that were found.
-type tally struct {
-	score, term float64
-	found       int
-}
-
-// score fills in a tally for each record of a part.
-func (c *corpus) score(p *part, q query, all []tally) {
-	average := c.words / c.records
-	for _, term := range q {
+		found, sums := make([]uint8, len(scores)), make([]float32, len(scores))
 		for _, word := range term {
-			rarity := math.Log(1 + (c.records-c.holders[word]+0.5)/(c.holders[word]+0.5))
-			for n, count := range p.having(word) {
-				all[n].term += rarity * count * (k1 + 1) / (count + k1*(1-b+b*p.length(n)/average))
-				all[n].found++
-			}
-		}
-		for n := range all {
-			if t := &all[n]; t.found == len(term) {
-				*t = tally{score: t.score + t.term}
-			} else {
-				t.term, t.found = 0, 0
-			}
+			c.each(p, word, func(n int, gain float32) {
+				sums[n] += gain
+				if found[n]++; int(found[n]) == len(term) {
+					scores[n] += sums[n]
+				}
+			})
 		}
 	}
 }
@@ -109,31 +118,28 @@ func (c *corpus) score(p *part, q query, all []tally) {
 type match struct {
 	in    *part
 	n     int
-	score float64
+	score float32
 }
 
 // search ranks by BM25. Records with the same score keep their order.
 func search(db *pebble.DB, sources []source, q query, limit int) ([]projections.Hit, error) {
-	c := corpus{holders: map[string]float64{}}
-	for i := range sources {
-		for _, name := range sources[i].Holding.Blobs {
-			if err := c.read(db, &sources[i], segmentOf(name), q); err != nil {
-				return nil, err
-			}
-		}
+	c, err := readCorpus(db, sources, q)
+	if err != nil {
+		return nil, err
 	}
 	var best []match
-	var all []tally
+	var scores []float32
+	var bar float32
 	for _, p := range c.parts {
-		all = append(all[:0], make([]tally, p.records())...)
-		c.score(p, q, all)
-		for n, t := range all {
-			if t.score > 0 && (len(best) < limit || t.score > best[limit-1].score) {
-				at := slices.IndexFunc(best, func(m match) bool { return m.score < t.score })
-				if at < 0 {
-					at = len(best)
-				}
-				best = slices.Insert(best[:min(len(best), limit-1)], at, match{p, n, t.score})
+		scores = append(scores[:0], make([]float32, len(p.lengths))...)
+		c.score(p, q, scores)
+		for n, score := range scores {
+			if score <= bar {
+				continue
+			}
+			at := sort.Search(len(best), func(i int) bool { return best[i].score < score })
+			if best = slices.Insert(best[:min(len(best), limit-1)], at, match{p, n, score}); len(best) == limit {
+				bar = best[limit-1].score
 			}
 		}
 	}
@@ -143,7 +149,7 @@ func search(db *pebble.DB, sources []source, q query, limit int) ([]projections.
 		if err != nil {
 			return nil, err
 		}
-		hits[i] = projections.Hit{Score: math.Round(m.score*1e4) / 1e4, Record: events.JSON(record), Excerpt: q.excerpt(record), Provenance: m.in.of.Holding.Provenance}
+		hits[i] = projections.Hit{Score: math.Round(float64(m.score)*1e4) / 1e4, Record: events.JSON(record), Excerpt: q.excerpt(record), Provenance: m.in.of.Holding.Provenance}
 		hits[i].Provenance.Time = hits[i].Provenance.Time.UTC()
 	}
 	return hits, nil

@@ -57,6 +57,20 @@ func TestSearch(t *testing.T) {
 	}
 }
 
+func TestSearchAmongManyRecords(t *testing.T) {
+	t.Parallel()
+	db := must(pebble.Open("", &pebble.Options{FS: vfs.NewMem(), Logger: quiet{}}))
+	defer db.Close()
+	often := `"` + strings.Repeat("rare ", 256) + `"`
+	blob := []byte(strings.Repeat("\"common\"\n", 200) + "\"rare common\"\n" + strings.Repeat("\"common\"\n", 200) + often + "\n")
+	must(0, segmentOf(events.Sum(blob)).write(db, blob))
+	sources := []source{{Holding: projections.Holding{Blobs: []events.Hash{events.Sum(blob)}}}}
+	hits := must(search(db, sources, query{{"common"}, {"rare"}}, 3))
+	if len(hits) != 3 || string(hits[0].Record) != often || hits[1].Record != `"rare common"` || hits[2].Record != `"common"` {
+		t.Errorf("got %v", hits)
+	}
+}
+
 func TestLimitsOfAQuery(t *testing.T) {
 	t.Parallel()
 	words := func(n int) (text string) {

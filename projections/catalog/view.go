@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +18,8 @@ import (
 	"github.com/spool-runtime/spool/projections/roster"
 )
 
-// sourcesKey holds every source. It sorts before the rows of the segments.
-var sourcesKey = []byte("!")
+// sourcesKey holds every source. It sorts after the rows of the segments, as it is written after them.
+var sourcesKey = []byte("z")
 
 // source is what the directory holds of a source's log, as of the commit Head.
 type source struct {
@@ -121,7 +122,8 @@ func (v *view) read(ctx context.Context, id events.SessionID, index string, held
 func (v *view) write(ctx context.Context, held map[events.SessionID]source) error {
 	needed := map[segment]bool{}
 	for id, src := range v.sources {
-		for _, name := range src.Holding.Blobs {
+		// In the order of the keys, so that the tables do not overlap and need no compaction.
+		for _, name := range slices.SortedFunc(slices.Values(src.Holding.Blobs), func(a, b events.Hash) int { return bytes.Compare(a[:], b[:]) }) {
 			if err := v.index(ctx, name); errors.Is(err, events.ErrCorrupt) {
 				v.sources[id] = source{Index: src.Index, damage: fmt.Errorf("source %s: %w", src.Holding.Provenance.Source, err)}
 				break
@@ -145,7 +147,7 @@ func (v *view) write(ctx context.Context, held map[events.SessionID]source) erro
 	}
 	for id, old := range held {
 		if old.Index != "" && v.sources[id].Index == "" { // its records must leave the files too
-			return spoilt(v.db.Compact(ctx, sourcesKey, []byte{0xff}, false))
+			return spoilt(v.db.Compact(ctx, []byte(segmentMark), []byte{0xff}, false))
 		}
 	}
 	return nil

@@ -29,6 +29,18 @@ type Roster map[events.SessionID]string
 // Indexes returns the names of the indexes, sorted.
 func (r Roster) Indexes() []string { return slices.Compact(slices.Sorted(maps.Values(r))) }
 
+// With returns the list as [Set] would leave it.
+func (r Roster) With(id events.SessionID, index string) (Roster, error) {
+	next := Roster{}
+	maps.Copy(next, r)
+	if next[id] = index; index == "" {
+		delete(next, id)
+	} else if len(next) > max(len(r), MaxSources) {
+		return nil, events.Invalidf("a namespace can have %d sources: remove one with `spool source rm`", MaxSources)
+	}
+	return next, nil
+}
+
 // Load returns the list, at the cost of one request.
 func Load(ctx context.Context, store *stream.Store) (Roster, error) {
 	data, _, err := store.Load(ctx, register)
@@ -57,12 +69,9 @@ func Set(ctx context.Context, store *stream.Store, id events.SessionID, index st
 		if err != nil || list[id] == index {
 			return err
 		}
-		next := Roster{}
-		maps.Copy(next, list)
-		if next[id] = index; index == "" {
-			delete(next, id)
-		} else if len(next) > MaxSources {
-			return events.Invalidf("a namespace can have %d sources: remove one with `spool source rm`", MaxSources)
+		next, err := list.With(id, index)
+		if err != nil {
+			return err
 		}
 		if err := swap(ctx, store, version, next); !errors.Is(err, stream.ErrConflict) {
 			return err

@@ -165,7 +165,7 @@ func readBody(resp *http.Response) ([]byte, *events.Failure) {
 	var body bytes.Buffer
 	var err error
 	if resp.ContentLength <= maxBody {
-		body.Grow(int(max(resp.ContentLength, 0)) + bytes.MinRead)
+		body.Grow(int(max(resp.ContentLength, 0)) + 1 + bytes.MinRead)
 		_, err = body.ReadFrom(io.LimitReader(resp.Body, maxBody+1))
 	}
 	switch {
