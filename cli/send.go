@@ -56,7 +56,7 @@ func (a *app) sendCommand() *cobra.Command {
 // settle records a command that may have no runner. A fleet's sessions are left
 // to its runners, since its clients need no right to write logs.
 func (a *app) settle(ctx context.Context, rt *runners.Runtime, s *client.Session, pool events.Pool) error {
-	if a.config.NATS.External() && !pool.IsOwn() {
+	if a.config.NATS.External() && (!pool.IsOwn() || rt.Store().Permit(ctx, stream.WriteLogs) != nil) {
 		return nil
 	}
 	return rt.Settle(ctx, s.ID())

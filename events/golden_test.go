@@ -120,7 +120,7 @@ func goldenEvents() [][]Event {
 		{Data: RewindApplied{Conversation: 5, Note: "Not run.", Notice: "[b stays]", Skipped: []Path{"b"}}},
 		{Data: WorkspaceBound{}}, {Data: CheckpointPrepared{}}, {Data: CheckpointStaged{}}, {Data: CheckpointFailed{}},
 		{Data: RewindRequested{}}, {Data: RewindApplied{}},
-	}}
+	}, goldenGuard(), goldenTree(), goldenFleet()}
 }
 
 func goldenCommands() map[string]Command {
@@ -131,6 +131,18 @@ func goldenCommands() map[string]Command {
 		"command-rewind":  {ID: "c6", Verb: VerbRewind, Actor: "user:ada", Rewind: &goldenRewind},
 		"command-cancel":  {ID: "c2", Verb: VerbCancel, Actor: "user:ada"},
 		"command-resume":  {ID: "c3", Verb: VerbResume, Actor: "user:ada", Settings: Settings{Mode: ModePlan}},
+		"command-decide": {
+			ID: "c7", Verb: VerbDecide, Actor: "user:ada", Answer: &goldenAnswer, Moves: true,
+			Proof: &Proof{Key: bytes.Repeat([]byte{1}, 32), Signature: bytes.Repeat([]byte{2}, 64)},
+		},
+		"command-launch": {
+			ID: "c8", Verb: VerbLaunch, Actor: "session:top", Workflow: &goldenWorkflow, Direction: &goldenDirection, Host: "build-7", Labels: goldenLabels,
+			Portable: &goldenPortable, Worktree: &goldenWorktree, Lineage: &Lineage{Parent: "middle", Root: "top", Nesting: 1, Label: "review", Task: "agents/a/1"},
+		},
+		"command-report":  {ID: "c9", Verb: VerbReport, Actor: "session:top--1", Report: &goldenReport},
+		"command-declare": {ID: "c10", Verb: VerbSource, Actor: "user:ada", Source: &SourceCommand{Declare: &goldenSource}},
+		"command-pull":    {ID: "c11", Verb: VerbSource, Actor: "user:ada", Source: &SourceCommand{Pull: &SourceRequested{Tick: true}}},
+		"command-remove":  {ID: "c12", Verb: VerbSource, Actor: "user:ada", Source: &SourceCommand{Remove: true}},
 	}
 }
 

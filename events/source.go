@@ -136,7 +136,7 @@ func (p SourcePulled) blobs() []Hash { return p.Blobs }
 
 // SourceScheduled is the intent to set the timer, in place of any earlier one.
 type SourceScheduled struct {
-	At time.Time `json:"at"`
+	At Instant `json:"at"`
 }
 
 // SourceArmed says that the server's timers are as the log has them, up to an event.

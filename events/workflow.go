@@ -1,7 +1,5 @@
 package events
 
-import "time"
-
 // WorkflowStarted begins the one run of a workflow's session. It holds all that the script depends on.
 type WorkflowStarted struct {
 	Name Text `json:"name"`
@@ -11,8 +9,8 @@ type WorkflowStarted struct {
 	Meta   JSON `json:"meta"`
 	Args   JSON `json:"args,omitempty"`
 	// Seed and Clock are the script's random numbers and its time at the start.
-	Seed  uint32    `json:"seed"`
-	Clock time.Time `json:"clock"`
+	Seed  uint32  `json:"seed"`
+	Clock Instant `json:"clock"`
 	// Budget is the script's budget.total, or 0 for none.
 	Budget int64 `json:"budget,omitempty"`
 	// Reuses is an ended run whose results stand in for the calls that match.
@@ -39,7 +37,7 @@ type WorkflowCalled struct {
 	Args       JSON `json:"args,omitempty"`
 	// Seed, Clock and Reuses are for the nested run's [WorkflowStarted].
 	Seed   uint32    `json:"seed,omitempty"`
-	Clock  time.Time `json:"clock,omitempty,omitzero"`
+	Clock  Instant   `json:"clock,omitempty"`
 	Reuses SessionID `json:"reuses,omitempty"`
 
 	// Matches is 1 more than the call of the reused run that this one stands for, or 0.
@@ -58,8 +56,8 @@ type WorkflowReturned struct {
 	Value  JSON `json:"value,omitempty"`
 	Throws bool `json:"throws,omitempty"`
 	// Spent and Clock are what budget.spent() and the clock say from here on.
-	Spent int64     `json:"spent"`
-	Clock time.Time `json:"clock"`
+	Spent int64   `json:"spent"`
+	Clock Instant `json:"clock"`
 	// Reused counts the agents that were not run, because an earlier run had this result.
 	Reused int `json:"reused,omitempty"`
 }

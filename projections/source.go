@@ -112,7 +112,7 @@ func (s *State) sourced(e events.Event) {
 	case events.SourceScheduled:
 		src.dropTimer(e.Seq)
 		// The time keeps the id apart from those of an earlier log of the same name.
-		src.Timer = Timer{ID: events.CommandID(fmt.Sprintf("tick-%d-%d", e.Seq, data.At.Unix())), At: data.At.UTC()}
+		src.Timer = Timer{ID: events.CommandID(fmt.Sprintf("tick-%d-%d", e.Seq, data.At.Time().Unix())), At: data.At.Time()}
 	case events.SourceArmed:
 		if src.Armed = data.Through; !src.Unarmed() {
 			src.Replaced = ""

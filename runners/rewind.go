@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/client"
@@ -54,6 +55,9 @@ func (rt *Runtime) Preview(ctx context.Context, id events.SessionID, rewind Rewi
 // cannot split. A refusal is an [*events.Failure]. Asking again for a rewind
 // that has ended returns its receipt, and does nothing.
 func (rt *Runtime) Rewind(ctx context.Context, id events.SessionID, rewind Rewind) (projections.RewindReceipt, error) {
+	if err := rt.store.Permit(ctx, stream.WriteLogs); err != nil {
+		return projections.RewindReceipt{}, err
+	}
 	ledger, state, err := rt.ledger(ctx, id)
 	if err != nil {
 		return projections.RewindReceipt{}, err

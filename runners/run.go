@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -59,6 +60,9 @@ func (rt *Runtime) Resume(ctx context.Context, task Task) (projections.Summary, 
 // Compact runs a compaction pass now or, in a running session, after the step
 // in hand. Of the task it uses Session, Settings and Observer.
 func (rt *Runtime) Compact(ctx context.Context, task Task) (projections.Summary, error) {
+	if err := rt.store.Permit(ctx, stream.WriteLogs); err != nil {
+		return projections.Summary{}, err
+	}
 	session := rt.Session(task.Session)
 	state, err := session.State(ctx)
 	if err != nil {
@@ -109,6 +113,9 @@ func (rt *Runtime) Submit(ctx context.Context, task Task, pool events.Pool) (*cl
 func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Options,
 	send func(context.Context, client.Options) (events.CommandID, error),
 ) (projections.Summary, error) {
+	if err := rt.store.Permit(ctx, stream.WriteLogs); err != nil {
+		return projections.Summary{}, err
+	}
 	session := rt.Session(task.Session)
 	opts.Pool, opts.ID = task.Session.OwnPool(), cmp.Or(opts.ID, events.NewID[events.CommandID]())
 	if err := ctx.Err(); err != nil {

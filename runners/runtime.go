@@ -194,6 +194,9 @@ type ServeOptions struct {
 
 // Serve takes sessions from a pool until ctx ends, then hands them on and returns nil.
 func (rt *Runtime) Serve(ctx context.Context, opts ServeOptions) error {
+	if err := rt.store.Permit(ctx, stream.WriteLogs); err != nil {
+		return err
+	}
 	if opts.Slots < 0 || opts.Drain < 0 {
 		return events.Invalidf("the slots and the drain time cannot be negative")
 	}

@@ -253,7 +253,7 @@ func TestDowntimeBringsOneCatchUpPull(t *testing.T) {
 	w.eventually("the catch-up", func() bool { return w.requests.Load() > before })
 	stop()
 	log := slices.DeleteFunc(w.user.log(id)[seen:], func(e events.Event) bool { return e.Type() != events.TypeSourceScheduled })
-	equal(t, "wait after the catch-up", log[0].Data.(events.SourceScheduled).At.Sub(log[0].Time), time.Second)
+	equal(t, "wait after the catch-up", log[0].Data.(events.SourceScheduled).At.Time().Sub(log[0].Time), time.Second)
 }
 
 func TestTimersInAnOlderInbox(t *testing.T) {

@@ -68,7 +68,7 @@ func (s *Store) SetTimer(ctx context.Context, id events.SessionID, pool events.P
 	if err = errors.Join(err, id.Validate(), pool.Validate()); err != nil {
 		return err
 	}
-	if err := errors.Join(s.AllowTimers(ctx), s.putBlobs(ctx, blobs)); err != nil {
+	if err := errors.Join(s.AllowTimers(ctx), s.secure(ctx, id, cmd.Needs(), blobs)); err != nil {
 		return err
 	}
 	// A repeat replaces the message on the subject, so it needs no message id.

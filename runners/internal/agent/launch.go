@@ -140,7 +140,7 @@ func nested(s *projections.State, o order, now time.Time) (*events.WorkflowStart
 		return nil, err
 	}
 	started, err := workflow.Start(found.File, found.Source, o.Args, now)
-	if !o.Clock.IsZero() {
+	if o.Clock != 0 {
 		started.Seed, started.Clock, started.Reuses = o.Seed, o.Clock, o.Reuses
 	}
 	if purse := family.Purse(s); purse.Limit().Tokens > 0 {

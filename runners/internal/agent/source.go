@@ -50,7 +50,7 @@ func ObeySource(s *projections.State, cmd events.Command) []events.Payload {
 func nextOfSource(s *projections.State, now time.Time) Step {
 	switch src := s.Source; {
 	case src.Unplanned:
-		return Record{events.SourceScheduled{At: ingest.NextPull(src, now)}}
+		return Record{events.SourceScheduled{At: events.InstantOf(ingest.NextPull(src, now))}}
 	case src.Unarmed():
 		return arm{}
 	case !src.Due():

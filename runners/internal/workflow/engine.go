@@ -81,7 +81,7 @@ func (e *Engine) run(ctx context.Context, s *step) error {
 		e.Close()
 		worker, first, err := script.Start(ctx, script.Setup{
 			File: Name(s.Script), Source: string(s.Script.Source), Args: s.Script.Args,
-			Seed: uint64(s.Script.Seed), Now: s.Script.Clock, Budget: s.Script.Budget,
+			Seed: uint64(s.Script.Seed), Now: s.Script.Clock.Time(), Budget: s.Script.Budget,
 		})
 		if e.worker = worker; !s.Begun {
 			err = cmp.Or(s.take(first), err)
@@ -103,7 +103,7 @@ func (e *Engine) deliver(ctx context.Context, s *step, list ...events.WorkflowRe
 	}
 	results := make([]script.Result, len(list))
 	for i, r := range list {
-		results[i] = script.Result{Index: r.Call, Value: r.Value, Spent: r.Spent, Now: r.Clock}
+		results[i] = script.Result{Index: r.Call, Value: r.Value, Spent: r.Spent, Now: r.Clock.Time()}
 		if r.Throws {
 			results[i].Throw = string(r.Error.Message)
 		}

@@ -31,7 +31,7 @@ func Start(file, source string, args events.JSON, now time.Time) (events.Workflo
 func Name(started events.WorkflowStarted) string { return string(cmp.Or(started.File, "script")) }
 
 // clock cuts a time to what a script can see.
-func clock(now time.Time) time.Time { return now.UTC().Truncate(time.Millisecond) }
+func clock(now time.Time) events.Instant { return events.InstantOf(now.Truncate(time.Millisecond)) }
 
 // Thrown is the result of a call that has no child.
 func Thrown(call int, failure events.Failure, spent int64, now time.Time) events.WorkflowReturned {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
@@ -98,6 +97,6 @@ func (m *matcher) match(call *events.WorkflowCalled) (old ranked, reusable bool)
 
 // asked keeps what a call asks for. Its phase only groups it for display.
 func asked(call events.WorkflowCalled) events.WorkflowCalled {
-	call.Call, call.Line, call.Phase, call.Matches, call.Reuses, call.Seed, call.Clock = 0, 0, "", 0, "", 0, time.Time{}
+	call.Call, call.Line, call.Phase, call.Matches, call.Reuses, call.Seed, call.Clock = 0, 0, "", 0, "", 0, 0
 	return call
 }

@@ -19,7 +19,7 @@ type step struct {
 	calls, agents int
 	// answered holds the results that this step has added, and clock is what the script's clock says.
 	answered []events.WorkflowReturned
-	clock    time.Time
+	clock    events.Instant
 	reuse    *matcher
 	// ready holds the results that need no child, by their order of delivery.
 	ready []ranked

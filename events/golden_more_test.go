@@ -1,0 +1,95 @@
+package events
+
+import "time"
+
+var (
+	goldenInstant   = InstantOf(goldenTime)
+	goldenSpend     = Spend{Usage: goldenUsage, Cost: 0.25, Unpriced: true}
+	goldenAllowance = Allowance{Tokens: 9000, USD: 1.5, Final: true}
+	goldenFailure   = &Failure{CodeScript, "review.js:3:1: boom"}
+	goldenLabels    = []Label{{Key: "team", Value: "web"}}
+	goldenBlob      = Sum([]byte(goldenLarge))
+	goldenAnswer    = ApprovalDecided{ID: "a1", Decision: Denied, Reason: "not there"}
+	goldenQuestion  = ApprovalRequested{
+		ID: "a1", Call: 1, Tool: "shell", Arguments: `{"command":"make"}`, Rule: "mode ask", Reason: "it is new", Diff: &Diff{Omitted: 1}, Always: []Rule{"Bash(make)"},
+	}
+	goldenDirection = ParentDirected{Seq: 7, Allowance: goldenAllowance, Pool: "default", Resumed: true}
+	goldenWorktree  = Worktree{Source: "/home/ada/repo/sub", Dir: "/data/w", Workspace: "/data/w/sub", Branch: "spool/w", Base: "4b825dc642cb6eb9a060e54bf8d69288fbee4904"}
+	goldenPortable  = Portable{
+		Manifest: goldenBlob, Blobs: []Hash{goldenBlob}, Repo: &Repo{URL: "https://example.com/r.git", Ref: "main", Credential: "forge"}, Parent: "middle", At: 12,
+	}
+	goldenWorkflow = WorkflowStarted{
+		Name: "review", File: "review.js", Source: "return 1", Meta: `{"name":"review"}`, Args: "[1]", Seed: 7, Clock: goldenInstant, Budget: 9000, Reuses: "old",
+	}
+	goldenReport = ChildReported{
+		Child: "top--1", Seq: 9, Heard: 7, Status: StatusFailed, Starved: true, Questions: []Question{{Session: "top--2", Request: goldenQuestion}}, Spend: goldenSpend,
+		Result: "half", Error: goldenFailure, Changed: true, Kept: []Worktree{goldenWorktree}, Reused: 2,
+	}
+	goldenSource = SourceDeclared{
+		Origin: Origin{Kind: OriginPlugin, Name: "feeds", Version: "1.2"}, Pool: "default", Timeout: time.Minute,
+		Manifest: Manifest{
+			Key: "advisories", Title: "Advisories", Summary: "What is broken.", Cadence: Cadence{CadenceInterval, "15m"}, Detection: DetectETag,
+			Index: "advisories", Tag: "feed", Selector: "$.items[*]",
+			Fetch: Fetch{URL: "https://example.com/a.json", Method: "POST", Body: "{}", Headers: []Header{{"Accept", "application/json"}}, Credential: "FEED", CredentialHeader: "X-Key"},
+		},
+	}
+)
+
+func eventsOf(list ...Payload) (all []Event) {
+	for _, data := range list {
+		all = append(all, Event{Data: data})
+	}
+	return all
+}
+
+func goldenGuard() []Event {
+	return append(eventsOf(
+		SessionConfigured{Settings: Settings{
+			Permissions: Permissions{Allow: []Rule{"Bash(go *)"}, Ask: []Rule{"Edit(*.md)"}, Deny: []Rule{"Read(.env)"}, OnAsk: OnAskDeny, Unprotect: []string{"AGENTS.md"}, Trusted: true},
+			Sandbox:     Sandbox{Confine: On, Net: NetAll, Publish: []uint16{3000}, Env: []string{"DB"}, Writable: []string{"/a"}, Hidden: []string{"/b"}},
+			Web:         Web{Preapproved: []string{"go.dev"}, AllowPrivate: []string{"127.0.0.1:8080"}, DigestModel: "openai/mini", Search: Search{Brave, "https://example.com", "KEY"}},
+			Hooks:       []Hook{{On: OnBeforeTool, Command: "check", Tools: "shell", Timeout: time.Second, Unconfined: true}}, Secrets: []string{"TOKEN"},
+		}},
+		goldenQuestion, ApprovalIgnored(goldenAnswer), HookStarted{On: OnRunEnd, Call: 1, Status: StatusFailed},
+		HookFinished{On: OnBeforeTool, Call: 1, Runs: []HookResult{{Command: "check", Exit: 2, Output: "no"}}, Cut: true},
+		ToolStarted{Rule: "mode auto"}, ToolFinished{Rule: "deny Read(.env)", Spend: &goldenSpend},
+		ApprovalRequested{}, ApprovalDecided{}, HookStarted{}, HookFinished{},
+	), Event{Actor: "user:ada", Proven: true, Cause: "c7", Data: goldenAnswer})
+}
+
+func goldenTree() []Event {
+	wish := Settings{
+		Agent:     Agent{Slug: "reviewer", Version: "2", Bundle: `{"root":"reviewer"}`, Fingerprint: Sum([]byte("bundle"))},
+		Workspace: WorkspaceWorktree, Setup: "npm ci", Sharing: Shareable, Concurrency: 4, MaxChildren: 10, MaxDepth: None, Schema: `{"type":"object"}`,
+	}
+	return eventsOf(
+		SessionStarted{Kind: KindWorkflow, Nesting: 1, Label: "review", Task: "agents/a/1", Worktree: &goldenWorktree}, goldenDirection, goldenWorkflow,
+		WorkflowCalled{
+			Call: 1, Kind: KindAgent, Line: 3, Prompt: "Review a.go", Label: "a.go", Phase: "Review", Schema: "{}", Model: "openai/mini", AgentType: "reviewer",
+			Isolation: WorkspaceWorktree, Name: "inner", ScriptPath: "inner.js", Args: "1", Seed: 8, Clock: goldenInstant, Reuses: "old--1", Matches: 2,
+		},
+		ChildStarted{
+			Child: "top--1", Kind: KindAgent, Call: 1, Label: "a.go", Phase: "Review", Task: "agents/a/1", Settings: wish, Allowance: goldenAllowance,
+			Portable: &goldenPortable, Worktree: &goldenWorktree, Workflow: &goldenWorkflow,
+		},
+		MessagesSent{Through: 7}, RunSuspended{Starved: true, Stopping: true}, ChildGranted{Child: "top--1", Allowance: goldenAllowance}, goldenReport,
+		WorkflowReturned{Call: 1, Child: "top--1", Status: StatusFailed, Error: goldenFailure, Value: "null", Throws: true, Spent: 1234, Clock: goldenInstant, Reused: 1},
+		WorkflowPhase{Title: "Merge"}, WorkflowLogged{Text: "half-way"}, WorkflowAdvanced{Results: 1}, WorkflowFinished{Status: StatusFailed, Result: "[]", Error: goldenFailure},
+		CheckpointStaged{Change: Change{Path: "a", Contested: true, Kin: true}}, ChildrenAdopted{Conflicts: []Conflict{{Child: "top--1", Paths: []Path{"a"}}}},
+		SessionMoved{Pool: "~top"}, AnswerRejected{Reason: "n is missing"}, WorktreeCreated{}, WorktreeClosed{Removed: true},
+		OutputPublished{Name: "report", Content: "# Report", Agent: "reviewer", Points: []Attention{{Label: "Race", Detail: "In a.go.", Severity: SeverityCritical}}},
+		WorkflowStarted{}, WorkflowCalled{}, ChildStarted{}, RunSuspended{}, ChildReported{}, WorkflowReturned{}, WorkflowFinished{}, ChildrenAdopted{}, ParentDirected{}, OutputPublished{},
+	)
+}
+
+func goldenFleet() []Event {
+	return eventsOf(
+		SessionStarted{Kind: KindSource, Host: "build-7", Labels: goldenLabels, Portable: &goldenPortable, Sharing: Isolated},
+		SessionPassed{Host: "build-8", Reason: "a runner lacks the model"}, SessionPlaced{Joined: "first", Reason: "it is running"},
+		WorkspaceCloned{Commit: goldenWorktree.Base, Manifest: goldenBlob, Blobs: []Hash{goldenBlob}},
+		goldenSource, SourceRequested{Tick: true}, SourceScheduled{At: goldenInstant}, SourceArmed{Through: 6}, SourceIgnored{Reason: "it is early"}, SourceRemoved{},
+		SourcePulled{Source: "advisories", Through: 5, Outcome: PullFailed, Status: 429, Signal: `"v1"`, Records: 3, Blobs: []Hash{goldenBlob}, Error: goldenFailure, RetryAfter: time.Minute},
+		HoldPlaced{Reason: "a dispute"}, HoldReleased{}, SessionErased{Expired: true, Parent: "middle", Source: "top"},
+		SessionPassed{}, SessionPlaced{}, SourceDeclared{}, SourcePulled{}, HoldPlaced{}, SessionErased{},
+	)
+}
