@@ -76,6 +76,9 @@ const (
 	maxSelector     = 500
 )
 
+// This package links no net/http.
+const methodGet, methodPost = "GET", "POST"
+
 const useCredential = "name the secret in fetch.credential, and keep its value in the runner's environment"
 
 var (
@@ -146,10 +149,10 @@ func (f *Faults) fetch(r Fetch) {
 		f.Add("fetch.url", "it is not an absolute URL: write it like https://example.com/feed.json")
 	}
 	if r.Method != "" {
-		oneOf(f, "fetch.method", r.Method, "GET", "POST")
+		oneOf(f, "fetch.method", r.Method, methodGet, methodPost)
 	}
 	if r.Body != "" {
-		if f.text("fetch.body", string(r.Body), maxFetchBody); r.Method != "POST" {
+		if f.text("fetch.body", string(r.Body), maxFetchBody); r.Method != methodPost {
 			f.Add("fetch.body", "only a POST has a body: set fetch.method, or remove it")
 		}
 	}

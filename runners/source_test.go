@@ -305,7 +305,9 @@ func TestTheCatalogFollowsTheLog(t *testing.T) {
 		w.pull()
 	}
 	want := w.found()
-	equal(t, "records", len(strings.Fields(want)), 6)
+	equal(t, "records", len(must(w.Search(w.ctx, "news", "news", catalog.MaxHits))), 6)
+	_, err := w.Search(w.ctx, "news", "news", catalog.MaxHits+1)
+	equal(t, "more are refused", errors.Is(err, events.ErrInvalid), true)
 	tables := func() []string { return must(filepath.Glob(filepath.Join(dir, "*", "*.sst"))) }
 	must(0, os.WriteFile(tables()[0], []byte("garbage"), 0o600))
 	equal(t, "after damage", w.found(), want)
@@ -412,17 +414,28 @@ func TestSourceFiles(t *testing.T) {
 	named := runners.ReadSourceFile(runners.Task{Dir: dir}, filepath.Join(dir, ".spool/sources/a.YML"))
 	equal(t, "a file that is named needs no trust", named.Err, nil)
 	equal(t, "its origin", named.Origin, events.Origin{Kind: events.OriginProject, Name: events.Text(dir)})
+
+	many := t.TempDir()
+	for i := range 257 {
+		put(many, fmt.Sprintf("sources/%d.json", i), "")
+	}
+	files, warnings, err := runners.SourceFiles(runners.Task{Roots: []string{many}})
+	equal(t, "files and warnings", fmt.Sprint(len(files), len(warnings), err), "256 1 <nil>")
 }
 
-func TestTheNumberOfSources(t *testing.T) {
+func TestLimitsOfSources(t *testing.T) {
 	w := newFeedWorld(t, turns())
 	var entries []string
 	for i := range roster.MaxSources - 1 {
 		entries = append(entries, fmt.Sprintf(`"s%d":"i"`, i))
 	}
 	must(w.user.Store().Swap(w.ctx, "sources", 0, []byte("{"+strings.Join(entries, ",")+"}")))
+	w.opts.Timeout = events.MaxPullTimeout + 1
+	_, err := w.user.AddSource(w.ctx, w.manifest, w.opts)
+	equal(t, "too long a timeout is refused", errors.Is(err, events.ErrInvalid), true)
+	w.opts.Timeout--
 	w.add()
 	w.manifest.Key = "one more"
-	_, err := w.user.AddSource(w.ctx, w.manifest, w.opts)
-	equal(t, "refused", errors.Is(err, events.ErrInvalid), true)
+	_, err = w.user.AddSource(w.ctx, w.manifest, w.opts)
+	equal(t, "one more is refused", errors.Is(err, events.ErrInvalid), true)
 }

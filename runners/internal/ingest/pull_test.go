@@ -97,6 +97,17 @@ func TestOnlyTheDeclaredSignalCounts(t *testing.T) {
 	}
 }
 
+func TestTheSignalsLimit(t *testing.T) {
+	r := newRig(t, func(w http.ResponseWriter, req *http.Request) {
+		w.Header().Set("ETag", req.URL.RawQuery)
+		fmt.Fprint(w, `{"items":[]}`)
+	})
+	r.Manifest.Fetch.URL += events.Text("?" + strings.Repeat("a", maxSignal))
+	r.expect(t, "changed", "*")
+	r.Manifest.Fetch.URL += "a"
+	r.expect(t, "no_change_signal", "*")
+}
+
 func TestCredentials(t *testing.T) {
 	r := newRig(t, func(w http.ResponseWriter, req *http.Request) {
 		token := strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")
@@ -129,10 +140,10 @@ func TestRedirects(t *testing.T) {
 		if n, _ := strconv.Atoi(req.URL.Path[1:]); n > 0 {
 			to = fmt.Sprint("/", n-1)
 		}
-		switch {
-		case to == "":
+		switch to {
+		case "":
 			feed(w, req)
-		case to == "/b":
+		case "/b":
 			http.Redirect(w, req, to, http.StatusTemporaryRedirect)
 		default:
 			http.Redirect(w, req, to, http.StatusFound)
