@@ -132,6 +132,7 @@ func (c Command) Start(id SessionID, pool Pool) SessionStarted {
 		started.Kind = KindWorkflow
 	case VerbSource:
 		started.Kind, started.Settings = KindSource, c.Settings
+	default:
 	}
 	if c.Worktree != nil {
 		started.Workspace = Text(c.Worktree.Workspace)

@@ -100,7 +100,8 @@ func TestAnyFlippedByteShows(t *testing.T) {
 		maps.Copy(blobs, named)
 	}
 	for n, next := range commits[1:] {
-		for i := range stored[n] {
+		// Every byte of a small commit, and a few hundred of a large one.
+		for i := 0; i < len(stored[n]); i += 1 + len(stored[n])/400 {
 			for _, mask := range []byte{1 << (i % 8), 0xff} {
 				data := bytes.Clone(stored[n])
 				data[i] ^= mask

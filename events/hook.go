@@ -20,8 +20,9 @@ const (
 )
 
 const (
-	// DefaultHookTimeout and MaxHookTimeout bound one run of a hook.
+	// DefaultHookTimeout bounds one run of a hook.
 	DefaultHookTimeout = time.Minute
+	// MaxHookTimeout is the most that a hook can ask for.
 	MaxHookTimeout     = 10 * time.Minute
 
 	maxHooks = 64

@@ -133,7 +133,7 @@ func TestARepositoryIsClonedOnceWithANamedCredential(t *testing.T) {
 	w := newNursery(t, obeying)
 	p := w.machine("one")
 	from := func(id events.SessionID, repo events.Repo) runners.Task {
-		task := taskOf(id, "", shell("cat a; echo three > a; env"))
+		task := taskOf(id, "", shell("cat a; echo three > a; env; echo "+token))
 		task.Repo = repo
 		return task
 	}

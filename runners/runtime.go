@@ -10,9 +10,11 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -99,6 +101,7 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 	if config.Web {
 		config.Tools = slices.Concat(config.Tools, agent.WebTools(dial.Dialer{}))
 	}
+	config.Secrets = withCredentials(config.Secrets)
 	config.Tools = slices.Concat(config.Tools, catalogTools(config.Catalog))
 	kit, err := agent.NewKit(config.Models, config.Profiles, config.Tools, config.Memory, config.Agents)
 	if err != nil {
@@ -145,6 +148,18 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 		return rt.started, err
 	})
 	return rt, nil
+}
+
+// withCredentials adds the variables that repositories and sources can name.
+func withCredentials(secrets map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "SPOOL_CREDENTIAL_") {
+			all[name] = value
+		}
+	}
+	maps.Copy(all, secrets)
+	return all
 }
 
 // Close comes after the runtime's other calls have returned. It ends background commands and MCP servers.

@@ -106,6 +106,8 @@ func (s *Session) command(ctx context.Context, cmd events.Command, opts Options)
 		}
 	case err != nil:
 		return "", err
+	case origin.Kind == events.KindSource && cmd.Verb != events.VerbSource:
+		return "", events.Invalidf("session %s is a source: use `spool source pull` or `spool source rm`", s.id)
 	case cmd.Verb == events.VerbLaunch && origin.Kind != events.KindWorkflow:
 		return "", events.Invalidf("session %s exists: choose another id", s.id)
 	case origin.Kind == events.KindWorkflow && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbCompact):
