@@ -158,3 +158,41 @@ func TestARepositoryIsClonedOnceWithANamedCredential(t *testing.T) {
 	put(repo, "p.diff", patch.String())
 	sh(repo, "git checkout -q v1; git apply p.diff; grep -q three a")
 }
+
+func TestAChildThatEndsWhileAnotherIsAdoptedKeepsItsPatch(t *testing.T) {
+	t.Parallel()
+	g := newGate()
+	w := newNursery(t, obeying, g.tool(tools.Read))
+	p, q := w.machine("one"), w.machine("two")
+	flows := runners.ServeOptions{Slots: 1, Roles: []events.Kind{events.KindWorkflow}}
+	p.serve(flows)
+	q.serve(runners.ServeOptions{Roles: []events.Kind{events.KindAgent}})
+	task := portable("w", t.TempDir())
+	task.Prompt = ""
+	must(q.SubmitWorkflow(w.ctx, flow("await Promise.all([agent("+js(write("a", "1"), toolCall("gate"))+"), agent("+js(write("b", "2"), toolCall("gate"))+")])"), task, ""))
+	<-g.entered
+	<-g.entered
+	q.inboxEmpties("w")
+
+	// The first commit records one report, and the second adopts that child.
+	var commits atomic.Int32
+	adopting, reported := make(chan none), make(chan none)
+	p.onCommit.Store(new(func() (bool, bool) {
+		if commits.Add(1) == 2 {
+			close(adopting)
+			select {
+			case <-reported:
+			case <-w.ctx.Done():
+			}
+		}
+		return true, false
+	}))
+	g.open <- none{}
+	<-adopting
+	close(g.open)
+	q.serve(flows)
+	w.eventually("two reports", func() bool { return len(payloads[events.ChildReported](q.log("w"))) == 2 })
+	close(reported)
+	q.wait("w")
+	equal(t, "the files", len(q.written("w")), 2)
+}

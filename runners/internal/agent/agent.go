@@ -34,6 +34,8 @@ type Plan struct {
 	Blocked error
 	// Moot, if set, reports whether commands since have left the effect with no purpose.
 	Moot func(*projections.State) bool
+	// Outdated, if set, reports whether events since have made the effect's results unfit to record. The step is then planned again.
+	Outdated func(*projections.State) bool
 }
 
 // Agent plans the steps of one claim on one session.
@@ -186,7 +188,9 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	case Send:
 		return Plan{Effect: a.send(s), Duty: true, Brief: true}
 	case Adopt:
-		return Plan{Effect: a.adopt(s), Duty: true}
+		// children.adopted stands for every child that has reported before it, so one that reports meanwhile must be merged too.
+		merged := len(s.Family.Changers)
+		return Plan{Effect: a.adopt(s), Duty: true, Outdated: func(s *projections.State) bool { return len(s.Family.Changers) != merged }}
 	case Advance:
 		return Plan{Effect: a.advance(s), Idle: true, Brief: true}
 	case Answer:

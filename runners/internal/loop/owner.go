@@ -65,7 +65,7 @@ func (r *Runner) own(ctx context.Context, d *draft, e errand, seat seat) error {
 	for plan.Effect != nil && err == nil {
 		var facts []events.Payload
 		if facts, err = o.perform(ctx, plan); err == nil {
-			plan, err = o.advance(ctx, facts)
+			plan, err = o.advance(ctx, plan, facts)
 		}
 		if err == nil {
 			o.agent.Committed()
@@ -95,8 +95,8 @@ func (o *owner) decide(d *draft) agent.Plan {
 }
 
 // advance commits an effect's results with the decisions that follow from
-// them. After a conflict the results stand and the decisions are made again.
-func (o *owner) advance(ctx context.Context, facts []events.Payload) (agent.Plan, error) {
+// them. After a conflict the results stand, unless they are outdated, and the decisions are made again.
+func (o *owner) advance(ctx context.Context, done agent.Plan, facts []events.Payload) (agent.Plan, error) {
 	stale := false
 	for {
 		if o.door.answer() || stale {
@@ -106,6 +106,9 @@ func (o *owner) advance(ctx context.Context, facts []events.Payload) (agent.Plan
 			} else if err != nil {
 				return agent.Plan{}, err
 			}
+		}
+		if done.Outdated != nil && done.Outdated(o.State) {
+			facts = nil
 		}
 		d := o.draft(facts...)
 		plan := o.decide(d)
