@@ -24,7 +24,7 @@ var retentionDecoders = map[Type]payloadDecoder{
 type SessionErased struct {
 	// Expired says that the session was removed for its age.
 	Expired bool `json:"expired,omitempty"`
-	// Parent and Source are the session's parent and the session that it forked,
+	// Parent and Source are the session's parent and the session that it forked or resumed,
 	// so that an erasure which is run again finds all that belongs to it.
 	Parent SessionID `json:"parent,omitempty"`
 	Source SessionID `json:"source,omitempty"`

@@ -141,3 +141,26 @@ func (l fullLog) Write(line []byte) (int, error) {
 	}
 	return len(line), nil
 }
+
+// resumed runs a portable workflow "old", whose agent writes a file, and goes on from it as "new".
+func (p *process) resumed() {
+	w := p.world
+	task := portable("old", w.t.TempDir())
+	task.Prompt = ""
+	must(p.RunWorkflow(w.ctx, flow("await agent("+js(write("a", "1"))+")"), task))
+	must(p.RunWorkflow(w.ctx, runners.Workflow{Reuses: "old"}, runners.Task{Session: "new"}))
+}
+
+func TestAResumedWorkflowKeepsTheOldRun(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	p := w.start(w.data)
+	p.resumed()
+	p.eraseGives("old", runners.EraseOptions{}, "session_needed")
+	p.eraseGives(p.children("old")[0], runners.EraseOptions{}, "session_needed")
+	must(0, p.Hold(w.ctx, "new", ""))
+	equal(t, "sessions that go", len(must(p.Collect(w.ctx, runners.CollectOptions{})).Sessions), 0)
+	equal(t, "files", len(p.written("new")), 1)
+	must(0, p.Release(w.ctx, "new"))
+	equal(t, "sessions in a cascade", len(must(p.Erase(w.ctx, "old", runners.EraseOptions{Cascade: true})).Sessions), 3)
+}

@@ -162,10 +162,7 @@ func (c *catalog) write(ctx context.Context, out io.Writer, cut cut) error {
 		return nil
 	}
 	// What is before a tombstone is left out, unless a fork still reads it.
-	kept, err := c.needed(ctx, alive)
-	if err != nil {
-		return err
-	}
+	kept := c.needed(alive)
 	ended := map[events.SessionID]bool{}
 	for i, source := range c.sources {
 		err := source.ScanVerbatim(ctx, 0, c.cursors[i], func(v stream.Verbatim) error {

@@ -18,7 +18,7 @@ type entry struct {
 	id                   events.SessionID
 	kind                 events.Kind
 	root, parent, source events.SessionID
-	// reuses is the earlier run that a workflow takes results from.
+	// reuses is the earlier run that a workflow takes results from, and with them outputs and a portable workspace.
 	reuses    events.SessionID
 	worktree  *events.Worktree
 	tombstone *events.SessionErased
@@ -113,7 +113,10 @@ func (c *catalog) note(ctx context.Context, v stream.Verbatim) (*entry, error) {
 					e.source = data.Fork.Session
 				}
 			case events.WorkflowStarted:
-				e.reuses = data.Reuses
+				// A resumed run stands to the old one as a fork does to its source.
+				if e.reuses = data.Reuses; e.parent == "" {
+					e.source = data.Reuses
+				}
 			}
 		}
 	}
@@ -157,22 +160,26 @@ func parentOf(e *entry) events.SessionID { return e.parent }
 func sourceOf(e *entry) events.SessionID { return e.source }
 
 // needed returns, for each session whose history is read by one that stays, which one that is.
-func (c *catalog) needed(ctx context.Context, stays func(*entry) bool) (map[events.SessionID]events.SessionID, error) {
+func (c *catalog) needed(stays func(*entry) bool) map[events.SessionID]events.SessionID {
 	by := map[events.SessionID]events.SessionID{}
 	children := c.group(parentOf)
 	var need func(id, user events.SessionID)
-	need = func(id, user events.SessionID) {
-		if e := c.sessions[id]; e != nil && by[id] == "" {
-			by[id] = user
-			need(e.parent, user)
-			need(e.source, user)
-		}
-	}
 	needTree := func(id, user events.SessionID) {
 		if top := c.sessions[id]; top != nil {
 			for _, e := range below(top, children) {
 				need(e.id, user)
 			}
+		}
+	}
+	needFor := func(e *entry, user events.SessionID) {
+		need(e.parent, user)
+		need(e.source, user)
+		needTree(e.reuses, user)
+	}
+	need = func(id, user events.SessionID) {
+		if e := c.sessions[id]; e != nil && by[id] == "" {
+			by[id] = user
+			needFor(e, user)
 		}
 	}
 	for _, l := range c.letters {
@@ -181,22 +188,11 @@ func (c *catalog) needed(ctx context.Context, stays func(*entry) bool) (map[even
 		}
 	}
 	for _, e := range c.all() {
-		if !stays(e) {
-			continue
-		}
-		need(e.parent, e.id)
-		need(e.source, e.id)
-		if e.reuses == "" {
-			continue
-		}
-		if state, err := c.state(ctx, e); state == nil || !state.Status.Ended() {
-			if err != nil && !unreadable(err) {
-				return nil, err
-			}
-			needTree(e.reuses, e.id)
+		if stays(e) {
+			needFor(e, e.id)
 		}
 	}
-	return by, nil
+	return by
 }
 
 func unreadable(err error) bool {

@@ -91,10 +91,7 @@ func (c *catalog) expired(ctx context.Context, before time.Time) (trees [][]*ent
 	// A tree that is kept for a fork keeps its own sources in turn.
 	for {
 		goes := setOf(slices.Concat(trees...))
-		by, err := c.needed(ctx, func(e *entry) bool { return alive(e) && !goes[e.id] })
-		if err != nil {
-			return nil, nil, nil, err
-		}
+		by := c.needed(func(e *entry) bool { return alive(e) && !goes[e.id] })
 		had := len(trees)
 		trees = slices.DeleteFunc(trees, func(tree []*entry) bool {
 			i := slices.IndexFunc(tree, func(e *entry) bool { return by[e.id] != "" })
@@ -137,10 +134,7 @@ func (c *catalog) judge(ctx context.Context, tree []*entry, before time.Time, he
 // archive adds the sessions that the given ones need, so that the file restores by itself.
 func (c *catalog) archive(ctx context.Context, dir string, going []*entry) (string, error) {
 	goes := setOf(going)
-	by, err := c.needed(ctx, func(e *entry) bool { return goes[e.id] })
-	if err != nil {
-		return "", err
-	}
+	by := c.needed(func(e *entry) bool { return goes[e.id] })
 	cut := cut{logs: map[events.SessionID]entry{}}
 	for _, e := range c.sessions {
 		if goes[e.id] || by[e.id] != "" {
@@ -151,6 +145,6 @@ func (c *catalog) archive(ctx context.Context, dir string, going []*entry) (stri
 		return "", events.Invalidf("cannot make the archive's directory (%v): name another", err)
 	}
 	file := filepath.Join(dir, fmt.Sprintf("%s-%s-%.6s.tar.zst", c.store.Namespace(), time.Now().UTC().Format("20060102T150405Z"), events.Sum([]byte(events.NewID[string]()))))
-	_, err = c.save(ctx, file, cut)
+	_, err := c.save(ctx, file, cut)
 	return file, err
 }

@@ -82,7 +82,7 @@ func removable(s *projections.State) error {
 	return nil
 }
 
-// Erase removes a session, its children and, with cascade, all forks of those.
+// Erase removes a session, its children and, with cascade, all forks and resumed runs of those.
 func (k Keeper) Erase(ctx context.Context, id events.SessionID, cascade, dryRun bool) (Report, error) {
 	c, err := survey(ctx, k.Store)
 	if err != nil {
@@ -143,15 +143,12 @@ func (c *catalog) plan(ctx context.Context, id events.SessionID, cascade bool) (
 		}
 	}
 	goes := setOf(going)
-	by, err := c.needed(ctx, func(e *entry) bool { return alive(e) && !goes[e.id] })
-	if err != nil {
-		return nil, err
-	}
+	by := c.needed(func(e *entry) bool { return alive(e) && !goes[e.id] })
 	for _, e := range going {
 		if user := c.sessions[by[e.id]]; user != nil && user.reuses == "" {
 			return nil, refusal(CodeNeeded, "the history of session %s is needed by its fork %s: erase that first, or both with --cascade", e.id, user.id)
 		} else if by[e.id] != "" {
-			return nil, refusal(CodeNeeded, "the results of session %s are being reused by workflow %s: wait for that, or stop it", e.id, by[e.id])
+			return nil, refusal(CodeNeeded, "session %s is needed by workflow %s, which resumed its run: erase that first, or the whole old run with --cascade", e.id, by[e.id])
 		}
 	}
 	return going, nil
@@ -197,10 +194,7 @@ func (k Keeper) bury(ctx context.Context, c *catalog, e *entry, expired bool, ch
 func (k Keeper) finish(ctx context.Context, c *catalog, going []*entry, dryRun bool) (Report, error) {
 	report, goes := Report{DryRun: dryRun, Sessions: []events.SessionID{}}, setOf(going)
 	stays := func(e *entry) bool { return alive(e) && !goes[e.id] }
-	by, err := c.needed(ctx, stays)
-	if err != nil {
-		return report, err
-	}
+	by := c.needed(stays)
 	theirs := map[events.Hash]bool{}
 	for _, e := range going {
 		if by[e.id] != "" {
