@@ -44,3 +44,19 @@ func TestAnAuditedTreeTravelsInABundle(t *testing.T) {
 	must(q.Checkout(w.ctx, open.Session, runners.Moment{}, tree))
 	equal(t, "the file that the child wrote", content(tree, "a"), "1")
 }
+
+func TestABundleHasWhatAPortableWorkspaceStemsFrom(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	p := w.start(w.data)
+	p.resumed()
+	for id, sessions := range map[events.SessionID]int{"new": 3, p.children("old")[0]: 2} {
+		file := must(os.Create(filepath.Join(t.TempDir(), "bundle")))
+		equal(t, "sessions", len(must(p.ExportBundle(w.ctx, id, file)).Sessions), sessions)
+		must(0, file.Close())
+		w.config.Namespace = events.Namespace(fmt.Sprint("n", sessions))
+		q := w.start(w.data)
+		must(q.ImportBundle(w.ctx, file.Name()))
+		equal(t, "files", len(q.written(id)), 1)
+	}
+}

@@ -8,7 +8,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// kin returns the sessions that a commit leads to: the source of a fork, and children.
+// kin returns the sessions that a commit leads to: the source of a fork, the base of a portable workspace, children and reused agents.
 func kin(commit events.Commit) (ids []events.SessionID) {
 	for _, e := range commit.Events {
 		switch data := e.Data.(type) {
@@ -16,8 +16,15 @@ func kin(commit events.Commit) (ids []events.SessionID) {
 			if data.Fork != nil {
 				ids = append(ids, data.Fork.Session)
 			}
+			if data.Portable != nil && data.Portable.Parent != "" {
+				ids = append(ids, data.Portable.Parent)
+			}
 		case events.ChildStarted:
 			ids = append(ids, data.Child)
+		case events.WorkflowReturned:
+			if data.Reused > 0 {
+				ids = append(ids, data.Child)
+			}
 		}
 	}
 	return ids

@@ -27,8 +27,18 @@ type exporter struct {
 	listed map[events.Hash]bool
 }
 
-// Export writes a bundle of a session, with its children and the sources of its
-// forks, and theirs in turn. It checks what it writes, and fails at the first [*Fault].
+// role is why a session is in a bundle.
+type role int
+
+const (
+	exported role = iota
+	related
+	// base is a session that a portable workspace stems from. That needs its log, and none of its children.
+	base
+)
+
+// Export writes a bundle of a session, with its [kin], and theirs in turn.
+// It checks what it writes, and fails at the first [*Fault].
 func Export(ctx context.Context, store *stream.Store, id events.SessionID, w io.Writer) (Manifest, error) {
 	c, err := newCheck(storeLogs{store}, store.Namespace(), nil)
 	if err != nil {
@@ -38,14 +48,14 @@ func Export(ctx context.Context, store *stream.Store, id events.SessionID, w io.
 		check: c, store: store, archive: zip.NewWriter(w), checker: c.blobs(ctx), visited: map[events.SessionID]bool{}, listed: map[events.Hash]bool{},
 		manifest: Manifest{Format: bundleFormat, Namespace: store.Namespace(), Session: id},
 	}
-	if err := e.visit(ctx, id, true); err != nil {
+	if err := e.visit(ctx, id, exported); err != nil {
 		return Manifest{}, err
 	}
 	return e.manifest, e.finish(ctx)
 }
 
 // visit passes over a child that has no log yet, or is erased.
-func (e *exporter) visit(ctx context.Context, id events.SessionID, required bool) error {
+func (e *exporter) visit(ctx context.Context, id events.SessionID, as role) error {
 	if e.visited[id] {
 		return nil
 	}
@@ -59,7 +69,7 @@ func (e *exporter) visit(ctx context.Context, id events.SessionID, required bool
 	switch erased := last.Tombstone(); {
 	case err != nil && !errors.Is(err, events.ErrCorrupt):
 		return err
-	case (at == 0 || erased) && !required:
+	case (at == 0 || erased) && as != exported:
 		return nil
 	case at == 0:
 		return ErrNoLog
@@ -71,15 +81,19 @@ func (e *exporter) visit(ctx context.Context, id events.SessionID, required bool
 		return err
 	}
 	if err == nil && len(first.Events) > 0 {
-		if started, _ := first.Events[0].Data.(events.SessionStarted); started.Fork != nil {
-			if err := e.visit(ctx, started.Fork.Session, false); err != nil {
-				return err
-			}
+		switch started, _ := first.Events[0].Data.(events.SessionStarted); {
+		case started.Fork != nil:
+			err = e.visit(ctx, started.Fork.Session, related)
+		case started.Portable != nil && started.Portable.Parent != "":
+			err = e.visit(ctx, started.Portable.Parent, base)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	next, err := e.writeLog(ctx, id)
-	for i := 0; i < len(next) && err == nil; i++ {
-		err = e.visit(ctx, next[i], false)
+	for i := 0; i < len(next) && err == nil && as != base; i++ {
+		err = e.visit(ctx, next[i], related)
 	}
 	return err
 }
