@@ -44,3 +44,13 @@ func TestTheNamespaceBudgetChargesACutReplyAndNotARefusedRequest(t *testing.T) {
 		t.Errorf("the input and two tokens of a reply cost $%g", usd)
 	}
 }
+
+func TestTheNamespaceBudgetEndsAWorkflow(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	w.profiles = []events.Profile{{Model: scriptedModel, Priced: true, Output: 1000}}
+	p := w.start(w.data)
+	must(0, p.SetBudget(w.ctx, 0.01, runners.PerMonth))
+	fails(t, p.flow("w", "return [await agent('a'), await agent('b')]"), events.CodeNamespaceBudget, "has a budget")
+	equal(t, "agents", len(p.children("w")), 1)
+}

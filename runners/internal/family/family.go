@@ -83,9 +83,9 @@ func Suspend(s *projections.State) events.RunSuspended {
 	return events.RunSuspended{Starved: starved}
 }
 
-// OutOfBudget reports whether a child failed because its parent's budget is spent.
+// OutOfBudget reports whether a child failed because its parent's budget, or the namespace's, is spent.
 func OutOfBudget(c projections.Child) bool {
 	failure := c.Report.Error
-	return failure != nil && (failure.Code == events.CodeTokenBudget && c.Allowance.Final || failure.Code == events.CodeMaxUSD && c.Allowance.USD > 0 &&
+	return failure != nil && (failure.Code == events.CodeNamespaceBudget || failure.Code == events.CodeTokenBudget && c.Allowance.Final || failure.Code == events.CodeMaxUSD && c.Allowance.USD > 0 &&
 		(c.Allowance.Final || c.Report.Spend.Cost == 0))
 }
