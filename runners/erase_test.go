@@ -207,3 +207,12 @@ func TestEraseRefusesAndRaces(t *testing.T) {
 	must(p.Collect(w.ctx, runners.CollectOptions{OlderThan: 1 << 60}))
 	equal(t, "its log", fmt.Sprint(p.commits("late")), "[[session.erased]]")
 }
+
+func TestOutputsPassOverAnErasedChild(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	p := w.start(w.data)
+	p.do("s", t.TempDir(), toolCall("agent", "prompt", "x"))
+	must(p.Erase(w.ctx, p.children("s")[0], runners.EraseOptions{}))
+	equal(t, "outputs", len(must(p.Outputs(w.ctx, "s"))), 0)
+}

@@ -71,7 +71,7 @@ func (rt *Runtime) published(ctx context.Context, id events.SessionID) ([]Output
 			all = append(all, from.output)
 		default:
 			below, err := rt.published(ctx, from.child)
-			if err != nil && !errors.Is(err, client.ErrNotFound) { // it may not have started yet
+			if err != nil && !errors.Is(err, client.ErrNotFound) && !errors.Is(err, events.ErrErased) { // it may not have started yet, or be gone
 				return nil, err
 			}
 			all = append(all, below...)
