@@ -439,3 +439,14 @@ func TestLimitsOfSources(t *testing.T) {
 	_, err = w.user.AddSource(w.ctx, w.manifest, w.opts)
 	equal(t, "one more is refused", errors.Is(err, events.ErrInvalid), true)
 }
+
+func TestARestoredSourceJoinsThoseThatTheStoreHas(t *testing.T) {
+	w, file := newFeedWorld(t, nil), filepath.Join(t.TempDir(), "backup")
+	w.add()
+	must(w.user.Backup(w.ctx, file))
+	w.config.Namespace, w.manifest.Key = "other", "second"
+	w.user = w.start(w.data)
+	w.add()
+	must(w.user.Restore(w.ctx, file))
+	equal(t, "sources", len(must(w.user.Sources(w.ctx))), 2)
+}

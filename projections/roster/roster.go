@@ -18,7 +18,8 @@ import (
 )
 
 const (
-	register stream.Register = "sources"
+	// Register holds the list.
+	Register stream.Register = "sources"
 	// MaxSources keeps the list within one message.
 	MaxSources = 500
 )
@@ -43,7 +44,7 @@ func (r Roster) With(id events.SessionID, index string) (Roster, error) {
 
 // Load returns the list, at the cost of one request.
 func Load(ctx context.Context, store *stream.Store) (Roster, error) {
-	data, _, err := store.Load(ctx, register)
+	data, _, err := store.Load(ctx, Register)
 	if err != nil {
 		return nil, err
 	}
@@ -61,7 +62,7 @@ func decode(data []byte) (Roster, error) {
 // Set enters a source or, with no index, strikes it off.
 func Set(ctx context.Context, store *stream.Store, id events.SessionID, index string) error {
 	for {
-		data, version, err := store.Load(ctx, register)
+		data, version, err := store.Load(ctx, Register)
 		if err != nil {
 			return err
 		}
@@ -79,10 +80,23 @@ func Set(ctx context.Context, store *stream.Store, id events.SessionID, index st
 	}
 }
 
+// Merge enters the sources of another store's list, as its [Register] held it, whose logs have been brought here.
+func Merge(ctx context.Context, store *stream.Store, data []byte, brought func(events.SessionID) bool) error {
+	list, _ := decode(data) // an unreadable list has no hint to give
+	for id, index := range list {
+		if brought(id) {
+			if err := Set(ctx, store, id, index); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 func swap(ctx context.Context, store *stream.Store, version stream.Position, list Roster) error {
 	data, err := json.Marshal(list)
 	if err == nil {
-		_, err = store.Swap(ctx, register, version, data)
+		_, err = store.Swap(ctx, Register, version, data)
 	}
 	return err
 }
@@ -105,7 +119,7 @@ func Prune(ctx context.Context, store *stream.Store) error {
 // Rebuild makes the list again from the logs.
 func Rebuild(ctx context.Context, store *stream.Store) error {
 	for {
-		data, version, err := store.Load(ctx, register)
+		data, version, err := store.Load(ctx, Register)
 		if err != nil {
 			return err
 		}

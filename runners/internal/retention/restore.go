@@ -11,6 +11,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/projections/roster"
 )
 
 // CodeConflict refuses a restore into a store that has another history for one of the sessions.
@@ -173,7 +174,9 @@ func Restore(ctx context.Context, store *stream.Store, path string) (Restored, e
 		case partRegister:
 			// A value that the store has is newer than the backup's, or is the backup's.
 			if _, err = store.Swap(ctx, stream.Register(name), 0, data); errors.Is(err, stream.ErrConflict) {
-				err = nil
+				if err = nil; stream.Register(name) == roster.Register {
+					err = roster.Merge(ctx, store, data, x.leads)
+				}
 			}
 		case partLetter:
 			var p stream.Parcel
@@ -184,6 +187,12 @@ func Restore(ctx context.Context, store *stream.Store, path string) (Restored, e
 		return err
 	})
 	return result, err
+}
+
+// leads reports whether the backup has all that the store has of a session, or more.
+func (x *index) leads(id events.SessionID) bool {
+	c := x.chains[id]
+	return c != nil && !c.erased && c.stored <= len(c.hashes)
 }
 
 func conflict(id events.SessionID) error {
