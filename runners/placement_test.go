@@ -3,6 +3,7 @@ package runners_test
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -125,4 +126,39 @@ func TestLaunchesAtOneMomentJoinOneSession(t *testing.T) {
 	if err := launch("writer", "reader", events.Settings{Tools: "read_file,edit_file"}); err == nil || !strings.Contains(err.Error(), "edit_file") {
 		t.Errorf("a shareable agent that edits gave %v", err)
 	}
+}
+
+func TestThreadsOutliveTheErasureOfTheSessionThatTheyJoined(t *testing.T) {
+	t.Parallel()
+	first, second := newGate(), newGate()
+	w, dir := newNursery(t, obeying, tool("gate", tools.Read, func(ctx context.Context, call tools.Call) (string, error) {
+		g := map[events.SessionID]*gate{"first": first, "second": second}[call.Session]
+		g.entered <- none{}
+		select {
+		case <-g.open:
+		case <-ctx.Done():
+		}
+		return "", ctx.Err()
+	})), t.TempDir()
+	put(dir, "a", "kept")
+	put(dir, ".spool/agents/reader.md", "---\ntools: gate, read_file\nworkspace: portable\nworkspace_sharing: shareable\n---\nRead.")
+	p := w.start(w.data)
+	p.serve(runners.ServeOptions{})
+	submit := func(id events.SessionID, g *gate) {
+		task := taskOf(id, dir, toolCall("gate"))
+		settings, _ := must2(runners.Agent(task, "reader"))
+		task.Settings = task.Settings.With(settings)
+		must(p.Submit(w.ctx, task, ""))
+		<-g.entered
+	}
+	submit("first", first)
+	submit("second", second)
+	close(first.open)
+	equal(t, "joined", must(p.Session("second").Summary(w.ctx)).Thread, "first")
+	p.wait("first")
+	p.inboxEmpties("first")
+	must(p.Erase(w.ctx, "first", runners.EraseOptions{}))
+	equal(t, "copies", len(filesHolding(filepath.Join(w.data, "portable"), "kept")) > 0, true)
+	close(second.open)
+	p.wait("second")
 }

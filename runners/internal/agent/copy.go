@@ -128,7 +128,11 @@ func (a *Agent) writeCopy(s *projections.State) effect {
 		fresh := c == nil
 		var err error
 		if fresh {
-			c, err = a.newCopy(here.Session)
+			owner := here.Session
+			if a.Group != "" { // the threads go on using it when this session has ended, and is erased
+				owner = events.SessionID("threads-" + a.Group)
+			}
+			c, err = a.newCopy(owner)
 		}
 		if err == nil && (fresh || c.At != here.TreeAt) {
 			err = c.Write(ctx, a.store, here.Session)
