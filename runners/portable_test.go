@@ -196,3 +196,14 @@ func TestAChildThatEndsWhileAnotherIsAdoptedKeepsItsPatch(t *testing.T) {
 	q.wait("w")
 	equal(t, "the files", len(q.written("w")), 2)
 }
+
+func TestAPathInTheLogIsFollowedThoughItIsIgnored(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	p := w.machine("one")
+	const rules = "printf 'a\\nout\\n' > .gitignore"
+	dir := project(t, "git init -q; echo old > a; mkdir out; echo old > out/tracked; git add -A; echo out > .gitignore; echo x > out/junk")
+	must(p.Run(w.ctx, portable("s", dir, shell(rules), write("out/d/b", "old"), write("out/gone", "x"),
+		shell("echo new | tee a out/d/b >> out/tracked; rm out/gone; echo x > out/built"))))
+	sameFiles(t, "the tree", p.written("s"), read(project(t, rules+"; mkdir -p out/d; echo old > out/tracked; echo new | tee a out/d/b >> out/tracked")))
+}

@@ -34,6 +34,19 @@ func newGit(ctx context.Context, dir string) (git, error) {
 	return g.with(fmt.Sprintf("GIT_CONFIG_COUNT=%d", len(keys))), nil
 }
 
+// Forced returns the paths below root that git tracks despite an ignore rule, or none if git cannot say.
+func Forced(ctx context.Context, root string) []string {
+	if _, _, ok := findRepository(root); !ok {
+		return nil
+	}
+	g, err := newGit(ctx, root)
+	if err != nil {
+		return nil
+	}
+	paths, _ := g.list(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+	return paths
+}
+
 func (g git) with(env ...string) git { return git{g.dir, slices.Concat(g.env, env)} }
 
 func (g git) run(ctx context.Context, input string, args ...string) (string, error) {

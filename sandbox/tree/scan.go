@@ -103,6 +103,10 @@ func (s *scan) skips(dir, name string) bool {
 	return s.opts.Skip != nil && s.opts.Skip(join(dir, name))
 }
 
+func (s *scan) tracks(dir, name string) bool {
+	return s.opts.Tracked != nil && s.opts.Tracked(join(dir, name))
+}
+
 func (s *scan) isLocal(st stamp) bool { return s.local && st.device == s.device }
 
 // failIfExhausted ends the scan on an error that would pass a readable path off as unreadable.

@@ -44,6 +44,9 @@ type Options struct {
 	// Skip, if set, names the files and directories, relative to the root, that
 	// are never read, cached or recorded. It is called from several goroutines.
 	Skip func(rel string) bool
+	// Tracked, if set, names the paths that are covered although they are ignored, each with
+	// the directories above it. It is called from several goroutines.
+	Tracked func(rel string) bool
 	// Family, if set, is shared by the trees of sessions that work for one root.
 	Family string
 	// Progress, if set, is told about twice a second how many files a scan has

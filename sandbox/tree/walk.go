@@ -125,7 +125,7 @@ func (d directory) visitAll(names []string, old *node) []*node {
 
 // visit returns the node of an entry, or nil if it has gone. It does not enter a directory.
 func (d directory) visit(name string, old *node) *node {
-	if d.sameNames && d.sameRules && old.kind == kindHidden && old.ignored {
+	if d.sameNames && d.sameRules && old.kind == kindHidden && old.ignored && !d.tracks(d.path, name) {
 		return old
 	}
 	st, err := d.fd.lstat(name)
@@ -141,7 +141,7 @@ func (d directory) visit(name string, old *node) *node {
 	} else {
 		ignored = d.rules.ignores(join(d.path, name), st.isDir())
 	}
-	hidden := ignored
+	hidden := ignored && !d.tracks(d.path, name)
 	if d.pinned && old != nil {
 		hidden = old.kind == kindHidden
 	}

@@ -39,7 +39,7 @@ func (p place) scanner() (*tree.Tree, error) {
 	p.closeTree()
 	var err error
 	p.keptSize = p.limits.KeptSize
-	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: p.guard.secret, Family: string(p.family), Cache: p.copy.Cache(), Progress: func(files int, bytes int64) {
+	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: p.guard.secret, Tracked: p.copy.Tracks, Family: string(p.family), Cache: p.copy.Cache(), Progress: func(files int, bytes int64) {
 		text := fmt.Sprintf("reading the workspace for checkpoints: %d files, %d MiB", files, bytes>>20)
 		p.store.PublishPiece(p.session, stream.Piece{Kind: stream.KindProgress, Text: text})
 	}})
@@ -48,6 +48,7 @@ func (p place) scanner() (*tree.Tree, error) {
 
 // keep waits out an outage, since the images may be of changes that have been made.
 func (p place) keep(ctx context.Context, changes []events.Change, content func(events.Hash) ([]byte, bool)) error {
+	p.copy.Track(changes)
 	for {
 		if err := images.Keep(context.WithoutCancel(ctx), p.store, changes, content); !errors.Is(err, stream.ErrUnavailable) || ctx.Err() != nil {
 			return err

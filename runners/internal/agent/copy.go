@@ -45,7 +45,11 @@ func (k *Kit) upload(ctx context.Context, store *stream.Store, s *projections.St
 		return nil, err
 	}
 	unreadable := func(rel string) bool { return g.policy.Readable(filepath.Join(g.workspace, rel)) != nil }
-	t, err := k.Tree(string(s.Workspace), tree.Options{KeptSize: s.Settings.Limits.OrDefault().KeptSize, Skip: unreadable, Cache: cache})
+	forced := portable.Paths{}
+	for _, name := range tree.Forced(ctx, g.workspace) {
+		forced.Add(name)
+	}
+	t, err := k.Tree(string(s.Workspace), tree.Options{KeptSize: s.Settings.Limits.OrDefault().KeptSize, Skip: unreadable, Tracked: forced.Has, Cache: cache})
 	if err != nil {
 		return nil, err
 	}

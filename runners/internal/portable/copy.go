@@ -46,11 +46,13 @@ type Copy struct {
 	home    string
 	lock    *flock.Flock
 	written bool
+	// logged has each path that the log has had while the copy lived.
+	logged Paths
 }
 
 // New returns an empty copy, in a place that no other has had. So an owner that is only paused cannot write in its successor's.
 func (cs *Copies) New(namespace events.Namespace, id events.SessionID) (c *Copy, err error) {
-	c = &Copy{home: filepath.Join(cs.root, string(namespace), string(id), events.NewID[string]())}
+	c = &Copy{home: filepath.Join(cs.root, string(namespace), string(id), events.NewID[string]()), logged: Paths{}}
 	// Another copy's removal can take the parent away in between.
 	for range 3 {
 		if err = os.MkdirAll(filepath.Join(c.home, "work"), 0o700); err == nil {
@@ -78,6 +80,17 @@ func (c *Copy) Cache() string {
 	return filepath.Join(c.home, "cache")
 }
 
+// Tracks reports whether the log knows a path. Checkpoints must then follow it even if
+// it is ignored, or the next copy would have it as it once was.
+func (c *Copy) Tracks(name string) bool { return c != nil && c.logged.Has(name) }
+
+// Track notes changes that go to the log. It does nothing for nil.
+func (c *Copy) Track(changes []events.Change) {
+	for i := 0; i < len(changes) && c != nil; i++ {
+		c.logged.Add(string(changes[i].Path))
+	}
+}
+
 // Write brings the copy up to the log. What is ignored stays as it is.
 func (c *Copy) Write(ctx context.Context, store *stream.Store, id events.SessionID) error {
 	ledger, s, err := history.Ledger(ctx, store, id)
@@ -89,6 +102,9 @@ func (c *Copy) Write(ctx context.Context, store *stream.Store, id events.Session
 		if want, err = TreeOf(ctx, store, ledger, s, s.At()); err != nil {
 			return err
 		}
+	}
+	for name := range want {
+		c.logged.Add(string(name))
 	}
 	w, err := sandbox.Open(c.Dir)
 	if err != nil {

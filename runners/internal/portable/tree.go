@@ -23,6 +23,19 @@ const maxDescent = 256
 // Tree has the state of each path that exists.
 type Tree map[events.Path]events.Image
 
+// Paths is a set of paths that also holds the directories above each.
+type Paths map[string]bool
+
+// Add adds a path.
+func (p Paths) Add(name string) {
+	for ; name != "." && !p[name]; name = path.Dir(name) {
+		p[name] = true
+	}
+}
+
+// Has reports whether a path is in the set.
+func (p Paths) Has(name string) bool { return p[name] }
+
 // TreeOf returns a session's workspace after one of its events, numbered as [projections.Message.Seq] is.
 func TreeOf(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (Tree, error) {
 	overlays := []map[events.Path]events.Image{ledger.TreeAt(at, false)}
