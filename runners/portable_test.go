@@ -207,3 +207,11 @@ func TestAPathInTheLogIsFollowedThoughItIsIgnored(t *testing.T) {
 		shell("echo new | tee a out/d/b >> out/tracked; rm out/gone; echo x > out/built"))))
 	sameFiles(t, "the tree", p.written("s"), read(project(t, rules+"; mkdir -p out/d; echo old > out/tracked; echo new | tee a out/d/b >> out/tracked")))
 }
+
+func TestSetupDoesNotUndoCheckpoints(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	task := portable("s", t.TempDir(), write("lock", "mine"), delegate(toolCall("read_file", "path", "lock")))
+	task.Settings.Setup = "echo fresh > lock"
+	contains(t, "what the child read", must(w.machine("one").Run(w.ctx, task)).Result, "mine")
+}

@@ -146,6 +146,8 @@ func (a *Agent) writeCopy(s *projections.State) effect {
 			if a.equip(here); a.obstacle == nil {
 				if err = setUp(ctx, a.shell, string(here.Settings.Setup)); err != nil {
 					err = fmt.Errorf("the agent's setup command failed: %w", err)
+				} else {
+					err = c.Write(ctx, a.store, here.Session) // what checkpoints have changed came after the first setup
 				}
 			}
 		}

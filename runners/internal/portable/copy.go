@@ -97,11 +97,14 @@ func (c *Copy) Write(ctx context.Context, store *stream.Store, id events.Session
 	if err != nil {
 		return err
 	}
-	want := ledger.TreeAt(s.At(), false)
-	if !c.written {
-		if want, err = TreeOf(ctx, store, ledger, s, s.At()); err != nil {
-			return err
-		}
+	var want map[events.Path]events.Image
+	if c.written {
+		_, want, err = layersOf(ctx, store, ledger, s, s.At())
+	} else {
+		want, err = TreeOf(ctx, store, ledger, s, s.At())
+	}
+	if err != nil {
+		return err
 	}
 	for name := range want {
 		c.logged.Add(string(name))

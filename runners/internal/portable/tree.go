@@ -38,26 +38,37 @@ func (p Paths) Has(name string) bool { return p[name] }
 
 // TreeOf returns a session's workspace after one of its events, numbered as [projections.Message.Seq] is.
 func TreeOf(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (Tree, error) {
+	manifest, changed, err := layersOf(ctx, store, ledger, s, at)
+	if err != nil {
+		return nil, err
+	}
+	t, err := readManifest(ctx, store, manifest)
+	if err != nil {
+		return nil, err
+	}
+	t.put(changed)
+	return t, nil
+}
+
+// layersOf returns a workspace's base, and what the session and those that it stems from have changed in it.
+func layersOf(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (events.Hash, map[events.Path]events.Image, error) {
 	overlays := []map[events.Path]events.Image{ledger.TreeAt(at, false)}
 	base := s.Portable
 	for base != nil && base.Parent != "" && len(overlays) < maxDescent {
 		above, parent, err := history.Ledger(ctx, store, base.Parent)
 		if err != nil {
-			return nil, err
+			return events.Hash{}, nil, err
 		}
 		overlays, base = append(overlays, above.TreeAt(base.At, false)), parent.Portable
 	}
 	if base == nil || base.Parent != "" {
-		return nil, fmt.Errorf("%w: the session that the workspace of %s stems from is gone", events.ErrCorrupt, s.Session)
+		return events.Hash{}, nil, fmt.Errorf("%w: the session that the workspace of %s stems from is gone", events.ErrCorrupt, s.Session)
 	}
-	t, err := readManifest(ctx, store, base.Manifest)
-	if err != nil {
-		return nil, err
-	}
+	changed := map[events.Path]events.Image{}
 	for _, overlay := range slices.Backward(overlays) {
-		t.put(overlay)
+		maps.Copy(changed, overlay)
 	}
-	return t, nil
+	return base.Manifest, changed, nil
 }
 
 func (t Tree) put(images map[events.Path]events.Image) {
