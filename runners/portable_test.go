@@ -215,3 +215,13 @@ func TestSetupDoesNotUndoCheckpoints(t *testing.T) {
 	task.Settings.Setup = "echo fresh > lock"
 	contains(t, "what the child read", must(w.machine("one").Run(w.ctx, task)).Result, "mine")
 }
+
+func TestAResumedWorkflowClonesWhatTheOldRunCouldNot(t *testing.T) {
+	t.Parallel()
+	w, repo := newNursery(t, obeying), t.TempDir()
+	p := w.machine("one")
+	fails(t, must(p.RunWorkflow(w.ctx, flow("return 1"), runners.Task{Session: "w", Settings: auto, Repo: events.Repo{URL: repo}})), events.CodePortable, "cloned")
+	sh(repo, "git init -q; echo one > a; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm 1")
+	gives(t, must(p.RunWorkflow(w.ctx, runners.Workflow{Reuses: "w"}, runners.Task{Session: "again"})), "1")
+	sameFiles(t, "the tree", p.written("again"), read(repo))
+}

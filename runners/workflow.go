@@ -155,7 +155,9 @@ func (rt *Runtime) inherit(ctx context.Context, w *Workflow, task *Task) (events
 		w.Source, w.File = string(old.Workflow.Script.Source), string(old.Workflow.Script.File)
 	}
 	w.Args = cmp.Or(w.Args, old.Workflow.Script.Args)
-	if old.Portable != nil {
+	if p := old.Portable; p != nil && p.Repo != nil && p.Manifest.IsZero() { // it never had a tree
+		task.from = p
+	} else if p != nil {
 		task.from = &events.Portable{Parent: w.Reuses, At: old.At()}
 	}
 	// What the reused agents did is in the old workspace, be that a worktree or not.
