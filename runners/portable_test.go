@@ -225,3 +225,13 @@ func TestAResumedWorkflowClonesWhatTheOldRunCouldNot(t *testing.T) {
 	gives(t, must(p.RunWorkflow(w.ctx, runners.Workflow{Reuses: "w"}, runners.Task{Session: "again"})), "1")
 	sameFiles(t, "the tree", p.written("again"), read(repo))
 }
+
+func TestARecordingRunsNoSetup(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	p, dir := w.machine("one"), project(t, "git init -q; git -c user.name=t -c user.email=t@example.com commit -qm 1 --allow-empty")
+	for _, settings := range []events.Settings{{Workspace: events.WorkspacePortable}, {Workspace: events.WorkspaceWorktree}} {
+		settings.Model, settings.Setup = events.ModelRef("recorded/"+tinyRecording(t)), "false"
+		equal(t, "status", must(p.Run(w.ctx, runners.Task{Dir: dir, Settings: settings})).Status, events.StatusCompleted)
+	}
+}

@@ -143,7 +143,7 @@ func (a *Agent) writeCopy(s *projections.State) effect {
 		}
 		if err == nil && fresh && here.Settings.Setup != "" && here.Kind == events.KindAgent {
 			here.Workspace = events.Text(c.Dir)
-			if a.equip(here); a.obstacle == nil {
+			if a.equip(here); a.obstacle == nil && a.shell != nil { // a recording starts no commands
 				if err = setUp(ctx, a.shell, string(here.Settings.Setup)); err != nil {
 					err = fmt.Errorf("the agent's setup command failed: %w", err)
 				} else {

@@ -47,7 +47,7 @@ func (a *Agent) openWorktree(s *projections.State) effect {
 			a.fault = new(trouble(events.CodeWorktree, "the committed %s is not the one in %s, which is the one that is trusted: commit that, or restore it", serversFile, planned.Source))
 			return []events.Payload{events.WorktreeCreated{}}
 		}
-		if a.equip(after); fresh && after.Settings.Setup != "" && a.obstacle == nil {
+		if a.equip(after); fresh && after.Settings.Setup != "" && a.obstacle == nil && a.shell != nil {
 			if err := setUp(ctx, a.shell, string(after.Settings.Setup)); errors.Is(context.Cause(ctx), ErrHandOver) {
 				return nil
 			} else if err != nil && ctx.Err() == nil {
