@@ -15,6 +15,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
+	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/model/scripted"
 	"github.com/spool-runtime/spool/runners/tools"
 )
@@ -234,4 +235,15 @@ func TestARecordingRunsNoSetup(t *testing.T) {
 		settings.Model, settings.Setup = events.ModelRef("recorded/"+tinyRecording(t)), "false"
 		equal(t, "status", must(p.Run(w.ctx, runners.Task{Dir: dir, Settings: settings})).Status, events.StatusCompleted)
 	}
+}
+
+func TestCancellingAWaitingSessionRemovesItsCopy(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	p, task := w.machine("one"), portable("s", t.TempDir(), write("a", "x"))
+	task.Settings.Mode = events.ModeAsk
+	awaited(t, must(p.Run(w.ctx, task)))
+	must(p.Session("s").Cancel(w.ctx, client.Options{}))
+	must(0, p.Settle(w.ctx, "s"))
+	equal(t, "copies", len(must(filepath.Glob(filepath.Join(w.data, "one/portable/*/*")))), 0)
 }

@@ -235,6 +235,9 @@ func (a *Agent) Committed() {
 // unless it is waiting, or has completed a run that left a background command for the next.
 func (a *Agent) Close(s *projections.State) {
 	a.closeTree()
+	if s.Portable != nil && s.Status == events.StatusCancelled {
+		a.enter(s.Session) // a cancel needs no copy, but ends the one that an earlier claim has left
+	}
 	if a.copy != nil && !s.Owned && !a.ahead && a.Group == "" {
 		a.site.keep(a.copy)
 	} else if a.Group == "" {
