@@ -247,3 +247,21 @@ func TestCancellingAWaitingSessionRemovesItsCopy(t *testing.T) {
 	must(0, p.Settle(w.ctx, "s"))
 	equal(t, "copies", len(must(filepath.Glob(filepath.Join(w.data, "one/portable/*/*")))), 0)
 }
+
+func TestCancellingACloneEndsItsTransport(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	ctx, cancel := context.WithCancel(w.ctx)
+	defer cancel()
+	var dropped atomic.Bool
+	forge := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		cancel()
+		<-req.Context().Done()
+		dropped.Store(true)
+	}))
+	defer forge.Close()
+	defer forge.CloseClientConnections()
+	summary, _ := w.machine("one").Run(ctx, runners.Task{Prompt: "a", Settings: auto, Repo: events.Repo{URL: forge.URL}})
+	equal(t, "status", summary.Status, events.StatusCancelled)
+	w.eventually("the connection to end", dropped.Load)
+}

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -37,6 +38,8 @@ func Clone(ctx context.Context, repo events.Repo, secret, dir string) (commit st
 		return slices.ContainsFunc([]string{"GIT_DIR=", "GIT_WORK_TREE=", "GIT_INDEX_FILE=", "GIT_OBJECT_DIRECTORY=", "GIT_COMMON_DIR="}, func(p string) bool { return strings.HasPrefix(v, p) })
 	})
 	env = append(env, "GIT_TERMINAL_PROMPT=0", "GIT_ALLOW_PROTOCOL=https:http:ssh:git:file", "GIT_LFS_SKIP_SMUDGE=1")
+	// A stalled fetch also ends if its runner has been killed.
+	env = append(env, "GIT_HTTP_LOW_SPEED_LIMIT=1", fmt.Sprint("GIT_HTTP_LOW_SPEED_TIME=", cloneTimeout.Seconds()))
 	if secret != "" {
 		if !strings.Contains(secret, ":") {
 			secret = "x-access-token:" + secret
@@ -53,6 +56,9 @@ func Clone(ctx context.Context, repo events.Repo, secret, dir string) (commit st
 		var said bytes.Buffer
 		cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-c", "core.hooksPath=" + os.DevNull, "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args)...)
 		cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = dir, env, &said, time.Second
+		// The transport is a process of its own, which would outlive git.
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+		cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 		out, err := cmd.Output()
 		if err != nil {
 			return "", fmt.Errorf("git %s: %w: %.1000s; check the URL, the ref and the credential", args[0], err, bytes.TrimSpace(said.Bytes()))
