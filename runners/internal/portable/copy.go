@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -19,13 +20,29 @@ import (
 )
 
 // Copies is a directory of copies, which processes may share. Each is locked while its process lives.
-type Copies struct{ root string }
+type Copies struct {
+	root string
 
-// Open removes what dead processes have left under root.
-func Open(root string) *Copies {
-	homes, _ := fs.Glob(os.DirFS(root), "*/*/*") // tidying is optional
+	mu    sync.Mutex
+	swept time.Time
+}
+
+// Open returns the copies under root.
+func Open(root string) *Copies { return &Copies{root: root} }
+
+// sweep removes what dead processes have left, at most once a minute.
+func (cs *Copies) sweep() {
+	if !cs.mu.TryLock() {
+		return
+	}
+	defer cs.mu.Unlock()
+	if time.Since(cs.swept) < time.Minute {
+		return
+	}
+	cs.swept = time.Now()
+	homes, _ := fs.Glob(os.DirFS(cs.root), "*/*/*") // tidying is optional
 	for _, home := range homes {
-		c := &Copy{home: filepath.Join(root, home)}
+		c := &Copy{home: filepath.Join(cs.root, home)}
 		c.lock = flock.New(filepath.Join(c.home, "lock"))
 		// A new one may be about to be locked.
 		if info, err := os.Stat(c.home); err == nil && time.Since(info.ModTime()) > time.Minute {
@@ -34,7 +51,6 @@ func Open(root string) *Copies {
 			}
 		}
 	}
-	return &Copies{root}
 }
 
 // Copy is a session's workspace on one runner.
@@ -52,6 +68,7 @@ type Copy struct {
 
 // New returns an empty copy, in a place that no other has had. So an owner that is only paused cannot write in its successor's.
 func (cs *Copies) New(namespace events.Namespace, id events.SessionID) (c *Copy, err error) {
+	cs.sweep()
 	c = &Copy{home: filepath.Join(cs.root, string(namespace), string(id), events.NewID[string]()), logged: Paths{}}
 	// Another copy's removal can take the parent away in between.
 	for range 3 {
@@ -135,7 +152,7 @@ func (c *Copy) Remove() {
 			}
 			return nil
 		})
-		_ = os.RemoveAll(c.home) // what is left goes when a process next opens the directory
+		_ = os.RemoveAll(c.home) // what is left goes in a later sweep
 	}
 	_ = os.Remove(filepath.Dir(c.home)) // unless it holds another
 	c.lock.Close()
