@@ -186,7 +186,8 @@ func (rt *Runtime) direct(ctx context.Context, key string, order events.SourceCo
 	} else if !src.Live {
 		return SourceStatus{}, events.Invalidf("there is no source %.80q: `spool source ls` lists them", key)
 	}
-	opts := client.Options{Pool: src.Pool, Settings: settings}
+	pool := src.Pool
+	opts := client.Options{Pool: pool, Settings: settings}
 	if here {
 		if err := rt.store.Permit(ctx, stream.WriteLogs); err != nil {
 			return SourceStatus{}, err
@@ -219,6 +220,11 @@ func (rt *Runtime) direct(ctx context.Context, key string, order events.SourceCo
 		return nil
 	}})
 	switch {
+	case !errors.Is(err, errRested) && ctx.Err() != nil && order.Pull != nil: // nobody else serves the own pool
+		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelWait)
+		defer cancel()
+		_, err = rt.Session(id).Direct(leaving, order, client.Options{Pool: pool})
+		return SourceStatus{}, errors.Join(ctx.Err(), err)
 	case !errors.Is(err, errRested):
 		return SourceStatus{}, cmp.Or(context.Cause(alive), err)
 	case order.Pull != nil && !src.Live:

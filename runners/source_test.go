@@ -450,3 +450,22 @@ func TestARestoredSourceJoinsThoseThatTheStoreHas(t *testing.T) {
 	must(w.user.Restore(w.ctx, file))
 	equal(t, "sources", len(must(w.user.Sources(w.ctx))), 2)
 }
+
+func TestAnInterruptedPullIsLeftToThePool(t *testing.T) {
+	w := newFeedWorld(t, turns())
+	id := w.add()
+	w.pull()
+	w.start(w.data).serve(runners.ServeOptions{})
+	w.user.inboxEmpties(id)
+	ctx, cancel := context.WithCancel(w.ctx)
+	defer cancel()
+	w.edition.Add(1)
+	w.instead.Store(new(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		w.instead.Store(nil)
+		cancel()
+		<-req.Context().Done()
+	})))
+	_, err := w.user.PullSource(ctx, "feed", events.Settings{})
+	equal(t, "interrupted", errors.Is(err, context.Canceled), true)
+	w.eventually("the new records", func() bool { return strings.Contains(w.found(), "a1") })
+}
