@@ -33,6 +33,18 @@ func (rt *Runtime) Diff(ctx context.Context, id events.SessionID, only events.Ch
 	if only != "" && len(chosen) == 0 {
 		return nil, events.Invalidf("session %s has no checkpoint %.80q: `spool checkpoints %[1]s` lists them", id, only)
 	}
+	// A copy can differ from the log before a call, as after setup. The patch has to fit the base.
+	if state.Portable != nil && only == "" {
+		base, err := portable.TreeOf(ctx, rt.store, ledger, state, 0)
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range chosen {
+			for i := range c.Changes {
+				c.Changes[i].Before = base[c.Changes[i].Path]
+			}
+		}
+	}
 	return patch.Write(w, projections.Net(chosen), patch.Content(agent.Drawn(rt.kit.RedactorOf(state), images.Source(ctx, rt.store))))
 }
 

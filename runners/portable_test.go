@@ -214,7 +214,11 @@ func TestSetupDoesNotUndoCheckpoints(t *testing.T) {
 	w := newNursery(t, obeying)
 	task := portable("s", t.TempDir(), write("lock", "mine"), delegate(toolCall("read_file", "path", "lock")))
 	task.Settings.Setup = "echo fresh > lock"
-	contains(t, "what the child read", must(w.machine("one").Run(w.ctx, task)).Result, "mine")
+	p := w.machine("one")
+	contains(t, "what the child read", must(p.Run(w.ctx, task)).Result, "mine")
+	var patch strings.Builder
+	must(p.Diff(w.ctx, "s", "", &patch))
+	contains(t, "the patch", events.Text(patch.String()), "new file")
 }
 
 func TestAResumedWorkflowClonesWhatTheOldRunCouldNot(t *testing.T) {
