@@ -9,6 +9,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
+	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/tools"
 )
 
@@ -161,4 +162,21 @@ func TestThreadsOutliveTheErasureOfTheSessionThatTheyJoined(t *testing.T) {
 	equal(t, "copies", len(filesHolding(filepath.Join(w.data, "portable"), "kept")) > 0, true)
 	close(second.open)
 	p.wait("second")
+}
+
+func TestAThreadCanBeCancelledDuringTheSetupOfAnother(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	p, task := w.machine("one"), portable("a", t.TempDir())
+	task.Settings.Setup, task.Settings.Tools, task.Settings.Sharing = ": > begun; sleep 600", "read_file", events.Shareable
+	p.serve(runners.ServeOptions{})
+	must(p.Submit(w.ctx, task, ""))
+	w.eventually("the setup", func() bool {
+		return len(must(filepath.Glob(filepath.Join(w.data, "one/portable/*/a/*/work/begun")))) > 0
+	})
+	task.Session = "b"
+	thread := must(p.Submit(w.ctx, task, ""))
+	w.eventually("the thread to join", func() bool { return len(payloads[events.SessionPlaced](p.log("b"))) > 0 })
+	must(thread.Cancel(w.ctx, client.Options{}))
+	equal(t, "status", p.wait("b").Status, events.StatusCancelled)
 }

@@ -120,8 +120,10 @@ func (a *Agent) writeCopy(s *projections.State) effect {
 			a.site, a.Group = nil, ""
 			a.enter(here.Session)
 		}
-		a.site.preparing.Lock()
-		defer a.site.preparing.Unlock()
+		if !a.site.prepare(ctx) {
+			return nil
+		}
+		defer a.site.prepared()
 		c := a.copy
 		if a.copy = nil; c == nil {
 			// Threads leave theirs in place. Any other claim takes it, so that one that is lost half-way leaves none behind.
@@ -174,8 +176,8 @@ func (s *site) settle(base events.Hash) bool {
 
 // keep leaves a copy for the session's next claim on this runner.
 func (s *site) keep(c *portable.Copy) {
-	s.preparing.Lock()
-	defer s.preparing.Unlock()
+	s.preparing <- struct{}{}
+	defer s.prepared()
 	s.copy.Remove()
 	s.copy = c
 }

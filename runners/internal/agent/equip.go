@@ -71,8 +71,10 @@ func (g Guard) fingerprint() events.Hash {
 
 // connect starts the MCP servers. One that fails is a warning, and its tools are not offered.
 func (a *Agent) connect(ctx context.Context) []events.Payload {
-	a.site.preparing.Lock()
-	defer a.site.preparing.Unlock()
+	if !a.site.prepare(ctx) {
+		return nil
+	}
+	defer a.site.prepared()
 	if a.hub = a.site.connected(a.guard.fingerprint()); a.hub != nil {
 		return nil
 	}

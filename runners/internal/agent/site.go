@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -32,10 +33,22 @@ type site struct {
 	base events.Hash
 
 	// preparing is held while the servers are started or the copy is written, which threads do only once between them.
-	preparing sync.Mutex
+	preparing chan struct{}
 	// copy is the portable workspace as this runner has it, if it has.
 	copy *portable.Copy
 }
+
+// prepare waits for its turn, unless ctx ends first: another thread's setup can take minutes.
+func (s *site) prepare(ctx context.Context) bool {
+	select {
+	case s.preparing <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (s *site) prepared() { <-s.preparing }
 
 // configure returns the session's shell, with the options in force from now on.
 func (s *site) configure(opts sandbox.ShellOptions) *sandbox.Shell {
@@ -88,7 +101,7 @@ func (ss *sites) enter(key string) *site {
 	defer ss.mu.Unlock()
 	s := ss.all[key]
 	if s == nil {
-		s = &site{key: key}
+		s = &site{key: key, preparing: make(chan struct{}, 1)}
 		ss.all[key] = s
 	}
 	if s.users++; s.expiry != nil {
