@@ -468,4 +468,7 @@ func TestAnInterruptedPullIsLeftToThePool(t *testing.T) {
 	_, err := w.user.PullSource(ctx, "feed", events.Settings{})
 	equal(t, "interrupted", errors.Is(err, context.Canceled), true)
 	w.eventually("the new records", func() bool { return strings.Contains(w.found(), "a1") })
+	if _, err := w.user.Resume(w.ctx, runners.Task{Session: id}); !errors.Is(err, events.ErrInvalid) {
+		t.Errorf("resuming a source gave %v", err)
+	}
 }

@@ -126,6 +126,9 @@ func (rt *Runtime) prepare(task *Task, current *projections.State, here bool) (c
 	if err != nil {
 		return opts, err
 	}
+	if current.Kind == events.KindSource {
+		return opts, events.Invalidf("session %s is a source, which has no run: `spool source pull KEY` pulls it", task.Session)
+	}
 	isNew := current.Session == ""
 	state := projections.State{Kind: current.Kind, Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: current.Settings}
 	if opts.Settings, err = rt.profiled(state.Settings, opts.Settings); err != nil {
