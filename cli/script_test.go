@@ -50,6 +50,10 @@ func setUpScript(env *testscript.Env) error {
 	}
 	env.Defer(release)
 	env.Vars = append(env.Vars, cleanEnv(env.WorkDir)...)
+	// The scripts start about a thousand processes, which a binary without the race detector does in a quarter of the time.
+	if dir := os.Getenv("SPOOL_TEST_BIN"); dir != "" {
+		env.Vars = append(env.Vars, "PATH="+dir+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	}
 	env.Vars = append(env.Vars, "OPENAI_BASE_URL="+server.URL+"/v1", "ANTHROPIC_BASE_URL="+server.URL, "DEAD="+dead,
 		"SITE="+server.Listener.Addr().String(), "NATS_PASSWORD="+natsPassword)
 	env.Values[jobsKey{}] = &jobs{env: env.Vars, running: map[string]*exec.Cmd{}}
