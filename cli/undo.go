@@ -42,6 +42,7 @@ func (a *app) undoCommand() *cobra.Command {
 	}
 	declareRewind(cmd.Flags(), &rewind)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only preview it")
+	cmd.Flags().Bool("yes", false, "accepted as for rewind; undo asks nothing")
 	return cmd
 }
 

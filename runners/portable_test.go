@@ -134,7 +134,7 @@ func TestARepositoryIsClonedOnceWithANamedCredential(t *testing.T) {
 	w := newNursery(t, obeying)
 	p := w.machine("one")
 	from := func(id events.SessionID, repo events.Repo) runners.Task {
-		task := taskOf(id, "", shell("cat a; echo three > a; env; echo "+token))
+		task := taskOf(id, "", shell("cat a; echo three > a; env; echo token-0123''456789"))
 		task.Repo = repo
 		return task
 	}
