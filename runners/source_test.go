@@ -23,7 +23,6 @@ import (
 	"github.com/spool-runtime/spool/projections/catalog"
 	"github.com/spool-runtime/spool/projections/roster"
 	"github.com/spool-runtime/spool/runners"
-	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/model/scripted"
 )
 
@@ -272,7 +271,7 @@ func TestTimersInAnOlderInbox(t *testing.T) {
 	w.eventually("the lost timer to be set again", func() bool { return w.timers() == 1 })
 	tick := events.Command{ID: "tick-1-1", Verb: events.VerbSource, Actor: id.Actor(), Source: &events.SourceCommand{Pull: &events.SourceRequested{Tick: true}}}
 	must(0, w.user.Store().SetTimer(w.ctx, id, events.DefaultPool, tick, time.Now().Add(-time.Hour)))
-	must(w.user.Session(id).Cancel(w.ctx, client.Options{}))
+	must(0, w.user.Store().Send(w.ctx, id, events.DefaultPool, events.Command{ID: "stop", Verb: events.VerbCancel, Actor: "user:test"}))
 	w.eventually("both to be ignored", func() bool { return len(payloads[events.SourceIgnored](w.user.log(id))) == 2 })
 	equal(t, "requests", w.requests.Load(), 1)
 }
