@@ -172,7 +172,7 @@ func TestAThreadCanBeCancelledDuringTheSetupOfAnother(t *testing.T) {
 	p.serve(runners.ServeOptions{})
 	must(p.Submit(w.ctx, task, ""))
 	w.eventually("the setup", func() bool {
-		return len(must(filepath.Glob(filepath.Join(w.data, "one/portable/*/a/*/work/begun")))) > 0
+		return len(must(filepath.Glob(filepath.Join(w.data, "one/portable/*/*/*/work/begun")))) > 0
 	})
 	task.Session = "b"
 	thread := must(p.Submit(w.ctx, task, ""))

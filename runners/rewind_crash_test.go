@@ -103,6 +103,7 @@ func TestACrashLeavesAllOfAChangeOrNone(t *testing.T) {
 func TestACrashLeavesAllOfARewindOrNone(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t)
+	w.config.NoSandbox = true // it would take most of the time
 	seen := map[bool]int{}
 	settle := func(p *process, id events.SessionID) error { return p.Settle(w.ctx, id) }
 	deaths, repairsCut := crashes(w, settle, func(id events.SessionID) (act, check func(*process)) {

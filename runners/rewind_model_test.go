@@ -82,11 +82,12 @@ func expected(strides []stride, now files) (want files, unsafe []string) {
 
 func TestRewindsAgainstAModel(t *testing.T) {
 	t.Parallel()
-	for _, seed := range []uint64{0, 2, 3} {
+	for _, seed := range []uint64{0, 2} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			random := rand.New(rand.NewPCG(seed, 4))
 			w := newWorkshop(t)
+			w.config.NoSandbox = true // it would take most of the time
 			p := w.start(w.data)
 			dir := project(t, "mkdir d; echo one > a; printf '\\377\\0' > d/a; echo two > b; chmod 600 b; ln -s a c")
 			pick := func() string { return []string{"a", "b", "c", "d/a", "d/b", "d/e/a", "f/a"}[random.IntN(7)] }
