@@ -23,7 +23,7 @@ const (
 	// DefaultHookTimeout bounds one run of a hook.
 	DefaultHookTimeout = time.Minute
 	// MaxHookTimeout is the most that a hook can ask for.
-	MaxHookTimeout     = 10 * time.Minute
+	MaxHookTimeout = 10 * time.Minute
 
 	maxHooks = 64
 )
