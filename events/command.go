@@ -135,7 +135,7 @@ func (c Command) Start(id SessionID, pool Pool) SessionStarted {
 	default:
 	}
 	if c.Worktree != nil {
-		started.Workspace = Text(c.Worktree.Workspace)
+		started.Workspace = c.Worktree.Workspace
 	}
 	if l := c.Lineage; l != nil {
 		started.Parent, started.Root, started.Nesting, started.Label, started.Task = l.Parent, l.Root, l.Nesting, l.Label, l.Task

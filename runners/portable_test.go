@@ -269,3 +269,13 @@ func TestCancellingACloneEndsItsTransport(t *testing.T) {
 	equal(t, "status", summary.Status, events.StatusCancelled)
 	w.eventually("the connection to end", dropped.Load)
 }
+
+func TestAChangeThatCannotBeStoredEndsAPortableRun(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	w.config.NoSandbox = true // the command removes the copy's cache
+	p := w.machine("one")
+	fails(t, must(p.Run(w.ctx, portable("s", t.TempDir(), shell("echo x > a; rm -r ../cache")))), events.CodePortable, "could not be stored")
+	contains(t, "what the model is told", must(p.Resume(w.ctx, runners.Task{Session: "s"})).Result, "are gone")
+	contains(t, "the next copy", must(p.Run(w.ctx, taskOf("s", "", shell("ls a")))).Result, "No such file")
+}
