@@ -68,38 +68,45 @@ func credentialOf(repo events.Repo) (string, error) {
 }
 
 // unavailable ends the run for an error that trying again would not mend.
-func (a *Agent) unavailable(ctx context.Context, what string, err error) []events.Payload {
+func (a *Agent) unavailable(ctx context.Context, what string, err error) {
 	if ctx.Err() == nil && !errors.Is(err, stream.ErrUnavailable) {
 		a.fault = new(trouble(events.CodePortable, "%s: %s", what, a.guard.Redactor.Text(err.Error())))
 	}
-	return nil
 }
 
 // clone makes a repository's tree the base of the workspace.
 func (a *Agent) clone(s *projections.State) effect {
 	repo, in := *s.Portable.Repo, &projections.State{Session: s.Session, Roots: s.Roots, Settings: s.Settings}
 	return func(ctx context.Context) []events.Payload {
-		const what = "the repository cannot be cloned"
-		secret, err := credentialOf(repo)
+		cloned, err := a.fetchBase(ctx, repo, in)
 		if err != nil {
-			return a.unavailable(ctx, what, err)
+			a.unavailable(ctx, "the repository cannot be cloned", err)
+			return nil
 		}
-		scratch, err := a.newCopy(in.Session)
-		if err != nil {
-			return a.unavailable(ctx, what, err)
-		}
-		defer scratch.Remove()
-		commit, err := portable.Clone(ctx, repo, secret, scratch.Dir)
-		if err != nil {
-			return a.unavailable(ctx, what, err)
-		}
-		in.Workspace = events.Text(scratch.Dir)
-		base, err := a.kit.upload(ctx, a.store, in, scratch.Cache())
-		if err != nil {
-			return a.unavailable(ctx, what, err)
-		}
-		return []events.Payload{events.WorkspaceCloned{Commit: commit, Manifest: base.Manifest, Blobs: base.Blobs}}
+		return []events.Payload{cloned}
 	}
+}
+
+func (a *Agent) fetchBase(ctx context.Context, repo events.Repo, in *projections.State) (cloned events.WorkspaceCloned, err error) {
+	secret, err := credentialOf(repo)
+	if err != nil {
+		return cloned, err
+	}
+	scratch, err := a.newCopy(in.Session)
+	if err != nil {
+		return cloned, err
+	}
+	defer scratch.Remove()
+	commit, err := portable.Clone(ctx, repo, secret, scratch.Dir)
+	if err != nil {
+		return cloned, err
+	}
+	in.Workspace = events.Text(scratch.Dir)
+	base, err := a.kit.upload(ctx, a.store, in, scratch.Cache())
+	if err != nil {
+		return cloned, err
+	}
+	return events.WorkspaceCloned{Commit: commit, Manifest: base.Manifest, Blobs: base.Blobs}, nil
 }
 
 func (a *Agent) newCopy(id events.SessionID) (*portable.Copy, error) {
@@ -114,7 +121,6 @@ func (a *Agent) newCopy(id events.SessionID) (*portable.Copy, error) {
 func (a *Agent) writeCopy(s *projections.State) effect {
 	here := s.Draft()
 	return func(ctx context.Context) []events.Payload {
-		const what = "the workspace cannot be written out"
 		if a.enter(here.Session); a.Group != "" && !a.site.settle(here.Portable.Manifest) { // a branch has moved between two clones
 			a.kit.sites.leave(a.site, false)
 			a.site, a.Group = nil, ""
@@ -157,7 +163,8 @@ func (a *Agent) writeCopy(s *projections.State) effect {
 			if fresh || a.Group == "" {
 				c.Remove()
 			}
-			return a.unavailable(ctx, what, err)
+			a.unavailable(ctx, "the workspace cannot be written out", err)
+			return nil
 		}
 		if a.copy = c; a.Group != "" {
 			a.site.copy = c
