@@ -208,7 +208,8 @@ func (s *State) resumed() {
 // claimed is all there is to recovery: what the last owner had in hand becomes
 // part of the state, and the next step follows from the state as always.
 func (s *State) claimed(claim events.SessionClaimed) {
-	if s.Owned {
+	// In its root's own pool a child goes on only because somebody has resumed that, which starts the count again.
+	if s.Owned && (s.Family.Lineage.Parent == "" || !s.Pool.IsOwn()) {
 		s.Takeovers++
 	}
 	s.Claim, s.Owned, s.Placement.Lack = claim, true, ""

@@ -150,6 +150,7 @@ func (s *State) directed(data events.ParentDirected) {
 	if f.Last == nil {
 		changed := s.revoke(f.Allowance, data.Allowance) || data.Pool != s.Pool
 		if f.Allowance, s.Pool = data.Allowance, data.Pool; data.Resumed {
+			s.Takeovers = 0
 			s.rouse()
 		} else if changed {
 			s.directAll(events.VerbUpdate)

@@ -52,7 +52,11 @@ func TestAChildInAWorktreeReadsNothingThatIsHiddenFromItsParent(t *testing.T) {
 	t.Parallel()
 	needSandbox(t)
 	// Commands have a temporary directory of their own, so the workspace must be elsewhere to be in view.
-	dir := must(runners.Workspace(must(os.MkdirTemp(".", "workspace"))))
+	dir, err := os.MkdirTemp(".", "workspace")
+	if err != nil {
+		t.Skipf("this test needs to write in the checkout: %v", err)
+	}
+	dir = must(runners.Workspace(dir))
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	sh(dir, `git init -q; echo plain > a; git add a; git -c user.name=t -c user.email=t@example.com commit -qm start
 		mkdir .spool; echo LEAK1 > .env; echo LEAK2 > .spool/config.yaml; echo LEAK3 > x.key`)

@@ -147,8 +147,9 @@ func TestRewindingAParentCoversItsChildren(t *testing.T) {
 	before := read(dir)
 	p := w.start(w.data)
 	// The two commands overlap, so each sees the other's changes.
+	// They append, since a file that is being written anew can be seen empty.
 	meet := func(mine, theirs string) string {
-		return fmt.Sprintf("echo new > %s; until grep -q new %s; do sleep 0.01; done", mine, theirs)
+		return fmt.Sprintf("echo new >> %s; until grep -q new %s; do sleep 0.01; done", mine, theirs)
 	}
 	p.do("s", dir, write("own", "x"), delegate(shell(meet("a", "b")), write("a", "newer\nnew")), delegate(delegate(shell(meet("b", "a")), write("sub/c", "x"))))
 	all := must(p.Checkpoints(w.ctx, "s"))

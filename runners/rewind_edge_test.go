@@ -154,3 +154,11 @@ func TestARewindKeepsWhatCameBeforeItsPointAndTheSettings(t *testing.T) {
 	must(0, cursor.Skip(w.ctx))
 	equal(t, "the snapshot's system prompt", cursor.State.Settings.System, "NEW")
 }
+
+func TestAnotherSessionsTemporaryFileIsNoChange(t *testing.T) {
+	t.Parallel()
+	w := newWorkshop(t)
+	p := w.start(w.data)
+	p.do("s", t.TempDir(), shell("touch a.tmp .spool-acb2fc3593ef5167e899201ab1d6deb0.tmp"))
+	equal(t, "paths", fmt.Sprint(must(p.Checkpoints(w.ctx, "s"))[0].Paths), "[a.tmp]")
+}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -143,4 +144,11 @@ func builds(kind events.ImageKind) func(*move) bool {
 // chmods selects the moves that change the mode of a file or directory in place.
 func chmods(kind events.ImageKind) func(*move) bool {
 	return func(m *move) bool { return m.to.Kind == kind && m.keepsContent() }
+}
+
+var temporaryPath = regexp.MustCompile(`(^|/)\.spool-[0-9a-f]{32}\.tmp$`)
+
+// Temporary reports whether a path is one that [Workspace.Apply] uses on the way. Another session's call may catch sight of it.
+func Temporary(path string) bool {
+	return strings.HasSuffix(path, ".tmp") && temporaryPath.MatchString(path)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/family"
 	"github.com/spool-runtime/spool/runners/internal/images"
 	"github.com/spool-runtime/spool/runners/internal/patch"
+	"github.com/spool-runtime/spool/sandbox"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
@@ -39,7 +40,9 @@ func (p place) scanner() (*tree.Tree, error) {
 	p.closeTree()
 	var err error
 	p.keptSize = p.limits.KeptSize
-	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: p.guard.secret, Tracked: p.copy.Tracks, Family: string(p.family), Cache: p.copy.Cache(), Progress: func(files int, bytes int64) {
+	secret := p.guard.secret
+	skip := func(rel string) bool { return sandbox.Temporary(rel) || secret(rel) }
+	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: skip, Tracked: p.copy.Tracks, Family: string(p.family), Cache: p.copy.Cache(), Progress: func(files int, bytes int64) {
 		text := fmt.Sprintf("reading the workspace for checkpoints: %d files, %d MiB", files, bytes>>20)
 		p.store.PublishPiece(p.session, stream.Piece{Kind: stream.KindProgress, Text: text})
 	}})
