@@ -201,7 +201,7 @@ func TestAShellCallThatACrashCutsCanBeRewound(t *testing.T) {
 	ctx, stop := context.WithCancel(w.ctx)
 	defer stop()
 	go func() {
-		w.eventually("the command", func() bool { return read(dir)["begun"] != "" })
+		w.eventually("the command", appears(dir, "begun"))
 		victim.crash()
 	}()
 	if _, err := victim.Run(ctx, taskOf("s", dir, shell("echo new > a; rm d/b; touch begun; sleep 60"))); err == nil {

@@ -45,7 +45,7 @@ func TestWorkAfterACrashIsTheUsers(t *testing.T) {
 	dir := project(t, "echo old > notes")
 	victim := w.start(w.data)
 	go func() {
-		w.eventually("the command", func() bool { return read(dir)["begun"] != "" })
+		w.eventually("the command", appears(dir, "begun"))
 		victim.crash()
 	}()
 	if _, err := victim.Run(w.ctx, taskOf("s", dir, shell("touch begun; sleep 60"))); err == nil {

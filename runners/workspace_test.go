@@ -92,6 +92,15 @@ func (p *process) said(id events.SessionID) string {
 // files maps each path to its mode and its content or target.
 type files map[string]string
 
+// appears is a condition for a tree that a command is changing.
+func appears(dir, name string) func() bool {
+	return func() bool {
+		_, err := os.Lstat(filepath.Join(dir, name))
+		return err == nil
+	}
+}
+
+// read needs a tree that stands still.
 func read(dir string) files {
 	found := files{}
 	must(0, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
