@@ -97,7 +97,10 @@ func (a *app) root() *cobra.Command {
 		commands []*cobra.Command
 	}{
 		{cobra.Group{ID: groupRun, Title: "Run agents:"},
-			[]*cobra.Command{a.demoCommand(), a.runCommand(), a.resumeCommand(), a.sendCommand(), a.cancelCommand(), a.waitCommand(), a.compactCommand()}},
+			[]*cobra.Command{
+				a.demoCommand(), a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.cancelCommand(), a.waitCommand(),
+				a.compactCommand(), a.acpCommand(),
+			}},
 		{cobra.Group{ID: groupMany, Title: "Define agents, workflows and sources:"}, slices.Concat(a.agentCommands(), a.sourceCommands())},
 		{cobra.Group{ID: groupGuard, Title: "Approve and trust:"},
 			[]*cobra.Command{a.withDecided(a.approvalsCommand()), a.approveCommand(), a.denyCommand(), a.trustCommand()}},
