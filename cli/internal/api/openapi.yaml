@@ -1,0 +1,947 @@
+openapi: 3.1.0
+info:
+  title: Spool
+  version: "1"
+  description: |
+    The HTTP API of `spool serve`, for one namespace. Later versions add fields, routes and kinds of frame: ignore those
+    that you do not know. An unknown field or parameter in a request is an error. Times are RFC 3339, in UTC.
+servers:
+  - url: http://127.0.0.1:7420
+security:
+  - token: []
+
+paths:
+  /v1/server:
+    get:
+      operationId: getServer
+      summary: This server, and who the token stands for
+      responses:
+        "200": {description: The server., content: {application/json: {schema: {$ref: "#/components/schemas/Server"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions:
+    get:
+      operationId: listSessions
+      summary: List sessions, the newest first
+      description: A session is listed once its first command is in the log. The sessions of sources are not listed.
+      parameters:
+        - {name: q, in: query, description: "Text in the id, the title, a label or any message, in any letter case.", schema: {type: string}}
+        - {name: status, in: query, description: Any of these., schema: {type: array, items: {$ref: "#/components/schemas/Status"}}}
+        - {name: kind, in: query, schema: {enum: [agent, workflow]}}
+        - {name: label, in: query, description: "All of these, each as KEY=VALUE.", schema: {type: array, items: {type: string}}}
+        - {name: parent, in: query, description: The children of this session., schema: {type: string}}
+        - {name: all, in: query, description: Children too., schema: {type: boolean}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
+      responses:
+        "200":
+          description: One page. A result over 1 KiB is left out of a listed session, as null.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sessions, total]
+                properties:
+                  sessions: {type: array, items: {$ref: "#/components/schemas/Session"}}
+                  total: {type: integer, description: "All that match, on every page."}
+                  next: {type: string, description: Absent on the last page.}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: submit
+      summary: Submit a job
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}}
+      responses:
+        "202": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getSession
+      summary: A session's status and result
+      parameters:
+        - name: wait
+          in: query
+          description: While the session is running, wait up to so many seconds for that to end. The answer is 200 either way.
+          schema: {type: integer, minimum: 0, maximum: 600}
+      responses:
+        "200": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/messages:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: send
+      summary: Steer a run, or start the next one
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              properties:
+                text: {type: string}
+                idempotency_key: {type: string, description: A repeat sends nothing new.}
+                pool: {type: string, description: Moves the session to this pool.}
+      responses:
+        "202": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/resume:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: resume
+      summary: Carry on after a failure, a cancel, a fork or a rewind
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf: [{$ref: "#/components/schemas/Settings"}]
+              properties:
+                pool: {type: string, description: Moves the session to this pool.}
+      responses:
+        "202": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/cancel:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: cancel
+      summary: Stop the run and its children
+      description: Waits up to 15 s for the run to stop. If the status is still `running`, the cancel is stored and takes hold later.
+      responses:
+        "200": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/events:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: listEvents
+      summary: A page of the log
+      description: A fork's log has only its own events. Those that it inherits are its source's, up to `fork.seq`.
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {name: limit, in: query, description: A page also ends once it has 32 MiB., schema: {type: integer, minimum: 1, maximum: 50000, default: 1000}}
+        - {$ref: "#/components/parameters/clip"}
+      responses:
+        "200":
+          description: One page.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events, last, more]
+                properties:
+                  events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+                  last: {type: integer, description: "The `after` of the next page, or of a stream."}
+                  more: {type: boolean}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/stream:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: streamSession
+      summary: Follow the log and the reply being written
+      description: |
+        Server-sent events, until the client hangs up. The data of each frame is one line of JSON.
+
+        - `event`: an Event, whose `seq` is the frame's id. There is no gap and no repeat, also after `Last-Event-ID`.
+        - `piece`: a Piece. It has no id, is never stored, and may be lost. The stored reply replaces its pieces.
+        - `error`: an Error, and the last frame.
+
+        A comment is sent every 15 s.
+      parameters:
+        - {$ref: "#/components/parameters/after"}
+        - {name: Last-Event-ID, in: header, description: Takes the place of `after`., schema: {type: integer}}
+        - {$ref: "#/components/parameters/clip"}
+      responses:
+        "200": {description: The stream., content: {text/event-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/stream:
+    get:
+      operationId: streamNamespace
+      summary: Follow every session
+      description: |
+        Server-sent events. It starts from now and is not resumable: after `ready`, list the sessions.
+
+        - `ready`: `{}`. No later change is missed.
+        - `session`: a Session as it is listed, children included, at most four times a second for each.
+        - `event`: an Event that `type` matches.
+        - `error`: an Error, and the last frame.
+      parameters:
+        - {name: type, in: query, description: "Also send the events whose type matches this glob, such as `approval.*`.", schema: {type: string}}
+        - {$ref: "#/components/parameters/clip"}
+      responses:
+        "200": {description: The stream., content: {text/event-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/search:
+    get:
+      operationId: search
+      summary: Find text in the messages of every session
+      parameters:
+        - {name: q, in: query, required: true, schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+      responses:
+        "200":
+          description: The matches, the newest session first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [matches, more]
+                properties:
+                  more: {type: boolean}
+                  matches:
+                    type: array
+                    items:
+                      type: object
+                      required: [session, seq, role, snippet]
+                      properties:
+                        session: {type: string}
+                        seq: {type: integer, description: The event of that session.}
+                        role: {enum: [user, assistant, tool]}
+                        turn: {type: integer}
+                        snippet: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/approvals:
+    get:
+      operationId: listApprovals
+      summary: The calls that wait for an answer, the oldest first
+      responses:
+        "200":
+          description: The open approvals.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [approvals]
+                properties:
+                  approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/approvals/{approval}/approve:
+    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/approval"}]
+    post:
+      operationId: approve
+      summary: Let a call run
+      description: The session is the one that asks, or its root. An approval that is not open gives 409, `approval_not_open`.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                always: {type: boolean, description: "Also add the approval's `always` rules, for this session only."}
+      responses:
+        "200": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/approvals/{approval}/deny:
+    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/approval"}]
+    post:
+      operationId: deny
+      summary: Refuse a call
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                reason: {type: string, description: For the model.}
+      responses:
+        "200": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/patch:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getPatch
+      summary: What the session changed, for `git apply`
+      parameters: [{$ref: "#/components/parameters/onlyCheckpoint"}]
+      responses:
+        "200":
+          description: The exact bytes. Empty if no file differs.
+          headers:
+            Spool-Skipped: {description: The number of paths left out because their content was not kept., schema: {type: integer}}
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/diff:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getDiff
+      summary: The patch as JSON, with the paths that it leaves out
+      parameters: [{$ref: "#/components/parameters/onlyCheckpoint"}]
+      responses:
+        "200":
+          description: The patch.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [patch, skipped]
+                properties:
+                  patch: {type: string}
+                  skipped: {$ref: "#/components/schemas/Strings"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/checkpoints:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: listCheckpoints
+      summary: The calls and rewinds that changed files, the newest first
+      responses:
+        "200":
+          description: The checkpoints.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [checkpoints]
+                properties:
+                  checkpoints: {type: array, items: {$ref: "#/components/schemas/Checkpoint"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/checkpoints/{checkpoint}/file:
+    parameters: [{$ref: "#/components/parameters/id"}, {name: checkpoint, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getFile
+      summary: The content of a file that a checkpoint changed
+      description: These are the blobs that events name. Large texts are blobs too, but events always come with those filled in.
+      parameters:
+        - {name: path, in: query, required: true, schema: {type: string}}
+        - {name: side, in: query, schema: {enum: [before, after], default: after}}
+      responses:
+        "200": {description: "The content, redacted as in a patch.", content: {application/octet-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/rewind:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: previewRewind
+      summary: What a rewind would do
+      description: A session whose directory is on another machine than this server gives 409, `workspace_elsewhere`.
+      parameters:
+        - {name: to, in: query, description: "The first checkpoint to take back. Without it, the last run that changed files.", schema: {type: string}}
+        - {name: scope, in: query, schema: {$ref: "#/components/schemas/Scope"}}
+      responses:
+        "200": {description: The preview., content: {application/json: {schema: {$ref: "#/components/schemas/Preview"}}}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: rewind
+      summary: Apply a preview
+      description: If anything has changed since, the answer is 409, `preview_stale`. A repeat returns the first one's receipt.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [preview_token]
+              properties:
+                preview_token: {type: string}
+                skip_unsafe: {type: boolean}
+      responses:
+        "200": {description: The receipt., content: {application/json: {schema: {$ref: "#/components/schemas/Rewound"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/fork:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    post:
+      operationId: fork
+      summary: Branch a new session from a turn, an event or the end
+      description: The fork has a tree of its own. Nothing runs until it is resumed or sent a message.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              allOf: [{$ref: "#/components/schemas/Settings"}]
+              properties:
+                turn: {type: integer, minimum: 0, description: After this turn's reply and results.}
+                at: {type: integer, minimum: 1, description: After this event.}
+                session: {type: string, description: The new id.}
+      responses:
+        "201": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/context:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getContext
+      summary: The size of every request, and the compactions between them
+      responses:
+        "200": {description: The session's own requests and passes., content: {application/json: {schema: {$ref: "#/components/schemas/Context"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/requests/{n}:
+    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/n"}]
+    get:
+      operationId: getRequest
+      summary: What the model was sent, in parts
+      parameters: [{$ref: "#/components/parameters/clip"}]
+      responses:
+        "200": {description: The request., content: {application/json: {schema: {$ref: "#/components/schemas/Request"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/requests/{n}/body:
+    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/n"}]
+    get:
+      operationId: getRequestBody
+      summary: What the model was sent, byte for byte
+      description: If the bytes do not match the recorded digest, the answer is 409, `replay_mismatch`.
+      responses:
+        "200": {description: The body., content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/compactions/{n}:
+    parameters: [{$ref: "#/components/parameters/id"}, {$ref: "#/components/parameters/n"}]
+    get:
+      operationId: getCompaction
+      summary: What one pass cut, and what it put in its place
+      parameters: [{$ref: "#/components/parameters/clip"}]
+      responses:
+        "200":
+          description: The pass.
+          content:
+            application/json:
+              schema:
+                allOf: [{$ref: "#/components/schemas/Compaction"}]
+                required: [summary, cut, shortened]
+                properties:
+                  summary: {type: string}
+                  cut: {type: array, items: {$ref: "#/components/schemas/Message"}}
+                  shortened:
+                    type: array
+                    items:
+                      type: object
+                      required: [seq, tool, before, after]
+                      properties: {seq: {type: integer}, tool: {type: string}, before: {type: string}, after: {type: string}}
+                  clipped: {type: boolean}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/tree:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getTree
+      summary: The children of an agent, or the phases and agents of a workflow, with their times
+      responses:
+        "200": {description: The tree., content: {application/json: {schema: {$ref: "#/components/schemas/Tree"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/outputs:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: listOutputs
+      summary: Every version that the session and its children have published, the oldest first
+      responses:
+        "200":
+          description: The outputs.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [outputs]
+                properties:
+                  outputs: {type: array, items: {$ref: "#/components/schemas/Output"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/verify:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: verifySession
+      summary: Check the session's chain and blobs
+      responses:
+        "200": {$ref: "#/components/responses/Verified"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/verify:
+    get:
+      operationId: verifyNamespace
+      summary: Check every chain and blob
+      responses:
+        "200": {$ref: "#/components/responses/Verified"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/fleet:
+    get:
+      operationId: getFleet
+      summary: The runners that answer within 300 ms, and the queues
+      responses:
+        "200": {description: The fleet., content: {application/json: {schema: {$ref: "#/components/schemas/Fleet"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/spend:
+    get:
+      operationId: getSpend
+      summary: The budget, and what the sessions have cost
+      responses:
+        "200": {description: The spend., content: {application/json: {schema: {$ref: "#/components/schemas/Spend"}}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sources:
+    get:
+      operationId: listSources
+      summary: The ingestion sources, with their last and next pulls
+      responses:
+        "200":
+          description: The sources.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sources]
+                properties:
+                  sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
+        default: {$ref: "#/components/responses/Error"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string, pattern: "^[A-Za-z0-9_-]{1,64}$"}}
+    approval: {name: approval, in: path, required: true, schema: {type: string}}
+    "n": {name: "n", in: path, required: true, description: A number from the session's context., schema: {type: integer, minimum: 1}}
+    after: {name: after, in: query, description: Start after the event with this `seq`., schema: {type: integer, minimum: 0, default: 0}}
+    onlyCheckpoint: {name: checkpoint, in: query, description: Only what this checkpoint changed., schema: {type: string}}
+    clip:
+      name: clip
+      in: query
+      description: Cut each string to about so many bytes and an ellipsis. An event or answer in which one was cut has `clipped`.
+      schema: {type: integer, minimum: 128}
+
+  responses:
+    Session: {description: The session., content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}}
+    Error: {description: An error., content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}}
+    Verified:
+      description: Damage is in the report, and is not an error.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [ok, sessions, commits, events, erased, faults]
+            properties:
+              ok: {type: boolean}
+              sessions: {type: integer}
+              commits: {type: integer}
+              events: {type: integer}
+              erased:
+                type: array
+                items:
+                  type: object
+                  properties: {session: {type: string}, seq: {type: integer}, time: {$ref: "#/components/schemas/Time"}, actor: {type: string}, unfinished: {type: boolean}}
+              faults:
+                type: array
+                items:
+                  type: object
+                  properties: {session: {type: string}, seq: {type: integer}, kind: {type: string}, message: {type: string}}
+
+  schemas:
+    Time: {type: string, format: date-time}
+    Strings: {type: array, items: {type: string}}
+    Labels: {type: object, additionalProperties: {type: string}}
+    Status: {enum: [running, waiting, completed, failed, cancelled]}
+    Mode: {enum: [plan, ask, edits, auto]}
+    Scope: {enum: [both, files, conversation]}
+    Cost: {type: [number, "null"], description: "Dollars, or null if a price is not known."}
+    Failure:
+      type: object
+      required: [code, message]
+      properties: {code: {type: string}, message: {type: string}}
+    Error:
+      type: object
+      required: [error]
+      properties: {error: {$ref: "#/components/schemas/Failure"}}
+    Usage:
+      type: object
+      required: [input_tokens, output_tokens]
+      properties:
+        input_tokens: {type: integer}
+        output_tokens: {type: integer}
+        cache_read_tokens: {type: integer}
+        cache_write_tokens: {type: integer}
+        estimated: {type: boolean}
+
+    Server:
+      type: object
+      required: [version, namespace, actor, read_only, runs_jobs]
+      properties:
+        version: {type: string}
+        namespace: {type: string}
+        actor: {type: string, description: "`token:` and the token's name."}
+        read_only: {type: boolean, description: The token may only GET.}
+        runs_jobs: {type: boolean, description: The server itself runs the jobs that have no runner.}
+        dir: {type: string, description: Where a job with no `repo` works.}
+        model: {type: string, description: The model of a job that names none.}
+
+    Settings:
+      type: object
+      description: As the flags of `spool run`. What is left out is the server's or, for a session that exists, stays.
+      properties:
+        model: {type: string}
+        mode: {$ref: "#/components/schemas/Mode"}
+        system: {type: string}
+        allow: {$ref: "#/components/schemas/Strings"}
+        deny: {$ref: "#/components/schemas/Strings"}
+        on_ask: {enum: [wait, deny]}
+        net: {enum: [none, registries, all], description: At most the server's.}
+        context_window: {type: integer, minimum: 1}
+        max_turns: {type: integer, minimum: 1, description: "At most the server's, if it sets one."}
+        token_budget: {type: integer, minimum: 1, description: "At most the server's, if it sets one."}
+        max_usd: {type: number, exclusiveMinimum: 0, description: "At most the server's, if it sets one."}
+    Job:
+      allOf: [{$ref: "#/components/schemas/Settings"}]
+      required: [prompt]
+      properties:
+        prompt: {type: string}
+        session: {type: string, description: "The new session's id. One that exists gives 409, `session_exists`, unless the job is a repeat."}
+        idempotency_key: {type: string, description: A repeat returns the first one's session. Without `session` the key names it.}
+        agent: {type: string, description: The slug of a definition that the server has.}
+        workspace: {enum: [local, worktree, portable], description: How the job gets the server's directory.}
+        repo: {type: string, description: A git repository for the runner to clone instead.}
+        ref: {type: string}
+        labels: {$ref: "#/components/schemas/Labels"}
+        pool: {type: string}
+
+    Session:
+      type: object
+      required: [session, kind, status, result, turns, usage, cost_usd, context_tokens, model, mode, workspace, title, events, created, updated]
+      properties:
+        session: {type: string}
+        kind: {enum: [agent, workflow, source, ""], description: Empty once erased.}
+        status: {type: string, description: "A Status. A source or an erased session may have none."}
+        result: {description: "An agent's answer, as a string; a workflow's value."}
+        stop: {type: string}
+        error: {$ref: "#/components/schemas/Failure"}
+        approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}, description: "Those that are open, in the session or below it."}
+        waits_because: {type: string, description: Why no runner is at work on a running session.}
+        turns: {type: integer}
+        usage: {$ref: "#/components/schemas/Usage"}
+        cost_usd: {$ref: "#/components/schemas/Cost"}
+        context_tokens: {type: integer}
+        context_window: {type: integer}
+        parent: {type: string}
+        root: {type: string}
+        label: {type: string, description: A child's name.}
+        agent: {type: string}
+        agents: {type: integer}
+        reused: {type: integer}
+        worktrees:
+          type: array
+          items:
+            type: object
+            properties: {source: {type: string}, dir: {type: string}, workspace: {type: string}, branch: {type: string}, base: {type: string}}
+        labels: {$ref: "#/components/schemas/Labels"}
+        host: {type: string}
+        portable: {type: boolean}
+        thread_of: {type: string}
+        held: {type: boolean}
+        erased: {type: boolean}
+        fork:
+          type: object
+          required: [session, seq, commit]
+          properties: {session: {type: string}, seq: {type: integer}, commit: {type: string}}
+        model: {type: string}
+        mode: {type: string}
+        workspace: {type: string}
+        title: {type: string}
+        events: {type: integer, description: The length of the log.}
+        created: {$ref: "#/components/schemas/Time"}
+        updated: {$ref: "#/components/schemas/Time"}
+        damage: {type: string, description: Where the log stops being sound.}
+        match: {type: string, description: "In a list with `q`, the first message that holds the text, in part."}
+
+    Event:
+      type: object
+      required: [namespace, session, seq, type, time, actor, data]
+      properties:
+        namespace: {type: string}
+        session: {type: string}
+        seq: {type: integer}
+        type: {type: string}
+        time: {$ref: "#/components/schemas/Time"}
+        actor: {type: string}
+        proven: {type: boolean}
+        run: {type: integer}
+        turn: {type: integer}
+        cause: {type: string}
+        data: {description: "By type, as docs/events.md describes. `tool.finished` has the call's diff."}
+        clipped: {type: boolean}
+    Piece:
+      type: object
+      required: [request, kind, offset, text]
+      properties:
+        request: {type: integer, description: "The `seq` of the `model.requested` that it answers, which the stream has sent before."}
+        kind: {enum: [text, thinking, progress], description: Progress belongs to no reply and says what a slow step is doing.}
+        offset: {type: integer, description: The bytes of UTF-8 of this kind that came before.}
+        text: {type: string}
+
+    Approval:
+      type: object
+      required: [session, approval_id, call, tool, arguments, rule, seq, time]
+      properties:
+        session: {type: string, description: The session that asks.}
+        approval_id: {type: string}
+        call: {type: integer}
+        tool: {type: string}
+        arguments: {}
+        rule: {type: string}
+        reason: {type: string}
+        diff: {type: object, description: "What a file tool would change, as in `tool.finished`."}
+        always: {$ref: "#/components/schemas/Strings"}
+        seq: {type: integer}
+        time: {$ref: "#/components/schemas/Time"}
+
+    Checkpoint:
+      type: object
+      required: [checkpoint_id, status, tool, paths, time]
+      properties:
+        checkpoint_id: {type: string}
+        status: {enum: [prepared, compensating, completed, failed, undone]}
+        tool: {type: string}
+        arguments: {}
+        rewind: {$ref: "#/components/schemas/RewindRequest"}
+        paths: {$ref: "#/components/schemas/Strings"}
+        operation_id: {type: string, description: SESSION.RUN.TURN.CALL}
+        turn: {type: integer}
+        time: {$ref: "#/components/schemas/Time"}
+        error: {$ref: "#/components/schemas/Failure"}
+    RewindRequest:
+      type: object
+      properties: {to: {type: string}, scope: {$ref: "#/components/schemas/Scope"}, run: {type: boolean}, skip_unsafe: {type: boolean}, token: {type: string}}
+    RewindFiles:
+      type: array
+      items:
+        type: object
+        required: [path, action]
+        properties: {path: {type: string}, action: {enum: [restore, delete]}, current_sha256: {type: string}, restored_sha256: {type: string}}
+    Preview:
+      type: object
+      required: [checkpoint_id, scope, preview_token, can_apply, files, unsafe_files, not_covered]
+      properties:
+        checkpoint_id: {type: string}
+        scope: {$ref: "#/components/schemas/Scope"}
+        preview_token: {type: string}
+        can_apply: {type: boolean}
+        files: {$ref: "#/components/schemas/RewindFiles"}
+        unsafe_files: {type: array, items: {type: object, properties: {path: {type: string}, reason: {type: string}}}}
+        not_covered: {$ref: "#/components/schemas/Strings"}
+    Rewound:
+      type: object
+      required: [command_id, request, applied, files]
+      properties:
+        command_id: {type: string}
+        request: {$ref: "#/components/schemas/RewindRequest"}
+        checkpoint_id: {type: string, description: The rewind's own. Rewinding to it takes the rewind back.}
+        applied: {type: boolean}
+        files: {$ref: "#/components/schemas/RewindFiles"}
+        skipped_files: {$ref: "#/components/schemas/Strings"}
+
+    Context:
+      type: object
+      required: [requests, compactions]
+      properties:
+        requests:
+          type: array
+          items:
+            type: object
+            required: ["n", seq, turn, attempt, time, model, tokens, messages]
+            properties:
+              "n": {type: integer}
+              seq: {type: integer, description: Its `model.requested`.}
+              turn: {type: integer}
+              attempt: {type: integer}
+              verify: {type: boolean, description: "It checks a summary, and is not for a turn."}
+              time: {$ref: "#/components/schemas/Time"}
+              model: {type: string}
+              tokens: {type: integer, description: "The provider's count of the input or, with none, an estimate."}
+              messages: {type: integer}
+              window: {type: integer}
+              threshold: {type: integer, description: The size past which the context is compacted.}
+              usage: {$ref: "#/components/schemas/Usage"}
+              error: {$ref: "#/components/schemas/Failure"}
+        compactions: {type: array, items: {$ref: "#/components/schemas/Compaction"}}
+    Compaction:
+      type: object
+      required: ["n", seq, turn, reason, tokens_before, tokens_after, messages_cut, results_shortened]
+      properties:
+        "n": {type: integer}
+        seq: {type: integer, description: Its `compaction.completed`.}
+        turn: {type: integer, description: The turn that it came before.}
+        reason: {enum: [threshold, overflow, requested]}
+        tokens_before: {type: integer}
+        tokens_after: {type: integer}
+        messages_cut: {type: integer}
+        results_shortened: {type: integer}
+    Message:
+      type: object
+      required: [seq, role, content]
+      properties:
+        seq: {type: integer, description: Its event. A fork numbers on from the events that it inherits.}
+        role: {enum: [user, assistant, tool]}
+        run: {type: integer}
+        turn: {type: integer}
+        content: {type: string, description: A prompt or a result. A reply has `blocks`.}
+        blocks: {type: array, items: {type: object}, description: As in `message.assistant`.}
+        model: {type: string}
+        call_id: {type: string}
+        tool: {type: string}
+        outcome: {type: string}
+        shortened_by: {type: integer}
+    Request:
+      type: object
+      required: ["n", turn, model, system, dynamic, memory, tools, messages, bytes, digest, verified]
+      properties:
+        "n": {type: integer}
+        turn: {type: integer}
+        model: {type: string}
+        max_tokens: {type: integer}
+        system: {type: string}
+        dynamic: {type: string, description: The session's environment.}
+        memory: {type: string}
+        tools:
+          type: array
+          items:
+            type: object
+            properties: {name: {type: string}, description: {type: string}, schema: {}, effect: {type: string}, tracking: {type: string}}
+        messages: {type: array, items: {$ref: "#/components/schemas/Message"}}
+        bytes: {type: integer, description: The size of the body.}
+        digest: {type: string, description: The SHA-256 of the body.}
+        verified: {type: boolean, description: That digest is the one recorded when it was sent.}
+        clipped: {type: boolean}
+
+    Tree:
+      type: object
+      required: [phases, log, children]
+      properties:
+        workflow: {type: string, description: The script's name.}
+        phases:
+          type: array
+          description: A phase lasts from its announcement or its first call to the end of its last. One not reached has no times.
+          items:
+            type: object
+            required: [title]
+            properties: {title: {type: string}, started: {$ref: "#/components/schemas/Time"}, ended: {$ref: "#/components/schemas/Time"}}
+        log: {$ref: "#/components/schemas/Strings"}
+        children: {type: array, items: {$ref: "#/components/schemas/Child"}}
+    Child:
+      type: object
+      required: [kind, label, status, seq, called, usage, cost_usd]
+      properties:
+        session: {type: string, description: Absent for a call that has no child.}
+        kind: {type: string}
+        label: {type: string}
+        phase: {type: string}
+        status: {enum: [queued, running, waiting, completed, failed, cancelled]}
+        reused: {type: boolean, description: An earlier run stood in for it.}
+        seq: {type: integer, description: The parent's event that called for it.}
+        called: {$ref: "#/components/schemas/Time"}
+        started: {$ref: "#/components/schemas/Time"}
+        ended: {$ref: "#/components/schemas/Time"}
+        turns: {type: integer}
+        usage: {$ref: "#/components/schemas/Usage"}
+        cost_usd: {$ref: "#/components/schemas/Cost"}
+        error: {$ref: "#/components/schemas/Failure"}
+        children: {type: array, items: {$ref: "#/components/schemas/Child"}}
+
+    Output:
+      type: object
+      required: [name, content, version, current, session, time]
+      properties:
+        name: {type: string}
+        content: {type: string}
+        agent: {type: string}
+        points_of_attention:
+          type: array
+          items:
+            type: object
+            properties: {label: {type: string}, detail: {type: string}, severity: {enum: [info, warning, critical]}}
+        version: {type: integer}
+        current: {type: boolean}
+        session: {type: string}
+        time: {$ref: "#/components/schemas/Time"}
+
+    Fleet:
+      type: object
+      required: [runners, queues]
+      properties:
+        runners:
+          type: array
+          items:
+            type: object
+            required: [runner, host, pool, slots, sessions, draining, started, claims, takeovers, usage, cost_usd]
+            properties:
+              runner: {type: string}
+              host: {type: string}
+              pool: {type: string, description: "`~SESSION` for a run in a terminal."}
+              roles: {$ref: "#/components/schemas/Strings"}
+              slots: {type: integer}
+              sessions: {type: integer, description: Those that it owns now.}
+              draining: {type: boolean}
+              started: {$ref: "#/components/schemas/Time"}
+              claims: {type: integer}
+              takeovers: {type: integer}
+              usage: {$ref: "#/components/schemas/Usage"}
+              cost_usd: {type: number}
+        queues:
+          type: array
+          description: The pools that have a runner or a command.
+          items:
+            type: object
+            required: [pool, runners, waiting, taken]
+            properties:
+              pool: {type: string}
+              runners: {type: integer}
+              waiting: {type: integer, description: Commands that no runner has taken yet.}
+              taken: {type: integer}
+
+    Spend:
+      type: object
+      required: [budget, total, by_model, by_day]
+      description: A session counts with its children, under its own model and the day, in UTC, on which it started.
+      properties:
+        budget:
+          type: [object, "null"]
+          properties:
+            usd: {type: number}
+            per: {enum: [hour, day, month]}
+            window_start: {$ref: "#/components/schemas/Time"}
+            window_end: {$ref: "#/components/schemas/Time"}
+            spent_usd: {type: number}
+            reserved_usd: {type: number}
+            lost_usd: {type: number}
+            left_usd: {type: number}
+        total: {$ref: "#/components/schemas/Sum"}
+        by_model: {type: object, additionalProperties: {$ref: "#/components/schemas/Sum"}}
+        by_day: {type: object, additionalProperties: {$ref: "#/components/schemas/Sum"}, description: By YYYY-MM-DD.}
+    Sum:
+      type: object
+      required: [sessions, unpriced, usage, cost_usd]
+      properties:
+        sessions: {type: integer}
+        unpriced: {type: integer, description: The sessions whose cost is not known and not counted.}
+        usage: {$ref: "#/components/schemas/Usage"}
+        cost_usd: {type: number}
+
+    Source:
+      type: object
+      required: [source, session, title, index, cadence, origin, pool, records, last_pull, failures, next_pull]
+      properties:
+        source: {type: string}
+        session: {type: string}
+        title: {type: string}
+        index: {type: string}
+        cadence: {type: object, properties: {kind: {type: string}, expression: {type: string}}}
+        origin: {type: object, properties: {kind: {type: string}, name: {type: string}, version: {type: string}}}
+        pool: {type: string}
+        records: {type: integer}
+        last_pull:
+          type: [object, "null"]
+          properties: {time: {$ref: "#/components/schemas/Time"}, outcome: {type: string}, error: {$ref: "#/components/schemas/Failure"}, retry_after_ns: {type: integer}}
+        failures: {type: integer}
+        next_pull: {type: [string, "null"], format: date-time}
+        damage: {type: string}
