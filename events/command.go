@@ -28,7 +28,7 @@ const (
 	VerbDecide Verb = "decide"
 	// VerbLaunch starts a session that runs a workflow.
 	VerbLaunch Verb = "launch"
-	// VerbUpdate passes a parent's allowance, rights and pool on to a child.
+	// VerbUpdate changes the settings and asks for no work. From a parent it also passes on an allowance and a pool.
 	VerbUpdate Verb = "update"
 	// VerbReport tells a parent of its child.
 	VerbReport Verb = "report"
@@ -97,7 +97,7 @@ func (c Command) Validate() error {
 	case c.Rewind != nil && c.Rewind.Validate() != nil:
 		return c.Rewind.Validate()
 	case (c.Verb == VerbDecide) != (c.Answer != nil), (c.Verb == VerbLaunch) != (c.Workflow != nil),
-		(c.Verb == VerbReport) != (c.Report != nil), (c.Verb == VerbSource) != (c.Source != nil), c.Verb == VerbUpdate && c.Direction == nil:
+		(c.Verb == VerbReport) != (c.Report != nil), (c.Verb == VerbSource) != (c.Source != nil), c.Verb == VerbUpdate && c.Direction == nil && c.Settings.IsZero():
 		return Invalidf("a %s command lacks its data, or has that of another", c.Verb)
 	case c.Lineage != nil && cmp.Or(c.Lineage.Parent.Validate(), c.Lineage.Root.Validate()) != nil:
 		return Invalidf("a child's parent or root is not a valid id")

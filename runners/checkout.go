@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/images"
@@ -46,6 +47,20 @@ func (rt *Runtime) Diff(ctx context.Context, id events.SessionID, only events.Ch
 		}
 	}
 	return patch.Write(w, projections.Net(chosen), patch.Content(agent.Drawn(rt.kit.RedactorOf(state), images.Source(ctx, rt.store))))
+}
+
+// Content returns a file of a checkpoint. It is exact, so pass it through [Runtime.Redactor] before it is shown.
+func (rt *Runtime) Content(ctx context.Context, image events.Image) ([]byte, error) {
+	return images.Source(ctx, rt.store)(image)
+}
+
+// Redactor knows those secrets of a session that this process has.
+func (rt *Runtime) Redactor(ctx context.Context, id events.SessionID) (*guard.Redactor, error) {
+	state, err := rt.Session(id).State(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return rt.kit.RedactorOf(state), nil
 }
 
 // Checkout is what was written of a session's tree.

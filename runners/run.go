@@ -3,6 +3,7 @@ package runners
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -18,6 +19,10 @@ const (
 	// cancelWait bounds the wait for a run to stop once the caller has given up on it.
 	cancelWait = 15 * time.Second
 )
+
+// ErrLeft, as the cause of the end of a context, makes [Runtime.Run] and [Runtime.Resume]
+// leave the run as it stands, for a later one to carry on, where they would otherwise cancel it.
+var ErrLeft = errors.New("the run was left unfinished")
 
 // Run runs a task in this process, and returns when its run has ended or, with
 // nobody to ask, when it needs an approval. A run that fails is a result: see the summary's Status and Error. If ctx ends first,
@@ -129,7 +134,9 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 		defer time.AfterFunc(cancelWait, func() { stop(ctx.Err()) }).Stop()
 		select {
 		case <-sent:
-			if _, err := session.Cancel(alive, client.Options{Pool: opts.Pool}); err != nil {
+			if errors.Is(context.Cause(ctx), ErrLeft) {
+				stop(ErrLeft)
+			} else if _, err := session.Cancel(alive, client.Options{Pool: opts.Pool}); err != nil {
 				stop(err)
 			}
 		case <-alive.Done():

@@ -78,6 +78,18 @@ func (s *Session) Cancel(ctx context.Context, opts Options) (events.CommandID, e
 	return s.command(ctx, events.Command{Verb: events.VerbCancel}, opts)
 }
 
+// Configure changes the settings that opts sets, also in the middle of a run. It starts none.
+func (s *Session) Configure(ctx context.Context, opts Options) (events.CommandID, error) {
+	if opts.Pool == "" {
+		state, err := s.State(ctx)
+		if err != nil {
+			return "", err
+		}
+		opts.Pool = state.Pool
+	}
+	return s.command(ctx, events.Command{Verb: events.VerbUpdate}, opts)
+}
+
 // Compact asks for a compaction pass, at the next point between two turns.
 func (s *Session) Compact(ctx context.Context, opts Options) (events.CommandID, error) {
 	return s.command(ctx, events.Command{Verb: events.VerbCompact}, opts)

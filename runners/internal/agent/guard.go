@@ -41,8 +41,9 @@ func (k *Kit) Redactor(settings events.Settings) *guard.Redactor {
 
 // RedactorOf also knows the secrets of the session's MCP servers, if their files can be read here.
 func (k *Kit) RedactorOf(s *projections.State) *guard.Redactor {
+	lent := k.lentTo(s)
 	servers, _, _ := Servers(s)
-	return withSecretsOf(servers, k.Redactor(s.Settings))
+	return withSecretsOf(slices.Concat(servers, lent), k.Redactor(s.Settings))
 }
 
 func withSecretsOf(servers []mcp.Server, r *guard.Redactor) *guard.Redactor {
@@ -55,12 +56,13 @@ func withSecretsOf(servers []mcp.Server, r *guard.Redactor) *guard.Redactor {
 // Guard reads a session's rules and MCP files. With an error, nothing may run;
 // the Redactor is still of use.
 func (k *Kit) Guard(s *projections.State) (Guard, error) {
-	g := Guard{Redactor: k.Redactor(s.Settings), workspace: string(s.Workspace)}
+	lent := k.lentTo(s)
+	g := Guard{Redactor: withSecretsOf(lent, k.Redactor(s.Settings)), workspace: string(s.Workspace)}
 	policy, err := guard.NewPolicy(s.Settings, k.placeOf(s))
 	if g.policy = policy; err != nil || s.Workspace == "" || s.Settings.Model.Provider() == events.RecordedProvider {
 		return g, err
 	}
-	if g.Servers, g.warnings, err = Servers(s); err != nil {
+	if g.Servers, g.warnings, err = Servers(s, lent...); err != nil {
 		return g, err
 	}
 	g.Redactor = withSecretsOf(g.Servers, g.Redactor)
@@ -98,9 +100,24 @@ func (k *Kit) placeOf(s *projections.State) guard.Place {
 	return sandbox.Locate(place)
 }
 
-// Servers returns the MCP servers of a session: those of its roots and, if it is
-// trusted, of its workspace, which replace any of the same name.
-func Servers(s *projections.State) (servers []mcp.Server, warnings []events.Text, err error) {
+// Lend gives a session and its children MCP servers that only this process knows of. None takes them back.
+func (k *Kit) Lend(root events.SessionID, servers []mcp.Server) {
+	if len(servers) == 0 {
+		k.lent.Delete(root)
+	} else {
+		k.lent.Store(root, servers)
+	}
+}
+
+func (k *Kit) lentTo(s *projections.State) []mcp.Server {
+	found, _ := k.lent.Load(cmp.Or(s.Family.Lineage.Root, s.Session))
+	servers, _ := found.([]mcp.Server)
+	return servers
+}
+
+// Servers returns the MCP servers of a session: the lent ones, those of its roots and, if
+// it is trusted, those of its workspace. A later one replaces any of the same name.
+func Servers(s *projections.State, lent ...mcp.Server) (servers []mcp.Server, warnings []events.Text, err error) {
 	var files []string
 	for _, root := range s.Roots {
 		files = append(files, filepath.Join(string(root), "mcp.json"))
@@ -111,6 +128,9 @@ func Servers(s *projections.State) (servers []mcp.Server, warnings []events.Text
 		warnings = append(warnings, events.Text(own+" is ignored, because this directory is not trusted: run `spool trust`, or pass --trust"))
 	}
 	byName := map[string]mcp.Server{}
+	for _, server := range lent {
+		byName[server.Name] = server
+	}
 	for _, file := range files {
 		listed, err := mcp.Load(file, os.Getenv)
 		if err != nil {

@@ -35,6 +35,8 @@ type Kit struct {
 	// tracks says that some tool is checkpointed.
 	tracks bool
 	sites  sites
+	// lent holds the servers of [Kit.Lend], by the root of their tree.
+	lent sync.Map
 	// engines holds the scripts of suspended workflows, which spares running them again from the start.
 	engines *shelf.Shelf[events.SessionID, *workflow.Engine]
 	copies  func() (*portable.Copies, error)

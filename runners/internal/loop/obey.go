@@ -41,7 +41,7 @@ func (d *draft) obey(letter stream.Letter) {
 	} else if cmd.Verb == events.VerbDecide {
 		add(*cmd.Answer)
 	}
-	if settings := d.state.Settings.With(cmd.Settings); !settings.Equal(d.state.Settings) {
+	if settings := d.state.Settings.With(cmd.Settings); !settings.Equal(d.state.Settings) || cmd.Verb == events.VerbUpdate && cmd.Direction == nil {
 		add(events.SessionConfigured{Settings: settings})
 	}
 	if notice := d.state.Notice; notice != "" && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume && d.state.Status != events.StatusCompleted) &&

@@ -2,13 +2,11 @@ package mcp
 
 import (
 	"fmt"
-	"net/url"
 	"regexp"
 	"strings"
 	"time"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/net/http/httpguts"
 )
 
 const (
@@ -67,20 +65,18 @@ func (e *entry) field(f member) {
 			e.Args = append(e.Args, e.scalar(item, "each of args"))
 		}
 	case "env":
-		e.Env = e.pairs(f, func(name, _ string) bool { return name != "" && !strings.ContainsAny(name, "=\x00") })
+		e.Env = e.pairs(f, validVariable)
 	case "cwd":
 		e.Dir = e.text(f.value, f.name)
 	case "sandbox":
 		e.Unconfined = !e.flag(f)
 	case "url":
 		e.URL = strings.TrimSpace(e.text(f.value, f.name))
-		if u, err := url.Parse(e.URL); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		if !validURL(e.URL) {
 			e.fail(f.value, "the url is not valid: write it as https://HOST/PATH")
 		}
 	case "headers":
-		e.Headers = e.pairs(f, func(name, value string) bool {
-			return httpguts.ValidHeaderFieldName(name) && httpguts.ValidHeaderFieldValue(value)
-		})
+		e.Headers = e.pairs(f, validHeader)
 	case "timeout":
 		e.Timeout = e.duration(f)
 	case "startuptimeout":

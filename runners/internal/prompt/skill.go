@@ -20,6 +20,19 @@ type skill struct {
 	fault error
 }
 
+// Skills returns those that a session with src.Settings is offered, sorted by name.
+func Skills(src Sources) ([]Offer, error) {
+	l, err := newLoader(src)
+	if err != nil {
+		return nil, err
+	}
+	var offers []Offer
+	for _, s := range l.skills() {
+		offers = append(offers, Offer{Name: s.name, Description: s.description})
+	}
+	return offers, nil
+}
+
 // Skill returns what the skill tool answers: where the skill is, and its body.
 func Skill(src Sources, name string) (string, error) {
 	l, err := newLoader(src)
