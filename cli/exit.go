@@ -83,6 +83,8 @@ func classify(err error) *exitError {
 		e.status, e.code, e.message = exitInterrupted, "interrupted", "interrupted"
 	case errors.Is(err, stream.ErrUnavailable):
 		e.code = codeNATS
+	case errors.Is(err, stream.ErrDenied):
+		e.code = "nats_denied"
 	case errors.Is(err, events.ErrCorrupt):
 		e.code = "log_damaged"
 	case errors.Is(err, events.ErrNewerFormat):

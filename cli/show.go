@@ -75,7 +75,7 @@ func (a *app) showTranscript(ctx context.Context, rt *runners.Runtime, s *client
 	a.noteEmptied(summary)
 	a.noteWaiting(ctx, rt, summary)
 	if summary.Status == events.StatusRunning && summary.Damage == "" && summary.Lack == "" && unattended(ctx, rt, s.ID(), below) {
-		a.warn("no runner is working on this session: `spool resume " + string(cmp.Or(summary.Root, s.ID())) + "` runs it here")
+		a.warn("no runner" + onHost(summary) + " is working on this session: `spool resume " + string(cmp.Or(summary.Root, s.ID())) + "` runs it here")
 	}
 	return damaged(summary, false)
 }

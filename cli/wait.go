@@ -40,14 +40,13 @@ func (a *app) waitCommand() *cobra.Command {
 			}
 			var first error
 			for _, id := range ids {
-				if before, err := rt.Session(id).Summary(ctx); err == nil {
-					a.noteLack(before)
-				}
+				before, _ := rt.Session(id).Summary(ctx) // the wait meets the same error
+				a.noteLack(before)
 				summary, err := rt.Session(id).Wait(ctx, "", client.Observer{Event: a.notePassed()})
 				switch {
 				case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
 					return &exitError{status: exitLimit, code: "timeout",
-						message: fmt.Sprintf("session %s has not ended after %s: wait again, or check that its pool has a runner", id, timeout)}
+						message: fmt.Sprintf("session %s has not ended after %s: wait again, or check that its pool has a runner%s", id, timeout, onHost(before))}
 				case err != nil:
 					return err
 				case a.json:
@@ -64,6 +63,14 @@ func (a *app) waitCommand() *cobra.Command {
 	}
 	cmd.Flags().Var(config.Duration(&timeout), "timeout", "give up after this `DURATION`, with exit status 4; the runs go on")
 	return cmd
+}
+
+// onHost names the host whose runners alone can take a session, if there is one.
+func onHost(s projections.Summary) string {
+	if s.Host == "" {
+		return ""
+	}
+	return " on host " + s.Host
 }
 
 // notePassed says why runners leave a session to others, once for each reason.

@@ -46,14 +46,16 @@ const (
 
 // Codes of checkpoints and rewinds.
 const (
-	CodeCheckpointFailed      Code = "checkpoint_failed"            // a change could not be made or recorded
-	CodeCheckpointCut         Code = "checkpoint_interrupted"       // its runner stopped, or its run ended
-	CodeCheckpointCorrupt     Code = "checkpoint_corrupt"           // an image is missing or fails its digest
-	CodeOutcomeUnknown        Code = "checkpoint_outcome_unknown"   // a checkpoint is not settled yet
-	CodeExternalModified      Code = "checkpoint_external_modified" // somebody else changed the path
-	CodeContested             Code = "checkpoint_contested"         // another session may have changed the path
-	CodeNotRestorable         Code = "checkpoint_not_restorable"    // the content is not in the log
-	CodePreviewStale          Code = "preview_stale"                // something changed since the preview
+	CodeCheckpointFailed      Code = "checkpoint_failed"                     // a change could not be made or recorded
+	CodeCheckpointCut         Code = "checkpoint_interrupted"                // its runner stopped, or its run ended
+	CodeCheckpointCorrupt     Code = "checkpoint_corrupt"                    // an image is missing or fails its digest
+	CodeOutcomeUnknown        Code = "checkpoint_outcome_unknown"            // a checkpoint is not settled yet
+	CodeExternalModified      Code = "checkpoint_external_modified"          // somebody else changed the path
+	CodeContested             Code = "checkpoint_contested"                  // another session may have changed the path
+	CodeNotRestorable         Code = "checkpoint_not_restorable"             // the content is not in the log
+	CodeAlreadyRecorded       Code = "checkpoint_operation_already_recorded" // a log starts a call that has its receipt
+	CodeReceiptConflict       Code = "checkpoint_receipt_conflict"           // a log has a second receipt for a call, which differs
+	CodePreviewStale          Code = "preview_stale"                         // something changed since the preview
 	CodeSessionRunning        Code = "session_running"
 	CodeCommandReplayConflict Code = "command_replay_conflict" // the command's id was used for another request
 )

@@ -20,7 +20,7 @@ import (
 func (rt *Runtime) Import(ctx context.Context, file string, task Task) (projections.Summary, events.Import, error) {
 	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
 	opts, err := options(task)
-	if err == nil {
+	if err = cmp.Or(err, rt.kit.Known(task.Settings.Model)); err == nil {
 		opts.Settings, err = rt.profiled(events.Settings{}, opts.Settings)
 	}
 	var rec *recording.Recording
@@ -60,12 +60,15 @@ func (rt *Runtime) Export(ctx context.Context, id events.SessionID, format Forma
 	passes := map[*events.CompactionCompleted]uint64{}
 	state, err := rt.fold(ctx, id, history.Hooks{Inherited: true, After: func(s *projections.State, e events.Event) error {
 		if pass, ok := e.Data.(events.CompactionCompleted); ok {
-			out.Steps, passes[&pass] = append(out.Steps, export.Step{Time: e.Time, Pass: &pass}), s.At()
+			out.Steps, passes[&pass] = append(out.Steps, export.Step{Time: e.Time, Pass: &pass, Inherited: e.Session != id}), s.At()
 		}
 		for _, m := range s.Take() {
-			step := export.Step{Time: e.Time, Message: m}
+			step := export.Step{Time: e.Time, Message: m, Inherited: e.Session != id}
 			if reply, ok := e.Data.(events.AssistantMessage); ok && m.Role == projections.RoleAssistant {
-				step.Usage, out.Model = reply.Usage, m.Model
+				// What a fork inherits was paid for by its source.
+				if out.Model = m.Model; !step.Inherited {
+					step.Usage = reply.Usage
+				}
 			}
 			out.Steps = append(out.Steps, step)
 		}

@@ -44,7 +44,7 @@ const textForked = "No result: this session was forked before the call ended. It
 func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment, task Task) (projections.Summary, error) {
 	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
 	opts, err := options(task)
-	if err != nil {
+	if err = cmp.Or(err, rt.kit.Known(task.Settings.Model)); err != nil {
 		return projections.Summary{}, err
 	}
 	cursor, point, err := rt.travel(ctx, source, at)

@@ -31,6 +31,7 @@ var errFound = errors.New("found")
 
 // Replay rebuilds each of a session's own requests from the log alone, and
 // returns how many there are. The first whose digest differs gives a [*MismatchError].
+// A call that the log starts or answers again after its receipt gives an [*events.Failure].
 func (rt *Runtime) Replay(ctx context.Context, id events.SessionID) (int, error) {
 	digest := rt.kit.Digests()
 	return rt.requests(ctx, id, func(n int, s *projections.State, e events.Event, intent events.ModelRequested) error {
@@ -75,15 +76,44 @@ func compare(n int, e events.Event, intent events.ModelRequested, rebuilt events
 func (rt *Runtime) requests(ctx context.Context, id events.SessionID,
 	visit func(n int, s *projections.State, e events.Event, intent events.ModelRequested) error,
 ) (n int, err error) {
+	answered := receipts{}
 	_, err = rt.fold(ctx, id, history.Hooks{Strict: true, Before: func(s *projections.State, e events.Event) error {
 		intent, ok := e.Data.(events.ModelRequested)
 		if !ok {
-			return nil
+			return answered.check(e)
 		}
 		n++
 		return visit(n, s, e, intent)
 	}})
 	return n, err
+}
+
+// receipts has the calls of the latest reply that have been answered.
+type receipts map[int]events.ToolFinished
+
+// check holds a log to the promise that nothing is done twice. The fold passes over such
+// events, so a writer that broke it would otherwise go unnoticed.
+func (r receipts) check(e events.Event) error {
+	twice := func(code events.Code, call int, what string) error {
+		return &events.Failure{Code: code, Message: events.Text(fmt.Sprintf(
+			"event %d %s operation %s, which has its receipt: the first receipt counts, so check the call's effects by hand",
+			e.Seq, what, e.Session.Operation(e.Run, e.Turn, call)))}
+	}
+	switch data := e.Data.(type) {
+	case events.AssistantMessage, events.RewindApplied:
+		clear(r)
+	case events.ToolStarted:
+		if _, done := r[data.Call]; done {
+			return twice(events.CodeAlreadyRecorded, data.Call, "starts")
+		}
+	case events.ToolFinished:
+		if first, done := r[data.Call]; !done {
+			r[data.Call] = data
+		} else if first.Outcome != data.Outcome || first.Output != data.Output {
+			return twice(events.CodeReceiptConflict, data.Call, "gives another result for")
+		}
+	}
+	return nil
 }
 
 // fold reads a session from its first event, so that the whole chain is checked.

@@ -227,3 +227,27 @@ func TestReplayNamesTheRequestThatDiffers(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestReplayFindsACallThatIsRecordedTwice(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, turns())
+	p := w.start("")
+	receipt := events.ToolFinished{Tool: "t", Outcome: events.OutcomeOK, Output: "a"}
+	reply := events.AssistantMessage{Blocks: events.Blocks{{Kind: events.BlockCall, ID: "c", Tool: "t", Arguments: "{}"}}}
+	for want, after := range map[events.Code][]events.Payload{
+		"":                         {receipt, reply, events.ToolStarted{}, events.ToolFinished{Output: "b"}},
+		events.CodeAlreadyRecorded: {events.ToolStarted{}},
+		events.CodeReceiptConflict: {events.ToolFinished{Tool: "t", Outcome: events.OutcomeOK, Output: "b"}},
+	} {
+		id := events.SessionID("s" + want)
+		var list []events.Event
+		for _, data := range append([]events.Payload{events.SessionStarted{Kind: events.KindAgent}, reply, events.ToolStarted{}, receipt}, after...) {
+			list = append(list, events.Event{Data: data})
+		}
+		must(0, must(p.Store().Log(id)).Append(w.ctx, "forger", 0, list))
+		_, err := p.Replay(w.ctx, id)
+		if failure, _ := errors.AsType[*events.Failure](err); want == "" && err != nil || want != "" && (failure == nil || failure.Code != want) {
+			t.Errorf("got %v, want code %q", err, want)
+		}
+	}
+}

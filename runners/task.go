@@ -61,6 +61,9 @@ func (rt *Runtime) prompted(ctx context.Context, task *Task, here bool) (client.
 // prepareStart is prepare with what only a new session needs: its plugins' hooks, and its worktree.
 func (rt *Runtime) prepareStart(ctx context.Context, task *Task, current *projections.State, here bool) (client.Options, error) {
 	isNew := current.Session == ""
+	if err := sameRepo(*task, current); err != nil {
+		return client.Options{}, err
+	}
 	if src, err := sourcesOf(*task); isNew && err == nil {
 		if task.Repo != (events.Repo{}) { // the directory has no say in another repository
 			src.Workspace, task.Settings.Workspace = "", events.WorkspacePortable
@@ -80,6 +83,18 @@ func (rt *Runtime) prepareStart(ctx context.Context, task *Task, current *projec
 	}
 	opts.Labels = task.Labels
 	return opts, rt.place(ctx, *task, &opts)
+}
+
+// sameRepo refuses a task that names another repository than its session has, if that exists.
+func sameRepo(task Task, current *projections.State) error {
+	if current.Session == "" || task.Repo == (events.Repo{}) {
+		return nil
+	}
+	named, err := portable.OfRepo(task.Repo)
+	if has := current.Portable; err == nil && (has == nil || has.Repo == nil || *has.Repo != *named.Repo) {
+		err = events.Invalidf("session %s keeps its workspace for life, and that is not this repository at this ref: leave out --repo, or start a new session", task.Session)
+	}
+	return err
 }
 
 // SessionOfKey returns the session of a task that has an idempotency key and names none.

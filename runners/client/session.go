@@ -208,6 +208,7 @@ func (s *Session) State(ctx context.Context) (*projections.State, error) {
 			return nil, err
 		}
 		state.Session, state.Kind, state.Settings, state.Workspace = s.id, origin.Kind, origin.Settings, origin.Workspace
+		state.Portable = origin.Portable
 	}
 	if state.Seq == 0 || queued != "" {
 		state.Status, state.Error = events.StatusRunning, nil

@@ -66,15 +66,13 @@ func (k *Kit) Guard(s *projections.State) (Guard, error) {
 		return g, err
 	}
 	g.Redactor = withSecretsOf(g.Servers, g.Redactor)
-	_, hasShell := k.tools[shellTool]
 	if s.Kind == events.KindWorkflow { // only its agents call tools
-		g.Servers, hasShell = nil, false
+		g.Servers = nil
 	}
-	g.commands = hasShell && s.Settings.Tools.Allows(shellTool) || len(g.Servers) > 0 || len(s.Settings.Hooks) > 0 || s.Settings.WorkingMemory+s.Settings.Setup != ""
-	if !g.commands || k.NoSandbox || s.Settings.Sandbox.Confine == events.Off {
+	if g.commands = k.startsCommands(s, g.Servers); !g.commands || !k.confines(s.Settings) {
 		return g, nil
 	}
-	switch _, err := sandbox.Confinement(); {
+	switch _, err := k.confinement(); {
 	case err == nil:
 		g.confined = true
 	case s.Settings.Mode == events.ModeAuto:
@@ -83,6 +81,17 @@ func (k *Kit) Guard(s *projections.State) (Guard, error) {
 		g.warnings = append(g.warnings, events.Text(fmt.Sprintf("commands run unconfined, since there is no sandbox here (%v)", err)))
 	}
 	return g, nil
+}
+
+// startsCommands reports whether a session with a workspace can start processes.
+func (k *Kit) startsCommands(s *projections.State, servers []mcp.Server) bool {
+	_, hasShell := k.tools[shellTool]
+	calls := s.Kind != events.KindWorkflow && (hasShell && s.Settings.Tools.Allows(shellTool) || len(servers) > 0)
+	return calls || len(s.Settings.Hooks) > 0 || s.Settings.WorkingMemory+s.Settings.Setup != ""
+}
+
+func (k *Kit) confines(settings events.Settings) bool {
+	return !k.NoSandbox && settings.Sandbox.Confine != events.Off
 }
 
 func (k *Kit) placeOf(s *projections.State) guard.Place {

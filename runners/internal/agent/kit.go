@@ -20,6 +20,7 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/workflow"
 	"github.com/spool-runtime/spool/runners/model"
 	"github.com/spool-runtime/spool/runners/tools"
+	"github.com/spool-runtime/spool/sandbox"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
@@ -41,6 +42,8 @@ type Kit struct {
 	engines *shelf.Shelf[events.SessionID, *workflow.Engine]
 	copies  func() (*portable.Copies, error)
 	runDirs func() (*rundir.Dirs, error)
+	// confinement is [sandbox.Confinement], but in tests.
+	confinement func() (string, error)
 
 	// Data is the directory whose cache of workspace content this machine's sessions share.
 	Data string
@@ -65,7 +68,7 @@ func NewKit(models map[events.ModelRef]model.Model, profiles []events.Profile, l
 		list = slices.Concat(list, []tools.Tool{outputTool()}, delegators)
 	}
 	kit := &Kit{models: maps.Clone(models), profiles: slices.Clone(profiles), memory: memory, tools: map[string]tools.Tool{}, own: len(list)}
-	kit.sites.all = map[string]*site{}
+	kit.sites.all, kit.confinement = map[string]*site{}, sandbox.Confinement
 	kit.engines = shelf.New[events.SessionID](idleEngines, engineLinger, (*workflow.Engine).Close)
 	kit.runDirs = sync.OnceValues(func() (*rundir.Dirs, error) {
 		data, err := kit.dataDir()
@@ -122,6 +125,18 @@ func (k *Kit) Model(ref events.ModelRef) (model.Model, error) {
 	default:
 		return provider.New(ref, os.Getenv)
 	}
+}
+
+// Known refuses a model that this runtime could never have. It needs no key, and passes the empty name.
+func (k *Kit) Known(ref events.ModelRef) error {
+	if _, own := k.models[ref]; own || ref == "" {
+		return nil
+	}
+	if ref.Provider() == events.RecordedProvider {
+		_, err := loadPlayback(ref)
+		return err
+	}
+	return provider.Check(ref)
 }
 
 func (k *Kit) dataDir() (string, error) {

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"fmt"
+	"os/exec"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
@@ -27,10 +28,34 @@ func (k *Kit) Lack(s *projections.State) string {
 			return fmt.Sprintf("a runner lacks the tool %.80q: start one that has it, or resume the session here", name)
 		}
 	}
-	if p := s.Portable; p != nil && p.Repo != nil && p.Manifest.IsZero() {
+	p := s.Portable
+	clones := p != nil && p.Repo != nil && p.Manifest.IsZero()
+	if clones {
 		if _, err := credentialOf(*p.Repo); err != nil {
 			return err.Error()
 		}
+	}
+	if clones || s.Worktree != nil && s.Lease != projections.LeaseHeld {
+		if _, err := exec.LookPath("git"); err != nil {
+			return "a runner lacks git, which makes this session's workspace: install it there, or start a runner that has it"
+		}
+	}
+	return k.lacksSandbox(s)
+}
+
+// lacksSandbox foresees the refusal of [Kit.Guard], which would end the run.
+func (k *Kit) lacksSandbox(s *projections.State) string {
+	if s.Settings.Mode != events.ModeAuto || s.Workspace == "" && s.Portable == nil || !k.confines(s.Settings) {
+		return ""
+	}
+	// A session that can start no process does not pay for the probe.
+	if !k.startsCommands(s, nil) {
+		if servers, _, _ := Servers(s); !k.startsCommands(s, servers) { // a file that is wrong fails the run on any runner
+			return ""
+		}
+	}
+	if _, err := k.confinement(); err != nil {
+		return fmt.Sprintf("a runner lacks the sandbox that mode auto needs (%v): start one that has it, or one with --no-sandbox", err)
 	}
 	return ""
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/url"
 	"os"
+	"strings"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
@@ -28,7 +29,7 @@ func WebTools(dialer dial.Dialer) []tools.Tool {
 		in := scopeOf(ctx)
 		digester := projections.State{Settings: in.digestSettings()}
 		return web.Session{
-			Settings: in.settings.Web, Getenv: os.Getenv, Permit: in.permit,
+			Settings: in.settings.Web, Getenv: os.Getenv, Permit: in.permit, Asks: in.asks,
 			Digest: in.digest, DigestWindow: digester.Window() * projections.BytesPerToken,
 		}
 	})
@@ -47,17 +48,26 @@ func (k *Kit) offersWeb(settings events.Web, tool string) bool {
 	}
 }
 
+// judgeURL decides about a redirect as about a call that named its target.
+func (in scope) judgeURL(to *url.URL) guard.Verdict {
+	arguments, _ := json.Marshal(map[string]string{"url": to.String(), "prompt": "."}) // strings always encode
+	return in.policy.Decide(guard.Call{Tool: web.FetchTool, Effect: events.EffectRead, Arguments: events.JSON(arguments)})
+}
+
 // permit applies the deny rules to a redirect.
 func (in scope) permit(to *url.URL) error {
-	arguments, err := json.Marshal(map[string]string{"url": to.String(), "prompt": "."})
-	if err != nil {
-		return err
-	}
-	verdict := in.policy.Decide(guard.Call{Tool: web.FetchTool, Effect: events.EffectRead, Arguments: events.JSON(arguments)})
-	if verdict.Action == guard.Deny {
+	if verdict := in.judgeURL(to); verdict.Action == guard.Deny {
 		return errors.New(verdict.Reason)
 	}
 	return nil
+}
+
+// asks returns the ask rule that covers a URL. The mode's own question is about the call, and has been put.
+func (in scope) asks(to *url.URL) string {
+	if rule, found := strings.CutPrefix(in.judgeURL(to).Rule, string(guard.Ask)+" "); found {
+		return rule
+	}
+	return ""
 }
 
 // digestSettings are those of the request that digests a page.

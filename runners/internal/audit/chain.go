@@ -20,8 +20,10 @@ type chain struct {
 	// unpinned is a mismatch with a pin. It waits for the next commit, which may place the change more exactly.
 	unpinned *Fault
 	fork     *events.Point
-	erased   *Erasure
-	fault    *Fault
+	// stem is the session whose portable workspace this one's starts from.
+	stem   events.SessionID
+	erased *Erasure
+	fault  *Fault
 }
 
 func (c *chain) faultAt(seq uint64, kind FaultKind, format string, args ...any) *Fault {
@@ -99,10 +101,12 @@ func (c *chain) pass(commit events.Commit) {
 	}
 	first := commit.Events[0]
 	if started, ok := first.Data.(events.SessionStarted); ok && commit.Seq == 1 {
-		c.fork = started.Fork
+		if c.fork = started.Fork; started.Portable != nil {
+			c.stem = started.Portable.Parent
+		}
 	}
 	if commit.Tombstone() {
-		c.fork, c.erased = nil, &Erasure{Session: c.id, Seq: first.Seq, Time: first.Time, Actor: first.Actor, Unfinished: c.commits > 0}
+		c.fork, c.stem, c.erased = nil, "", &Erasure{Session: c.id, Seq: first.Seq, Time: first.Time, Actor: first.Actor, Unfinished: c.commits > 0}
 	}
 	c.commits, c.events = c.commits+1, c.events+uint64(len(commit.Events))
 }

@@ -22,7 +22,8 @@ const (
 	Gap FaultKind = "gap"
 	// BadBlob is a blob that is missing, or does not match its name.
 	BadBlob FaultKind = "blob"
-	// LostSource is a fork whose source no longer has the commit that it starts from.
+	// LostSource is a fork whose source no longer has the commit that it starts from, or a portable
+	// workspace whose base is in a log that is gone.
 	LostSource FaultKind = "fork_source"
 	// Cut is a log that ends before its sealed head, and Missing is a sealed session with no log.
 	Cut     FaultKind = "cut"

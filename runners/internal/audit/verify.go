@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
@@ -78,6 +79,42 @@ func (c *check) session(ctx context.Context, id events.SessionID, blobs *blobChe
 	return ch, err
 }
 
+// origins checks that what the sessions take from other logs is still there.
+func (c *check) origins(ctx context.Context, ids []events.SessionID) error {
+	if err := c.forks(ctx, ids); err != nil {
+		return err
+	}
+	return c.stems(ctx, ids)
+}
+
+// stems checks that the logs which portable workspaces start from still have their first commit, which names the base.
+func (c *check) stems(ctx context.Context, ids []events.SessionID) error {
+	whole := map[events.SessionID]bool{}
+	for _, id := range ids {
+		ch := c.chains[id]
+		if ch.fault != nil || ch.stem == "" {
+			continue
+		}
+		if _, read := whole[ch.stem]; !read && ch.stem.Validate() == nil {
+			whole[ch.stem] = false
+			err := c.logs.commits(ctx, ch.stem, func(data []byte) error {
+				first, _ := events.OpenEnvelope(data) // one that does not decode has no number
+				whole[ch.stem] = first.Seq == 1
+				return errSeen
+			})
+			if err != nil && !errors.Is(err, errSeen) {
+				return err
+			}
+		}
+		if !whole[ch.stem] {
+			ch.fault = ch.faultAt(1, LostSource, "its portable workspace starts from that of %.64q, which is gone", ch.stem)
+		}
+	}
+	return nil
+}
+
+var errSeen = errors.New("the commit has been seen")
+
 // forks checks that the sources of the sessions still have the commits that they start from. It reads each source once.
 func (c *check) forks(ctx context.Context, ids []events.SessionID) error {
 	wanted := map[events.SessionID]map[events.Hash][]*chain{}
@@ -121,7 +158,7 @@ func Verify(ctx context.Context, store *stream.Store, id events.SessionID, seals
 			return Report{}, err
 		}
 	}
-	if err := c.forks(ctx, alone); err != nil {
+	if err := c.origins(ctx, alone); err != nil {
 		return Report{}, err
 	}
 	return reportOf(c.chains, slices.Collect(maps.Keys(c.chains))), nil
@@ -161,7 +198,7 @@ func (c *check) namespace(ctx context.Context, store *stream.Store) (doubtful []
 	for _, ch := range c.chains {
 		ch.end()
 	}
-	if err := c.forks(ctx, slices.Collect(maps.Keys(c.chains))); err != nil {
+	if err := c.origins(ctx, slices.Collect(maps.Keys(c.chains))); err != nil {
 		return nil, err
 	}
 	for id, ch := range c.chains {

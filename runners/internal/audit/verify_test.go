@@ -89,14 +89,18 @@ func TestBlobsAndSourcesAreChecked(t *testing.T) {
 	w.chat("file", "word")
 	file := w.withFile("file", "content")
 	w.fork("fork", "source", w.chat("source", "word"))
+	w.chat("parent", "word")
+	w.add("child", events.SessionStarted{Kind: events.KindAgent, Root: "parent", Parent: "parent", Portable: &events.Portable{Parent: "parent", At: 8}})
 	equal(t, "at first", w.verify(""), "")
+	w.replace("parent", nil)
+	equal(t, "a portable child by itself", w.verify("child"), "child:1 fork_source")
 
 	subject := func(name events.Hash) string { return fmt.Sprintf("spool.blob.%s.%s.0", w.Namespace(), name) }
 	other := must(must(w.js.Stream(w.ctx, "SPOOL_BLOBS")).GetLastMsgForSubject(w.ctx, subject(events.Sum([]byte(longText)))))
 	w.purge("SPOOL_BLOBS", other.Subject)
 	must(w.js.PublishMsg(w.ctx, &nats.Msg{Subject: subject(file), Data: other.Data, Header: nats.Header{"Spool-Pieces": {"1"}}}))
 	w.replace("source", w.stored("source")[:3])
-	equal(t, "afterwards", w.verify(""), "file:9 blob, text:9 blob, fork:1 fork_source")
+	equal(t, "afterwards", w.verify(""), "file:9 blob, text:9 blob, child:1 fork_source, fork:1 fork_source")
 }
 
 func TestSealsProveOnlyWhatATrustedKeySigned(t *testing.T) {

@@ -64,6 +64,7 @@ type atifStep struct {
 	Calls       []atifCall      `json:"tool_calls,omitempty"`
 	Observation atifObservation `json:"observation,omitzero"`
 	Metrics     atifMetrics     `json:"metrics,omitzero"`
+	Copied      bool            `json:"is_copied_context,omitempty"`
 	Extra       atifExtra       `json:"extra,omitzero"`
 }
 

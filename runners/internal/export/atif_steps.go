@@ -35,10 +35,15 @@ func atifSteps(s Session) []*atifStep {
 		}
 	}
 	for _, step := range s.Steps {
+		had := len(t.steps)
 		if step.Pass != nil {
 			t.compaction(step)
 		} else {
 			t.stepOf = append(t.stepOf, t.message(step).ID)
+		}
+		// A result adds no step: it goes with its reply, whoever recorded it.
+		for _, added := range t.steps[had:] {
+			added.Copied = step.Inherited
 		}
 	}
 	// ATIF has no trajectory without steps.

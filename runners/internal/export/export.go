@@ -37,6 +37,8 @@ type Step struct {
 	Usage events.Usage
 	// Pass is set instead of Message for a compaction.
 	Pass *events.CompactionCompleted
+	// Inherited says that a fork has the step from its source.
+	Inherited bool
 }
 
 // usage is the sum over the replies.

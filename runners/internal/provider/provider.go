@@ -20,7 +20,24 @@ import (
 // New returns the client for a model, configured from the environment. It makes
 // no request. Its errors match [events.ErrInvalid].
 func New(ref events.ModelRef, getenv func(string) string) (model.Renderer, error) {
-	var build func(getenv func(string) string) (*client, error)
+	build, err := builderOf(ref)
+	if err != nil {
+		return nil, err
+	}
+	c, err := build(getenv)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Check is [New] without the environment: it refuses only what no key or address could make usable.
+func Check(ref events.ModelRef) error {
+	_, err := builderOf(ref)
+	return err
+}
+
+func builderOf(ref events.ModelRef) (build func(getenv func(string) string) (*client, error), err error) {
 	switch ref.Provider() {
 	case "anthropic":
 		build = newAnthropic
@@ -34,11 +51,7 @@ func New(ref events.ModelRef, getenv func(string) string) (model.Renderer, error
 	if strings.TrimSpace(ref.Name()) == "" {
 		return nil, events.Invalidf("model %q has no name; write %s/NAME", ref, ref.Provider())
 	}
-	c, err := build(getenv)
-	if err != nil {
-		return nil, err
-	}
-	return c, nil
+	return build, nil
 }
 
 // Render returns the body that a client of the given version sends for req. It

@@ -120,7 +120,7 @@ func (c *catalog) judge(ctx context.Context, tree []*entry, before time.Time, he
 			return true, "", nil
 		case state.Retention.Held:
 			reason = fmt.Sprintf("session %s is held", e.id)
-		case e.kind == events.KindSource:
+		case state.Source.Live:
 			reason = fmt.Sprintf("session %s is a source", e.id)
 		case !state.Status.Ended() || state.Unsettled() != nil:
 			reason = fmt.Sprintf("session %s has not ended", e.id)

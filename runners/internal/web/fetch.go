@@ -95,6 +95,13 @@ func (c *Client) follow(ctx context.Context, s Session, first *url.URL) (at arri
 				return at, fmt.Errorf("it redirects to %s: %w", next, err)
 			}
 		}
+		// The first URL's own rule has had its answer.
+		if s.Asks != nil {
+			if rule := s.Asks(next); rule != "" && rule != s.Asks(first) {
+				at.stopped = fmt.Errorf("the rule %s wants an approval for it", rule)
+				return at, nil
+			}
+		}
 		at.url = next
 	}
 }

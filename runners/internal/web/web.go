@@ -43,6 +43,8 @@ type Session struct {
 	Getenv func(string) string
 	// Permit is asked about each redirect that would be followed, from the cache or not. It may be nil.
 	Permit func(u *url.URL) error
+	// Asks names the rule that wants an approval for a URL, or returns "". It may be nil.
+	Asks func(u *url.URL) string
 	// Digest makes one model request.
 	Digest func(ctx context.Context, system, prompt string) (string, error)
 	// DigestWindow is the size in bytes of the digest model's context window, or 0 if it is not known.
