@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/answer"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
@@ -72,31 +72,17 @@ func (q question) who() string {
 }
 
 func (a *app) approvals(ctx context.Context, rt *runners.Runtime, args []string) (open []question, err error) {
-	all, err := a.askers(ctx, rt, args)
-	for _, s := range all {
-		for _, approval := range s.Approvals {
-			open = append(open, questionOf(ctx, rt, approval))
-		}
+	all := make([]projections.Summary, 1)
+	var id events.SessionID
+	if len(args) == 0 {
+		all, err = a.sessions(ctx, rt)
+	} else if id, err = a.sessionID(ctx, rt, args[0]); err == nil {
+		all[0], err = rt.Session(id).Summary(ctx)
+	}
+	for _, approval := range answer.Open(all) {
+		open = append(open, questionOf(ctx, rt, approval))
 	}
 	return open, err
-}
-
-// askers leaves out the children of a run that is under way, since their parents have their approvals.
-func (a *app) askers(ctx context.Context, rt *runners.Runtime, args []string) ([]projections.Summary, error) {
-	if len(args) == 0 {
-		all, err := a.sessions(ctx, rt)
-		busy := map[events.SessionID]bool{}
-		for _, s := range all {
-			busy[s.Session] = underWay(s)
-		}
-		return slices.DeleteFunc(all, func(s projections.Summary) bool { return busy[s.Parent] }), err
-	}
-	id, err := a.sessionID(ctx, rt, args[0])
-	if err != nil {
-		return nil, err
-	}
-	summary, err := rt.Session(id).Summary(ctx)
-	return []projections.Summary{summary}, err
 }
 
 func (a *app) listApprovals(open []question) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/answer"
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
@@ -25,13 +26,13 @@ func (a *app) approveCommand() *cobra.Command {
 		Example: "  spool approvals last\n  spool approve last a1b2c3d4e5f6 && spool resume last",
 		Args:    takes(2, 2),
 		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, args []string) (err error) {
-			answer := client.Answer{ApprovalDecided: events.ApprovalDecided{ID: events.ApprovalID(args[0]), Decision: events.Approved}}
+			yes := client.Answer{ApprovalDecided: events.ApprovalDecided{ID: events.ApprovalID(args[0]), Decision: events.Approved}}
 			if always {
-				if answer.Always, err = rulesOf(ctx, s, answer.ID); err != nil {
+				if yes.Always, err = answer.Always(ctx, s, yes.ID); err != nil {
 					return err
 				}
 			}
-			return a.decide(ctx, rt, s, answer)
+			return a.decide(ctx, rt, s, yes)
 		}),
 	}
 	cmd.Flags().BoolVar(&always, "always", false, "also save the approval's rules, for this session and the project's later ones")
@@ -55,39 +56,8 @@ func (a *app) denyCommand() *cobra.Command {
 	return cmd
 }
 
-// rulesOf returns the rules that "always" saves for an approval.
-func rulesOf(ctx context.Context, s *client.Session, id events.ApprovalID) ([]events.Rule, error) {
-	state, err := s.State(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, open := range state.Approvals() {
-		switch {
-		case open.ID != id:
-		case len(open.Always) == 0:
-			return nil, events.Invalidf("no allow rule would cover approval %s (%s): approve it without --always", id, open.Rule)
-		default:
-			return open.Always, nil
-		}
-	}
-	return nil, s.NotAwaited(ctx, id)
-}
-
-// answerer returns a child's root if the approval has reached it, so that the whole tree learns of the answer and its rules.
-func answerer(ctx context.Context, rt *runners.Runtime, s *client.Session, id events.ApprovalID) (*client.Session, error) {
-	origin, err := s.Origin(ctx)
-	if err != nil || origin.Parent == "" {
-		return s, err
-	}
-	root := rt.Session(origin.Root)
-	if state, err := root.State(ctx); err == nil && state.Awaits(id) {
-		return root, nil
-	}
-	return s, nil
-}
-
-func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session, answer client.Answer) error {
-	s, err := answerer(ctx, rt, s, answer.ID)
+func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session, given client.Answer) error {
+	s, err := answer.Taker(ctx, rt.Client, s, given.ID)
 	if err != nil {
 		return err
 	}
@@ -95,11 +65,11 @@ func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session
 	if err != nil {
 		return err
 	}
-	if err := rt.Decide(ctx, s.ID(), answer); err != nil {
+	if err := rt.Decide(ctx, s.ID(), given); err != nil {
 		return err
 	}
-	if len(answer.Always) > 0 {
-		if err := a.saveRules(ctx, rt, s, answer.Always); err != nil {
+	if len(given.Always) > 0 {
+		if err := a.saveRules(ctx, rt, s, given.Always); err != nil {
 			a.warn(err.Error())
 		}
 	}
@@ -108,10 +78,10 @@ func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session
 			Session events.SessionID `json:"session"`
 			events.ApprovalDecided
 			Always []events.Rule `json:"always,omitempty"`
-		}{s.ID(), answer.ApprovalDecided, answer.Always})
+		}{s.ID(), given.ApprovalDecided, given.Always})
 		return nil
 	}
-	a.out.Line(screen.Plain, "%s %s", answer.ID, answer.Decision)
+	a.out.Line(screen.Plain, "%s %s", given.ID, given.Decision)
 	if resume := a.commandLine("resume", string(s.ID())); origin.Pool.IsOwn() {
 		a.progress.Line(screen.Plain, "unless a terminal still shows the question, `%s` carries on", resume)
 	} else {

@@ -62,26 +62,31 @@ func (*app) setSigning(setup *runners.Config) (err error) {
 }
 
 func readKeyFile(what, name string) (string, error) {
+	text, err := readSmallFile(name)
+	if err != nil {
+		return "", events.Invalidf("cannot read the %s %s (%v): check the path, or make a key with `spool audit keygen`", what, name, err)
+	}
+	return text, nil
+}
+
+// readSmallFile returns a text file of keys or tokens. Its errors leave out the name.
+func readSmallFile(name string) (string, error) {
 	var data []byte
 	file, err := os.Open(name)
 	if err == nil {
 		defer file.Close()
 		data, err = io.ReadAll(io.LimitReader(file, maxKeyFileSize+1))
 	}
-	if err == nil && len(data) > maxKeyFileSize {
-		err = errors.New("it is over 1 MiB")
+	switch cause, named := errors.AsType[*fs.PathError](err); {
+	case named:
+		return "", cause.Err
+	case err != nil:
+		return "", err
+	case len(data) > maxKeyFileSize:
+		return "", errors.New("it is over 1 MiB")
+	default:
+		return config.Decode(data)
 	}
-	var text string
-	if err == nil {
-		text, err = config.Decode(data)
-	}
-	if cause, ok := errors.AsType[*fs.PathError](err); ok {
-		err = cause.Err
-	}
-	if err != nil {
-		return "", events.Invalidf("cannot read the %s %s (%v): check the path, or make a key with `spool audit keygen`", what, name, err)
-	}
-	return text, nil
 }
 
 // readPrivateKey takes OpenSSH's format and PKCS #8.

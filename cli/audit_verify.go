@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
@@ -125,7 +126,7 @@ func verifiedOf(r runners.AuditReport) verified {
 	if len(r.Faults) == 0 {
 		return verified{OK: true, AuditReport: r}
 	}
-	return verified{AuditReport: r, Error: &events.Failure{Code: "log_damaged", Message: events.Text(r.Faults[0].Error())}}
+	return verified{AuditReport: r, Error: &events.Failure{Code: report.Damaged, Message: events.Text(r.Faults[0].Error())}}
 }
 
 func (a *app) printVerified(r runners.AuditReport, seals []runners.Seal) error {
@@ -165,6 +166,6 @@ func faultsOf(r runners.AuditReport) error {
 	if len(r.Faults) == 0 {
 		return nil
 	}
-	return &exitError{status: exitFailed, code: "log_damaged", inJSON: true, message: fmt.Sprintf(
+	return &exitError{status: exitFailed, code: report.Damaged, inJSON: true, message: fmt.Sprintf(
 		"found damage in %d of %s: keep this copy as evidence, and restore from another", len(r.Faults), screen.Count(r.Sessions, "session"))}
 }

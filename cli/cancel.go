@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
@@ -65,7 +66,7 @@ func (a *app) cancelLabelled(ctx context.Context, rt *runners.Runtime, labels []
 	if err != nil {
 		return err
 	}
-	all = slices.DeleteFunc(all, func(s projections.Summary) bool { return !hasLabels(s, labels) || !underWay(s) })
+	all = slices.DeleteFunc(all, func(s projections.Summary) bool { return !s.HasLabels(labels) || !s.UnderWay() })
 	faults := make([]error, len(all))
 	var group errgroup.Group
 	group.SetLimit(cancelsAtOnce)
@@ -91,20 +92,16 @@ func (a *app) cancelLabelled(ctx context.Context, rt *runners.Runtime, labels []
 
 func (a *app) printStopped(summary projections.Summary) {
 	if a.json {
-		a.out.JSON(reportOf(summary))
+		a.out.JSON(report.Of(summary))
 	} else {
 		a.out.Line(screen.Plain, "%s %s", summary.Session, summary.Status)
 	}
 }
 
-func underWay(s projections.Summary) bool {
-	return s.Status == events.StatusRunning || len(s.Approvals) > 0
-}
-
 // stop cancels a session's run if it has one, and returns its summary afterwards.
 func (a *app) stop(ctx context.Context, rt *runners.Runtime, s *client.Session) (projections.Summary, error) {
 	summary, err := s.Summary(ctx)
-	if err != nil || !underWay(summary) {
+	if err != nil || !summary.UnderWay() {
 		return summary, err
 	}
 	if err := a.cancel(ctx, rt, s); err != nil {

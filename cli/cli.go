@@ -29,6 +29,8 @@ type app struct {
 	logLevel      slog.Level
 	// servesPool says that the process runs the sessions of others.
 	servesPool bool
+	// tokensFile is that of `spool serve`, which no tool may read.
+	tokensFile string
 	// started says that the command line was accepted.
 	started bool
 }

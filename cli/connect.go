@@ -15,6 +15,7 @@ import (
 	"github.com/synadia-io/orbit.go/natscontext"
 
 	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
@@ -49,6 +50,9 @@ func (a *app) open(ctx context.Context, use func(*runners.Runtime) error) error 
 		Data: c.Data, Namespace: c.Namespace, Shards: c.Shards, Replicas: c.Replicas,
 		Profiles: c.Profiles, Tools: tools.Builtin(), Web: true, Agents: true, Host: os.Getenv("SPOOL_HOST"), Logger: a.logger(),
 		NoSandbox: a.servesPool && c.NoSandbox(), Private: c.Private(), Secrets: a.secrets(),
+	}
+	if a.tokensFile != "" {
+		setup.Private = append(setup.Private, a.tokensFile)
 	}
 	if err := a.setSigning(&setup); err != nil {
 		return err
@@ -112,7 +116,7 @@ func connect(c config.NATS, logger *slog.Logger) (conn *nats.Conn, used natscont
 		if _, ok := errors.AsType[*url.Error](err); ok { // it quotes the URL, password and all
 			return nil, used, events.Invalidf("the NATS URL of %s is not valid: correct it", where)
 		}
-		return nil, used, &exitError{status: exitFailed, code: codeNATS, message: fmt.Sprintf(
+		return nil, used, &exitError{status: exitFailed, code: report.Unavailable, message: fmt.Sprintf(
 			"cannot connect to NATS at %s (%v): check the address and the credentials, or leave out --nats to use the embedded server",
 			where, err)}
 	}

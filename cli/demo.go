@@ -15,14 +15,15 @@ func (a *app) demoCommand() *cobra.Command {
 			"kills its own runner, resumes the session, shows the log, replays it, forks it and rewinds it.\nThen it answers an approval, and runs a workflow. It has a store of its own.",
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			opts.JSON = a.json
-			report, err := demo.Run(cmd.Context(), opts)
-			if err == nil && a.json {
-				a.out.JSON(report)
+			opts.JSON, opts.Done = a.json, func(report demo.Report) {
+				if a.json {
+					a.out.JSON(report)
+				}
 			}
-			return err
+			return demo.Run(cmd.Context(), opts)
 		},
 	}
 	cmd.Flags().BoolVar(&opts.Keep, "keep", false, "keep the project and the store, to look around in afterwards")
+	cmd.Flags().BoolVar(&opts.Console, "console", false, "then open the web console on the demo's session, until Ctrl-C")
 	return cmd
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,12 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners"
-	"github.com/spool-runtime/spool/runners/client"
 )
 
 const (
@@ -69,33 +66,15 @@ func classify(err error) *exitError {
 	if e, ok := errors.AsType[*exitError](err); ok {
 		return e
 	}
-	e := &exitError{status: exitFailed, code: "failed", message: err.Error()}
-	failure, isFailure := errors.AsType[*events.Failure](err)
-	_, isMismatch := errors.AsType[*runners.MismatchError](err)
-	switch {
-	case isMismatch:
-		e.code = "replay_mismatch"
-	case errors.Is(err, events.ErrInvalid):
-		e.status, e.code = exitUsage, "invalid_input"
-	case errors.Is(err, client.ErrNotFound):
-		e.status, e.code, e.message = exitUsage, "session_not_found", e.message+"; `spool ls` lists the sessions"
-	case errors.Is(err, context.Canceled):
-		e.status, e.code, e.message = exitInterrupted, "interrupted", "interrupted"
-	case errors.Is(err, stream.ErrUnavailable):
-		e.code = codeNATS
-	case errors.Is(err, stream.ErrDenied):
-		e.code = "nats_denied"
-	case errors.Is(err, events.ErrCorrupt):
-		e.code = "log_damaged"
-	case errors.Is(err, events.ErrNewerFormat):
-		e.code = "newer_format"
-	case isFailure:
-		e.status, e.code = statusOf(failure.Code), failure.Code
+	e := &exitError{code: report.CodeOf(err), message: err.Error()}
+	switch e.status = statusOf(e.code); e.code {
+	case report.NotFound:
+		e.message += "; `spool ls` lists the sessions"
+	case report.Interrupted:
+		e.status, e.message = exitInterrupted, "interrupted"
 	}
 	return e
 }
-
-const codeNATS events.Code = "nats_unavailable"
 
 // verdict returns nil for a run that completed. The summary and its approvals are the caller's to print.
 func verdict(s projections.Summary) error {
@@ -124,6 +103,8 @@ func statusOf(code events.Code) int {
 	switch code {
 	case events.CodeMaxTurns, events.CodeTokenBudget, events.CodeMaxUSD, events.CodeNamespaceBudget, events.CodeContextTooLarge, events.CodeTooManyAgents:
 		return exitLimit
+	case report.Invalid, report.NotFound:
+		return exitUsage
 	default:
 		return exitFailed
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
@@ -60,7 +61,7 @@ func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.
 	switch {
 	case view.streamJSON:
 	case a.json:
-		a.out.JSON(reportOf(summary))
+		a.out.JSON(report.Of(summary))
 	case !live.Answered || !a.out.Terminal:
 		a.printAnswer(summary)
 	}

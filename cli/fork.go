@@ -32,7 +32,7 @@ func (a *app) forkCommand() *cobra.Command {
 			if task.Settings, _, err = a.change(ctx, s); err != nil {
 				return err
 			}
-			fork, tree, err := a.fork(ctx, rt, s, at, task, share)
+			fork, tree, err := fork(ctx, rt, s, at, task, share)
 			if err != nil {
 				return err
 			}
@@ -71,25 +71,21 @@ func (a *app) forkCommand() *cobra.Command {
 }
 
 // fork returns the zero Checkout for a fork that has no tree of its own.
-func (a *app) fork(ctx context.Context, rt *runners.Runtime, s *client.Session, at runners.Moment, task runners.Task,
+func fork(ctx context.Context, rt *runners.Runtime, s *client.Session, at runners.Moment, task runners.Task,
 	share bool,
-) (fork projections.Summary, tree runners.Checkout, err error) {
+) (made projections.Summary, tree runners.Checkout, err error) {
+	if !share {
+		return rt.Branch(ctx, s.ID(), at, task)
+	}
 	source, err := s.Summary(ctx)
 	switch {
 	case err != nil:
-	case task.Dir != "" && share:
+	case task.Dir != "":
 		err = events.Invalidf("--tree and --share-tree are both given: use one of them")
-	case task.Dir != "" && source.Workspace == "" && !source.Portable:
-		err = events.Invalidf("session %s has no workspace, so its fork has no tree: leave out --tree", s.ID())
-	case share && source.Portable:
+	case source.Portable:
 		err = events.Invalidf("the workspace of session %s is portable, so its fork has a copy of its own: leave out --share-tree", s.ID())
-	case share || task.Dir == "" && (source.Workspace == "" || source.Portable):
-		fork, err = rt.Fork(ctx, s.ID(), at, task)
 	default:
-		if at == (runners.Moment{}) { // a running source must not move on between the tree and the fork
-			at.Seq = source.Events
-		}
-		return a.forkWithTree(ctx, rt, s.ID(), at, task)
+		made, err = rt.Fork(ctx, s.ID(), at, task)
 	}
-	return fork, tree, err
+	return made, tree, err
 }

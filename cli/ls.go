@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
@@ -42,12 +43,12 @@ func (a *app) lsCommand() *cobra.Command {
 				return err
 			}
 			all = slices.DeleteFunc(all, func(s projections.Summary) bool {
-				return s.Kind == events.KindSource || s.Parent != parent && (!children || parent != "") || !hasLabels(s, labels)
+				return s.Kind == events.KindSource || s.Parent != parent && (!children || parent != "") || !s.HasLabels(labels)
 			})
 			switch {
 			case a.json:
 				for _, s := range all {
-					a.out.JSON(reportOf(s))
+					a.out.JSON(report.Of(s))
 				}
 			case len(all) > 0:
 				a.listSessions(all)
@@ -130,11 +131,4 @@ func labelsOf(s projections.Summary) string {
 		pairs = append(pairs, key+"="+string(s.Labels[key]))
 	}
 	return strings.Join(pairs, ", ")
-}
-
-func hasLabels(s projections.Summary, labels []events.Label) bool {
-	return !slices.ContainsFunc(labels, func(label events.Label) bool {
-		value, ok := s.Labels[label.Key]
-		return !ok || value != label.Value
-	})
 }

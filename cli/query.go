@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/store"
@@ -111,6 +112,6 @@ func damaged(s projections.Summary, inJSON bool) error {
 	if s.Damage == "" {
 		return nil
 	}
-	return &exitError{status: exitFailed, code: "log_damaged", inJSON: inJSON,
+	return &exitError{status: exitFailed, code: report.Damaged, inJSON: inJSON,
 		message: fmt.Sprintf("session %s is shown up to event %d only (%s): restore the store from a backup, and run `spool rebuild` afterwards", s.Session, s.Events, s.Damage)}
 }

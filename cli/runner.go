@@ -14,8 +14,12 @@ import (
 	"github.com/spool-runtime/spool/sandbox"
 )
 
+func defaultServeOptions() runners.ServeOptions {
+	return runners.ServeOptions{Pool: events.DefaultPool, Slots: 16, Drain: 30 * time.Second}
+}
+
 func (a *app) runnerCommand() *cobra.Command {
-	opts := runners.ServeOptions{Pool: events.DefaultPool, Slots: 16, Drain: 30 * time.Second}
+	opts := defaultServeOptions()
 	var listen string
 	cmd := &cobra.Command{
 		Use:   "runner",
@@ -46,7 +50,7 @@ func (a *app) runnerCommand() *cobra.Command {
 func (a *app) runPool(ctx context.Context, rt *runners.Runtime, opts runners.ServeOptions, listen string) error {
 	logger := a.logger()
 	if listen != "" {
-		stop, err := monitor.Listen(listen, monitor.Routes(monitor.Runner{Runtime: rt, Options: opts, Draining: ctx.Done()}), logger)
+		_, stop, err := monitor.Listen(listen, monitor.Routes(monitor.Runner{Runtime: rt, Options: opts, Draining: ctx.Done()}), logger)
 		if err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/cli/internal/tree"
 	"github.com/spool-runtime/spool/events"
@@ -60,13 +61,13 @@ func (a *app) showTranscript(ctx context.Context, rt *runners.Runtime, s *client
 	}
 	if a.json {
 		a.out.JSON(struct {
-			runReport
+			report.Run
 			Messages    []projections.Message `json:"messages"`
 			Compactions []projections.Pass    `json:"compactions"`
 			Phases      []events.Text         `json:"phases,omitempty"`
 			Log         []events.Text         `json:"log,omitempty"`
-			Children    []listedChild         `json:"children,omitempty"`
-		}{reportOf(summary), withContent(messages), append([]projections.Pass{}, passes...), below.Phases, below.Log, childrenOf(below)})
+			Children    []tree.Child          `json:"children,omitempty"`
+		}{report.Of(summary), withContent(messages), append([]projections.Pass{}, passes...), below.Phases, below.Log, below.Children()})
 		return damaged(summary, true)
 	}
 	a.printSummary(summary)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
@@ -50,7 +51,7 @@ func (a *app) waitCommand() *cobra.Command {
 				case err != nil:
 					return err
 				case a.json:
-					a.out.JSON(reportOf(summary))
+					a.out.JSON(report.Of(summary))
 				default:
 					a.printAnswer(summary)
 				}

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
@@ -199,8 +200,8 @@ func (a *app) workflowStopCommand() *cobra.Command {
 	}
 }
 
-func workflowReport(s projections.Summary) runReport {
-	report := reportOf(s)
+func workflowReport(s projections.Summary) report.Run {
+	report := report.Of(s)
 	report.Status = screen.RunStatus(s)
 	return report
 }

@@ -2,6 +2,7 @@ package projections
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -58,6 +59,17 @@ type Summary struct {
 	Updated time.Time `json:"updated"`
 	// Damage says where the log stops being sound. The rest of the summary holds up to there.
 	Damage string `json:"damage,omitempty"`
+}
+
+// UnderWay reports whether a run has begun and not ended.
+func (s Summary) UnderWay() bool { return s.Status == events.StatusRunning || len(s.Approvals) > 0 }
+
+// HasLabels reports whether the session has all of them.
+func (s Summary) HasLabels(labels []events.Label) bool {
+	return !slices.ContainsFunc(labels, func(label events.Label) bool {
+		value, ok := s.Labels[label.Key]
+		return !ok || value != label.Value
+	})
 }
 
 // Summary returns the session at a glance.

@@ -40,26 +40,38 @@ func (rt *Runtime) Run(ctx context.Context, task Task) (projections.Summary, err
 // Resume is [Runtime.Run] with no new prompt. It carries on with a run that was
 // cut short, has failed or was cancelled. For a completed one it only returns the summary.
 func (rt *Runtime) Resume(ctx context.Context, task Task) (projections.Summary, error) {
-	if task.Prompt != "" {
-		return projections.Summary{}, events.Invalidf("Resume takes no prompt: use Run to add one")
-	}
-	session := rt.Session(task.Session)
-	state, err := session.State(ctx)
-	if err != nil {
-		return projections.Summary{}, err
-	}
-	summary := state.Summary()
-	if summary.Status == events.StatusCompleted {
-		return summary, nil
-	}
-	if state.Kind == events.KindWorkflow && summary.Status.Ended() {
-		return summary, events.Invalidf("workflow %s has ended: `spool workflow resume %[1]s` starts a new run that reuses its finished agents", task.Session)
-	}
-	opts, err := rt.prepare(&task, state, true)
-	if err != nil {
+	summary, opts, err := rt.resumable(ctx, &task, true)
+	if err != nil || summary.Status == events.StatusCompleted {
 		return summary, err
 	}
-	return rt.foreground(ctx, task, opts, session.Resume)
+	return rt.foreground(ctx, task, opts, rt.Session(task.Session).Resume)
+}
+
+// Resubmit is [Runtime.Resume] in a pool, and does not wait.
+func (rt *Runtime) Resubmit(ctx context.Context, task Task, pool events.Pool) error {
+	summary, opts, err := rt.resumable(ctx, &task, false)
+	if opts.Pool = cmp.Or(pool, events.DefaultPool); err == nil && summary.Status != events.StatusCompleted {
+		_, err = rt.Session(task.Session).Resume(ctx, opts)
+	}
+	return err
+}
+
+func (rt *Runtime) resumable(ctx context.Context, task *Task, here bool) (summary projections.Summary, opts client.Options, err error) {
+	if task.Prompt != "" {
+		return summary, opts, events.Invalidf("Resume takes no prompt: use Run to add one")
+	}
+	state, err := rt.Session(task.Session).State(ctx)
+	if err != nil {
+		return summary, opts, err
+	}
+	switch summary = state.Summary(); {
+	case summary.Status == events.StatusCompleted:
+	case state.Kind == events.KindWorkflow && summary.Status.Ended():
+		err = events.Invalidf("workflow %s has ended: `spool workflow resume %[1]s` starts a new run that reuses its finished agents", task.Session)
+	default:
+		opts, err = rt.prepare(task, state, here)
+	}
+	return summary, opts, err
 }
 
 // Compact runs a compaction pass now or, in a running session, after the step

@@ -76,7 +76,7 @@ func (rt *Runtime) prepareStart(ctx context.Context, task *Task, current *projec
 	}
 	opts, err := rt.prepare(task, current, here)
 	if task.IdempotencyKey != "" {
-		opts.ID = events.CommandID(fmt.Sprintf("key-%.40s", events.Sum([]byte(task.IdempotencyKey))))
+		opts.ID = CommandOfKey(task.IdempotencyKey)
 	}
 	if err != nil || !isNew {
 		return opts, err
@@ -100,6 +100,11 @@ func sameRepo(task Task, current *projections.State) error {
 // SessionOfKey returns the session of a task that has an idempotency key and names none.
 func SessionOfKey(key string) events.SessionID {
 	return events.SessionID(fmt.Sprintf("k%.24s", events.Sum([]byte("session "+key))))
+}
+
+// CommandOfKey returns the cause of the events that record a task with an idempotency key.
+func CommandOfKey(key string) events.CommandID {
+	return events.CommandID(fmt.Sprintf("key-%.40s", events.Sum([]byte(key))))
 }
 
 func (t *Task) name() {

@@ -2,7 +2,10 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"fmt"
+
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -23,4 +26,31 @@ func (s *Store) Backlog(ctx context.Context, pool events.Pool) (Backlog, error) 
 	}
 	info := consumer.CachedInfo()
 	return Backlog{Waiting: info.NumPending, Taken: uint64(info.NumAckPending)}, nil
+}
+
+// Backlogs returns that of every pool that has a command, whether or not it has a runner.
+func (s *Store) Backlogs(ctx context.Context) (map[events.Pool]Backlog, error) {
+	info, err := fetch(ctx, s.link, func(ctx context.Context) (*jetstream.StreamInfo, error) {
+		// Info writes to its handle, which other goroutines read.
+		inbox, err := s.js.Stream(ctx, inboxStream)
+		if err != nil {
+			return nil, err
+		}
+		return inbox.Info(ctx, jetstream.WithSubjectFilter(s.inboxSubject(commandPrefix, "*", "*")))
+	})
+	if err != nil {
+		return nil, err
+	}
+	all := map[events.Pool]Backlog{}
+	for subject, n := range info.State.Subjects {
+		all[poolOf(subject)] = Backlog{Waiting: all[poolOf(subject)].Waiting + n}
+	}
+	for pool := range all {
+		if joined, err := s.Backlog(ctx, pool); err == nil {
+			all[pool] = joined
+		} else if !errors.Is(err, jetstream.ErrConsumerNotFound) {
+			return nil, err
+		}
+	}
+	return all, nil
 }

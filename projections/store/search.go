@@ -30,34 +30,48 @@ type Match struct {
 // newest session first, and within it in order. It reads prompts, replies,
 // arguments and results. What a fork inherits is found in its source.
 func (p *DB) Search(text string, limit int) ([]Match, error) {
-	if strings.TrimSpace(text) == "" || len(text) > maxQuery || !utf8.ValidString(text) {
-		return nil, events.Invalidf("the text to search for must be 1 to %d bytes of UTF-8, and not blank", maxQuery)
+	pattern, err := patternOf(text)
+	if err != nil {
+		return nil, err
 	}
 	if matches, ok := relay[[]Match](p, question{Topic: askSearch, Text: text, Limit: limit}); ok {
 		return matches, nil
 	}
-	pattern := regexp.MustCompile("(?i)" + regexp.QuoteMeta(text))
 	sessions, err := p.Sessions()
+	var matches []Match
+	for i := 0; i < len(sessions) && len(matches) < limit && err == nil; i++ {
+		var found []Match
+		found, err = p.search(sessions[i].Session, pattern, limit-len(matches))
+		matches = append(matches, found...)
+	}
+	return matches, err
+}
+
+// SearchSession is [DB.Search] in one session.
+func (p *DB) SearchSession(id events.SessionID, text string, limit int) ([]Match, error) {
+	pattern, err := patternOf(text)
 	if err != nil {
 		return nil, err
 	}
-	return ask(p, func(db *pebble.DB) ([]Match, error) {
-		var matches []Match
-		for _, s := range sessions {
-			if len(matches) >= limit {
-				break
-			}
-			rows, err := list[projections.Message](db, messages.key(s.Session))
-			if err != nil {
-				return nil, err
-			}
-			for _, m := range rows {
-				if snippet := find(pattern, m); snippet != "" && len(matches) < limit {
-					matches = append(matches, Match{Session: s.Session, Seq: m.Seq, Role: m.Role, Turn: m.Turn, Snippet: snippet})
-				}
+	return p.search(id, pattern, limit)
+}
+
+func patternOf(text string) (*regexp.Regexp, error) {
+	if strings.TrimSpace(text) == "" || len(text) > maxQuery || !utf8.ValidString(text) {
+		return nil, events.Invalidf("the text to search for must be 1 to %d bytes of UTF-8, and not blank", maxQuery)
+	}
+	return regexp.Compile("(?i)" + regexp.QuoteMeta(text))
+}
+
+func (p *DB) search(id events.SessionID, pattern *regexp.Regexp, limit int) ([]Match, error) {
+	return ask(p, func(db *pebble.DB) (matches []Match, err error) {
+		rows, err := list[projections.Message](db, messages.key(id))
+		for i := 0; i < len(rows) && len(matches) < limit; i++ {
+			if snippet := find(pattern, rows[i]); snippet != "" {
+				matches = append(matches, Match{Session: id, Seq: rows[i].Seq, Role: rows[i].Role, Turn: rows[i].Turn, Snippet: snippet})
 			}
 		}
-		return matches, nil
+		return matches, err
 	})
 }
 

@@ -11,6 +11,14 @@ security:
   - token: []
 
 paths:
+  /v1/openapi.yaml:
+    get:
+      operationId: getDescription
+      summary: This file
+      security: []
+      responses:
+        "200": {description: The file., content: {application/yaml: {schema: {type: string}}}}
+
   /v1/server:
     get:
       operationId: getServer
@@ -73,6 +81,7 @@ paths:
     post:
       operationId: send
       summary: Steer a run, or start the next one
+      description: A session that ran in a terminal moves to the server's pool, unless that terminal still has it. So it is with a resume.
       requestBody:
         required: true
         content:
@@ -304,19 +313,6 @@ paths:
                 required: [checkpoints]
                 properties:
                   checkpoints: {type: array, items: {$ref: "#/components/schemas/Checkpoint"}}
-        default: {$ref: "#/components/responses/Error"}
-
-  /v1/sessions/{id}/checkpoints/{checkpoint}/file:
-    parameters: [{$ref: "#/components/parameters/id"}, {name: checkpoint, in: path, required: true, schema: {type: string}}]
-    get:
-      operationId: getFile
-      summary: The content of a file that a checkpoint changed
-      description: These are the blobs that events name. Large texts are blobs too, but events always come with those filled in.
-      parameters:
-        - {name: path, in: query, required: true, schema: {type: string}}
-        - {name: side, in: query, schema: {enum: [before, after], default: after}}
-      responses:
-        "200": {description: "The content, redacted as in a patch.", content: {application/octet-stream: {schema: {type: string}}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sessions/{id}/rewind:
@@ -568,13 +564,14 @@ components:
 
     Server:
       type: object
-      required: [version, namespace, actor, read_only, runs_jobs]
+      required: [version, namespace, actor, read_only, pool, runs_jobs]
       properties:
         version: {type: string}
         namespace: {type: string}
         actor: {type: string, description: "`token:` and the token's name."}
         read_only: {type: boolean, description: The token may only GET.}
-        runs_jobs: {type: boolean, description: The server itself runs the jobs that have no runner.}
+        pool: {type: string, description: Where a job that names none goes.}
+        runs_jobs: {type: boolean, description: The server is itself a runner of that pool.}
         dir: {type: string, description: Where a job with no `repo` works.}
         model: {type: string, description: The model of a job that names none.}
 
@@ -653,6 +650,7 @@ components:
         created: {$ref: "#/components/schemas/Time"}
         updated: {$ref: "#/components/schemas/Time"}
         damage: {type: string, description: Where the log stops being sound.}
+        pool: {type: string, description: "Not in lists. `~SESSION` is a run in a terminal."}
         match: {type: string, description: "In a list with `q`, the first message that holds the text, in part."}
 
     Event:
@@ -821,7 +819,7 @@ components:
         workflow: {type: string, description: The script's name.}
         phases:
           type: array
-          description: A phase lasts from its announcement or its first call to the end of its last. One not reached has no times.
+          description: A phase lasts from its first call to the end of its last. One not reached has no times.
           items:
             type: object
             required: [title]
@@ -842,7 +840,6 @@ components:
         called: {$ref: "#/components/schemas/Time"}
         started: {$ref: "#/components/schemas/Time"}
         ended: {$ref: "#/components/schemas/Time"}
-        turns: {type: integer}
         usage: {$ref: "#/components/schemas/Usage"}
         cost_usd: {$ref: "#/components/schemas/Cost"}
         error: {$ref: "#/components/schemas/Failure"}

@@ -7,6 +7,10 @@ import (
 	"net/http"
 )
 
+// policy keeps the page off the network, and has the browser refuse any string as markup or script.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+
 //go:embed assets
 var assets embed.FS
 
@@ -16,5 +20,10 @@ func Handler() http.Handler {
 	if err != nil {
 		panic(err) // the directory is embedded
 	}
-	return http.FileServerFS(root)
+	files := http.FileServerFS(root)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Security-Policy", policy)
+		w.Header().Set("Cache-Control", "no-cache")
+		files.ServeHTTP(w, r)
+	})
 }

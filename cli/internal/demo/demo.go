@@ -38,6 +38,9 @@ type Options struct {
 	Keep bool
 	// JSON sends the whole tour to standard error.
 	JSON bool
+	// Done is given the report once the tour has ended. With Console, the console is then served until the context ends.
+	Done    func(Report)
+	Console bool
 }
 
 // Report is what the demo found when it checked the project.
@@ -53,6 +56,8 @@ type Report struct {
 	EditSpared bool `json:"edit_spared"`
 	// Data is the store, if it was kept.
 	Data string `json:"data,omitempty"`
+	// Console is the link to the session, with its token.
+	Console string `json:"console,omitempty"`
 }
 
 // tour is one run of the demo.
@@ -65,10 +70,10 @@ type tour struct {
 }
 
 // Run gives the tour, and fails if any part of it does not hold.
-func Run(ctx context.Context, opts Options) (Report, error) {
+func Run(ctx context.Context, opts Options) error {
 	root, err := os.MkdirTemp("", "spool-demo-")
 	if err != nil {
-		return Report{}, err
+		return err
 	}
 	if !opts.Keep {
 		defer os.RemoveAll(root)
@@ -80,15 +85,15 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 	_, unconfined := sandbox.Confinement()
 	t.screen, t.confined = screen.New(t.out), unconfined == nil
 	if t.binary, err = os.Executable(); err != nil {
-		return Report{}, err
+		return err
 	}
 	if err := writeProject(t.project); err != nil {
-		return Report{}, err
+		return err
 	}
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
-		return Report{}, err
+		return err
 	}
 	var pace time.Duration
 	if t.screen.Terminal {
@@ -108,17 +113,21 @@ func Run(ctx context.Context, opts Options) (Report, error) {
 
 	report, err := t.give(ctx)
 	if ctx.Err() != nil {
-		return report, ctx.Err()
+		return ctx.Err()
 	}
 	if err != nil {
-		return report, fmt.Errorf("the demo failed: %w", err)
+		return fmt.Errorf("the demo failed: %w", err)
 	}
 	if opts.Keep {
 		report.Data = t.data
 		t.screen.Line(screen.Plain, "\nLook around with: spool --data %s show %s", t.data, session)
 	}
 	t.screen.Line(screen.Plain, "\nNext, with a real model and its key:\n  spool run --model anthropic/claude-sonnet-4-5 \"What does this project do?\"")
-	return report, nil
+	if opts.Console {
+		return t.console(ctx, func(link string) { report.Console = link; opts.Done(report) })
+	}
+	opts.Done(report)
+	return nil
 }
 
 func (t *tour) give(ctx context.Context) (Report, error) {

@@ -50,10 +50,10 @@ func Routes(subject Subject) *http.ServeMux {
 }
 
 // Listen serves handler until stop returns. It logs the address, which tells the port if that was 0.
-func Listen(address string, handler http.Handler, logger *slog.Logger) (stop func(), err error) {
+func Listen(address string, handler http.Handler, logger *slog.Logger) (_ *net.TCPAddr, stop func(), err error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("%w: choose another address with --listen", err)
+		return nil, nil, fmt.Errorf("%w: choose another address with --listen", err)
 	}
 	server := &http.Server{
 		Handler: handler, ReadHeaderTimeout: headerWait, IdleTimeout: idleWait, MaxHeaderBytes: maxHeaderBytes,
@@ -67,7 +67,7 @@ func Listen(address string, handler http.Handler, logger *slog.Logger) (stop fun
 			logger.Error("stopped listening", "error", err)
 		}
 	}()
-	return func() {
+	return listener.Addr().(*net.TCPAddr), func() {
 		ctx, cancel := context.WithTimeout(context.Background(), closeWait)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {

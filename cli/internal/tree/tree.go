@@ -1,10 +1,11 @@
-// Package tree folds a session's events into its phases and its children, for showing them. It does no I/O.
+// Package tree folds a session's events into its phases and its children, for showing them.
 package tree
 
 import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
@@ -42,6 +43,9 @@ type Member struct {
 	Error       *events.Failure
 	// Reused says that an earlier run stood in for it.
 	Reused bool
+	// Seq is the event that called for it. Started and Ended are zero until then.
+	Seq                    uint64
+	Called, Started, Ended time.Time
 	// Doing is its latest tool call, and Below what it has started, if it is observed.
 	Doing events.Block
 	Below *Tree
@@ -103,6 +107,17 @@ type Group struct {
 	Members []*Member
 }
 
+// Span returns the time from the group's first call to the end of its last. Either is zero until it has come.
+func (g Group) Span() (started, ended time.Time) {
+	if len(g.Members) == 0 {
+		return started, ended
+	}
+	if !slices.ContainsFunc(g.Members, func(m *Member) bool { return m.Ended.IsZero() }) {
+		ended = slices.MaxFunc(g.Members, func(a, b *Member) int { return a.Ended.Compare(b.Ended) }).Ended
+	}
+	return g.Members[0].Called, ended
+}
+
 // Groups returns the members by phase. Those with none come first, if there are any.
 func (t *Tree) Groups() []Group {
 	members := map[events.Text][]*Member{}
@@ -121,6 +136,20 @@ func (t *Tree) Groups() []Group {
 
 // Apply takes the session's next event, and returns the member that it has started or ended, if any.
 func (t *Tree) Apply(e events.Event) *Member {
+	had, now := len(t.Members), e.Time.UTC()
+	m := t.apply(e)
+	for _, added := range t.Members[had:] {
+		added.Seq, added.Called = e.Seq, now
+	}
+	if m != nil && m.Live() {
+		m.Started = now
+	} else if m != nil {
+		m.Ended = now
+	}
+	return m
+}
+
+func (t *Tree) apply(e events.Event) *Member {
 	switch data := e.Data.(type) {
 	case events.WorkflowStarted:
 		var meta struct{ Phases []struct{ Title events.Text } }
@@ -146,7 +175,7 @@ func (t *Tree) Apply(e events.Event) *Member {
 	case events.RunFinished:
 		for _, m := range t.Members {
 			if m.Status == Queued {
-				m.Status = events.StatusCancelled
+				m.Status, m.Ended = events.StatusCancelled, e.Time.UTC()
 			}
 		}
 	}

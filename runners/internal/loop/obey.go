@@ -2,18 +2,16 @@ package loop
 
 import (
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/runners/internal/agent"
 )
 
 // obey records a command. Even one that changes nothing leaves an event, or a
 // later delivery of it would act on a later run.
-func (d *draft) obey(letter stream.Letter) {
+func (d *draft) obey(letter letter) {
 	cmd := d.of.kit.Redactor(d.state.Settings.With(letter.Command.Settings)).Command(letter.Command)
-	proven := d.of.signers.Proves(d.of.store.Namespace(), d.of.id, letter.Command)
 	add := func(data events.Payload) {
 		d.add(cmd.Actor, cmd.ID, data)
-		d.events[len(d.events)-1].Proven = proven
+		d.events[len(d.events)-1].Proven = letter.proven
 	}
 	if d.state.Seq == 0 {
 		add(cmd.Start(d.of.id, letter.Pool))

@@ -49,6 +49,9 @@ type Runner struct {
 	// hearing has a channel, closed at its end, for each session that is being visited for a report.
 	hearing sync.Map
 	groups  groups
+	duties  duties
+	// offRoll ends the answers to roll calls.
+	offRoll func()
 }
 
 // New returns a runner. Runners that share lockDir, which may be "", take over
@@ -61,11 +64,16 @@ func New(store *stream.Store, kit *agent.Kit, host, lockDir string, logger *slog
 	if r.signOff, err = r.roll.sign(r.id); err != nil {
 		return nil, fmt.Errorf("cannot use the data directory (%w): choose a directory that you can write to", err)
 	}
+	if r.offRoll, err = store.AnswerRoll(r.answerRoll); err != nil {
+		r.signOff(false)
+		return nil, err
+	}
 	return r, nil
 }
 
 // Close comes after every call of Serve and Settle has returned.
 func (r *Runner) Close() {
+	r.offRoll()
 	r.parents.Close()
 	r.signOff(r.untidy.Load())
 }
@@ -90,6 +98,7 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kin
 	defer stopTaking(nil)
 	defer stopActing()
 	defer stopWriting()
+	defer r.report(taking, Duty{Pool: pool, Roles: roles, Slots: slots})()
 
 	var all sync.WaitGroup
 	take := func(lane stream.Lane, slots int) error {

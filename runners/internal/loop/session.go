@@ -27,10 +27,16 @@ type session struct {
 	logger  *slog.Logger
 	*history.Cursor
 
-	letters []stream.Letter
+	letters []letter
 	seen    stream.Position
 	// passed says that the last visit left the session to another runner.
 	passed bool
+}
+
+// letter is a command that a log can record, and whether its actor is proven.
+type letter struct {
+	stream.Letter
+	proven bool
 }
 
 func (r *Runner) open(ctx context.Context, id events.SessionID) (*session, error) {
@@ -66,9 +72,9 @@ func (s *session) refresh(ctx context.Context) error {
 }
 
 // admit removes a letter that no log could record, before it can be taken for a later session's.
-func (s *session) admit(ctx context.Context, letter stream.Letter) error {
-	reason := letter.Unreadable
-	if reason == nil && !letter.Command.Starts() && s.State.Seq == 0 && len(s.letters) == 0 {
+func (s *session) admit(ctx context.Context, l stream.Letter) error {
+	reason := l.Unreadable
+	if reason == nil && !l.Command.Starts() && s.State.Seq == 0 && len(s.letters) == 0 {
 		// A server that is shutting down answers "not found" for what it has, so absence is checked again.
 		time.Sleep(absencePause)
 		if err := s.Read(ctx, history.Hooks{Strict: true}); err != nil {
@@ -82,22 +88,25 @@ func (s *session) admit(ctx context.Context, letter stream.Letter) error {
 		reason = errors.New("the session was erased")
 	}
 	if reason == nil {
-		s.letters = append(s.letters, letter)
-		return nil
+		proven, err := s.proves(ctx, l.Command)
+		if err == nil {
+			s.letters = append(s.letters, letter{l, proven})
+		}
+		return err
 	}
 	s.logger.Warn("dropped a command", "reason", reason)
-	return s.store.Remove(ctx, letter)
+	return s.store.Remove(ctx, l)
 }
 
 // sweep removes the spent letters other than the one in hand. Any that it
 // misses is delivered again, and found spent.
 func (s *session) sweep(ctx context.Context, inHand stream.Position) {
 	failed := false
-	s.letters = slices.DeleteFunc(s.letters, func(letter stream.Letter) bool {
+	s.letters = slices.DeleteFunc(s.letters, func(letter letter) bool {
 		if !s.Spent(letter.Command.ID) {
 			return false
 		}
-		failed = failed || letter.Position != inHand && s.store.Remove(ctx, letter) != nil
+		failed = failed || letter.Position != inHand && s.store.Remove(ctx, letter.Letter) != nil
 		return true
 	})
 }

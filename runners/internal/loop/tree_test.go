@@ -68,7 +68,7 @@ func (s *member) read() {
 	for _, letter := range s.inbox {
 		if !s.obeyed[letter.Command.ID] {
 			s.obeyed[letter.Command.ID] = true
-			s.obey(letter)
+			s.obey(unproven(letter))
 		}
 	}
 }
@@ -298,3 +298,5 @@ func TestATreeAlwaysEndsAndKeepsItsPromises(t *testing.T) {
 		}
 	}
 }
+
+func unproven(l stream.Letter) letter { return letter{Letter: l} }

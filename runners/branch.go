@@ -1,4 +1,4 @@
-package cli
+package runners
 
 import (
 	"cmp"
@@ -10,19 +10,29 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
 
-// forkWithTree forks a session into a tree of its own: task.Dir, or else a new one in the data directory.
-func (a *app) forkWithTree(ctx context.Context, rt *runners.Runtime, source events.SessionID, at runners.Moment,
-	task runners.Task,
-) (fork projections.Summary, tree runners.Checkout, err error) {
+// Branch is [Runtime.Fork] with the files as they were then: in task.Dir, or else in a new tree in the data directory.
+// The Checkout is zero if the fork needs none, because its source has no workspace or a portable one.
+func (rt *Runtime) Branch(ctx context.Context, source events.SessionID, at Moment, task Task) (fork projections.Summary, tree Checkout, err error) {
+	from, err := rt.Session(source).Summary(ctx)
+	switch {
+	case err != nil:
+		return fork, tree, err
+	case task.Dir != "" && from.Workspace == "" && !from.Portable:
+		return fork, tree, events.Invalidf("session %s has no workspace, so its fork has no tree: name none", source)
+	case task.Dir == "" && (from.Workspace == "" || from.Portable):
+		fork, err = rt.Fork(ctx, source, at, task)
+		return fork, tree, err
+	case at == Moment{}: // a running source must not move on between the tree and the fork
+		at.Seq = from.Events
+	}
 	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
 	if _, err := rt.Session(task.Session).Origin(ctx); !errors.Is(err, client.ErrNotFound) {
 		return fork, tree, cmp.Or(err, events.Invalidf("session %s exists: choose another id", task.Session))
 	}
-	dir, made, err := a.claimTree(task)
+	dir, made, err := rt.claimTree(task)
 	if err != nil {
 		return fork, tree, err
 	}
@@ -50,11 +60,13 @@ func (a *app) forkWithTree(ctx context.Context, rt *runners.Runtime, source even
 }
 
 // claimTree makes a fork's directory, unless the user has. Of two forks that race for one id, only one gets it.
-func (a *app) claimTree(task runners.Task) (dir string, made bool, err error) {
+func (rt *Runtime) claimTree(task Task) (dir string, made bool, err error) {
 	dir, parents := filepath.Clean(task.Dir), fs.FileMode(0o777)
 	if task.Dir == "" {
-		namespace := cmp.Or(a.config.Namespace, events.DefaultNamespace)
-		dir, parents = filepath.Join(a.config.Data, "forks", string(namespace), string(task.Session)), 0o700
+		if rt.kit.Data == "" {
+			return "", false, events.Invalidf("the fork's tree needs a place: set the task's Dir, or Config.Data")
+		}
+		dir, parents = filepath.Join(rt.kit.Data, "forks", string(rt.store.Namespace()), string(task.Session)), 0o700
 	}
 	if err := os.MkdirAll(filepath.Dir(dir), parents); err != nil {
 		return "", false, err

@@ -1,0 +1,175 @@
+// Package api is the HTTP API of `spool serve`, as openapi.yaml describes it. It has no state of its
+// own: it reads logs and projections, and sends commands in the name of the request's token.
+package api
+
+import (
+	"context"
+	_ "embed" // for the description
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections/store"
+	"github.com/spool-runtime/spool/runners"
+)
+
+//go:embed openapi.yaml
+var description []byte
+
+// Config configures [New].
+type Config struct {
+	Runtime     *runners.Runtime
+	Projections *store.Server
+	Tokens      Tokens
+	// Job is what a job starts from: its directories, and the settings that it does not give.
+	Job runners.Task
+	// Pool takes the jobs that name none, and Runs says that this process is one of its runners.
+	Pool    events.Pool
+	Runs    bool
+	Version string
+	Logger  *slog.Logger
+}
+
+type server struct {
+	Config
+	mu sync.Mutex
+	// actors has a view of the runtime for each token that has sent a command.
+	actors map[events.Actor]*runners.Runtime
+}
+
+// route is an operation, with the query parameters that it takes.
+type route struct {
+	pattern    string
+	handle     func(*server, *call) error
+	parameters []string
+}
+
+var routes = []route{
+	{"GET /v1/server", (*server).about, nil},
+	{"GET /v1/sessions", (*server).listSessions, []string{"q", "status", "kind", "label", "parent", "all", "limit", "cursor"}},
+	{"POST /v1/sessions", (*server).submit, nil},
+	{"GET /v1/sessions/{id}", (*server).getSession, []string{"wait"}},
+	{"POST /v1/sessions/{id}/messages", (*server).send, nil},
+	{"POST /v1/sessions/{id}/resume", (*server).resume, nil},
+	{"POST /v1/sessions/{id}/cancel", (*server).cancel, nil},
+	{"GET /v1/sessions/{id}/events", (*server).listEvents, []string{"after", "limit", "clip"}},
+	{"GET /v1/sessions/{id}/stream", (*server).streamSession, []string{"after", "clip"}},
+	{"GET /v1/stream", (*server).streamNamespace, []string{"type", "clip"}},
+	{"GET /v1/search", (*server).search, []string{"q", "limit"}},
+	{"GET /v1/approvals", (*server).listApprovals, nil},
+	{"POST /v1/sessions/{id}/approvals/{approval}/approve", (*server).approve, nil},
+	{"POST /v1/sessions/{id}/approvals/{approval}/deny", (*server).deny, nil},
+	{"GET /v1/sessions/{id}/patch", (*server).getPatch, []string{"checkpoint"}},
+	{"GET /v1/sessions/{id}/diff", (*server).getDiff, []string{"checkpoint"}},
+	{"GET /v1/sessions/{id}/checkpoints", (*server).listCheckpoints, nil},
+	{"GET /v1/sessions/{id}/rewind", (*server).previewRewind, []string{"to", "scope"}},
+	{"POST /v1/sessions/{id}/rewind", (*server).rewind, nil},
+	{"POST /v1/sessions/{id}/fork", (*server).fork, nil},
+	{"GET /v1/sessions/{id}/context", (*server).getContext, nil},
+	{"GET /v1/sessions/{id}/requests/{n}", (*server).getRequest, []string{"clip"}},
+	{"GET /v1/sessions/{id}/requests/{n}/body", (*server).getRequestBody, nil},
+	{"GET /v1/sessions/{id}/compactions/{n}", (*server).getCompaction, []string{"clip"}},
+	{"GET /v1/sessions/{id}/tree", (*server).getTree, nil},
+	{"GET /v1/sessions/{id}/outputs", (*server).listOutputs, nil},
+	{"GET /v1/sessions/{id}/verify", (*server).verify, nil},
+	{"GET /v1/verify", (*server).verify, nil},
+	{"GET /v1/fleet", (*server).getFleet, nil},
+	{"GET /v1/spend", (*server).getSpend, nil},
+	{"GET /v1/sources", (*server).listSources, nil},
+}
+
+// New returns the handler of /v1/. The requests in hand end with ctx.
+func New(ctx context.Context, config Config) http.Handler {
+	s := &server{Config: config, actors: map[events.Actor]*runners.Runtime{}}
+	mux := http.NewServeMux()
+	for _, r := range routes {
+		mux.HandleFunc(r.pattern, func(w http.ResponseWriter, req *http.Request) { s.serve(ctx, r, w, req) })
+	}
+	mux.HandleFunc("GET /v1/openapi.yaml", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/yaml")
+		_, _ = w.Write(description) // the client has gone
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, req *http.Request) {
+		s.serve(ctx, route{handle: func(*server, *call) error {
+			return refusal{http.StatusNotFound, "no_such_route", fmt.Sprintf("there is no %.20s %.200q: /v1/openapi.yaml lists the routes", req.Method, req.URL.Path)}
+		}}, w, req)
+	})
+	return mux
+}
+
+func (s *server) serve(ctx context.Context, r route, w http.ResponseWriter, req *http.Request) {
+	asked, stop := context.WithCancel(req.Context())
+	defer stop()
+	defer context.AfterFunc(ctx, stop)()
+	w.Header().Set("Cache-Control", "no-store")
+	c := &call{Request: req.WithContext(asked), w: w, query: req.URL.Query()}
+	err := s.admit(c, r)
+	if err == nil {
+		err = r.handle(s, c)
+	}
+	if err == nil {
+		return
+	}
+	refused := refusalOf(err)
+	if refused.status == http.StatusInternalServerError {
+		s.Logger.Error("a request failed", "route", r.pattern, "error", err)
+	}
+	_ = reply(c, refused.status, refused.body()) // the client has gone
+}
+
+func (s *server) admit(c *call, r route) (err error) {
+	if c.token, err = s.Tokens.bearer(c.Header.Get("Authorization")); err != nil {
+		c.w.Header().Set("WWW-Authenticate", `Bearer realm="spool"`)
+		return err
+	}
+	if c.token.ReadOnly && c.Method != http.MethodGet && c.Method != http.MethodHead {
+		return refusal{http.StatusForbidden, "read_only", "this token may only read: use another to change anything"}
+	}
+	for name := range c.query {
+		if r.pattern != "" && !slices.Contains(r.parameters, name) {
+			return events.Invalidf("%.80q is not a parameter of %s: see /v1/openapi.yaml", name, r.pattern)
+		}
+	}
+	if c.id = events.SessionID(c.PathValue("id")); c.id != "" {
+		return c.id.Validate()
+	}
+	return nil
+}
+
+// acting returns the runtime that sends a call's commands.
+func (s *server) acting(c *call) (rt *runners.Runtime, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	actor := c.token.actor()
+	if rt = s.actors[actor]; rt == nil {
+		if rt, err = s.Runtime.ActFor(c.Context(), actor); err == nil {
+			s.actors[actor] = rt
+		}
+	}
+	return rt, err
+}
+
+// view runs a query on projections that have all that was acknowledged before it.
+func view[T any](ctx context.Context, s *server, ask func(*store.DB) (T, error)) (answer T, err error) {
+	err = s.Projections.View(ctx, func(db *store.DB) (err error) {
+		answer, err = ask(db)
+		return err
+	})
+	return answer, err
+}
+
+func (s *server) about(c *call) error {
+	return reply(c, http.StatusOK, struct {
+		Version   string           `json:"version"`
+		Namespace events.Namespace `json:"namespace"`
+		Actor     events.Actor     `json:"actor"`
+		ReadOnly  bool             `json:"read_only"`
+		Pool      events.Pool      `json:"pool"`
+		Runs      bool             `json:"runs_jobs"`
+		Dir       string           `json:"dir,omitempty"`
+		Model     events.ModelRef  `json:"model,omitempty"`
+	}{s.Version, s.Runtime.Store().Namespace(), c.token.actor(), c.token.ReadOnly, s.Pool, s.Runs, s.Job.Dir, s.Job.Settings.Model})
+}

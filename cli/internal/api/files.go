@@ -1,0 +1,123 @@
+package api
+
+import (
+	"bytes"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners"
+)
+
+func (s *server) patch(c *call) (patch []byte, skipped []events.Path, err error) {
+	var out bytes.Buffer
+	skipped, err = s.Runtime.Diff(c.Context(), c.id, events.CheckpointID(c.query.Get("checkpoint")), &out)
+	return out.Bytes(), skipped, err
+}
+
+func (s *server) getPatch(c *call) error {
+	patch, skipped, err := s.patch(c)
+	if err == nil {
+		c.w.Header().Set("Spool-Skipped", strconv.Itoa(len(skipped)))
+		c.write(http.StatusOK, "text/plain", patch)
+	}
+	return err
+}
+
+func (s *server) getDiff(c *call) error {
+	patch, skipped, err := s.patch(c)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, struct {
+		Patch   events.Text   `json:"patch"`
+		Skipped []events.Path `json:"skipped"`
+	}{events.Text(patch), list(skipped)})
+}
+
+func (s *server) listCheckpoints(c *call) error {
+	all, err := s.Runtime.Checkpoints(c.Context(), c.id)
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, struct {
+		Checkpoints []projections.Checkpoint `json:"checkpoints"`
+	}{list(all)})
+}
+
+// here refuses a session whose files this process cannot see, since a directory of the same name may be another's.
+func (s *server) here(c *call) error {
+	summary, err := s.Runtime.Session(c.id).Summary(c.Context())
+	if err == nil && summary.Host != "" && summary.Host != s.Runtime.Host() {
+		return refusal{http.StatusConflict, "workspace_elsewhere", fmt.Sprintf("the files of session %s are on host %s: use the spool command there", c.id, summary.Host)}
+	}
+	return err
+}
+
+func (s *server) previewRewind(c *call) error {
+	if err := s.here(c); err != nil {
+		return err
+	}
+	preview, err := s.Runtime.Preview(c.Context(), c.id, runners.Rewind{To: events.CheckpointID(c.query.Get("to")), Scope: events.Scope(c.query.Get("scope"))})
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, preview)
+}
+
+func (s *server) rewind(c *call) error {
+	body, err := read[struct {
+		Token      string `json:"preview_token"`
+		SkipUnsafe bool   `json:"skip_unsafe"`
+	}](c)
+	if err == nil && body.Token == "" {
+		err = events.Invalidf("preview_token is missing: GET this route for a preview, and send its token")
+	}
+	if err != nil {
+		return err
+	}
+	rt, err := s.actingHere(c)
+	if err != nil {
+		return err
+	}
+	receipt, err := rt.Rewind(c.Context(), c.id, runners.Rewind{Token: body.Token, SkipUnsafe: body.SkipUnsafe})
+	if err != nil {
+		return err
+	}
+	return reply(c, http.StatusOK, receipt)
+}
+
+func (s *server) actingHere(c *call) (*runners.Runtime, error) {
+	if err := s.here(c); err != nil {
+		return nil, err
+	}
+	return s.acting(c)
+}
+
+func (s *server) fork(c *call) error {
+	body, err := read[struct {
+		settings
+		Turn    *int             `json:"turn"`
+		At      uint64           `json:"at"`
+		Session events.SessionID `json:"session"`
+	}](c)
+	if err != nil {
+		return err
+	}
+	change, err := body.change(s.Job.Settings)
+	if err != nil {
+		return err
+	}
+	rt, err := s.actingHere(c)
+	if err != nil {
+		return err
+	}
+	fork, _, err := rt.Branch(c.Context(), c.id, runners.Moment{Turn: body.Turn, Seq: body.At}, runners.Task{Session: body.Session, Settings: change})
+	if err != nil {
+		return err
+	}
+	c.w.Header().Set("Location", "/v1/sessions/"+string(fork.Session))
+	return s.replySession(c, http.StatusCreated, fork.Session)
+}

@@ -1,0 +1,112 @@
+// The types that the console's comments name. Those of the API follow ../api/openapi.yaml and docs/events.md.
+
+type Child = Node | string | number | false | null | undefined | Child[];
+type Attributes = Record<string, string | number | boolean | null | undefined | Record<string, string> | ((event: never) => unknown)>;
+type TagOf<S> = S extends `${infer Tag}.${string}` ? Tag : S;
+type ElementOf<S> = TagOf<S> extends keyof HTMLElementTagNameMap ? HTMLElementTagNameMap[TagOf<S>] : HTMLElement;
+type Shortcut = [keys: string[], does: string, act: () => unknown];
+type Query = Record<string, string | number | undefined>;
+type Route = { path: string[]; query: URLSearchParams };
+type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
+/** Draws a page, which lives until the signal aborts. */
+type Page = (route: Route, signal: AbortSignal) => HTMLElement;
+
+type Failure = { code: string; message: string };
+type Usage = { input_tokens: number; output_tokens: number; cache_read_tokens?: number; estimated?: boolean };
+type Diff = { files: { path: string; kind: string; added: number; removed: number; patch?: string }[]; omitted?: number; truncated?: boolean };
+type Block = { kind: "text" | "thinking" | "call"; text?: string; id?: string; tool?: string; arguments?: unknown };
+type Server = { version: string; namespace: string; actor: string; read_only: boolean; pool: string; runs_jobs: boolean; dir?: string; model?: string };
+type Question = { approval_id: string; call: number; tool: string; arguments: unknown; rule: string; reason?: string; diff?: Diff; always?: string[] };
+type Approval = Question & { session: string; seq: number; time: string };
+type Session = {
+  session: string; kind: string; status: string; result: unknown; error?: Failure; approvals?: Approval[]; waits_because?: string;
+  turns: number; usage: Usage; cost_usd: number | null; context_tokens: number; context_window?: number; parent?: string; label?: string;
+  agents?: number; labels?: Record<string, string>; host?: string; portable?: boolean; held?: boolean; erased?: boolean;
+  fork?: { session: string; seq: number }; model: string; mode: string; workspace: string; title: string; events: number;
+  created: string; updated: string; damage?: string; pool?: string; match?: string;
+};
+type Point = { label: string; detail: string; severity: string };
+type Payloads = {
+  "session.started": { kind: string; fork?: { session: string; seq: number } };
+  "session.claimed": { runner: string; fence: number; host?: string };
+  "session.released": {};
+  "session.resumed": {};
+  "session.passed": { reason: string };
+  "session.moved": { pool: string };
+  "message.user": { text: string };
+  "message.assistant": { blocks: Block[] | null; stop: string; usage: Usage };
+  "model.requested": { model: string; attempt: number; verify?: unknown };
+  "model.failed": { error: Failure; retry_in_ns?: number };
+  "answer.rejected": { reason: string };
+  "tool.started": { call: number; tool: string; rule?: string };
+  "tool.finished": { call: number; tool: string; outcome: string; output: string; duration_ns?: number; diff?: Diff; rule?: string };
+  "approval.requested": Question;
+  "approval.decided": { approval_id: string; decision: string; reason?: string };
+  "checkpoint.prepared": { call?: number; tracking: string };
+  "checkpoint.staged": {};
+  "checkpoint.completed": {};
+  "compaction.completed": { reason: string; tokens_before: number; tokens_after: number };
+  "rewind.applied": { conversation?: number };
+  "cancel.requested": {};
+  "run.finished": { status: string; error?: Failure };
+  "output.published": { name: string };
+  "child.started": { child: string; kind: string; call: number };
+  "workflow.started": { name: string; source: string; args?: unknown };
+  "workflow.phase": { title: string };
+  "workflow.logged": { text: string };
+  "workflow.called": { call: number; kind: string; label?: string; prompt?: string; name?: string };
+  "workflow.returned": { call: number; child?: string; status?: string; value?: unknown; error?: Failure };
+  "workflow.finished": { status: string; result?: unknown };
+  "source.pulled": { outcome: string; records: number; error?: Failure };
+};
+type EventOf<T extends keyof Payloads> = {
+  session: string; seq: number; type: T; time: string; actor: string; proven?: boolean; run?: number; turn?: number; data: Payloads[T]; clipped?: boolean;
+};
+type LogEvent = { [T in keyof Payloads]: EventOf<T> }[keyof Payloads];
+type Piece = { request: number; kind: "text" | "thinking" | "progress"; offset: number; text: string };
+type Frame = { name: "event"; data: LogEvent } | { name: "piece"; data: Piece } | { name: "session"; data: Session } | { name: "ready"; data: {} } | { name: "error"; data: { error: Failure } };
+
+/** A row of the timeline. Its version goes up with each change. */
+type RowBase = { seq: number; time: string; version: number; open?: boolean; rewound?: boolean };
+type CallRow = RowBase & {
+  kind: "call"; tool: string; arguments: unknown; index: number; reply?: EventOf<"message.assistant">; started?: boolean; changes?: boolean; child?: string;
+  decided?: EventOf<"approval.decided">; asked?: boolean; finished?: EventOf<"tool.finished">; returned?: EventOf<"workflow.returned">;
+};
+type DraftRow = RowBase & { kind: "draft"; text: string; thinking: string; progress: string; bytes: number };
+type EventRow = RowBase & { kind: "said" | "note" | "raw"; event: LogEvent; takeover?: boolean };
+type Row = CallRow | DraftRow | EventRow;
+
+type Checkpoint = { checkpoint_id: string; status: string; tool: string; arguments?: unknown; rewind?: { to: string }; paths: string[] | null; operation_id?: string; turn?: number; time: string; error?: Failure };
+type Preview = {
+  checkpoint_id: string; scope: string; preview_token: string; can_apply: boolean;
+  files: { path: string; action: string }[]; unsafe_files: { path: string; reason: string }[]; not_covered: string[];
+};
+type Sent = { n: number; seq: number; turn: number; attempt: number; verify?: boolean; time: string; model: string; tokens: number; messages: number; window?: number; threshold?: number; usage?: Usage; error?: Failure };
+type Pass = { n: number; seq: number; turn: number; reason: string; tokens_before: number; tokens_after: number; messages_cut: number; results_shortened: number };
+type Message = { seq: number; role: "user" | "assistant" | "tool"; turn?: number; content: string; blocks?: Block[]; tool?: string; outcome?: string; shortened_by?: number };
+type Parts = {
+  n: number; turn: number; model: string; system: string; dynamic: string; memory: string; tools: { name: string; description?: string; schema: unknown }[];
+  messages: Message[]; bytes: number; digest: string; verified: boolean;
+};
+type Cut = Pass & { summary: string; cut: Message[]; shortened: { seq: number; tool: string; before: string; after: string }[] };
+type Member = {
+  session?: string; kind: string; label: string; phase?: string; status: string; reused?: boolean; seq: number; called: string; started?: string; ended?: string;
+  usage: Usage; cost_usd: number | null; error?: Failure; children?: Member[];
+};
+type Tree = { workflow?: string; phases: { title: string; started?: string; ended?: string }[]; log: string[]; children: Member[] };
+type Output = { name: string; content: string; agent?: string; points_of_attention?: Point[]; version: number; current: boolean; session: string; time: string };
+type Duty = { runner: string; host: string; pool: string; slots: number; sessions: number; draining: boolean; started: string; claims: number; takeovers: number; usage: Usage; cost_usd: number };
+type Fleet = { runners: Duty[]; queues: { pool: string; runners: number; waiting: number; taken: number }[] };
+type Sum = { sessions: number; unpriced: number; usage: Usage; cost_usd: number };
+type Spend = {
+  budget: { usd: number; per: string; window_end: string; spent_usd: number; reserved_usd: number; left_usd: number } | null;
+  total: Sum; by_model: Record<string, Sum>; by_day: Record<string, Sum>;
+};
+type Source = {
+  source: string; session: string; title: string; index: string; cadence: { kind: string; expression: string }; pool: string; records: number;
+  last_pull: { time: string; outcome: string; error?: Failure } | null; failures: number; next_pull: string | null; damage?: string;
+};
+type Verified = {
+  ok: boolean; sessions: number; commits: number; events: number;
+  erased: { session: string; time: string; actor: string }[]; faults: { session: string; seq: number; kind: string; message: string }[];
+};

@@ -1,0 +1,39 @@
+package runners
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/runners/client"
+	"github.com/spool-runtime/spool/runners/internal/loop"
+)
+
+// Duty is a runner at work for one pool.
+type Duty = loop.Duty
+
+// Fleet returns the runners that answer within 300 ms, by pool and then the oldest first. It needs a runner's credentials.
+func (rt *Runtime) Fleet(ctx context.Context) ([]Duty, error) {
+	all, err := loop.CallRoll(ctx, rt.store)
+	slices.SortFunc(all, func(a, b Duty) int { return cmp.Or(cmp.Compare(a.Pool, b.Pool), a.Started.Compare(b.Started)) })
+	return all, err
+}
+
+// Host returns the name that this runtime's sessions have for its machine.
+func (rt *Runtime) Host() string { return rt.host }
+
+// ActFor returns a view of the runtime whose commands are recorded as proven to come from an actor. It is for a
+// gateway that has checked who asks, and needs a runner's credentials. Each call stores a key, so keep the view. It is not closed.
+func (rt *Runtime) ActFor(ctx context.Context, actor events.Actor) (*Runtime, error) {
+	if err := rt.store.Permit(ctx, stream.WriteLogs); err != nil {
+		return nil, err
+	}
+	signer, err := loop.Vouch(ctx, rt.store, actor)
+	if err != nil {
+		return nil, err
+	}
+	as := client.New(rt.store, client.Config{Actor: actor, Secrets: rt.kit.Secrets, Signer: signer})
+	return &Runtime{Client: as, store: rt.store, kit: rt.kit, host: rt.host, runner: rt.runner}, nil
+}
