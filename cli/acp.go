@@ -1,7 +1,63 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"os"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spool-runtime/spool/cli/internal/acp"
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners"
+)
 
 func (a *app) acpCommand() *cobra.Command {
-	return &cobra.Command{Use: "acp", Hidden: true}
+	var l launch
+	cmd := &cobra.Command{
+		Use:   "acp",
+		Short: "Be an editor's agent, over the Agent Client Protocol",
+		Long: "Speak protocol 1 on standard input and output. An editor starts this command itself.\n" +
+			"Each session has the flags given here, and the configuration of the directory that the editor names.",
+		Example: "  spool acp --model anthropic/claude-sonnet-4-5 --mode edits",
+		Args:    takes(0, 0),
+		PreRunE: func(*cobra.Command, []string) error { return a.checkLaunch(&l) },
+		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {
+			// Sessions come side by side, and a screen takes one writer at a time.
+			var writing sync.Mutex
+			acp.Serve(ctx, acp.Config{
+				Runtime: rt, Version: buildVersion().Version, Logger: a.logger(),
+				Task: func(ctx context.Context, id events.SessionID, dir string) (runners.Task, error) {
+					there, err := a.in(dir)
+					if err != nil {
+						return runners.Task{}, err
+					}
+					own := l
+					own.task.Session = id
+					err = there.completeTask(ctx, rt, &own)
+					return own.task, err
+				},
+				Sessions: func(ctx context.Context) ([]projections.Summary, error) { return a.rootSessions(ctx, rt) },
+				Always: func(ctx context.Context, id events.SessionID, rules []events.Rule) {
+					writing.Lock()
+					defer writing.Unlock()
+					a.keepRules(ctx, rt, rt.Session(id), rules)
+				},
+			}, os.Stdin, os.Stdout)
+			return nil
+		}),
+	}
+	a.declareStart(cmd.Flags(), &l)
+	return cmd
+}
+
+// in returns the app as it would be with the same flags in another project.
+func (a *app) in(dir string) (there *app, err error) {
+	there = &app{config: a.config.Unresolved(), progress: screen.New(os.Stderr)}
+	if there.dir, err = runners.Workspace(dir); err == nil {
+		err = there.config.Resolve(there.dir, there.warn)
+	}
+	return there, err
 }

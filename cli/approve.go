@@ -68,11 +68,7 @@ func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session
 	if err := rt.Decide(ctx, s.ID(), given); err != nil {
 		return err
 	}
-	if len(given.Always) > 0 {
-		if err := a.saveRules(ctx, rt, s, given.Always); err != nil {
-			a.warn(err.Error())
-		}
-	}
+	a.keepRules(ctx, rt, s, given.Always)
 	if a.json {
 		a.out.JSON(struct {
 			Session events.SessionID `json:"session"`
@@ -90,8 +86,20 @@ func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session
 	return nil
 }
 
+// keepRules saves the rules of an answer, if it has any, and says so.
+func (a *app) keepRules(ctx context.Context, rt *runners.Runtime, s *client.Session, rules []events.Rule) {
+	if len(rules) == 0 {
+		return
+	}
+	if err := saveRules(ctx, rt, s, rules); err != nil {
+		a.warn(err.Error())
+	} else if !a.json {
+		a.progress.Line(screen.Dim, "saved %s in %s", screen.Rules(rules), config.UserProjects())
+	}
+}
+
 // saveRules keeps rules for the later sessions of a session's project.
-func (a *app) saveRules(ctx context.Context, rt *runners.Runtime, s *client.Session, rules []events.Rule) error {
+func saveRules(ctx context.Context, rt *runners.Runtime, s *client.Session, rules []events.Rule) error {
 	origin, err := s.Origin(ctx)
 	if err == nil && origin.Parent != "" {
 		origin, err = rt.Session(origin.Root).Origin(ctx)
@@ -104,9 +112,6 @@ func (a *app) saveRules(ctx context.Context, rt *runners.Runtime, s *client.Sess
 	}
 	if err != nil {
 		return fmt.Errorf("the rules hold for this session only: %w", err)
-	}
-	if !a.json {
-		a.progress.Line(screen.Dim, "saved %s in %s", screen.Rules(rules), config.UserProjects())
 	}
 	return nil
 }

@@ -1,7 +1,88 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spool-runtime/spool/cli/internal/chat"
+	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/store"
+	"github.com/spool-runtime/spool/runners"
+)
+
+// The history of a chat has the prompts of so many earlier sessions, and none above this size.
+const recalledSessions, maxRecalledPrompt = 20, 2000
 
 func (a *app) chatCommand() *cobra.Command {
-	return &cobra.Command{Use: "chat", Hidden: true}
+	var (
+		l      launch
+		goesOn bool
+	)
+	cmd := &cobra.Command{
+		Use:   "chat",
+		Short: "Converse with an agent in this terminal",
+		Long: "Talk to an agent in this directory. Type during a run to steer it, and press Esc to interrupt it.\n" +
+			"/help lists the commands and keys. From a pipe, each line is a prompt, a command or an answer.",
+		Example: "  spool chat --model anthropic/claude-sonnet-4-5 --mode edits\n  spool chat --continue",
+		Args:    takes(0, 0),
+		PreRunE: func(*cobra.Command, []string) error {
+			switch {
+			case a.json:
+				return events.Invalidf("a chat is for people: `spool run --session ID --json` converses in JSON")
+			case goesOn && l.task.Session != "":
+				return events.Invalidf("--continue and --session are both given: use one of them")
+			case goesOn:
+				l.task.Session = lastSession
+			}
+			return a.checkLaunch(&l)
+		},
+		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {
+			if err := a.completeTask(ctx, rt, &l); err != nil {
+				return err
+			}
+			summary, err := chat.Run(ctx, chat.Config{
+				Runtime: rt, Task: l.task, In: os.Stdin, Out: os.Stdout, Screen: a.out,
+				Earlier: func(ctx context.Context) []string { return a.earlierPrompts(ctx, rt) },
+				Always: func(ctx context.Context, rules []events.Rule) error {
+					return saveRules(ctx, rt, rt.Session(l.task.Session), rules)
+				},
+				Divert: func(w io.Writer) { a.log.divert(w) },
+			})
+			if summary.Session != "" {
+				a.progress.Line(screen.Dim, "%s; %s", screen.Count(summary.Turns, "turn"), screen.Spend(summary.Usage, summary.CostUSD))
+				a.progress.Line(screen.Dim, "To carry on: %s", a.commandLine("chat", "--session", string(summary.Session)))
+				a.noteWorktrees(summary)
+			}
+			return err
+		}),
+	}
+	a.declareStart(cmd.Flags(), &l)
+	cmd.Flags().BoolVarP(&goesOn, "continue", "c", false, "carry on with the last session of this directory")
+	cmd.Flags().Var(config.Session(&l.task.Session), "session", "the session's `ID`: created if new, else continued with its recorded settings")
+	return cmd
+}
+
+// earlierPrompts takes them from the logs, so that there is no other copy to redact or erase. A chat can do without.
+func (a *app) earlierPrompts(ctx context.Context, rt *runners.Runtime) []string {
+	prompts, _ := query(ctx, a, rt, store.Options{}, func(db *store.DB) (prompts []string, err error) {
+		all, err := db.Sessions()
+		all = slices.DeleteFunc(all, func(s projections.Summary) bool { return s.Parent != "" || string(s.Workspace) != a.dir })
+		for _, s := range slices.Backward(all[:min(len(all), recalledSessions)]) {
+			messages, _ := db.Messages(s.Session)
+			for _, m := range messages {
+				if m.Role == projections.RoleUser && len(m.Content) <= maxRecalledPrompt {
+					prompts = append(prompts, string(m.Content))
+				}
+			}
+		}
+		return slices.Compact(prompts), err
+	})
+	return prompts
 }

@@ -26,6 +26,7 @@ type app struct {
 	json    bool
 	// out is for results, and progress for everything else.
 	out, progress *screen.Screen
+	log           logOutput
 	logLevel      slog.Level
 	// servesPool says that the process runs the sessions of others.
 	servesPool bool

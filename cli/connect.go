@@ -16,8 +16,9 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/report"
-	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/cli/internal/trace"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/tools"
 )
@@ -59,6 +60,13 @@ func (a *app) open(ctx context.Context, use func(*runners.Runtime) error) error 
 	}
 	var rt *runners.Runtime
 	setup.Catalog = a.catalog(func() *runners.Runtime { return rt })
+	traces, err := trace.Open(ctx, buildVersion().Version, setup.Logger)
+	if err != nil {
+		return err
+	} else if traces != nil {
+		defer traces.Close()
+		setup.Spans = func(spans []projections.Span) { traces.Export(rt.Store(), spans) }
+	}
 	if c.NATS.External() {
 		conn, used, err := connect(c.NATS, setup.Logger)
 		if err != nil {
@@ -68,24 +76,11 @@ func (a *app) open(ctx context.Context, use func(*runners.Runtime) error) error 
 		setup.Conn = conn
 		hideContext(&setup, used)
 	}
-	rt, err := runners.Open(ctx, setup)
-	if err != nil {
+	if rt, err = runners.Open(ctx, setup); err != nil {
 		return err
 	}
 	defer rt.Close()
 	return use(rt)
-}
-
-func (a *app) warn(text string) {
-	a.progress.Line(screen.Yellow, "spool: %s", screen.Clip(text, maxErrorLength))
-}
-
-func (a *app) logger() *slog.Logger {
-	opts := &slog.HandlerOptions{Level: a.logLevel}
-	if a.json {
-		return slog.New(slog.NewJSONHandler(os.Stderr, opts))
-	}
-	return slog.New(slog.NewTextHandler(os.Stderr, opts))
 }
 
 // connect also returns the settings of the context that it used, if any.

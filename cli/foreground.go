@@ -44,7 +44,8 @@ func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.
 	if view.streamJSON {
 		task.Observer = client.Observer{Event: func(e events.Event) { a.out.JSON(e) }}
 	}
-	task.Observer.Event = a.withWarnings(task.Observer.Event)
+	show, warn := task.Observer.Event, screen.Warnings(a.warn)
+	task.Observer.Event = func(e events.Event) { show(e); warn(e) }
 	if view.recalls {
 		task.Observer.Event = recall(ctx, rt.Session(task.Session), live, task.Observer.Event)
 	}

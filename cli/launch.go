@@ -22,17 +22,22 @@ type launch struct {
 }
 
 func (a *app) declareLaunch(flags *pflag.FlagSet, l *launch) {
-	flags.AddFlagSet(a.config.RunFlags)
+	a.declareStart(flags, l)
 	flags.BoolVar(&l.detach, "detach", false, "hand the run to a pool of runners and print the session's id")
 	flags.Var(config.Pool(&l.pool), "pool", "the pool's `NAME`, for --detach (default \"default\")")
+	flags.Var(config.Given(&l.task.IdempotencyKey), "idempotency-key", "a repeat with this `KEY` sends nothing new; without --session the key names the session")
+	l.view.declare(flags)
+}
+
+// declareStart adds the flags that say what a new session is.
+func (a *app) declareStart(flags *pflag.FlagSet, l *launch) {
+	flags.AddFlagSet(a.config.RunFlags)
 	flags.Var(config.Workspace(&l.workspace), "workspace",
 		"`KIND`: local is this directory, worktree a git worktree of it, portable a copy in the log that any runner can take (default local)")
 	flags.Var(config.Given(&l.task.Repo.URL), "repo", "work in a portable clone of the git repository at `URL`")
 	flags.Var(config.Given(&l.task.Repo.Ref), "ref", "the branch, tag or commit `REF` of --repo (default: its HEAD)")
 	flags.Var(config.Given(&l.task.Repo.Credential), "repo-credential", "clone with the runner's secret `NAME`, its variable SPOOL_CREDENTIAL_NAME")
 	flags.Var(config.Labels(&l.task.Labels), "label", "mark a new session with `KEY=VALUE`, for ls and cancel; may be repeated")
-	flags.Var(config.Given(&l.task.IdempotencyKey), "idempotency-key", "a repeat with this `KEY` sends nothing new; without --session the key names the session")
-	l.view.declare(flags)
 }
 
 // checkLaunch refuses flags that do not go together, before the store is opened.

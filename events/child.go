@@ -55,9 +55,22 @@ type Lineage struct {
 	// Nesting counts the workflows above it.
 	Nesting int `json:"nesting,omitempty"`
 	// Label names it to people, and Task is its folder in its parent's shared run directory.
-	Label Text `json:"label,omitempty"`
-	Task  Text `json:"task,omitempty"`
+	Label  Text   `json:"label,omitempty"`
+	Task   Text   `json:"task,omitempty"`
+	Caller Caller `json:"caller,omitempty,omitzero"`
 }
+
+// Caller is the call that started a child, and so its place in a trace.
+type Caller struct {
+	// RootRun is the run of the tree's root. Run, Turn and Call are the parent's, and a workflow has no Turn.
+	RootRun int `json:"root_run"`
+	Run     int `json:"run"`
+	Turn    int `json:"turn,omitempty"`
+	Call    int `json:"call,omitempty"`
+}
+
+// IsZero reports whether no field is set.
+func (c Caller) IsZero() bool { return c == Caller{} }
 
 // ChildStarted is the intent to start a child, for a tool call or a call of a workflow. The prompt is the call's.
 type ChildStarted struct {

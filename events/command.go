@@ -139,6 +139,7 @@ func (c Command) Start(id SessionID, pool Pool) SessionStarted {
 	}
 	if l := c.Lineage; l != nil {
 		started.Parent, started.Root, started.Nesting, started.Label, started.Task = l.Parent, l.Root, l.Nesting, l.Label, l.Task
+		started.Caller = l.Caller
 	}
 	return started
 }

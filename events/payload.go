@@ -154,10 +154,11 @@ type SessionStarted struct {
 	// Root is the top of the session's tree; for a session with no parent, itself.
 	Root   SessionID `json:"root"`
 	Parent SessionID `json:"parent,omitempty"`
-	// Nesting, Label and Task are those of a child's [Lineage].
-	Nesting int  `json:"nesting,omitempty"`
-	Label   Text `json:"label,omitempty"`
-	Task    Text `json:"task,omitempty"`
+	// Nesting, Label, Task and Caller are those of a child's [Lineage].
+	Nesting int    `json:"nesting,omitempty"`
+	Label   Text   `json:"label,omitempty"`
+	Task    Text   `json:"task,omitempty"`
+	Caller  Caller `json:"caller,omitempty,omitzero"`
 	// Pool is where commands for this session go unless they name another.
 	Pool Pool `json:"pool"`
 	// Workspace is the directory that tools work in: absolute, with links resolved.

@@ -10,7 +10,8 @@ import (
 )
 
 var (
-	keyVariables = []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "NATS_PASSWORD", "NATS_TOKEN", "SPOOL_TOKEN"}
+	keyVariables = []string{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "NATS_PASSWORD", "NATS_TOKEN", "SPOOL_TOKEN",
+		"OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS"}
 	// urlVariables hold URLs, with commas between them, that can have credentials before an @.
 	urlVariables = []string{"ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "SPOOL_NATS", "NATS_URL"}
 )

@@ -56,7 +56,7 @@ func (s *State) Apply(e events.Event) {
 		s.replied(e, data)
 	case events.ToolStarted:
 		if call := s.call(data.Call); call != nil {
-			call.Phase, call.Rule = Running, data.Rule
+			call.Phase, call.Rule, call.Started = Running, data.Rule, cmp.Or(call.Started, e.Time)
 			call.Attempts++
 			s.Approval, s.Rejudge = nil, false
 		}
@@ -136,7 +136,7 @@ func (s *State) started(e events.Event, data events.SessionStarted) {
 		s.Portable = data.Portable
 	}
 	if data.Parent != "" {
-		s.Family.Lineage = events.Lineage{Parent: data.Parent, Root: data.Root, Nesting: data.Nesting, Label: data.Label, Task: data.Task}
+		s.Family.Lineage = events.Lineage{Parent: data.Parent, Root: data.Root, Nesting: data.Nesting, Label: data.Label, Task: data.Task, Caller: data.Caller}
 	}
 	s.configure(s.Settings.With(data.Settings))
 	if data.Fork == nil {
@@ -176,7 +176,7 @@ func (s *State) configure(settings events.Settings) {
 func (s *State) requested(data events.ModelRequested) {
 	r := &s.Request
 	r.Seq, r.Intent, r.Profile, r.Open, r.RetryAt = s.Seq, data, s.Settings.Known(), true, time.Time{}
-	if data.Verify == nil {
+	if r.Time = s.Updated; data.Verify == nil {
 		r.Attempts++
 		s.Asked = s.Turns + 1
 		r.Overflowed, s.Context.Fresh, s.Context.Verified, s.Context.Missed = false, false, false, ""
@@ -190,7 +190,7 @@ func (s *State) spend(usage events.Usage) {
 }
 
 func (s *State) begin() {
-	s.Run++
+	s.Run, s.Began = s.Run+1, s.Updated
 	s.Status, s.Error, s.Takeovers = events.StatusRunning, nil, 0
 	s.Context.Fresh, s.Hooks.Ending, s.Family.Started, s.Corrections = true, false, 0, 0
 }

@@ -187,7 +187,7 @@ func (s *State) delegated(data events.ChildStarted) {
 	if s.Kind == events.KindWorkflow {
 		s.Workflow.take(data.Call)
 	} else if call := s.call(data.Call); call != nil {
-		call.Phase = Delegated
+		call.Phase, call.Started = Delegated, s.Updated
 	}
 }
 

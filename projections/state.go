@@ -33,6 +33,8 @@ type State struct {
 
 	// Run is the number of the latest run, and Turns counts the replies of all runs.
 	Run, Turns int
+	// Began is when the latest run did.
+	Began time.Time
 	// Asked is the last turn for which a reply was requested.
 	Asked int
 	// PromptTurns counts the replies since a prompt last started a run.
@@ -106,8 +108,9 @@ const (
 
 // Request tracks the attempts at one turn's reply.
 type Request struct {
-	// Seq is the latest model.requested event, and Intent is its data.
+	// Seq is the latest model.requested event, and Time and Intent are its own.
 	Seq    uint64
+	Time   time.Time
 	Intent events.ModelRequested
 	// Profile prices the request, even if the settings change while it is open.
 	Profile events.Profile
@@ -160,8 +163,9 @@ type Call struct {
 	Effect   events.Effect
 	Tracking events.Tracking
 	Phase    Phase
-	// Attempts counts the recorded intents.
+	// Attempts counts the recorded intents, and Started is the time of the first.
 	Attempts int
+	Started  time.Time
 	// Checked is the end of the hooks before it, and Answer is the answer to its approval.
 	Checked *events.HookFinished
 	Answer  events.ApprovalDecided

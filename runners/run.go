@@ -113,6 +113,26 @@ func (rt *Runtime) Compact(ctx context.Context, task Task) (projections.Summary,
 	return session.Wait(ctx, command, task.Observer)
 }
 
+// Configure checks that a task's settings can run in this process. If its session exists
+// it records them, also in the middle of a run. It starts none.
+func (rt *Runtime) Configure(ctx context.Context, task Task) error {
+	session := rt.Session(task.Session)
+	state, err := session.State(ctx)
+	if errors.Is(err, client.ErrNotFound) {
+		state = &projections.State{}
+	} else if err != nil {
+		return err
+	}
+	opts, err := rt.prepare(&task, state, true)
+	if err != nil || state.Session == "" || state.Settings.With(opts.Settings).Equal(state.Settings) {
+		return err
+	}
+	if _, err := session.Configure(ctx, client.Options{Settings: opts.Settings}); err != nil {
+		return err
+	}
+	return rt.Settle(ctx, task.Session)
+}
+
 // Submit hands a task to a pool, and returns its session without waiting.
 func (rt *Runtime) Submit(ctx context.Context, task Task, pool events.Pool) (*client.Session, error) {
 	opts, err := rt.prompted(ctx, &task, false)

@@ -23,6 +23,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/embedded"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/budget"
@@ -79,6 +80,8 @@ type Config struct {
 	Signers events.Signers
 	// Host names this machine, for sessions whose workspace is on it. The default is its host name.
 	Host string
+	// Spans, if set, is given those that each commit of this runtime ends. The session waits for it to return.
+	Spans func([]projections.Span)
 	// Logger is silent by default.
 	Logger *slog.Logger
 }
@@ -143,7 +146,7 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 			locks = filepath.Join(config.Data, "runners")
 		}
 		if rt.started, err = loop.New(rt.store, kit, rt.host, locks, logger); err == nil {
-			rt.started.Signers = config.Signers
+			rt.started.Signers, rt.started.Spans = config.Signers, config.Spans
 		}
 		return rt.started, err
 	})

@@ -151,12 +151,16 @@ func (w *waiter) commit(state *projections.State) error {
 	if err := w.offer(state); err != nil {
 		return err
 	}
+	w.showEarly()
+	return nil
+}
+
+func (w *waiter) showEarly() {
 	early := w.early
 	w.early = nil
 	for _, piece := range early {
 		w.show(piece)
 	}
-	return nil
 }
 
 // offer shows the observer the approvals that are new. It ends the wait if the run needs an answer that is not coming.

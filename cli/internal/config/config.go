@@ -44,6 +44,8 @@ type Config struct {
 	own []entry
 	// sources says where each setting that has a value got it, by the name of its flag.
 	sources map[string]source
+	// parsed is a copy from before Resolve.
+	parsed *Config
 }
 
 // source is a place that settings come from, from the strongest to the weakest.

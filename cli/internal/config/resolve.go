@@ -15,6 +15,7 @@ import (
 // Resolve fills in what the command line left out. dir is the project. After an
 // error the settings are those of the sources that could be read, and fit only to be reported.
 func (c *Config) Resolve(dir string, warn func(string)) error {
+	c.parsed = new(*c)
 	c.Flagged, c.dir, c.warn = c.Settings, dir, warn
 	for _, name := range c.names() {
 		if c.flag(name).Changed {
@@ -39,6 +40,18 @@ func (c *Config) Resolve(dir string, warn func(string)) error {
 	default:
 		return nil
 	}
+}
+
+// Unresolved returns what the command line alone gave a resolved configuration, to be resolved for another project.
+func (c *Config) Unresolved() *Config {
+	fresh := New()
+	storeFlags, runFlags := fresh.StoreFlags, fresh.RunFlags // they point into fresh
+	*fresh = *c.parsed
+	fresh.StoreFlags, fresh.RunFlags, fresh.sources, fresh.instructions = storeFlags, runFlags, map[string]source{}, slices.Clone(fresh.instructions)
+	for _, name := range c.names() {
+		fresh.flag(name).Changed = c.flag(name).Changed
+	}
+	return fresh
 }
 
 func (c *Config) load() error {

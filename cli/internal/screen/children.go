@@ -31,15 +31,19 @@ func (v *Live) children(e events.Event) {
 
 // Redraw shows the phases, the children at work and their spend, until the next write.
 func (v *Live) Redraw() {
-	if v.screen.midLine {
-		return
+	if rows := v.Children(v.screen.Height - 3); rows != nil && !v.screen.midLine {
+		v.screen.Board(rows)
 	}
+}
+
+// Children returns at most room rows on the phases and the children at work, and one or two that sum up. With none at work it returns nil.
+func (v *Live) Children(room int) []Row {
 	if v.Tree.Workflow == "" && !slices.ContainsFunc(v.Tree.Members, (*tree.Member).Live) {
-		return
+		return nil
 	}
 	rows := board(&v.Tree, "")
-	if room := v.screen.Height - 3; len(rows) > room {
+	if len(rows) > room {
 		rows = append(rows[:room], Row{Dim, "(" + Count(len(rows)-room, "line") + " more)"})
 	}
-	v.screen.Board(append(rows, Row{Dim, spent(v.Tree.Spend())}))
+	return append(rows, Row{Dim, spent(v.Tree.Spend())})
 }

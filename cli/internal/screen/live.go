@@ -43,6 +43,9 @@ func NewLive(screen *Screen, session events.SessionID) *Live {
 	return &Live{screen: screen, heading: "session " + string(session), latest: -1}
 }
 
+// NewSteps returns a view with no heading, for a caller that shows the conversation itself.
+func NewSteps(screen *Screen) *Live { return &Live{screen: screen, latest: -1} }
+
 // Resume tells the view of calls that were made before it began.
 func (v *Live) Resume(calls []projections.Call) {
 	for _, call := range calls {
@@ -52,7 +55,7 @@ func (v *Live) Resume(calls []projections.Call) {
 
 // Observer returns the functions that feed the view.
 func (v *Live) Observer() client.Observer {
-	observer := client.Observer{Event: v.event, Progress: v.progress}
+	observer := client.Observer{Event: v.Event, Progress: v.progress}
 	if v.screen.Terminal {
 		observer.Text = func(piece string) { v.stream(false, Plain, piece) }
 		observer.Thinking = func(piece string) { v.stream(true, Dim, piece) }
@@ -87,7 +90,8 @@ func (v *Live) progress(text string) {
 	v.slow = true
 }
 
-func (v *Live) event(e events.Event) {
+// Event shows the session's next event.
+func (v *Live) Event(e events.Event) {
 	v.slow = false
 	if v.screen.Terminal {
 		v.begin()

@@ -59,7 +59,7 @@ func Write(s *projections.State) Post {
 func start(cmd *events.Command, s *projections.State, c *projections.Child, settings events.Settings) {
 	cmd.Settings, cmd.Workspace, cmd.Worktree, cmd.Roots = settings, s.Workspace, c.Worktree, s.Roots
 	cmd.Portable, cmd.Host = c.Portable, s.Placement.Host
-	cmd.Lineage = &events.Lineage{Parent: s.Session, Root: Root(s), Nesting: Nesting(s), Label: c.Label, Task: c.Task}
+	cmd.Lineage = &events.Lineage{Parent: s.Session, Root: Root(s), Nesting: Nesting(s), Label: c.Label, Task: c.Task, Caller: s.Caller(c.Call)}
 	if c.Kind == events.KindWorkflow {
 		cmd.Verb, cmd.Workflow = events.VerbLaunch, c.Workflow
 	} else {

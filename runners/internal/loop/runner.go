@@ -33,6 +33,8 @@ const (
 type Runner struct {
 	// Signers proves the actors of commands. It is set before the first call of a method.
 	Signers events.Signers
+	// Spans, if set likewise, is given those that a commit ends, before the next effect.
+	Spans func([]projections.Span)
 
 	id      events.RunnerID
 	host    string

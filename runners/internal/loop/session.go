@@ -23,6 +23,7 @@ type session struct {
 	store   *stream.Store
 	kit     *agent.Kit
 	signers events.Signers
+	spans   func([]projections.Span)
 	tally   *tally
 	logger  *slog.Logger
 	*history.Cursor
@@ -47,7 +48,7 @@ func (r *Runner) open(ctx context.Context, id events.SessionID) (*session, error
 	if err == nil {
 		err = cursor.Skip(ctx)
 	}
-	return &session{id: id, runner: r.id, store: r.store, kit: r.kit, signers: r.Signers, tally: &r.tally, logger: r.logger.With("session", id), Cursor: cursor}, err
+	return &session{id: id, runner: r.id, store: r.store, kit: r.kit, signers: r.Signers, spans: r.Spans, tally: &r.tally, logger: r.logger.With("session", id), Cursor: cursor}, err
 }
 
 // refresh reads what is new in the inbox and in the log.
@@ -117,6 +118,7 @@ type draft struct {
 	state  *projections.State
 	events []events.Event
 	now    time.Time
+	spans  []projections.Span
 }
 
 // draft starts with the given facts and then the commands that are not in the log yet.
@@ -144,9 +146,13 @@ func (d *draft) record(list ...events.Payload) {
 }
 
 func (d *draft) add(actor events.Actor, cause events.CommandID, data events.Payload) {
-	d.events = append(d.events, d.state.Record(events.Event{
-		Namespace: d.of.store.Namespace(), Session: d.of.id, Time: d.now, Actor: actor, Cause: cause, Data: data,
-	}))
+	e := events.Event{Namespace: d.of.store.Namespace(), Session: d.of.id, Seq: d.state.Seq + 1, Time: d.now, Actor: actor, Cause: cause, Data: data}
+	if d.of.spans != nil {
+		if span, ends := d.state.Span(e); ends {
+			d.spans = append(d.spans, span)
+		}
+	}
+	d.events = append(d.events, d.state.Record(e))
 }
 
 // commit makes the draft the session's state, or leaves the session as it was.
@@ -156,8 +162,12 @@ func (d *draft) commit(ctx context.Context, fence events.Fence) error {
 	}
 	cost := d.state.Cost - d.of.State.Cost
 	err := d.of.Append(ctx, d.of.runner, fence, d.events, d.state)
-	if err == nil {
-		d.of.tally.count(func(s *Stats) { s.committed(d.events, cost) })
+	if err != nil {
+		return err
 	}
-	return err
+	d.of.tally.count(func(s *Stats) { s.committed(d.events, cost) })
+	if len(d.spans) > 0 {
+		d.of.spans(d.spans)
+	}
+	return nil
 }

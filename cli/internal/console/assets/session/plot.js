@@ -31,7 +31,7 @@ export function plot(requests, passes, choose) {
   const spot = h("i");
   const cursor = h("div.cursor", spot);
   const element = h("div.plot", { role: "img", "aria-label": `The context's size over ${requests.length} requests, with ${passes.length} compactions` },
-    grid, drawing, limit > 0 && h("div.rule.limit", { style: { bottom: percent(up(limit)) } }, h("span", `compacts above ${brief(limit)}`)), marks, cursor);
+    grid, drawing, limit > 0 && h("div.rule.limit", { style: { bottom: percent(up(limit)) } }, h("span.wide", `compacts above ${brief(limit)}`)), marks, cursor);
   const pick = (/** @type {PointerEvent} */ event) => {
     const box = element.getBoundingClientRect();
     if (event.buttons === 1) choose(Math.round(((event.clientX - box.left) / box.width) * (requests.length - 1)) + 1);

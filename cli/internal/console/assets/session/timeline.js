@@ -138,7 +138,7 @@ export function timelineTab(view) {
   const ask = () => redraw(questions, view.session.approvals, () => view.session.approvals?.map((each) => approvalCard(each, id)));
   view.changed(ask);
   ask();
-  const box = searchBox("Filter the rows", (typed) => {
+  const box = searchBox("Filter", (typed) => {
     text = typed;
     show();
   }, text);

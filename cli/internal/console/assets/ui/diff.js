@@ -13,7 +13,7 @@ function against(text, other) {
   while (tail < most - head && text.at(-1 - tail) === other.at(-1 - tail)) tail++;
   const end = text.length - tail;
   // A mark must not part the two halves of a character.
-  if (head + tail < text.length / 3 || /[\ud800-\udfff]/.test(text)) return text;
+  if (head + tail < Math.max(text.length, other.length) / 4 || /[\ud800-\udfff]/.test(text)) return text;
   return [text.slice(0, head), end > head && h("mark", text.slice(head, end)), text.slice(end)];
 }
 

@@ -1,0 +1,186 @@
+package acp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/cli/internal/slash"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners"
+	"github.com/spool-runtime/spool/runners/client"
+)
+
+func (a *agent) Prompt(ctx context.Context, req sdk.PromptRequest) (sdk.PromptResponse, error) {
+	s, err := a.session(req.SessionId)
+	if err != nil {
+		return sdk.PromptResponse{}, refusal(err)
+	}
+	text, err := s.textOf(req.Prompt)
+	if err != nil {
+		return sdk.PromptResponse{}, refusal(err)
+	}
+	summary, err := a.run(ctx, s, text)
+	stop := sdk.StopReasonEndTurn
+	switch {
+	case errors.Is(err, context.Canceled), err == nil && summary.Status == events.StatusCancelled:
+		stop, err = sdk.StopReasonCancelled, nil
+	case err != nil:
+	case summary.Error != nil && summary.Error.Code == events.CodeMaxTurns:
+		stop = sdk.StopReasonMaxTurnRequests
+	case summary.Error != nil:
+		err = summary.Error
+	case len(summary.Approvals) > 0:
+		err = fmt.Errorf("the editor gave no answer, so the call still waits: send another prompt, or see `spool approvals %s`", s.id)
+	case summary.Stop == events.StopLength:
+		stop = sdk.StopReasonMaxTokens
+	case summary.Stop == events.StopRefusal:
+		stop = sdk.StopReasonRefusal
+	}
+	return sdk.PromptResponse{StopReason: stop}, refusal(err)
+}
+
+// enter counts a prompt in, unless the connection is being wound up.
+func (a *agent) enter() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.present.Err() != nil {
+		return false
+	}
+	a.prompts.Add(1)
+	return true
+}
+
+func (a *agent) run(ctx context.Context, s *session, prompt string) (projections.Summary, error) {
+	if !a.enter() {
+		return projections.Summary{}, runners.ErrLeft
+	}
+	defer a.prompts.Done()
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if err := ctx.Err(); err != nil {
+		return projections.Summary{}, err
+	}
+	// Only the editor's own cancel stops the run for good.
+	running, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stop(nil)
+	defer context.AfterFunc(a.present, func() { stop(runners.ErrLeft) })()
+	defer context.AfterFunc(ctx, func() {
+		if a.present.Err() == nil {
+			stop(nil)
+		}
+	})()
+
+	s.mu.Lock()
+	task := s.task
+	s.mu.Unlock()
+	warn := screen.Warnings(func(text string) { a.Logger.Warn(text, "session", s.id) })
+	task.Prompt = prompt
+	task.Ask = func(ctx context.Context, approval projections.Approval) (client.Answer, error) {
+		return a.ask(ctx, s, approval)
+	}
+	task.Observer = client.Observer{
+		Text:     func(piece string) { a.update(s.id, sdk.UpdateAgentMessageText(piece)) },
+		Thinking: func(piece string) { a.update(s.id, sdk.UpdateAgentThoughtText(piece)) },
+		Event: func(e events.Event) {
+			if e.Type() == events.TypeUserMessage {
+				s.mu.Lock()
+				s.task = runners.Task{Session: s.id}
+				s.mu.Unlock()
+			}
+			warn(e)
+			for _, update := range s.story.updates(e) {
+				a.update(s.id, update)
+			}
+		},
+	}
+	summary, err := a.Runtime.Run(running, task)
+	a.meter(summary)
+	return summary, err
+}
+
+// textOf puts attached files after the words, and names each where it was mentioned.
+func (s *session) textOf(blocks []sdk.ContentBlock) (string, error) {
+	var words, files strings.Builder
+	for _, block := range blocks {
+		switch {
+		case block.Text != nil:
+			words.WriteString(block.Text.Text)
+		case block.ResourceLink != nil:
+			words.WriteString(" " + pathOf(block.ResourceLink.Uri) + " ")
+		case block.Resource != nil && block.Resource.Resource.TextResourceContents != nil:
+			file := block.Resource.Resource.TextResourceContents
+			words.WriteString(" " + pathOf(file.Uri) + " ")
+			fmt.Fprintf(&files, "\n\n<file path=%q>\n%s\n</file>", pathOf(file.Uri), file.Text)
+		default:
+			return "", events.Invalidf("Spool takes only text: leave out images, sound and binary files")
+		}
+	}
+	text := strings.TrimSpace(words.String())
+	if name, rest, ok := slash.Parse(text); ok {
+		skills, _ := runners.Skills(s.skills) // the run reports what is wrong with the files
+		if slices.ContainsFunc(skills, func(skill runners.Skill) bool { return skill.Name == name }) {
+			return slash.Skill(s.skills, name, rest+files.String())
+		}
+	}
+	return text + files.String(), nil
+}
+
+func pathOf(uri string) string {
+	u, err := url.Parse(uri)
+	switch {
+	case err != nil || u.Scheme != "file":
+		return uri
+	case u.Fragment != "":
+		return u.Path + "#" + u.Fragment
+	default:
+		return u.Path
+	}
+}
+
+const allowOnce, allowAlways, reject sdk.PermissionOptionId = "allow", "allow_always", "reject"
+
+func (a *agent) ask(ctx context.Context, s *session, approval projections.Approval) (answer client.Answer, err error) {
+	id := s.story.callID(approval.Call)
+	if approval.Session != s.id { // the editor has not seen a child's call
+		id = sdk.ToolCallId(approval.ID)
+		a.update(s.id, s.story.announce(id, approval.Tool, approval.Arguments))
+		defer func() {
+			status := sdk.ToolCallStatusFailed
+			if answer.Decision == events.Approved {
+				status = sdk.ToolCallStatusCompleted
+			}
+			a.update(s.id, sdk.UpdateToolCall(id, sdk.WithUpdateStatus(status)))
+		}()
+	}
+	options := []sdk.PermissionOption{{OptionId: allowOnce, Kind: sdk.PermissionOptionKindAllowOnce, Name: "Allow"}}
+	if len(approval.Always) > 0 {
+		options = append(options, sdk.PermissionOption{OptionId: allowAlways, Kind: sdk.PermissionOptionKindAllowAlways, Name: "Always allow " + screen.Rules(approval.Always)})
+	}
+	options = append(options, sdk.PermissionOption{OptionId: reject, Kind: sdk.PermissionOptionKindRejectOnce, Name: "Deny"})
+	<-a.connected
+	reply, err := a.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{SessionId: sdk.SessionId(s.id), Options: options, ToolCall: s.story.question(id, approval.ApprovalRequested)})
+	switch chosen := reply.Outcome.Selected; {
+	case a.present.Err() != nil:
+		return answer, runners.ErrLeft
+	case err != nil:
+		return answer, errors.New(err.Error()) // whatever it was, it is not the user's cancel
+	case chosen == nil:
+		return answer, context.Canceled
+	case chosen.OptionId == allowAlways:
+		a.Always(ctx, approval.Session, approval.Always)
+		answer.Decision, answer.Always = events.Approved, approval.Always
+	case chosen.OptionId == allowOnce:
+		answer.Decision = events.Approved
+	default:
+		answer.Decision = events.Denied
+	}
+	return answer, nil
+}

@@ -1,0 +1,173 @@
+// Package chat is the conversation of `spool chat`. It is a client and a runner side by side: what is
+// typed becomes a command, and what is shown comes from the log, so other clients can join in.
+package chat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/spool-runtime/spool/cli/internal/answer"
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/cli/internal/slash"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners"
+	"github.com/spool-runtime/spool/runners/client"
+)
+
+// cancelWait bounds the wait for a run to stop when the user leaves.
+const cancelWait = 15 * time.Second
+
+// Config configures [Run].
+type Config struct {
+	Runtime *runners.Runtime
+	// Task names the session, and has what goes with the first prompt.
+	Task runners.Task
+	In   *os.File
+	// Out is where the conversation is shown, and Screen describes it.
+	Out    *os.File
+	Screen *screen.Screen
+	// Earlier returns the prompts of earlier conversations, the oldest first.
+	Earlier func(context.Context) []string
+	// Always keeps the rules of an answer for later sessions.
+	Always func(context.Context, []events.Rule) error
+	// Divert sends the process's warnings to a writer, until it is called with nil.
+	Divert func(io.Writer)
+}
+
+// front takes the user's input and shows the conversation.
+type front interface {
+	// run returns when the user leaves or ctx ends.
+	run(ctx context.Context, c *chat) error
+	// print adds lines for good, and show replaces what is below them.
+	print(lines string)
+	show(status)
+}
+
+type chat struct {
+	Config
+	session *client.Session
+	pool    events.Pool
+	view    *view
+	// recalled is closed once the view has shown what came before.
+	recalled chan struct{}
+	// skills are looked up where the session works.
+	skills runners.Task
+}
+
+// Run holds the conversation, and returns the session as it was left. That is empty if nothing was said.
+func Run(ctx context.Context, config Config) (projections.Summary, error) {
+	c := &chat{Config: config, session: config.Runtime.Session(config.Task.Session), pool: config.Task.Session.OwnPool(), skills: config.Task, recalled: make(chan struct{})}
+	state, err := c.session.State(ctx)
+	if errors.Is(err, client.ErrNotFound) {
+		state, err = &projections.State{}, nil
+	}
+	if err == nil {
+		err = c.Runtime.Configure(ctx, c.Task)
+	}
+	if err != nil {
+		return projections.Summary{}, err
+	}
+	if state.Session != "" {
+		state.Settings = state.Settings.With(config.Task.Settings)
+		c.Task, c.skills = runners.Task{Session: c.Task.Session}, slash.Sources(state)
+	}
+	f := newFront(config)
+	c.view = newView(config.Screen, f, events.DefaultSettings().With(c.skills.Settings))
+
+	alive, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer stop(nil)
+	workers.Go(func() {
+		stop(c.Runtime.Serve(alive, runners.ServeOptions{Pool: c.pool, Slots: 2 * events.MaxConcurrency}))
+	})
+	workers.Go(func() {
+		c.view.recall(alive, c.session, state.Seq)
+		close(c.recalled)
+		stop(c.session.Watch(alive, state.Seq, c.view.observer(), c.view.changed))
+	})
+	talking, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	defer context.AfterFunc(alive, hangUp)()
+	c.Divert(c.view)
+	err = f.run(talking, c)
+	c.Divert(nil)
+	if alive.Err() != nil {
+		return projections.Summary{}, context.Cause(alive)
+	}
+	summary, left := c.leave(alive)
+	return summary, cmp.Or(err, left)
+}
+
+// leave stops a run that is at work in this process. One that waits for an answer goes on waiting.
+func (c *chat) leave(ctx context.Context) (projections.Summary, error) {
+	ctx, stop := context.WithTimeout(ctx, cancelWait)
+	defer stop()
+	state, err := c.session.State(ctx)
+	switch {
+	case errors.Is(err, client.ErrNotFound):
+		return projections.Summary{}, nil
+	case err != nil:
+		return projections.Summary{}, err
+	case state.Summary().Status != events.StatusRunning || cmp.Or(state.Pool, c.pool) != c.pool:
+		return state.Summary(), nil
+	}
+	command, err := c.session.Cancel(ctx, client.Options{Pool: c.pool})
+	if err != nil {
+		return state.Summary(), err
+	}
+	return c.session.Wait(ctx, command, client.Observer{})
+}
+
+// errLeave is how a command ends the conversation.
+var errLeave = errors.New("leave")
+
+// hear acts on a line. asked is the question that was on show when it was entered, if any.
+func (c *chat) hear(ctx context.Context, line string, asked *projections.Approval) error {
+	if asked != nil {
+		if given, ok := answer.Read(line, *asked); ok {
+			return c.decide(ctx, given)
+		}
+	}
+	if name, rest, ok := slash.Parse(line); ok {
+		c.view.echo(line)
+		return c.command(ctx, name, rest)
+	}
+	return c.send(ctx, line)
+}
+
+func (c *chat) send(ctx context.Context, prompt string) error {
+	task := c.Task
+	task.Prompt = prompt
+	if _, err := c.Runtime.Submit(ctx, task, c.pool); err != nil {
+		return err
+	}
+	c.Task = runners.Task{Session: task.Session}
+	return nil
+}
+
+func (c *chat) decide(ctx context.Context, given client.Answer) error {
+	state, err := c.session.State(ctx)
+	if err == nil {
+		_, err = c.session.Decide(ctx, given, client.Options{})
+	}
+	if err == nil && state.Pool != c.pool { // the chat carries on with it, as it does with a prompt
+		err = c.Runtime.Resubmit(ctx, c.Task, c.pool)
+	}
+	if err == nil && len(given.Always) > 0 {
+		err = c.Always(ctx, slices.Clone(given.Always))
+	}
+	return err
+}
+
+func (c *chat) interrupt(ctx context.Context) error {
+	_, err := c.session.Cancel(ctx, client.Options{Pool: c.pool})
+	return err
+}

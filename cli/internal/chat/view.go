@@ -1,0 +1,230 @@
+package chat
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/spool-runtime/spool/cli/internal/chat/markdown"
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/cli/internal/slash"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/client"
+)
+
+const (
+	// recalledEvents is how much of a conversation that goes on is shown again, and echoedRows how much of a prompt.
+	recalledEvents = 200
+	echoedRows     = 12
+	boardRows      = 8
+)
+
+// status is the part of the conversation that is still changing.
+type status struct {
+	projections.Summary
+	// open is the rows of the reply that are not final, or else those of the children at work.
+	open []string
+	// doing says what a run is waiting for.
+	doing string
+}
+
+// asked returns the question that an answer is for, if any.
+func (s status) asked() *projections.Approval {
+	if len(s.Approvals) == 0 {
+		return nil
+	}
+	return &s.Approvals[0]
+}
+
+// view turns the log into lines and a status. It is safe for concurrent use.
+type view struct {
+	mu     sync.Mutex
+	front  front
+	lines  strings.Builder
+	screen *screen.Screen
+	steps  *screen.Live
+	reply  *markdown.Stream
+	status status
+	// shown is the last question that was printed.
+	shown events.ApprovalID
+	// begun says that the reply in hand has printed something.
+	begun bool
+	warn  func(events.Event)
+}
+
+func newView(out *screen.Screen, f front, settings events.Settings) *view {
+	v := &view{front: f}
+	v.screen = out.Onto(&v.lines)
+	v.screen.Width--         // a full row would make some terminals wrap
+	v.screen.Terminal = true // the steps then leave replies and questions to this view
+	v.steps, v.reply = screen.NewSteps(v.screen), markdown.NewStream(v.screen)
+	v.warn = screen.Warnings(func(text string) { v.wrap(screen.Yellow, text) })
+	v.status.Model, v.status.Mode = settings.Model, settings.Mode
+	return v
+}
+
+// write passes on whatever a change has printed, and then the status.
+func (v *view) write(change func(*screen.Screen)) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	change(v.screen)
+	if v.screen.EndLine(); v.lines.Len() > 0 {
+		v.front.print(strings.TrimSuffix(v.lines.String(), "\n"))
+		v.lines.Reset()
+	}
+	v.status.open = v.reply.Open()
+	for _, row := range v.steps.Children(boardRows) {
+		v.status.open = append(v.status.open, v.screen.Styled(row.Style, screen.Clip(row.Text, v.screen.Width-1)))
+	}
+	v.front.show(v.status)
+}
+
+// Write takes the process's warnings.
+func (v *view) Write(text []byte) (int, error) {
+	v.write(func(*screen.Screen) { v.wrap(screen.Yellow, strings.TrimSpace(string(text))) })
+	return len(text), nil
+}
+
+func (v *view) rows(rows []string) {
+	for _, row := range rows {
+		v.lines.WriteString(row + "\n")
+	}
+}
+
+func (v *view) wrap(style screen.Style, text string) {
+	v.rows(markdown.Wrap(v.screen, style, text, v.screen.Width-1))
+}
+
+func (v *view) current() status {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.status
+}
+
+func (v *view) fail(err error) { v.write(func(*screen.Screen) { v.wrap(screen.Red, err.Error()) }) }
+
+func (v *view) echo(line string) { v.write(func(*screen.Screen) { v.prompt(line) }) }
+
+func (v *view) expect(change events.Settings) {
+	v.write(func(*screen.Screen) {
+		v.status.Model, v.status.Mode = cmp.Or(change.Model, v.status.Model), cmp.Or(change.Mode, v.status.Mode)
+	})
+}
+
+func (v *view) prompt(text string) {
+	rows := markdown.Wrap(v.screen, screen.Bold, text[:min(len(text), 4<<10)], v.screen.Width-3)
+	if len(rows) > echoedRows {
+		rows = append(rows[:echoedRows], v.screen.Styled(screen.Dim, "… ("+screen.Count(strings.Count(text, "\n")+1, "line")+" in all)"))
+	}
+	lead := "\n" + v.screen.Styled(screen.Cyan, "> ")
+	for _, row := range rows {
+		v.rows([]string{lead + row})
+		lead = "  "
+	}
+	v.rows([]string{""})
+}
+
+// recall shows the end of what was said before the chat began.
+func (v *view) recall(ctx context.Context, s *client.Session, through uint64) {
+	v.write(func(out *screen.Screen) {
+		out.Line(screen.Dim, "session %s; /help lists the commands and keys", s.ID())
+		showing := through <= recalledEvents
+		if !showing {
+			out.Line(screen.Dim, "(`spool show %s` has what came before)", s.ID())
+		}
+		for e, err := range s.Events(ctx) {
+			if err != nil || e.Seq > through { // the watch meets the same error
+				return
+			}
+			reply, isReply := e.Data.(events.AssistantMessage)
+			if showing = showing || isReply && through-e.Seq <= recalledEvents; !showing {
+				v.steps.Recall(e)
+				continue
+			}
+			v.text(string(reply.Blocks.Text()))
+			v.event(e)
+		}
+	})
+}
+
+func (v *view) observer() client.Observer {
+	return client.Observer{
+		Event: func(e events.Event) {
+			v.write(func(*screen.Screen) {
+				said, _ := e.Data.(events.UserMessage)
+				if _, invoked := slash.Typed(string(said.Text)); !invoked { // a command is shown as it is typed
+					v.event(e)
+				}
+				v.warn(e)
+			})
+		},
+		Text:     func(piece string) { v.write(func(*screen.Screen) { v.text(piece) }) },
+		Thinking: func(string) { v.write(func(*screen.Screen) { v.status.doing = "thinking" }) },
+		Progress: func(text string) { v.write(func(*screen.Screen) { v.status.doing = text }) },
+	}
+}
+
+func (v *view) text(piece string) {
+	if piece != "" {
+		v.begun, v.status.doing = true, "writing"
+		v.rows(v.reply.Write(piece))
+	}
+}
+
+func (v *view) endReply(remark string) {
+	if v.rows(v.reply.End()); v.begun && remark != "" {
+		v.wrap(screen.Dim, remark)
+	}
+	v.begun = false
+}
+
+func (v *view) event(e events.Event) {
+	const void = "(that reply was not finished, and is not kept)"
+	switch data := e.Data.(type) {
+	case events.UserMessage:
+		typed, _ := slash.Typed(string(data.Text))
+		v.prompt(typed)
+		return
+	case events.ModelRequested:
+		v.endReply(void)
+		v.status.doing = "waiting for the model"
+	case events.AssistantMessage:
+		if v.endReply(""); data.Stop == events.StopLength {
+			v.wrap(screen.Yellow, "The reply was cut off at the model's output limit.")
+		}
+	case events.ModelFailed:
+		v.endReply(void)
+	case events.ToolStarted:
+		v.status.doing = "running " + data.Tool
+	case events.RunFinished:
+		if v.endReply(void); data.Error != nil {
+			v.wrap(screen.Red, string(data.Error.Message)+" (/resume tries again)")
+		} else if data.Status == events.StatusCancelled {
+			v.wrap(screen.Yellow, "Interrupted. Say what to do instead, or /resume.")
+		}
+	}
+	v.steps.Event(e)
+}
+
+func (v *view) changed(summary projections.Summary) {
+	v.write(func(s *screen.Screen) {
+		// The question on show stays first, so that an answer cannot go to one that came later.
+		if i := slices.IndexFunc(summary.Approvals, func(a projections.Approval) bool { return a.ID == v.shown }); i > 0 {
+			summary.Approvals[0], summary.Approvals[i] = summary.Approvals[i], summary.Approvals[0]
+		}
+		v.status.Summary = summary
+		asked := v.status.asked()
+		if asked == nil || asked.ID == v.shown {
+			return
+		}
+		if v.shown = asked.ID; asked.Session != summary.Session {
+			s.Line(screen.Bold, "agent %s asks:", asked.Session)
+		}
+		if s.Question(asked.ApprovalRequested); len(asked.Always) > 0 {
+			s.Line(screen.Dim, "Always saves for this project: %s", screen.Rules(asked.Always))
+		}
+	})
+}
