@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -25,6 +27,8 @@ func (a *app) acpCommand() *cobra.Command {
 		Args:    takes(0, 0),
 		PreRunE: func(*cobra.Command, []string) error { return a.checkLaunch(&l) },
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {
+			// An editor that has gone must not end the process before it has let go of its sessions.
+			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			// Sessions come side by side, and a screen takes one writer at a time.
 			var writing sync.Mutex
 			acp.Serve(ctx, acp.Config{

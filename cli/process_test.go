@@ -25,13 +25,24 @@ type machine struct {
 	*testing.T
 	root, project string
 	env           []string
+	// binary is the test itself, with the race detector, unless [machine.released] has changed it.
+	binary string
 }
 
 func newMachine(t *testing.T) *machine {
 	t.Parallel()
 	root := t.TempDir()
-	m := &machine{T: t, root: root, project: filepath.Join(root, "project"), env: append(cleanEnv(root), "SPOOL_MODE=auto")}
+	m := &machine{T: t, binary: "spool", root: root, project: filepath.Join(root, "project"), env: append(cleanEnv(root), "SPOOL_MODE=auto")}
 	m.check(os.Mkdir(m.project, 0o700))
+	return m
+}
+
+// released has the machine run the build that CI has made, which takes a quarter of the time.
+// It is for tests whose code others run under the race detector.
+func (m *machine) released() *machine {
+	if dir := os.Getenv("SPOOL_TEST_BIN"); dir != "" {
+		m.binary = filepath.Join(dir, "spool")
+	}
 	return m
 }
 
@@ -146,7 +157,7 @@ type process struct {
 
 // command gives the process a group of its own, as a shell does for a job.
 func (m *machine) command(args ...string) *process {
-	p := &process{m: m, cmd: exec.Command("spool", args...), done: make(chan struct{})}
+	p := &process{m: m, cmd: exec.Command(m.binary, args...), done: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Env, p.cmd.Stdout, p.cmd.Stderr = m.project, m.env, &p.stdout, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	return p

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	"golang.org/x/term"
 
 	"github.com/spool-runtime/spool/runners/model/scripted"
 )
@@ -18,8 +19,10 @@ import (
 type terminal struct {
 	*process
 	keyboard *os.File
-	shown    output
-	drained  chan struct{}
+	// found is how the terminal was set before the process started.
+	found   term.State
+	shown   output
+	drained chan struct{}
 }
 
 func (m *machine) startOnTerminal(stdoutToo bool, args ...string) *terminal {
@@ -29,7 +32,9 @@ func (m *machine) startOnTerminal(stdoutToo bool, args ...string) *terminal {
 	m.Cleanup(func() { keyboard.Close() })
 	m.check(pty.Setsize(keyboard, &pty.Winsize{Rows: 24, Cols: 80}))
 	t := &terminal{process: m.command(args...), keyboard: keyboard, drained: make(chan struct{})}
-	t.cmd.Stdin, t.cmd.Stderr = tty, tty
+	found, err := term.GetState(int(tty.Fd()))
+	m.check(err)
+	t.found, t.cmd.Stdin, t.cmd.Stderr = *found, tty, tty
 	if stdoutToo {
 		t.cmd.Stdout = tty
 	}

@@ -1,0 +1,195 @@
+package cli_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/spool-runtime/spool/runners/model/scripted"
+)
+
+func tool(name, arguments string) scripted.Call {
+	return scripted.Call{Tool: name, Arguments: arguments}
+}
+
+// serveStalling scripts a model whose replies stall at the word omega, and keeps the bodies that it is sent.
+func (m *machine) serveStalling(script scripted.Script) (rest *gate, sent *sync.Map) {
+	rest, sent = newGate(), &sync.Map{}
+	keeping := scripted.Script(func(req scripted.Request) scripted.Reply {
+		sent.LoadOrStore(fmt.Sprint(prompt(req), req.Turn), string(req.Body))
+		return script(req)
+	})
+	m.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		keeping.ServeHTTP(stalling{w, func() { rest.pass(scripted.Request{HTTP: r}) }}, r)
+	}))
+	return rest, sent
+}
+
+func TestEveryRouteOfTheAPI(t *testing.T) {
+	m := newMachine(t)
+	rest, sent := m.serveStalling(func(req scripted.Request) scripted.Reply {
+		switch last := req.Last(); {
+		case last.Content == "write":
+			return scripted.Reply{Text: "alpha omega", Calls: []scripted.Call{
+				tool("write_file", `{"path": "a.txt", "content": "one\n"}`), tool("write_file", `{"path": "b.txt", "content": "two\n"}`),
+				tool("agent", `{"prompt": "publish"}`),
+			}}
+		case last.Content == "publish":
+			return calls(tool("publish_output", `{"name": "notes", "content": "`+strings.Repeat("é", 200)+`"}`))
+		case last.Content == "hang":
+			<-req.HTTP.Context().Done()
+		}
+		return scripted.Reply{Text: "done"}
+	})
+	m.save("../tokens", "\ufeff# who may\r\n\r\nviewer 0123456789abcdef0 Read-Only\r\n")
+	s := m.startServe("--run", "--mode", "ask", "--max-turns", "50", "--tokens", "../tokens", "--allow-host", "Spool.Example:8443")
+	everything := s.stream("/stream?type=approval.*")
+	everything("ready")
+
+	const job = `{"prompt": "write", "session": "s", "idempotency_key": "k", "labels": {"team": "web"}}`
+	m.equal("a new job", dig(s.gives(202, "POST /v1/sessions", job), "status"), "running")
+	s.gives(202, "POST /v1/sessions", job)
+	s.refuses(409, "session_exists", "POST /v1/sessions", `{"prompt": "write", "session": "s"}`)
+	live := s.stream("/sessions/s/stream?after=9", "Last-Event-ID", "1")
+	second := live("event")
+	m.equal("the event after the last", []any{dig(second, "seq"), dig(second, "actor"), dig(second, "proven")}, "[2 token:serve true]")
+	rest.open()
+	m.equal("the tool asked about", dig(everything("event"), "data", "tool"), "write_file")
+	m.equal("a listed session", dig(everything("session"), "session"), "s")
+
+	first := dig(s.rests("s", "waiting"), "approvals", 0, "approval_id")
+	m.equal("the open approval", dig(s.get("/approvals"), "approvals", 0, "approval_id"), first)
+	s.gives(200, fmt.Sprintf("POST /v1/sessions/s/approvals/%s/approve", first), `{"always": true}`)
+	s.refuses(409, "approval_not_open", fmt.Sprintf("POST /v1/sessions/s/approvals/%s/deny", first), "")
+	s.gives(200, fmt.Sprintf("POST /v1/sessions/s/approvals/%s/deny", dig(s.rests("s", "waiting"), "approvals", 0, "approval_id")), `{"reason": "not b"}`)
+	m.equal("the result", dig(s.rests("s", "completed"), "result"), "done")
+	m.equal("the files", append(m.words("a.txt"), m.words("b.txt")...), "[one]")
+
+	page := s.get("/sessions/s/events?after=1&limit=2")
+	m.equal("a page", []any{dig(page, "events", 0, "data", "text"), dig(page, "last"), dig(page, "more")}, "[write 3 true]")
+	m.equal("a search", dig(s.get("/search?q=NOT+B"), "matches", 0, "role"), "tool")
+	m.equal("the roots with a text", dig(s.get("/sessions?q=not+b&label=team=web&status=completed"), "total"), 1)
+	m.equal("with another label", dig(s.get("/sessions?label=team=api"), "total"), 0)
+	newest := s.get("/sessions?all=true&limit=1")
+	m.equal("the next page", dig(s.get(fmt.Sprint("/sessions?all=true&cursor=", dig(newest, "next"))), "sessions", 0, "session"), "s")
+	child := dig(s.get("/sessions/s/tree"), "children", 0, "session")
+	m.equal("the child", child, dig(newest, "sessions", 0, "session"))
+	m.equal("its output", dig(s.get("/sessions/s/outputs"), "outputs", 0, "session"), child)
+	clipped := s.get(fmt.Sprintf("/sessions/%s/requests/2?clip=129", child))
+	m.equal("a clipped text", []any{dig(clipped, "clipped"), dig(clipped, "messages", 1, "blocks", 0, "arguments", "content")}, []any{true, strings.Repeat("é", 64) + "…"})
+
+	body, _ := sent.Load("write2")
+	m.equal("the second request", s.get("/sessions/s/requests/2/body"), body)
+	m.spool("compact", "s", "--keep-recent", "0")
+	plot := s.get("/sessions/s/context")
+	m.equal("the plot", []any{dig(plot, "requests", 1, "messages"), dig(plot, "requests", 2), dig(plot, "compactions", 0, "messages_cut")}, "[5 <nil> 6]")
+	m.equal("what was cut", dig(s.get("/sessions/s/compactions/1"), "cut", 0, "content"), "write")
+
+	m.equal("the patch", s.get("/sessions/s/patch"), m.spool("diff", "s"))
+	checkpoint := dig(s.get("/sessions/s/checkpoints"), "checkpoints", 0, "checkpoint_id")
+	m.equal("a checkpoint's patch", dig(s.get(fmt.Sprint("/sessions/s/diff?checkpoint=", checkpoint)), "patch"), s.get("/sessions/s/patch"))
+	fork := s.gives(201, "POST /v1/sessions/s/fork", `{"turn": 1, "session": "f"}`)
+	if _, err := os.Stat(filepath.Join(dig(fork, "workspace").(string), "a.txt")); err != nil || dig(fork, "workspace") == m.project {
+		t.Errorf("the fork has no tree of its own: %v", err)
+	}
+	s.gives(202, "POST /v1/sessions/f/resume", `{"max_turns": 5}`)
+	m.equal("the fork's pool", dig(s.rests("f", "completed"), "pool"), "default")
+	s.gives(202, "POST /v1/sessions/f/messages", `{"text": "hang"}`)
+	m.equal("after a cancel", dig(s.gives(200, "POST /v1/sessions/f/cancel", ""), "status"), "cancelled")
+
+	apply := fmt.Sprintf(`{"preview_token": %q}`, dig(s.get("/sessions/s/rewind?scope=files"), "preview_token"))
+	m.save("a.txt", "mine")
+	s.refuses(409, "preview_stale", "POST /v1/sessions/s/rewind", apply)
+	m.save("a.txt", "one\n")
+	s.gives(200, "POST /v1/sessions/s/rewind", apply)
+	m.equal("after the rewind", m.words("a.txt"), "[]")
+
+	s.gives(202, "POST /v1/sessions", `{"prompt": "x", "pool": "empty"}`)
+	var fleet any
+	m.await("the runner answers the roll", func() bool { fleet = s.get("/fleet"); return dig(fleet, "runners", 0, "pool") == "default" })
+	m.equal("a pool with no runner", []any{dig(fleet, "queues", 1, "pool"), dig(fleet, "queues", 1, "waiting")}, "[empty 1]")
+	m.equal("the sessions that spent", dig(s.get("/spend"), "total", "sessions"), 3)
+	m.equal("the chains", []any{dig(s.get("/verify"), "sessions"), dig(s.get("/sessions/s/verify"), "ok")}, "[4 true]")
+	m.equal("the sources", s.get("/sources"), "map[sources:[]]")
+	m.equal("the actor", dig(s.gives(200, "GET /v1/server", "", "Host", "spool.example", "Origin", "https://spool.example"), "actor"), "token:serve")
+	s.gives(200, "GET /v1/openapi.yaml", "", "Authorization", "")
+	for _, operation := range s.operations() {
+		if !s.answered[operation] {
+			t.Errorf("%s was not tried", operation)
+		}
+	}
+	s.refusesStrangers()
+	s.refusesBadInput()
+	s.terminate()
+	if s.exits(0); strings.Contains(s.stderr.String(), secretMark) {
+		t.Error("the log shows the token")
+	}
+}
+
+func (s *site) refusesStrangers() {
+	for _, operation := range s.operations() {
+		line := regexp.MustCompile(`\{\w+\}`).ReplaceAllString(operation, "1")
+		s.refuses(403, "foreign_host", line, "", "Host", "spool.example.test")
+		s.refuses(403, "foreign_origin", line, "", "Origin", "http://127.0.0.1:1")
+		if !strings.HasSuffix(line, ".yaml") {
+			s.refuses(401, "unauthorized", line, "", "Authorization", "")
+		}
+		if strings.HasPrefix(line, "POST") {
+			s.refuses(403, "read_only", line, "", "Authorization", "bearer 0123456789abcdef0")
+		}
+	}
+	s.refuses(401, "unauthorized", "GET /v1/server", "", "Authorization", "Bearer "+testToken[1:])
+	s.refuses(403, "foreign_origin", "GET /v1/server", "", "Origin", "null")
+	s.refuses(403, "foreign_host", "GET /", "", "Host", "192.0.2.1")
+}
+
+func (s *site) refusesBadInput() {
+	for _, body := range []string{
+		``, `[]`, `{"prompt": 1}`, `{"prompt": "x"} {}`, `{"prompt": "x", "trust": true}`, `{"prompt": "x", "max_turns": 51}`, `{"prompt": "x", "max_usd": -1}`,
+		`{"prompt": "x", "net": "all"}`, `{"prompt": "x", "model": "recorded/a.txt"}`, `{"prompt": "x", "session": "a.b"}`, `{"prompt": "x", "ref": "main"}`,
+		`{"prompt": "x", "allow": ["Bash("]}`, `{"prompt": "x", "agent": "nobody"}`, `{"prompt": "x", "pool": "a.*"}`, strings.Repeat("[", 20_000),
+	} {
+		s.refuses(400, "invalid_input", "POST /v1/sessions", body)
+	}
+	for _, path := range []string{"/sessions?limit=1001", "/sessions?status=done", "/sessions?stauts=failed", "/sessions/a.b", "/sessions/s?wait=601", "/sessions/s/requests/9", "/search", "/stream?type=["} {
+		s.refuses(400, "invalid_input", "GET /v1"+path, "")
+	}
+	for _, path := range []string{"", "/events", "/stream", "/patch", "/context", "/tree", "/outputs", "/verify", "/rewind"} {
+		s.refuses(404, "session_not_found", "GET /v1/sessions/nobody"+path, "")
+	}
+	s.refuses(404, "no_such_route", "DELETE /v1/sessions/s", "")
+}
+
+func TestTheDocumentedJob(t *testing.T) {
+	m := newMachine(t)
+	m.save("README", "teh\n")
+	m.serve(scripted.Script(func(req scripted.Request) scripted.Reply {
+		if req.Turn > 1 {
+			return scripted.Reply{Text: "done"}
+		}
+		return calls(tool("edit_file", `{"path": "README", "edits": [{"old_text": "teh", "new_text": "the"}]}`))
+	}))
+	s := m.released().startServe("--run")
+	page, err := os.ReadFile("../docs/http.md")
+	m.check(err)
+	for _, example := range []struct{ start, program, needs, then string }{{"api()", "sh", "jq", "cat fix.patch"}, {"import", "python3", "python3", ""}} {
+		t.Run(example.program, func(t *testing.T) {
+			if _, err := exec.LookPath(example.needs); err != nil {
+				t.Skipf("%s is not installed", example.needs)
+			}
+			code := regexp.MustCompile("(?s)```\\w+\n(" + regexp.QuoteMeta(example.start) + ".*?)```").FindSubmatch(page)[1]
+			cmd := exec.Command(example.program, "-c", string(code)+example.then)
+			cmd.Dir, cmd.Env = m.root, append(m.env, "SPOOL_URL="+s.url)
+			if out, err := cmd.CombinedOutput(); err != nil || !strings.HasSuffix(string(out), "-teh\n+the\n") {
+				t.Errorf("%v:\n%s", err, out)
+			}
+		})
+	}
+	m.equal("the directory", m.words("README"), "[teh]")
+}
