@@ -58,6 +58,7 @@ func (s *sink) encode(v any) ([]byte, error) {
 // source is a decoder's input, through which [Text] reaches the blobs.
 type source struct {
 	bytes.Reader
+	data  []byte
 	blobs BlobSource
 	// failed is the blob source's own error, which says nothing of the bytes being decoded.
 	failed error
@@ -80,54 +81,49 @@ func (s *source) blob(name Hash) ([]byte, error) {
 
 // decode reads data into v. With strict, a field that v lacks is an error.
 func (s *source) decode(data []byte, v any, strict bool) error {
+	if rest, err := measure(data, 0); err != nil {
+		return err
+	} else if len(rest) > 0 {
+		return fmt.Errorf("%d bytes follow the value", len(rest))
+	}
+	return s.decodePart(data, v, strict)
+}
+
+// decodePart is decode for a [part] of what has been decoded.
+func (s *source) decodePart(data []byte, v any, strict bool) error {
+	s.data = data
 	s.Reset(data)
 	dec := msgpack.GetDecoder()
 	defer msgpack.PutDecoder(dec)
 	dec.Reset(s)
-	if err := s.measure(dec, 0); err != nil {
-		return err
-	}
-	if s.Len() > 0 {
-		return fmt.Errorf("%d bytes follow the value", s.Len())
-	}
-	s.Reset(data)
 	dec.SetCustomStructTag(fieldTag)
 	dec.DisallowUnknownFields(strict)
 	return dec.Decode(v)
 }
 
-// measure passes over one value, and fails unless all that it declares is there.
-// The decoder needs that done first: it allocates whatever length it is told,
-// and recurses without limit.
-func (s *source) measure(dec *msgpack.Decoder, depth int) error {
-	code, err := dec.PeekCode()
-	var values, size int
-	switch {
-	case err != nil:
-		return io.ErrUnexpectedEOF
-	case isMap(code):
-		values, err = dec.DecodeMapLen()
-		values *= 2
-	case isArray(code):
-		values, err = dec.DecodeArrayLen()
-	case msgpcode.IsString(code), msgpcode.IsBin(code):
-		size, err = dec.DecodeBytesLen()
-	case msgpcode.IsExt(code):
-		_, size, err = dec.DecodeExtHeader()
-	default:
-		return dec.Skip()
-	}
-	switch {
-	case err != nil:
-		return err
-	case min(values, size) < 0 || max(values, size) > s.Len():
-		return io.ErrUnexpectedEOF
-	case values > 0 && depth == maxDepth:
-		return fmt.Errorf("data is nested over %d deep", maxDepth)
-	}
-	_, err = s.Seek(int64(size), io.SeekCurrent)
-	for ; values > 0 && err == nil; values-- {
-		err = s.measure(dec, depth+1)
+// unread returns the input that the decoder has not come to.
+func (s *source) unread() []byte { return s.data[len(s.data)-s.Len():] }
+
+// take passes over so many bytes, which have been measured, and returns them without a copy.
+func (s *source) take(n int) []byte {
+	taken := s.unread()[:n:n]
+	_, _ = s.Seek(int64(n), io.SeekCurrent) // it only goes forward
+	return taken
+}
+
+// part is a value that is left as it is stored, to be decoded later. It shares the input.
+type part []byte
+
+func (p part) EncodeMsgpack(enc *msgpack.Encoder) error {
+	_, err := enc.Writer().Write(p)
+	return err
+}
+
+func (p *part) DecodeMsgpack(dec *msgpack.Decoder) error {
+	in := dec.Buffered().(*source)
+	rest, err := measure(in.unread(), 0)
+	if err == nil {
+		*p = in.take(in.Len() - len(rest))
 	}
 	return err
 }

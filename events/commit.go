@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/vmihailenco/msgpack/v5"
 )
 
 const (
@@ -24,6 +22,7 @@ var (
 )
 
 // CommitID makes each commit's bytes its own, so that a writer can tell its commit from another's.
+// An owner needs none after its claim, since no other writer has that fence.
 type CommitID string
 
 // Commit is events that are stored together, all or none.
@@ -86,29 +85,44 @@ func (c Commit) Understood() error {
 }
 
 type storedCommit struct {
-	Format   int                `json:"v"`
-	ID       CommitID           `json:"id"`
-	Seq      uint64             `json:"seq"`
-	Prev     Hash               `json:"prev,omitempty"`
-	Writer   RunnerID           `json:"writer"`
-	Fence    Fence              `json:"fence,omitempty"`
-	Blobs    []Hash             `json:"blobs,omitempty"`
-	Body     Hash               `json:"body,omitempty"`
-	Events   msgpack.RawMessage `json:"events,omitempty"`
-	Snapshot []Text             `json:"snapshot,omitempty"`
-	Hint     uint64             `json:"hint,omitempty"`
+	Format   int      `json:"v"`
+	ID       CommitID `json:"id,omitempty"`
+	Seq      uint64   `json:"seq"`
+	Prev     Hash     `json:"prev,omitempty"`
+	Writer   RunnerID `json:"writer"`
+	Fence    Fence    `json:"fence,omitempty"`
+	Blobs    []Hash   `json:"blobs,omitempty"`
+	Body     Hash     `json:"body,omitempty"`
+	Events   part     `json:"events,omitempty"`
+	Snapshot []Text   `json:"snapshot,omitempty"`
+	Hint     uint64   `json:"hint,omitempty"`
 }
 
 // storedEvent is written with a [Payload], and read with raw data until its type is known.
+// One with no time has that of the event before it, and also its run and its turn unless it has its own.
 type storedEvent[D any] struct {
 	Type   Type      `json:"type"`
-	Time   int64     `json:"time"`
+	Time   *int64    `json:"time,omitempty"`
 	Actor  Actor     `json:"actor,omitempty"`
 	Proven bool      `json:"proven,omitempty"`
 	Run    int       `json:"run,omitempty"`
 	Turn   int       `json:"turn,omitempty"`
 	Cause  CommandID `json:"cause,omitempty"`
 	Data   D         `json:"data"`
+}
+
+// follow leaves out what e shares with the event before it, and reports whether that includes its time.
+func (s *storedEvent[D]) follow(before, e Event) bool {
+	if e.Time.UnixMicro() != before.Time.UnixMicro() || e.Run == 0 && before.Run != 0 || e.Turn == 0 && before.Turn != 0 {
+		return false
+	}
+	if e.Run == before.Run {
+		s.Run = 0
+	}
+	if e.Turn == before.Turn {
+		s.Turn = 0
+	}
+	return true
 }
 
 // Encode returns the bytes to store, and the blobs that must be stored before them.
@@ -121,12 +135,16 @@ func (c Commit) Encode() ([]byte, []Blob, error) {
 		if e.Data == nil || e.Type() == "" {
 			return nil, nil, errors.New("an event needs data")
 		}
-		list[i] = storedEvent[Payload]{e.Type(), e.Time.UnixMicro(), e.Actor, e.Proven, e.Run, e.Turn, e.Cause, e.Data}
+		list[i] = storedEvent[Payload]{e.Type(), nil, e.Actor, e.Proven, e.Run, e.Turn, e.Cause, e.Data}
+		if i == 0 || !list[i].follow(c.Events[i-1], e) {
+			list[i].Time = new(e.Time.UnixMicro())
+		}
 		if e.Actor == c.Writer.Actor() {
 			list[i].Actor = ""
 		}
 	}
 	var out sink
+	out.Grow(c.sizeHint())
 	body, err := out.encode(list)
 	if err != nil {
 		return nil, nil, fmt.Errorf("encode events: %w", err)
@@ -149,6 +167,22 @@ func (c Commit) Encode() ([]byte, []Blob, error) {
 	return data, out.blobs, err
 }
 
+// sizeHint is the room that encoding usually takes: the events, and then the commit with them in it.
+func (c Commit) sizeHint() int {
+	size := 256 * (len(c.Events) + 1)
+	for _, e := range c.Events {
+		switch data := e.Data.(type) {
+		case ToolFinished:
+			size += min(len(data.Output), InlineLimit)
+		case AssistantMessage:
+			for _, block := range data.Blocks {
+				size += min(len(block.Text)+len(block.Arguments), InlineLimit)
+			}
+		}
+	}
+	return 2 * size
+}
+
 // DecodeCommit reads a stored commit of the given session. The error matches
 // [ErrCorrupt] unless it came from blobs.
 func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource) (Commit, error) {
@@ -158,7 +192,7 @@ func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource
 	if err == nil && !stored.Body.IsZero() {
 		stored.Events, err = in.blob(stored.Body)
 	}
-	var list []msgpack.RawMessage
+	var list []part
 	if err == nil {
 		err = in.decode(stored.Events, &list, false)
 	}
@@ -172,9 +206,10 @@ func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource
 		Format: stored.Format, ID: stored.ID, Seq: stored.Seq, Prev: stored.Prev,
 		Writer: stored.Writer, Fence: stored.Fence, Snapshot: stored.Snapshot, SnapshotHint: stored.Hint, Hash: Sum(data),
 	}
+	c.Events = make([]Event, 0, len(list))
 	for i, raw := range list {
 		seq := c.Seq + uint64(i)
-		e, err := decodeEvent(in, c.Format, raw)
+		e, err := decodeEvent(in, c.Format, raw, c.Events)
 		if err != nil {
 			return Commit{}, in.blame(fmt.Sprintf("event %d", seq), err)
 		}
@@ -184,23 +219,29 @@ func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource
 	return c, nil
 }
 
-func decodeEvent(in *source, format int, data []byte) (Event, error) {
-	var s storedEvent[msgpack.RawMessage]
-	familiar := in.decode(data, &s, true) == nil
+func decodeEvent(in *source, format int, data []byte, earlier []Event) (Event, error) {
+	var s storedEvent[part]
+	familiar := in.decodePart(data, &s, true) == nil
 	if !familiar {
-		if err := in.decode(data, &s, false); err != nil {
+		if err := in.decodePart(data, &s, false); err != nil {
 			return Event{}, err
 		}
 	}
-	e := Event{Time: time.UnixMicro(s.Time).UTC(), Actor: s.Actor, Proven: s.Proven, Run: s.Run, Turn: s.Turn, Cause: s.Cause}
+	e := Event{Actor: s.Actor, Proven: s.Proven, Run: s.Run, Turn: s.Turn, Cause: s.Cause}
+	if s.Time != nil {
+		e.Time = time.UnixMicro(*s.Time).UTC()
+	} else if len(earlier) > 0 {
+		before := &earlier[len(earlier)-1]
+		e.Time, e.Run, e.Turn = before.Time, cmp.Or(e.Run, before.Run), cmp.Or(e.Turn, before.Turn)
+	}
 	// JSON has no form for a year outside this range.
-	if year := e.Time.Year(); s.Type == "" || len(s.Data) == 0 || year < 0 || year > 9999 {
+	if year := e.Time.Year(); s.Type == "" || len(s.Data) == 0 || s.Time == nil && len(earlier) == 0 || year < 0 || year > 9999 {
 		return Event{}, errors.New("it has no type, time or data")
 	}
 	payload, whole, err := decodePayload(in, format, s.Type, s.Data)
 	if err == nil && (!familiar || !whole) {
 		var all transcoded
-		err = in.decode(data, &all, false)
+		err = in.decodePart(data, &all, false)
 		e.stored = all.json
 	}
 	e.Data = payload

@@ -93,3 +93,12 @@ func goldenFleet() []Event {
 		SessionPassed{}, SessionPlaced{}, SourceDeclared{}, SourcePulled{}, HoldPlaced{}, SessionErased{},
 	)
 }
+
+// goldenShared has events of one moment, which leave out what they share.
+func goldenShared() []Event {
+	return []Event{
+		{Time: goldenTime, Data: SessionStarted{Kind: KindAgent, Root: "top", Parent: "top", Caller: Caller{RootRun: 2, Run: 2, Turn: 3, Call: 1}}},
+		{Time: goldenTime, Run: 1, Turn: 1, Data: ToolStarted{}}, {Time: goldenTime, Run: 1, Turn: 1, Data: ToolFinished{}},
+		{Time: goldenTime, Run: 1, Turn: 2, Data: ModelRequested{}}, {Time: goldenTime, Run: 1, Data: RunFinished{}}, {Time: goldenTime, Data: SessionReleased{}},
+	}
+}

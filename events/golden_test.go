@@ -2,6 +2,7 @@ package events
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -120,7 +121,7 @@ func goldenEvents() [][]Event {
 		{Data: RewindApplied{Conversation: 5, Note: "Not run.", Notice: "[b stays]", Skipped: []Path{"b"}}},
 		{Data: WorkspaceBound{}}, {Data: CheckpointPrepared{}}, {Data: CheckpointStaged{}}, {Data: CheckpointFailed{}},
 		{Data: RewindRequested{}}, {Data: RewindApplied{}},
-	}, goldenGuard(), goldenTree(), goldenFleet()}
+	}, goldenGuard(), goldenTree(), goldenFleet(), goldenShared()}
 }
 
 func goldenCommands() map[string]Command {
@@ -139,6 +140,7 @@ func goldenCommands() map[string]Command {
 			ID: "c8", Verb: VerbLaunch, Actor: "session:top", Workflow: &goldenWorkflow, Direction: &goldenDirection, Host: "build-7", Labels: goldenLabels,
 			Portable: &goldenPortable, Worktree: &goldenWorktree, Lineage: &Lineage{Parent: "middle", Root: "top", Nesting: 1, Label: "review", Task: "agents/a/1"},
 		},
+		"command-child":   {ID: "c13", Verb: VerbSend, Actor: "session:top", Text: "Go.", Lineage: &Lineage{Parent: "top", Root: "top", Caller: Caller{RootRun: 1, Run: 1}}},
 		"command-report":  {ID: "c9", Verb: VerbReport, Actor: "session:top--1", Report: &goldenReport},
 		"command-declare": {ID: "c10", Verb: VerbSource, Actor: "user:ada", Source: &SourceCommand{Declare: &goldenSource}},
 		"command-pull":    {ID: "c11", Verb: VerbSource, Actor: "user:ada", Source: &SourceCommand{Pull: &SourceRequested{Tick: true}}},
@@ -161,7 +163,7 @@ func goldenChain(t testing.TB) (commits []Commit, stored [][]byte) {
 		for i := range list {
 			e := &list[i]
 			e.Namespace, e.Session, e.Seq = goldenNamespace, goldenSession, c.Seq+uint64(i)
-			e.Time = goldenTime.Add(time.Duration(e.Seq) * time.Second)
+			e.Time = cmp.Or(e.Time, goldenTime.Add(time.Duration(e.Seq)*time.Second))
 			if e.Actor == "" {
 				e.Actor = "runner:r1"
 			}

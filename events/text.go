@@ -47,6 +47,14 @@ func (t *Text) DecodeMsgpack(dec *msgpack.Decoder) error {
 	if err != nil {
 		return err
 	}
+	in, inSource := dec.Buffered().(*source)
+	if inSource && (msgpcode.IsString(code) || msgpcode.IsBin(code)) { // the decoder would copy it twice
+		size, err := dec.DecodeBytesLen()
+		if err == nil {
+			*t = Text(in.take(size))
+		}
+		return err
+	}
 	if !msgpcode.IsExt(code) {
 		s, err := dec.DecodeString()
 		*t = Text(s)
@@ -63,8 +71,7 @@ func (t *Text) DecodeMsgpack(dec *msgpack.Decoder) error {
 	if err := dec.ReadFull(name[:]); err != nil {
 		return err
 	}
-	in, ok := dec.Buffered().(*source)
-	if !ok {
+	if !inSource {
 		return errors.New("a blob reference is outside a commit or command")
 	}
 	content, err := in.blob(name)

@@ -12,7 +12,7 @@ type payloadDecoder func(in *source, data []byte, strict bool) (Payload, error)
 
 func decodeAs[P Payload](in *source, data []byte, strict bool) (Payload, error) {
 	var p P
-	err := in.decode(data, &p, strict)
+	err := in.decodePart(data, &p, strict)
 	return p, err
 }
 

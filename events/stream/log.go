@@ -31,6 +31,8 @@ type Log struct {
 	// reading is the commit being passed to a callback, and snapshot is the last that holds one.
 	reading, snapshot Position
 	erased            bool
+	// held is the fence of the cursor's last append.
+	held events.Fence
 }
 
 // Log returns a cursor at the start of a session's log, which need not exist yet.
@@ -130,8 +132,11 @@ func (l *Log) Append(ctx context.Context, writer events.RunnerID, fence events.F
 		return events.Erased(l.session)
 	}
 	commit := events.Commit{
-		Format: events.Format, ID: events.NewID[events.CommitID](), Seq: l.head.Seq + 1, Prev: l.head.Hash,
+		Format: events.Format, Seq: l.head.Seq + 1, Prev: l.head.Hash,
 		Writer: writer, Fence: fence, Events: list, Snapshot: snapshot, SnapshotHint: uint64(l.snapshot),
+	}
+	if fence == 0 || fence != l.held {
+		commit.ID = events.NewID[events.CommitID]()
 	}
 	data, blobs, err := commit.Encode()
 	if err != nil {
@@ -141,7 +146,7 @@ func (l *Log) Append(ctx context.Context, writer events.RunnerID, fence events.F
 	if err != nil {
 		return fmt.Errorf("append to session %s: %w", l.session, err)
 	}
-	commit.Hash = events.Sum(data)
+	commit.Hash, l.held = events.Sum(data), fence
 	l.Seek(commit, at)
 	return nil
 }

@@ -100,7 +100,7 @@ func newResponses(getenv func(string) string) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.version, c.newDecoder = render.ResponsesV1, newResponsesDecoder
+	c.version, c.newDecoder = render.ResponsesV2, newResponsesDecoder
 	return c, nil
 }
 

@@ -53,7 +53,7 @@ func TestVersionStandsForTheEnvironment(t *testing.T) {
 		{"openai/m", "https://mine.openai.azure.com/openai/v1", "openai-chat/1"},
 		{"openai/m", "https://api.openai.com.example/v1", "compatible-chat/1"},
 		{"openai/m", "http://localhost:11434/v1", "compatible-chat/1"},
-		{"openai-responses/m", "", "openai-responses/1"},
+		{"openai-responses/m", "", "openai-responses/2"},
 	} {
 		m, err := provider.New(tc.ref, env{"ANTHROPIC_API_KEY": "k", "OPENAI_API_KEY": "k", "OPENAI_BASE_URL": tc.base}.get)
 		if err != nil || m.Version() != tc.want {

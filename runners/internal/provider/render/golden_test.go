@@ -18,7 +18,7 @@ import (
 var add = flag.Bool("add", false, "write the golden files that do not exist yet")
 
 var (
-	wireVersions = []events.Renderer{AnthropicV1, ChatV1, CompatibleV1, ResponsesV1}
+	wireVersions = []events.Renderer{AnthropicV1, ChatV1, CompatibleV1, ResponsesV1, ResponsesV2}
 	versions     = append([]events.Renderer{PlainV1}, wireVersions...)
 )
 

@@ -26,6 +26,8 @@ const (
 	CompatibleV1 events.Renderer = "compatible-chat/1"
 	// ResponsesV1 is the Responses API, with no state kept by the server.
 	ResponsesV1 events.Renderer = "openai-responses/1"
+	// ResponsesV2 leaves out reasoning that cannot have its id, which the API's schema requires.
+	ResponsesV2 events.Renderer = "openai-responses/2"
 	// PlainV1 is JSON Lines, for models that have no wire format.
 	PlainV1 events.Renderer = "plain/1"
 )
@@ -40,8 +42,8 @@ func Body(version events.Renderer, req model.Request) ([]byte, error) {
 		return chat(req, openAIDialect), nil
 	case CompatibleV1:
 		return chat(req, compatibleDialect(req.Model)), nil
-	case ResponsesV1:
-		return responses(req), nil
+	case ResponsesV1, ResponsesV2:
+		return responses(req, version == ResponsesV1), nil
 	case PlainV1:
 		return plainBody(req), nil
 	}

@@ -13,7 +13,8 @@ const (
 	responsesMinTokens = 16
 )
 
-func responses(req model.Request) []byte {
+// responses sends reasoning without its id only if nameless says so.
+func responses(req model.Request, nameless bool) []byte {
 	w := newWriter(sizeOf(req))
 	w.put(`{"model":`).quote(req.Model.Name()).put(`,"stream":true,"store":false`)
 	// Models that do not reason refuse to be asked for their reasoning.
@@ -33,7 +34,7 @@ func responses(req model.Request) []byte {
 		w.item(`{"type":"message","role":"system","content":`).text(segment).put("}")
 	}
 	for _, t := range turnsOf(req, wordIDs(responsesMaxID)) {
-		responsesReply(w, t)
+		responsesReply(w, t, nameless)
 		for _, r := range t.results {
 			w.item(`{"type":"function_call_output","call_id":`).quote(r.id).put(`,"output":`).text(r.output).put("}")
 		}
@@ -48,7 +49,7 @@ func responses(req model.Request) []byte {
 	return w.put("}").buf
 }
 
-func responsesReply(w *writer, t turn) {
+func responsesReply(w *writer, t turn, nameless bool) {
 	named := keepsItemIDs(t)
 	for _, b := range t.reply {
 		// Reasoning that is not encrypted matches no case: it could only be
@@ -62,7 +63,7 @@ func responsesReply(w *writer, t turn) {
 		case b.kind == events.BlockCall:
 			w.item(`{"type":"function_call","call_id":`).quote(b.id).put(`,"name":`).quote(b.tool)
 			w.put(`,"arguments":`).quote(wellFormed(b.arguments))
-		case b.opaque.encryptedContent != "":
+		case b.opaque.encryptedContent != "" && (nameless || named && b.opaque.id != ""):
 			w.item(`{"type":"reasoning"`).member("summary", cmp.Or(b.opaque.summary, "[]"))
 			w.member("encrypted_content", b.opaque.encryptedContent)
 		default:
