@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/vmihailenco/msgpack/v5"
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
@@ -31,6 +32,17 @@ type BlobSource func(name Hash) ([]byte, error)
 type sink struct {
 	bytes.Buffer
 	blobs []Blob
+}
+
+var sinks = sync.Pool{New: func() any { return new(sink) }}
+
+// release lets a sink from sinks be used again. What it has encoded is then lost.
+func (s *sink) release() {
+	if s.Cap() <= 4*InlineLimit {
+		s.Reset()
+		s.blobs = nil
+		sinks.Put(s)
+	}
 }
 
 func (s *sink) spill(data []byte) Hash {

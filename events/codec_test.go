@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/spool-runtime/spool/bench/mutate"
 )
 
 func nested(depth int) msgpack.RawMessage { return append(bytes.Repeat([]byte{0x91}, depth), 1) }
@@ -119,7 +121,7 @@ func TestTruncatedOrExtendedBytesAreRefused(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, data := range storedSamples(f) {
+	for _, data := range mutate.Corpus(storedSamples(f), 2000) {
 		f.Add(data)
 	}
 	f.Add(pack(f, rawCommit(nil, rawEvent("new", object{"x": []any{1.5, nil, object{"y": []byte{1}}}}))))

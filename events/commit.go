@@ -1,6 +1,7 @@
 package events
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -143,8 +144,8 @@ func (c Commit) Encode() ([]byte, []Blob, error) {
 			list[i].Actor = ""
 		}
 	}
-	var out sink
-	out.Grow(c.sizeHint())
+	out := sinks.Get().(*sink)
+	defer out.release()
 	body, err := out.encode(list)
 	if err != nil {
 		return nil, nil, fmt.Errorf("encode events: %w", err)
@@ -157,30 +158,14 @@ func (c Commit) Encode() ([]byte, []Blob, error) {
 		return nil, nil, fmt.Errorf("encode the snapshot: %w", err)
 	}
 	if len(body) > MaxMessageSize || len(c.Snapshot) > 0 && len(body)+len(snapshot) > MaxMessageSize {
-		stored.Events, stored.Body = nil, out.spill(body)
+		stored.Events, stored.Body = nil, out.spill(bytes.Clone(body))
 	}
 	for _, blob := range out.blobs {
 		stored.Blobs = append(stored.Blobs, blob.Name)
 	}
 	stored.Blobs = append(stored.Blobs, imageBlobs(c.Events)...)
 	data, err := out.encode(stored)
-	return data, out.blobs, err
-}
-
-// sizeHint is the room that encoding usually takes: the events, and then the commit with them in it.
-func (c Commit) sizeHint() int {
-	size := 256 * (len(c.Events) + 1)
-	for _, e := range c.Events {
-		switch data := e.Data.(type) {
-		case ToolFinished:
-			size += min(len(data.Output), InlineLimit)
-		case AssistantMessage:
-			for _, block := range data.Blocks {
-				size += min(len(block.Text)+len(block.Arguments), InlineLimit)
-			}
-		}
-	}
-	return 2 * size
+	return bytes.Clone(data), out.blobs, err
 }
 
 // DecodeCommit reads a stored commit of the given session. The error matches

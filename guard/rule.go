@@ -148,7 +148,7 @@ func (r *rule) parseOther() error {
 	isMCP := strings.HasPrefix(strings.ToLower(r.name), mcp)
 	switch meant := nearMiss(r.name); {
 	case meant != "":
-		return fmt.Errorf("%s is not known: did you mean %s?", r.name, meant)
+		return fmt.Errorf("%.64q is not known: did you mean %s?", r.name, meant)
 	case !r.whole:
 		return fmt.Errorf("%.64q takes nothing in parentheses: only Bash, Read, Edit, Write, WebFetch, Network and Agent do", r.name)
 	case isMCP && mcpName.MatchString(r.name[len(mcp):]) && !strings.HasSuffix(r.name, "__"):

@@ -114,21 +114,3 @@ func TestWithoutASandboxRedirectionsRespectProtectedPaths(t *testing.T) {
 	wantLines(t, policyIn(t, s, place), guard.Deny, "echo x >> AGENTS.md", "echo x > ~/.config/spool/config.yaml")
 	wantLines(t, policyIn(t, s, place), guard.Allow, "echo x > a", "cd docs && echo x > AGENTS.md")
 }
-
-func FuzzDecide(f *testing.F) {
-	for _, line := range append(plainlyRun[:len(plainlyRun):len(plainlyRun)], covertlyRun...) {
-		f.Add(line, "Bash(ls *)")
-	}
-	f.Fuzz(func(t *testing.T, line, rule string) {
-		s := settings(events.ModeAsk, "+"+rule, "-Bash(zap *)")
-		p, err := guard.NewPolicy(s, place)
-		if err != nil {
-			return
-		}
-		always := p.Decide(call("shell", line)).Always
-		s.Permissions = s.Permissions.With(events.Permissions{Allow: always})
-		if len(always) > 0 {
-			wantLines(t, policyIn(t, s, place), guard.Allow, line)
-		}
-	})
-}

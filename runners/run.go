@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -153,6 +154,10 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 	if err := rt.store.Permit(ctx, stream.WriteLogs); err != nil {
 		return projections.Summary{}, err
 	}
+	runner, err := rt.runner()
+	if err != nil {
+		return projections.Summary{}, err
+	}
 	session := rt.Session(task.Session)
 	opts.Pool, opts.ID = task.Session.OwnPool(), cmp.Or(opts.ID, events.NewID[events.CommandID]())
 	if err := ctx.Err(); err != nil {
@@ -180,6 +185,8 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 	}
 	close(sent)
 
+	outcome, forget := runner.Expect(task.Session, opts.ID)
+	defer forget()
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
@@ -188,7 +195,14 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 	if task.Ask != nil {
 		task.Observer.Approval = func(open projections.Approval) (bool, error) { return rt.ask(alive, task, open, opts.Pool) }
 	}
-	summary, err := session.Wait(alive, opts.ID, task.Observer)
+	var summary projections.Summary
+	var known bool
+	if reflect.ValueOf(task.Observer).IsZero() {
+		summary, known = outcome.Wait(alive)
+	}
+	if !known {
+		summary, err = session.Wait(alive, opts.ID, task.Observer)
+	}
 	if err != nil {
 		err = cmp.Or(context.Cause(alive), err)
 	} else if summary.Status == events.StatusCancelled {

@@ -32,7 +32,7 @@ var systems = []system{
 		env:    []string{"RESTATE_DISABLE_TELEMETRY=true", "RESTATE_LOG_FILTER=error", "RESTATE_LISTEN_MODE=tcp"},
 		driver: []string{"$CACHE/bin/restate"}, kept: "store",
 	},
-	{id: "langgraph", name: "LangGraph JS, SQLite", needs: []part{npm("drivers/langgraph")}, driver: []string{"node", "$CACHE/drivers/langgraph/driver.js"}, kept: "store"},
+	{id: "langgraph", name: "LangGraph JS, SQLite", needs: []part{conda("nodejs", "24"), npm("drivers/langgraph")}, driver: []string{"$CACHE/nodejs/bin/node", "$CACHE/drivers/langgraph/driver.js"}, kept: "store"},
 	{
 		id: "temporal", name: "Temporal, dev server", needs: []part{goDriver("temporal"), conda("temporalio-cli", "1")},
 		server: []string{

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,6 +21,10 @@ import (
 // noStoreLimit replaces the server's default, a share of the space that is free
 // at each start, which a growing store would one day exceed by itself.
 const noStoreLimit = 1 << 60
+
+// minThreads leaves two to work while four streams sync. Go is slow to give away the turn
+// of a thread that waits for the disk, so with fewer the cores stand idle.
+const minThreads = 6
 
 // host is a running server and its door for other processes.
 type host struct {
@@ -33,6 +39,9 @@ type host struct {
 func startHost(dir string) (*host, error) {
 	if err := writeCard(dir, "", ""); err != nil {
 		return nil, err
+	}
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < minThreads {
+		runtime.GOMAXPROCS(minThreads)
 	}
 	h := &host{secret: rand.Text()}
 	var err error

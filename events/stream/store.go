@@ -15,6 +15,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -128,16 +129,16 @@ func (s *Store) attach(ctx context.Context, opts Options) error {
 	}
 
 	s.logs = make([]jetstream.Stream, shards)
+	var all errgroup.Group
 	for n := range s.logs {
 		log := streamConfig(logStream(n), layout.Replicas, logSubjects(n, shards)...)
 		log.DenyDelete = true
-		if s.logs[n], err = find(ctx, log); err != nil {
-			return err
-		}
+		all.Go(func() (err error) { s.logs[n], err = find(ctx, log); return err })
 	}
 	registers := streamConfig(registerStream, layout.Replicas, registerPrefix+">")
 	registers.MaxMsgsPerSubject = 1
-	if s.registers, err = s.ensure(ctx, registers); err != nil {
+	all.Go(func() (err error) { s.registers, err = s.ensure(ctx, registers); return err })
+	if err := all.Wait(); err != nil {
 		return err
 	}
 	if !complete {

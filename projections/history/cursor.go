@@ -66,6 +66,14 @@ func Open(store *stream.Store, id events.SessionID) (*Cursor, error) {
 // Recorded reports whether a command is in the log.
 func (c *Cursor) Recorded(id events.CommandID) bool { return c.commands[id] != 0 }
 
+// Latest returns the last command in the log, if there is any.
+func (c *Cursor) Latest() events.CommandID {
+	if len(c.order) == 0 {
+		return ""
+	}
+	return c.order[len(c.order)-1]
+}
+
 // Spent reports whether all the work that a command asked for is done.
 func (c *Cursor) Spent(id events.CommandID) bool { return c.Recorded(id) && c.commands[id] <= c.rested }
 

@@ -50,6 +50,8 @@ type DB struct {
 	lock *flock.Flock
 	// rebuild runs under the context that was given to [Open].
 	rebuild func() error
+	// unlogged says that writes are only in memory until they are flushed.
+	unlogged bool
 	// remote is set by [Dial], and then takes the place of the directory.
 	remote *remote
 	// erased holds the sessions that a rebuild leaves out.
@@ -100,18 +102,12 @@ func (p *DB) load(ctx context.Context, fs vfs.FS, path string, discard bool) err
 			return err
 		}
 	}
-	db, err := pebble.Open(path, &pebble.Options{
-		FS: fs, Logger: quiet{},
-		// Having lost its marker file, Pebble would start afresh and still replay
-		// its last writes: a late cursor over missing rows.
-		ErrorIfNotExists: !discard,
-		// The default ends the process. Here the read's error is enough.
-		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
-	})
+	db, err := pebble.Open(path, options(fs, discard))
 	if err != nil {
 		return cacheError{err}
 	}
 	p.db = db
+	p.unlogged = discard
 	erased, err := p.catchUp(ctx)
 	if err != nil { // no query may see half of the log
 		db.Close()
@@ -125,6 +121,26 @@ func (p *DB) load(ctx context.Context, fs vfs.FS, path string, discard bool) err
 		p.erased[id] = true
 	}
 	return p.load(ctx, fs, path, true)
+}
+
+// options suit rows that are mostly content, and are written once. A new directory
+// has no write-ahead log: a crash then loses more of its rows, but always with their cursor.
+func options(fs vfs.FS, isNew bool) *pebble.Options {
+	opts := &pebble.Options{
+		FS: fs, Logger: quiet{}, DisableWAL: isNew, FormatMajorVersion: pebble.FormatValueSeparation,
+		MemTableSize: 16 << 20, MemTableStopWritesThreshold: 3, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
+		// Having lost its marker file, Pebble would start afresh and still replay
+		// its last writes: a late cursor over missing rows.
+		ErrorIfNotExists: !isNew,
+		// The default ends the process. Here the read's error is enough.
+		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
+	}
+	opts.Levels[0].BlockSize = 64 << 10
+	// Compactions then move the keys and leave the content where it is.
+	opts.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
+		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: 256, MaxBlobReferenceDepth: 64, TargetGarbageRatio: 0.3}
+	}
+	return opts
 }
 
 // Scrub discards a namespace's projections under dir, those of other versions too. The next query rebuilds them.
@@ -188,7 +204,10 @@ func (p *DB) Close() error {
 	}
 	var err error
 	if p.db != nil {
-		err = p.db.Close()
+		if p.unlogged {
+			err = p.db.Flush()
+		}
+		err = errors.Join(err, p.db.Close())
 	}
 	p.db, p.rebuild = nil, func() error { return pebble.ErrClosed }
 	return errors.Join(err, p.lock.Close())

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/vmihailenco/msgpack/v5"
@@ -48,7 +49,9 @@ type receiptRow struct {
 }
 
 // key ends the id with a byte that ids lack, so that it is no prefix of another session's.
-func (t table) key(id events.SessionID) []byte { return append(append([]byte{byte(t)}, id...), 0) }
+func (t table) key(id events.SessionID) []byte {
+	return append(append(append(make([]byte, 0, len(id)+10), byte(t)), id...), 0)
+}
 
 func (t table) row(id events.SessionID, n uint64) []byte {
 	return binary.BigEndian.AppendUint64(t.key(id), n)
@@ -56,17 +59,21 @@ func (t table) row(id events.SessionID, n uint64) []byte {
 
 // Rows are arrays, not maps: they are read only by the version that wrote them.
 func put[T any](batch *pebble.Batch, key []byte, value T) error {
-	var out bytes.Buffer
+	out := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(out)
+	out.Reset()
 	enc := msgpack.GetEncoder()
 	defer msgpack.PutEncoder(enc)
-	enc.Reset(&out)
+	enc.Reset(out)
 	enc.UseArrayEncodedStructs(true)
 	enc.UseCompactInts(true)
-	if err := enc.Encode(value); err != nil {
+	if err := enc.Encode(&value); err != nil {
 		return err
 	}
 	return batch.Set(key, out.Bytes(), nil)
 }
+
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // get returns the zero value for a row that is not there.
 func get[T any](db *pebble.DB, key []byte) (T, error) {

@@ -236,6 +236,9 @@ func (s *Session) load(ctx context.Context) (*history.Cursor, events.CommandID, 
 	if err == nil {
 		err = cursor.Read(ctx, history.Hooks{Commit: func(state *projections.State) error { state.Take(); return nil }})
 	}
+	if err == nil && cursor.State.Seq == 0 && len(letters) == 0 {
+		err = fmt.Errorf("%w: %s", ErrNotFound, s.id)
+	}
 	if err != nil {
 		return nil, "", err
 	}

@@ -20,18 +20,21 @@ const (
 
 // sketch is a decision of several events, each of which sees the state after the last.
 type sketch struct {
+	// State is the session's own until the first event is added.
 	*projections.State
 	plan     Plan
 	redactor *guard.Redactor
 }
 
 func (a *Agent) sketch(s *projections.State) *sketch {
-	return &sketch{State: s.Draft(), redactor: a.guard.Redactor}
+	return &sketch{State: s, redactor: a.guard.Redactor}
 }
 
 func (k *sketch) add(list ...events.Payload) {
 	for _, data := range list {
-		data = k.redactor.Payload(data)
+		if data = k.redactor.Payload(data); len(k.plan.Record) == 0 {
+			k.State = k.Draft()
+		}
 		k.Record(events.Event{Data: data})
 		k.plan.Record = append(k.plan.Record, data)
 	}

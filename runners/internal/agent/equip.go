@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"reflect"
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
@@ -31,7 +32,9 @@ type equipment struct {
 
 // equip runs once for each claim, and again when the settings change.
 func (a *Agent) equip(s *projections.State) {
-	if a.settings != nil && a.obstacle == nil && a.lease == s.Lease && a.dir == s.Workspace && a.settings.Equal(s.Settings) {
+	// Through pointers, since this runs for every step and the settings are large.
+	same := reflect.DeepEqual(a.settings, &s.Settings)
+	if same && a.obstacle == nil && a.lease == s.Lease && a.dir == s.Workspace {
 		return
 	}
 	e := equipment{settings: new(s.Settings), lease: s.Lease, dir: s.Workspace, profile: a.kit.Profile(s.Settings.Model)}
@@ -52,7 +55,7 @@ func (a *Agent) equip(s *projections.State) {
 		})
 		e.hub = a.site.connected(e.guard.fingerprint())
 	}
-	if a.settings != nil && !a.settings.Equal(s.Settings) && s.Checkpoint.At == 0 {
+	if a.settings != nil && !same && s.Checkpoint.At == 0 {
 		a.closeTree() // it skips what the old rules hid
 	}
 	a.equipment = e

@@ -88,7 +88,7 @@ func jobOf(s *projections.State, i int) job {
 // run returns the call's events, which end with its receipt, or none if it is left to the next owner.
 func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
 	in.record, in.spend = make(chan events.Payload, 1), new(atomic.Pointer[events.Spend])
-	ctx = sandbox.WithShell(sandbox.WithPolicy(context.WithValue(ctx, scopeKey{}, in), in.policy), in.shell)
+	ctx = sandbox.WithShell(sandbox.WithPolicy(context.WithValue(ctx, scopeKey{}, &in), in.policy), in.shell)
 	receipt := events.ToolFinished{Call: j.index, Tool: j.Tool, Outcome: events.OutcomeOK}
 	start := time.Now()
 	output, err := contain(ctx, stopGrace, func() (string, error) {

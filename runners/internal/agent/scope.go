@@ -45,7 +45,7 @@ func (a *Agent) scope(s *projections.State) scope {
 
 type scopeKey struct{}
 
-func scopeOf(ctx context.Context) scope { return ctx.Value(scopeKey{}).(scope) }
+func scopeOf(ctx context.Context) scope { return *ctx.Value(scopeKey{}).(*scope) }
 
 func (in scope) tool(name string) (tools.Tool, bool) {
 	if tool, ok := in.kit.tools[name]; ok || in.hub == nil {

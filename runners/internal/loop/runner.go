@@ -52,6 +52,8 @@ type Runner struct {
 	hearing sync.Map
 	groups  groups
 	duties  duties
+	// outcomes has an [Outcome] for each session that is expected.
+	outcomes sync.Map
 	// offRoll ends the answers to roll calls.
 	offRoll func()
 }
@@ -164,15 +166,21 @@ func (r *Runner) handle(ctx context.Context, d *stream.Delivery, e errand) error
 		return nil
 	}
 	// An owner that answers records the command itself, which saves reading the log here.
+	ended := r.arrive(d.Session)
 	leave, mine := r.enter(ctx, d)
 	if !mine {
+		ended(nil)
 		d.Return(stream.AckWait)
 		return nil
 	}
 	defer leave()
 	stop := every(stream.AckWait/4, d.Progress)
 	s, err := r.visit(ctx, d.Session, e)
-	stop()
+	if stop(); err == nil {
+		ended(s)
+	} else {
+		ended(nil)
+	}
 	switch {
 	case err == nil && s.Spent(d.Command.ID):
 		d.Ack(ctx)

@@ -13,6 +13,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 	"pgregory.net/rapid"
 
+	"github.com/spool-runtime/spool/bench/mutate"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/internal/recording"
 )
@@ -181,8 +182,12 @@ func TestNothingIsLost(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
+	var files [][]byte
 	for _, fixture := range fixtures(f) {
-		f.Add(fixture.file)
+		files = append(files, fixture.file)
+	}
+	for _, file := range mutate.Corpus(files, 500) {
+		f.Add(file)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		rec, err := recording.Parse(data)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spool-runtime/spool/bench/mutate"
 	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 )
 
@@ -108,7 +109,7 @@ func TestAliasesAreNotExpanded(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"a: b: c\n  d", "a: >-\n  b\nc: [d, {e: f}]", "a: &x !!str b\n? c\n: *x\n<<: *x", "a:\n  - 'b'\n  - \"\\x41\"\n...\n%YAML 1.2"} {
+	for _, seed := range mutate.Corpus([]string{"a: b: c\n  d", "a: >-\n  b\nc: [d, {e: f}]", "a: &x !!str b\n? c\n: *x\n<<: *x", "a:\n  - 'b'\n  - \"\\x41\"\n...\n%YAML 1.2"}, 1000) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, yaml string) {
