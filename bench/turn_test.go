@@ -3,13 +3,12 @@ package bench
 import (
 	"context"
 	"encoding/base64"
-	"fmt"
 	"math/rand/v2"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/spool-runtime/spool/events"
@@ -67,6 +66,13 @@ type rig struct {
 
 // newRig calls onTurn as each request arrives. A session ends after its last turn.
 func newRig(data string, last int, onTurn func(turn int)) *rig {
+	node := must(embedded.Open(context.Background(), data))
+	r := rigOn(node.Conn(), last, onTurn)
+	r.node = node
+	return r
+}
+
+func rigOn(conn *nats.Conn, last int, onTurn func(turn int)) *rig {
 	scripted := model.Func(func(_ context.Context, req model.Request, _ func(model.Delta)) (model.Reply, error) {
 		onTurn(req.Turn)
 		reply := model.Reply{Blocks: events.Blocks{{Kind: events.BlockText, Text: events.Text(text(replySize))}}}
@@ -77,10 +83,9 @@ func newRig(data string, last int, onTurn func(turn int)) *rig {
 		return reply, nil
 	})
 	work := tools.New(tools.Spec{Name: "work"}, func(context.Context, tools.Call, struct{}) (string, error) { return text(resultSize), nil })
-	r := &rig{node: must(embedded.Open(context.Background(), data))}
-	r.js = must(jetstream.New(r.node.Conn()))
+	r := &rig{js: must(jetstream.New(conn))}
 	r.Runtime = must(runners.Open(context.Background(), runners.Config{
-		Conn: r.node.Conn(), Models: map[events.ModelRef]model.Model{benchModel: scripted}, Tools: []tools.Tool{work},
+		Conn: conn, Models: map[events.ModelRef]model.Model{benchModel: scripted}, Tools: []tools.Tool{work},
 	}))
 	return r
 }
@@ -157,22 +162,4 @@ func BenchmarkFork(b *testing.B) {
 		must(r.Fork(context.Background(), "s", runners.Moment{Turn: new(1000)}, runners.Task{}))
 	}
 	b.ReportMetric(float64(r.logBytes()-before)/float64(b.N), "logB/fork")
-}
-
-// BenchmarkSessions runs 64 sessions of 20 turns at once.
-func BenchmarkSessions(b *testing.B) {
-	const sessions, turns = 64, 20
-	r := newRig(b.TempDir(), turns, func(int) {})
-	defer r.close()
-	round := 0
-	for b.Loop() {
-		round++
-		var all sync.WaitGroup
-		for n := range sessions {
-			all.Go(func() { r.run(b, runners.Task{Session: events.SessionID(fmt.Sprint(round, "-", n))}) })
-		}
-		all.Wait()
-	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(round*sessions*turns)/b.Elapsed().Seconds(), "turns/s")
 }

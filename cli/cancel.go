@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -18,9 +17,6 @@ import (
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
-
-// cancelWait allows for a takeover from a runner that has died.
-const cancelWait = 15 * time.Second
 
 const cancelsAtOnce = 64
 
@@ -119,13 +115,13 @@ func (a *app) cancel(ctx context.Context, rt *runners.Runtime, s *client.Session
 	if err != nil {
 		return err
 	}
-	ctx, stop := context.WithTimeout(ctx, cancelWait)
+	ctx, stop := context.WithTimeout(ctx, client.Patience)
 	defer stop()
 	if err = a.settle(ctx, rt, s, origin.Pool); err == nil {
 		_, err = s.Wait(ctx, command, client.Observer{})
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("the cancel is stored, but no runner has carried it out in %s: check that pool %s has one", cancelWait, origin.Pool)
+		return fmt.Errorf("the cancel is stored, but no runner has carried it out in %s: check that pool %s has one", client.Patience, origin.Pool)
 	}
 	return err
 }

@@ -47,7 +47,7 @@ func TestParallelCallsStayPairedThroughPasses(t *testing.T) {
 	t.Parallel()
 	for keep := range 7 {
 		t.Run(fmt.Sprint("keep ", keep), func(t *testing.T) {
-			m := newMachine(t)
+			m := newMachine(t).released()
 			sent := m.record(func(n int, _ scripted.Request) scripted.Reply {
 				if n > 6 {
 					return done
@@ -67,7 +67,7 @@ func TestParallelCallsStayPairedThroughPasses(t *testing.T) {
 }
 
 func TestSystemPromptThatFillsTheWindow(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	sent := m.record(func(int, scripted.Request) scripted.Reply { return done })
 	for _, args := range [][]string{
 		{"run", "--session", "s", "--context-window", "8000", "--system", strings.Repeat("word ", 6000), "go"},
@@ -88,7 +88,7 @@ func TestSystemPromptThatFillsTheWindow(t *testing.T) {
 }
 
 func TestHugeResultIsShortenedBeforeItIsSent(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	sent := m.record(func(n int, _ scripted.Request) scripted.Reply {
 		if n == 1 {
 			return calls(shell("seq 1 400000"))
@@ -109,7 +109,7 @@ func TestHugeResultIsShortenedBeforeItIsSent(t *testing.T) {
 }
 
 func TestMaxTokensIsLoweredToFit(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	sent := m.record(func(int, scripted.Request) scripted.Reply { return done })
 	m.spool("run", "--session", "s", "--context-window", "16000", "--max-tokens", "16000", "go")
 	var body struct {
@@ -123,7 +123,7 @@ func TestMaxTokensIsLoweredToFit(t *testing.T) {
 }
 
 func TestTooManyTokensPerMinuteIsNoOverflow(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	sent := m.record(func(n int, _ scripted.Request) scripted.Reply {
 		if n == 1 {
 			return scripted.Reply{Status: http.StatusTooManyRequests, Text: "Too many tokens, please wait before trying again."}
@@ -137,7 +137,7 @@ func TestTooManyTokensPerMinuteIsNoOverflow(t *testing.T) {
 }
 
 func TestCompactGivesUpOnAStepThatDoesNotEnd(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	asked := newGate()
 	m.record(func(n int, req scripted.Request) scripted.Reply {
 		if n == 1 {

@@ -19,7 +19,7 @@ import (
 func TestKilledAgainAndAgain(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(3) {
-		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { killUntilDone(newMachine(t), rand.New(rand.NewPCG(seed, 0))) })
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { killUntilDone(newMachine(t).released(), rand.New(rand.NewPCG(seed, 0))) })
 	}
 }
 
@@ -128,7 +128,7 @@ func reportResults(first ...scripted.Call) scripted.Script {
 }
 
 func TestKilledDuringTheSecondCall(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	sleep := newSleep(m)
 	a, b := shell("echo a >> log; echo result of a"), shell("echo b >> log; "+sleep.command)
 	a.ID, b.ID = "a", "b"
@@ -155,7 +155,7 @@ func TestKilledDuringTheSecondCall(t *testing.T) {
 }
 
 func TestCtrlCDuringACall(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	sleep := newSleep(m)
 	m.serve(reportResults(shell("echo one >> log; " + sleep.command)))
 	p := m.start("run", "--session", "s", "go")

@@ -12,7 +12,7 @@ import (
 )
 
 func TestExternalServer(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	address, stop, err := startNATS(t.TempDir())
 	m.check(err)
 	t.Cleanup(stop)

@@ -96,7 +96,7 @@ func TestADrainingRunnerFinishesItsCallAndHandsOn(t *testing.T) {
 
 func TestEightSessionsOnTwoRunnersStayWithinTheBudget(t *testing.T) {
 	const sessions, limit, perReply = 8, 3.0, 0.125
-	m := newMachine(t)
+	m := newMachine(t).released()
 	m.onNATS()
 	// A reply is 125 tokens at a tenth of a cent each, and at most 200.
 	file := filepath.Join(m.root, "home", ".config", "spool", "config.yaml")

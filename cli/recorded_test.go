@@ -36,7 +36,7 @@ func TestRealRecordings(t *testing.T) {
 	}
 	for _, file := range files {
 		t.Run(file.Name(), func(t *testing.T) {
-			m := newMachine(t)
+			m := newMachine(t).released()
 			// In mode ask, a fault in playback could not run a recorded command for real.
 			p := m.command("run", "-C", m.project, "--mode", "ask", "--json", "--model", "recorded/"+trajectories+"/"+file.Name())
 			p.cmd.Dir = repository
@@ -57,7 +57,7 @@ func TestRealRecordingsImportAndExport(t *testing.T) {
 	repository, files := realRecordings(t)
 	for _, file := range files {
 		t.Run(file.Name(), func(t *testing.T) {
-			m := newMachine(t)
+			m := newMachine(t).released()
 			m.spool("import", "--session", "first", filepath.Join(repository, trajectories, file.Name()))
 			m.spool("export", "first", "--format", "atif", "--output", "first.json")
 			m.spool("import", "--session", "second", "first.json")

@@ -15,7 +15,7 @@ import (
 )
 
 func TestReplayPrintsWhatTheServerReceived(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	sent := m.record(func(n int, _ scripted.Request) scripted.Reply {
 		switch n {
 		case 1, 2:
@@ -55,7 +55,7 @@ func (impostor) Generate(context.Context, model.Request, func(model.Delta)) (mod
 }
 
 func TestReplayNamesTheRequestThatDiffers(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	m.record(func(int, scripted.Request) scripted.Reply { return done })
 	m.spool("run", "--session", "s", "go")
 	type requested struct {

@@ -13,7 +13,7 @@ import (
 )
 
 func TestRewindOfACallThatWasKilled(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	sleep := newSleep(m)
 	m.check(os.WriteFile(filepath.Join(m.project, "log"), []byte("mine\n"), 0o600))
 	m.serve(reportResults(shell("echo agent > log; echo made > new; " + sleep.command)))
@@ -39,7 +39,7 @@ func TestRewindOfACallThatWasKilled(t *testing.T) {
 }
 
 func TestForkOfASessionWithNoWorkspace(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	m.serve(scripted.Script(ledger(1).reply))
 	m.spool("run", "--session", "s", "go")
 	m.spool("export", "s", "--output", "../s.json")
@@ -57,7 +57,7 @@ func TestForkOfASessionWithNoWorkspace(t *testing.T) {
 }
 
 func TestDiffsOnATerminal(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	m.serve(reportResults(scripted.Call{Tool: "write_file", Arguments: `{"path":"a","content":"one\u001b[2J\r\n"}`}, shell(`printf '\0' > binary`)))
 	for _, args := range [][]string{{"run", "--session", "s", "go"}, {"diff", "s"}} {
 		shown := m.startOnTerminal(true, args...).finalScreen(0)
@@ -68,7 +68,7 @@ func TestDiffsOnATerminal(t *testing.T) {
 }
 
 func TestWarningOfACallThatCannotBeRewound(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	m.serve(reportResults(shell("echo a > log; rm -r ../data/cache; touch ../data/cache")))
 	p := m.start("run", "-q", "--no-sandbox", "go")
 	p.exits(0)

@@ -26,7 +26,7 @@ func (l ledger) finishes(p *process, session string) {
 }
 
 func TestHostKilledAmongSix(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	const run = ledger(10)
 	first, last := newGate(), newGate()
 	m.serve(scripted.Script(func(req scripted.Request) scripted.Reply {

@@ -47,7 +47,7 @@ func promptOf(req scripted.Request) string {
 }
 
 func TestAKilledWorkflowRunsOnlyItsUnfinishedAgents(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	var mu sync.Mutex
 	asked := map[string]int{}
 	m.serve(scripted.Script(func(req scripted.Request) scripted.Reply {
@@ -82,7 +82,7 @@ func TestAKilledWorkflowRunsOnlyItsUnfinishedAgents(t *testing.T) {
 }
 
 func TestATerminalShowsWhatAWorkflowsAgentsDo(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	m.serve(scripted.Script(func(req scripted.Request) scripted.Reply {
 		if req.Turn == 1 {
 			return scripted.Reply{Calls: []scripted.Call{{Tool: "shell", Arguments: `{"command":"until [ -e go ]; do sleep 0.05; done"}`}}}
@@ -114,7 +114,7 @@ func (m *machine) saveDocumented() {
 }
 
 func TestTheDocumentedReview(t *testing.T) {
-	m := newMachine(t)
+	m := newMachine(t).released()
 	m.saveDocumented()
 	m.serve(scripted.Script(func(req scripted.Request) scripted.Reply {
 		switch prompt := promptOf(req); {
@@ -134,7 +134,7 @@ func TestTheDocumentedMigration(t *testing.T) {
 	if _, err := exec.LookPath("git"); err != nil {
 		t.Skip("git is not installed")
 	}
-	m := newMachine(t)
+	m := newMachine(t).released()
 	m.saveDocumented()
 	const git = "git -c user.name=t -c user.email=t@example.com"
 	sh := func(script string) {

@@ -83,6 +83,9 @@ services:
   serve:
     <<: *spool
     command: [serve, --listen, ":7420"]
+    environment:
+      <<: *environment
+      SPOOL_TOKEN:
     ports: ["127.0.0.1:7420:7420"]
     healthcheck:
       test: [CMD, curl, -fsS, "http://127.0.0.1:7420/readyz"]

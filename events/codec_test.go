@@ -104,7 +104,7 @@ func storedSamples(t testing.TB) (samples [][]byte) {
 	return samples
 }
 
-func TestTruncatedOrExtendedBytesAreRefused(t *testing.T) {
+func TestLong_TruncatedOrExtendedBytesAreRefused(t *testing.T) {
 	for _, whole := range storedSamples(t) {
 		cases := [][]byte{append(bytes.Clone(whole), 0)}
 		for n := range whole {

@@ -36,8 +36,8 @@ const (
 	VerbSource Verb = "source"
 )
 
-// MaxRoots bounds a session's global instruction roots.
-const MaxRoots = 8
+// maxRoots bounds a session's global instruction roots.
+const maxRoots = 8
 
 // maxActorLength bounds [Command.Actor].
 const maxActorLength = 256
@@ -107,8 +107,8 @@ func (c Command) Validate() error {
 		return c.Source.Validate()
 	case cmp.Or(ValidateLabels(c.Labels), c.Portable.validate()) != nil:
 		return cmp.Or(ValidateLabels(c.Labels), c.Portable.validate())
-	case len(c.Roots) > MaxRoots:
-		return Invalidf("there are %d instruction roots: name at most %d", len(c.Roots), MaxRoots)
+	case len(c.Roots) > maxRoots:
+		return Invalidf("there are %d instruction roots: name at most %d", len(c.Roots), maxRoots)
 	}
 	for _, dir := range append([]Text{cmp.Or(c.Workspace, "/")}, c.Roots...) {
 		if !filepath.IsAbs(string(dir)) || len(dir) > maxPathLength {

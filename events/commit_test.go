@@ -13,7 +13,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-func TestEveryTextKeepsAnyBytes(t *testing.T) {
+func TestLong_EveryTextKeepsAnyBytes(t *testing.T) {
 	for _, content := range []string{notUTF8, notUTF8 + string(goldenLarge)} {
 		for name := range payloadDecoders {
 			v := blank(name)
@@ -92,7 +92,7 @@ func TestFollowsNamesThePlace(t *testing.T) {
 	}
 }
 
-func TestAnyFlippedByteShows(t *testing.T) {
+func TestLong_AnyFlippedByteShows(t *testing.T) {
 	commits, stored := goldenChain(t)
 	blobs := shelf{}
 	for _, c := range commits {

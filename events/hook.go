@@ -22,8 +22,8 @@ const (
 const (
 	// DefaultHookTimeout bounds one run of a hook.
 	DefaultHookTimeout = time.Minute
-	// MaxHookTimeout is the most that a hook can ask for.
-	MaxHookTimeout = 10 * time.Minute
+	// maxHookTimeout is the most that a hook can ask for.
+	maxHookTimeout = 10 * time.Minute
 
 	maxHooks = 64
 )
@@ -48,8 +48,8 @@ func (h Hook) Validate() error {
 		return Invalidf("a %s hook has no command: give one", h.On)
 	case h.Tools != "" && h.On != OnBeforeTool && h.On != OnAfterTool:
 		return Invalidf("a %s hook names tools: only before_tool and after_tool can", h.On)
-	case h.Timeout < 0 || h.Timeout > MaxHookTimeout:
-		return Invalidf("a hook's timeout is %s: give at most %s", h.Timeout, MaxHookTimeout)
+	case h.Timeout < 0 || h.Timeout > maxHookTimeout:
+		return Invalidf("a hook's timeout is %s: give at most %s", h.Timeout, maxHookTimeout)
 	default:
 		return nil
 	}

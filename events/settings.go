@@ -19,6 +19,12 @@ const (
 	ModeAuto  Mode = "auto"
 )
 
+// Exceeds reports whether m permits more than other. The empty mode permits least.
+func (m Mode) Exceeds(other Mode) bool {
+	order := []Mode{ModePlan, ModeAsk, ModeEdits, ModeAuto}
+	return slices.Index(order, m) > slices.Index(order, other)
+}
+
 // ContextLevel says how much of its surroundings a session's prompt describes.
 type ContextLevel string
 

@@ -29,7 +29,9 @@ func Narrow(parent events.Settings, parentKind, kind events.Kind, wish events.Se
 	grantless.Sandbox, grantless.Web, grantless.Hooks = events.Sandbox{Hidden: wish.Sandbox.Hidden}, events.Web{}, nil
 	child = child.With(grantless)
 
-	child.Mode = lowerMode(parent.Mode, cmp.Or(wish.Mode, parent.Mode))
+	if child.Mode.Exceeds(parent.Mode) {
+		child.Mode = parent.Mode
+	}
 	child.Tools, child.Skills = common(parent.Tools, wish.Tools), common(parent.Skills, wish.Skills)
 	child.MaxTurns, child.Concurrency = Lower(parent.MaxTurns, wish.MaxTurns), Lower(parent.Concurrency, wish.Concurrency)
 	child.MaxChildren, child.Workspace = Lower(parent.MaxChildren, wish.MaxChildren), wish.Workspace
@@ -51,14 +53,6 @@ func Children(settings events.Settings) int {
 		return 0
 	}
 	return max(cmp.Or(settings.MaxChildren, events.MaxChildren), 0)
-}
-
-func lowerMode(a, b events.Mode) events.Mode {
-	order := []events.Mode{events.ModePlan, events.ModeAsk, events.ModeEdits, events.ModeAuto}
-	if slices.Index(order, b) < slices.Index(order, a) {
-		return b
-	}
-	return a
 }
 
 // common returns the allow-list of what both allow.

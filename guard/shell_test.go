@@ -97,7 +97,7 @@ func TestBashRunsTheDisguisedLines(t *testing.T) {
 	}
 }
 
-func TestLinesPastTheLimitsAsk(t *testing.T) {
+func TestLong_LinesPastTheLimitsAsk(t *testing.T) {
 	t.Parallel()
 	lines := []string{
 		"ls " + strings.Repeat("a", 70_000), strings.Repeat("ls;", 1001), strings.Repeat("ls &&", 300) + "ls", strings.Repeat("nice ", 20) + "ls",

@@ -25,8 +25,8 @@ func (rt *Runtime) Decide(ctx context.Context, id events.SessionID, answer clien
 	}
 	if rt.store.Permit(ctx, stream.WriteLogs) != nil {
 		var stop context.CancelFunc
-		ctx, stop = context.WithTimeoutCause(ctx, cancelWait, fmt.Errorf(
-			"the answer is stored, but no runner has recorded it in %s: check that session %s has one", cancelWait, id))
+		ctx, stop = context.WithTimeoutCause(ctx, client.Patience, fmt.Errorf(
+			"the answer is stored, but no runner has recorded it in %s: check that session %s has one", client.Patience, id))
 		defer stop()
 	} else if err := rt.Settle(ctx, id); err != nil {
 		return err

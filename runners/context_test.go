@@ -68,7 +68,7 @@ func maxTokens(req scripted.Request) int {
 
 func with(change events.Settings) events.Settings { return auto.With(change) }
 
-func TestALongRunInASmallWindow(t *testing.T) {
+func TestLong_ALongRunInASmallWindow(t *testing.T) {
 	t.Parallel()
 	const task = "Port the parser.\n  Keep <this> & \"that\"."
 	w := newWorld(t, counted(func(turn int, req scripted.Request) scripted.Reply {
@@ -347,7 +347,7 @@ func TestBudgets(t *testing.T) {
 	equal(t, "cost", *must(session.Wait(w.ctx, command, client.Observer{})).CostUSD, 0.02)
 }
 
-func TestEveryRecordingPlaysInASmallWindow(t *testing.T) {
+func TestLong_EveryRecordingPlaysInASmallWindow(t *testing.T) {
 	t.Parallel()
 	files := must(filepath.Glob("../../shared/data/trajectories/*"))
 	if len(files) == 0 {

@@ -150,7 +150,7 @@ func TestCrashAtEveryCommit(t *testing.T) {
 	}
 }
 
-func TestCrashAtEveryEffect(t *testing.T) {
+func TestLong_CrashAtEveryEffect(t *testing.T) {
 	t.Parallel()
 	r := newCrashRig(t)
 	crashes := r.sweep(func(_ *process, n int64) { r.effectsLeft.Store(n) })

@@ -99,7 +99,7 @@ func TestAForkAtAnyEventRunsNoCallOfItsSource(t *testing.T) {
 }
 
 // A snapshot, a fold from the start and the projector must all agree, through forks of forks.
-func TestSnapshotsAndProjectionsEqualAPlainFold(t *testing.T) {
+func TestLong_SnapshotsAndProjectionsEqualAPlainFold(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, counted(func(turn int, _ scripted.Request) scripted.Reply {
 		switch turn % 7 {

@@ -50,7 +50,7 @@ type world struct {
 func newWorld(t *testing.T, script scripted.Script, list ...tools.Tool) *world {
 	t.Helper()
 	dir := t.TempDir()
-	ctx, cancel := context.WithTimeout(context.Background(), 6*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Minute)
 	t.Cleanup(cancel)
 	w := &world{t: t, ctx: ctx, data: filepath.Join(dir, "data"), tools: list}
 	w.server = must(server.NewServer(&server.Options{DontListen: true, NoSigs: true, JetStream: true, StoreDir: dir, SyncAlways: true}))

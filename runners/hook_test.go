@@ -72,7 +72,7 @@ func TestWhatAHookChangesAfterAToolIsRewoundWithIt(t *testing.T) {
 	equal(t, "left", read(dir).String(), "")
 }
 
-func TestNoHookRunsTwiceWhereverTheRunnerDies(t *testing.T) {
+func TestLong_NoHookRunsTwiceWhereverTheRunnerDies(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t)
 	for n, crashed := int32(1), true; crashed; n++ {

@@ -69,7 +69,7 @@ const crashProject = "mkdir d; echo old > a; echo old > d/b; chmod 750 d/b; ln -
 
 var threeFiles = toolCall("many", "files", map[string]string{"link": "new", "d/b": "new", "e/f/c": "new"})
 
-func TestACrashLeavesAllOfAChangeOrNone(t *testing.T) {
+func TestLong_ACrashLeavesAllOfAChangeOrNone(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t)
 	whole := project(t, crashProject)
@@ -100,7 +100,7 @@ func TestACrashLeavesAllOfAChangeOrNone(t *testing.T) {
 	}
 }
 
-func TestACrashLeavesAllOfARewindOrNone(t *testing.T) {
+func TestLong_ACrashLeavesAllOfARewindOrNone(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t)
 	w.config.NoSandbox = true // it would take most of the time
@@ -130,7 +130,7 @@ func TestACrashLeavesAllOfARewindOrNone(t *testing.T) {
 	}
 }
 
-func TestAFullDiskLeavesTheWorkspaceUnchanged(t *testing.T) {
+func TestLong_AFullDiskLeavesTheWorkspaceUnchanged(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t)
 	p := w.start(w.data)

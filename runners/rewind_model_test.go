@@ -80,7 +80,7 @@ func expected(strides []stride, now files) (want files, unsafe []string) {
 	return want, unsafe
 }
 
-func TestRewindsAgainstAModel(t *testing.T) {
+func TestLong_RewindsAgainstAModel(t *testing.T) {
 	t.Parallel()
 	for _, seed := range []uint64{0, 2} {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {

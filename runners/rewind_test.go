@@ -147,7 +147,7 @@ func TestSessionsThatShareADirectory(t *testing.T) {
 	equal(t, "unsafe", fmt.Sprint(must(p.Preview(w.ctx, "one", runners.Rewind{})).Unsafe), "[{c checkpoint_contested}]")
 }
 
-func TestARewindPastCompactions(t *testing.T) {
+func TestLong_ARewindPastCompactions(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t)
 	p := w.start(w.data)
@@ -223,7 +223,7 @@ func TestCheckoutGivesTheTreeOfAnyTurn(t *testing.T) {
 	}
 }
 
-func TestTheLogGrowsOnlyByWhatChanged(t *testing.T) {
+func TestLong_TheLogGrowsOnlyByWhatChanged(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t)
 	p := w.start(w.data)

@@ -14,12 +14,8 @@ import (
 	"github.com/spool-runtime/spool/runners/client"
 )
 
-const (
-	// ownSlots leaves it to the settings of a tree how many of its sessions run at once.
-	ownSlots = 2 * events.MaxConcurrency
-	// cancelWait bounds the wait for a run to stop once the caller has given up on it.
-	cancelWait = 15 * time.Second
-)
+// ownSlots leaves it to the settings of a tree how many of its sessions run at once.
+const ownSlots = 2 * events.MaxConcurrency
 
 // ErrLeft, as the cause of the end of a context, makes [Runtime.Run] and [Runtime.Resume]
 // leave the run as it stands, for a later one to carry on, where they would otherwise cancel it.
@@ -168,7 +164,7 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 	defer stop(nil)
 	sent := make(chan struct{})
 	defer context.AfterFunc(ctx, func() {
-		defer time.AfterFunc(cancelWait, func() { stop(ctx.Err()) }).Stop()
+		defer time.AfterFunc(client.Patience, func() { stop(ctx.Err()) }).Stop()
 		select {
 		case <-sent:
 			if errors.Is(context.Cause(ctx), ErrLeft) {

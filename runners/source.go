@@ -221,7 +221,7 @@ func (rt *Runtime) direct(ctx context.Context, key string, order events.SourceCo
 	}})
 	switch {
 	case !errors.Is(err, errRested) && ctx.Err() != nil && order.Pull != nil: // nobody else serves the own pool
-		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), cancelWait)
+		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), client.Patience)
 		defer cancel()
 		_, err = rt.Session(id).Direct(leaving, order, client.Options{Pool: pool})
 		return SourceStatus{}, errors.Join(ctx.Err(), err)

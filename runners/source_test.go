@@ -102,7 +102,7 @@ func (w *feedWorld) timers() int {
 	return len(must(w.inbox().Info(w.ctx, jetstream.WithSubjectFilter("spool.timer.>"))).State.Subjects)
 }
 
-func TestEachStrategySkipsAndReplaces(t *testing.T) {
+func TestLong_EachStrategySkipsAndReplaces(t *testing.T) {
 	w := newFeedWorld(t, turns())
 	for strategy, bodies := range map[events.ChangeDetection]int64{events.DetectETag: 2, events.DetectLastModified: 2, events.DetectContentHash: 3} {
 		w.manifest.Key, w.manifest.Index, w.manifest.Detection = string(strategy), string(strategy), strategy
@@ -181,7 +181,7 @@ func TestAFailedPullKeepsTheRecords(t *testing.T) {
 }
 
 // A pull has three commits: its intent, its end with the timer's intent, and the release.
-func TestAKillAtEachCommitOfAPull(t *testing.T) {
+func TestLong_AKillAtEachCommitOfAPull(t *testing.T) {
 	w := newFeedWorld(t, turns())
 	id := w.add()
 	w.pull()

@@ -50,7 +50,7 @@ func (p *process) askedOnce(root events.SessionID, agents int) {
 	equal(t, "agents", len(prompts), agents)
 }
 
-func TestAPipelineKilledAtFiftyPointsGivesOneResult(t *testing.T) {
+func TestLong_APipelineKilledAtFiftyPointsGivesOneResult(t *testing.T) {
 	t.Parallel()
 	const body = `
 		const stage = (name) => (last, item) => agent(args.run + name + item + last)
@@ -101,7 +101,7 @@ func TestAPipelineKilledAtFiftyPointsGivesOneResult(t *testing.T) {
 	}
 }
 
-func TestOfAHundredAgentsOnlyTheUnfinishedGoOn(t *testing.T) {
+func TestLong_OfAHundredAgentsOnlyTheUnfinishedGoOn(t *testing.T) {
 	t.Parallel()
 	var victim atomic.Pointer[process]
 	w := newWorld(t, func(req scripted.Request) scripted.Reply {
@@ -126,7 +126,7 @@ func TestOfAHundredAgentsOnlyTheUnfinishedGoOn(t *testing.T) {
 	}
 }
 
-func TestNestedWorkflows(t *testing.T) {
+func TestLong_NestedWorkflows(t *testing.T) {
 	t.Parallel()
 	w, dir := newWorld(t, obeying), t.TempDir()
 	put(dir, ".spool/workflows/deep.js", flow(`
@@ -199,7 +199,7 @@ func TestABudgetHoldsAcrossSixteenChildren(t *testing.T) {
 	}
 }
 
-func TestWhatAScriptKnowsOfItsLimits(t *testing.T) {
+func TestLong_WhatAScriptKnowsOfItsLimits(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, obeying)
 	p := w.start(w.data)
@@ -215,7 +215,7 @@ func TestWhatAScriptKnowsOfItsLimits(t *testing.T) {
 	fails(t, must(p.RunWorkflow(w.ctx, flow("return agent('a')"), runners.Task{})), events.CodeNotResolved, "--model")
 }
 
-func TestAFaultyScriptFailsItsRunAndNoOther(t *testing.T) {
+func TestLong_AFaultyScriptFailsItsRunAndNoOther(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, obeying)
 	p := w.start(w.data)
@@ -251,7 +251,7 @@ func TestAnAnswerMustFitItsSchema(t *testing.T) {
 	equal(t, "requests", len(w.asked()), 1+4+4)
 }
 
-func TestResumingReusesWhatStillMatches(t *testing.T) {
+func TestLong_ResumingReusesWhatStillMatches(t *testing.T) {
 	t.Parallel()
 	var healed atomic.Bool
 	w, dir := newWorld(t, func(req scripted.Request) scripted.Reply {

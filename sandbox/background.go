@@ -13,12 +13,12 @@ import (
 )
 
 const (
-	// MaxBackground bounds the background commands of a [Shell] that run at once.
-	MaxBackground = 16
+	// maxBackground bounds the background commands of a [Shell] that run at once.
+	maxBackground = 16
 	// MaxUnread is how much of a background command's newest output waits to be read.
 	MaxUnread = 28 << 10
 	// maxRemembered bounds those that can be asked about, the ended ones included.
-	maxRemembered = 4 * MaxBackground
+	maxRemembered = 4 * maxBackground
 )
 
 // Background is a command that runs on after the call that started it.
@@ -36,7 +36,7 @@ func (s *Shell) Start(ctx context.Context, id, script string, timeout time.Durat
 	if s.Background(id) != nil {
 		return nil, fmt.Errorf("the background command %s was started before", id)
 	}
-	if ids := s.Running(); len(ids) >= MaxBackground {
+	if ids := s.Running(); len(ids) >= maxBackground {
 		return nil, fmt.Errorf("%d background commands are running, which is the limit; kill one of %s", len(ids), strings.Join(ids, ", "))
 	}
 	b := &Background{id: id}

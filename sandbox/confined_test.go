@@ -149,8 +149,10 @@ func TestConfinedGoTest(t *testing.T) {
 	s.options.Writable = []string{strings.TrimSpace(string(warm))}
 	s.set(events.Settings{})
 	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	if out := s.succeed(fmt.Sprintf("go test -v -vet=off -count=1 -race=%t", race), "GOCACHE="+s.options.Writable[0], "GORACE=atexit_sleep_ms=0"); !strings.Contains(out, "--- PASS: TestWrite") {
+	flag := func(key string) string {
+		return fmt.Sprintf(" %s=%t", key, slices.Contains(info.Settings, debug.BuildSetting{Key: key, Value: "true"}))
+	}
+	if out := s.succeed("go test -v -vet=off -count=1"+flag("-race")+flag("-trimpath"), "GOCACHE="+s.options.Writable[0], "GORACE=atexit_sleep_ms=0"); !strings.Contains(out, "--- PASS: TestWrite") {
 		t.Errorf("go test says %s", out)
 	}
 }

@@ -107,7 +107,7 @@ func interruptEverywhere(t fataler, w *Workspace, before, after model) {
 	}
 }
 
-func TestUndoAfterEveryInterruption(t *testing.T) {
+func TestLong_UndoAfterEveryInterruption(t *testing.T) {
 	w := scratch(t)
 	checkFew(t, 6, func(t *rapid.T) {
 		before := drawModel(t, nil)
@@ -115,7 +115,7 @@ func TestUndoAfterEveryInterruption(t *testing.T) {
 	})
 }
 
-func TestUndoInLockedDirectories(t *testing.T) {
+func TestLong_UndoInLockedDirectories(t *testing.T) {
 	interruptEverywhere(t, scratch(t),
 		model{"d": dirNode(0o555), "d/e": dirNode(0), "d/e/f": fileNode(0o444, "old")},
 		model{"d": dirNode(0o555), "d/e": dirNode(0o500), "d/e/f": fileNode(0o444, "new"), "d/g": dirNode(0o500)})

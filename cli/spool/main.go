@@ -1,4 +1,4 @@
-// Spool is a durable runtime for LLM agents. Run `spool help` for its commands.
+// Command spool is a durable runtime for LLM agents. Run `spool help` for its commands.
 package main
 
 import (

@@ -155,7 +155,7 @@ func (s *Store) piece(ctx context.Context, name events.Hash, n int) (*jetstream.
 }
 
 // PutBlob stores content that events will name by themselves, and returns its name.
-// It is kept for [LeaseTime], and for good once a commit or a command names it.
+// It is kept for [leaseTime], and for good once a commit or a command names it.
 func (s *Store) PutBlob(ctx context.Context, data []byte) (events.Hash, error) {
 	name := events.Sum(data)
 	lease, err := s.putPin(ctx, leasesToken, "any", pin{Names: []events.Hash{name}})

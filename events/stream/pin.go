@@ -30,8 +30,8 @@ const (
 	leasesToken = "leases"
 	markToken   = "doomed"
 
-	// LeaseTime is how long a blob from [Store.PutBlob] is kept although nothing names it.
-	LeaseTime = time.Hour
+	// leaseTime is how long a blob from [Store.PutBlob] is kept although nothing names it.
+	leaseTime = time.Hour
 	// namesPerPin keeps a pin well under the size of a message.
 	namesPerPin = 8192
 )
@@ -61,7 +61,7 @@ func (l *leases) add(name events.Hash, at Position) {
 	if l.open == nil {
 		l.open = map[events.Hash][]Position{}
 	}
-	if time.Since(l.pruned) > LeaseTime {
+	if time.Since(l.pruned) > leaseTime {
 		for name, list := range l.open {
 			if list[len(list)-1] <= l.newest {
 				delete(l.open, name)

@@ -105,7 +105,7 @@ func (c *claims) note(kind string, msg *jetstream.RawStreamMsg) {
 	}
 	switch id := sessionOf(msg.Subject); {
 	case kind == leasesToken:
-		if time.Since(msg.Time) < LeaseTime {
+		if time.Since(msg.Time) < leaseTime {
 			c.leases[Position(msg.Sequence)] = p.Names
 		}
 	case c.Erased[id]:

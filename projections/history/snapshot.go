@@ -17,6 +17,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/internal/packed"
 )
 
 const (
@@ -129,7 +130,7 @@ func (c *Cursor) Skip(ctx context.Context) error {
 func (c *Cursor) restore(ctx context.Context, commit events.Commit, at stream.Position) error {
 	var snap snapshot
 	data, current := strings.CutPrefix(string(commit.Snapshot[0]), version())
-	if !current || msgpack.Unmarshal([]byte(data), &snap) != nil || snap.Outline == nil ||
+	if !current || packed.Unmarshal([]byte(data), &snap) != nil || snap.Outline == nil ||
 		snap.Outline.Session != c.id || snap.Outline.Seq != commit.Head().Seq {
 		return errUnusable
 	}
@@ -158,7 +159,6 @@ func (c *Cursor) restore(ctx context.Context, commit events.Commit, at stream.Po
 	if !state.Fill(func(at uint64) events.Payload { return content[at] }) {
 		return errUnusable
 	}
-	state.Created, state.Updated, state.Request.RetryAt = state.Created.UTC(), state.Updated.UTC(), state.Request.RetryAt.UTC()
 
 	restored := &Cursor{State: state, store: c.store, id: c.id, log: c.log, commands: map[events.CommandID]uint64{}, rested: snap.Rested, holders: snap.Holders}
 	for _, part := range commit.Snapshot[1:] {

@@ -127,7 +127,7 @@ func (p *DB) load(ctx context.Context, fs vfs.FS, path string, discard bool) err
 // has no write-ahead log: a crash then loses more of its rows, but always with their cursor.
 func options(fs vfs.FS, isNew bool) *pebble.Options {
 	opts := &pebble.Options{
-		FS: fs, Logger: quiet{}, DisableWAL: isNew, FormatMajorVersion: pebble.FormatValueSeparation,
+		FS: fs, Logger: quiet{}, DisableWAL: isNew,
 		MemTableSize: 16 << 20, MemTableStopWritesThreshold: 3, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
 		// Having lost its marker file, Pebble would start afresh and still replay
 		// its last writes: a late cursor over missing rows.
@@ -136,10 +136,6 @@ func options(fs vfs.FS, isNew bool) *pebble.Options {
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
 	}
 	opts.Levels[0].BlockSize = 64 << 10
-	// Compactions then move the keys and leave the content where it is.
-	opts.Experimental.ValueSeparationPolicy = func() pebble.ValueSeparationPolicy {
-		return pebble.ValueSeparationPolicy{Enabled: true, MinimumSize: 256, MaxBlobReferenceDepth: 64, TargetGarbageRatio: 0.3}
-	}
 	return opts
 }
 

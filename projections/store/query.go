@@ -15,9 +15,6 @@ func (p *DB) Sessions() ([]projections.Summary, error) {
 	all, err := askAny(p, question{Topic: askSessions}, func(db *pebble.DB) ([]projections.Summary, error) {
 		return list[projections.Summary](db, []byte{byte(summaries)})
 	})
-	for i := range all {
-		inUTC(&all[i])
-	}
 	slices.SortStableFunc(all, func(a, b projections.Summary) int { return b.Created.Compare(a.Created) })
 	return all, err
 }
@@ -27,7 +24,6 @@ func (p *DB) Session(id events.SessionID) (projections.Summary, bool, error) {
 	summary, err := askAny(p, question{Topic: askSession, Session: id}, func(db *pebble.DB) (projections.Summary, error) {
 		return get[projections.Summary](db, summaries.key(id))
 	})
-	inUTC(&summary)
 	return summary, summary.Session != "", err
 }
 
@@ -86,11 +82,7 @@ func readPasses(db *pebble.DB, id events.SessionID) (fold, []projections.Pass, e
 
 // Receipts returns the results of a session's calls, in the order of the log.
 func (p *DB) Receipts(id events.SessionID) ([]projections.Receipt, error) {
-	all, err := askAny(p, question{Topic: askReceipts, Session: id}, func(db *pebble.DB) ([]projections.Receipt, error) { return readReceipts(db, id) })
-	for i := range all {
-		all[i].Time = all[i].Time.UTC()
-	}
-	return all, err
+	return askAny(p, question{Topic: askReceipts, Session: id}, func(db *pebble.DB) ([]projections.Receipt, error) { return readReceipts(db, id) })
 }
 
 func readReceipts(db *pebble.DB, id events.SessionID) ([]projections.Receipt, error) {
@@ -108,12 +100,4 @@ func readReceipts(db *pebble.DB, id events.SessionID) ([]projections.Receipt, er
 		all[i].Output = message.Content
 	}
 	return all, nil
-}
-
-// inUTC undoes the decoder, which gives local times.
-func inUTC(s *projections.Summary) {
-	s.Created, s.Updated = s.Created.UTC(), s.Updated.UTC()
-	for i := range s.Approvals {
-		s.Approvals[i].Time = s.Approvals[i].Time.UTC()
-	}
 }

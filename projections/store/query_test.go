@@ -56,7 +56,7 @@ func TestBatchBoundaries(t *testing.T) {
 	check(t, w.compare(Options{Rebuild: true}, w.plainFold()))
 }
 
-func TestLargeContent(t *testing.T) {
+func TestLong_LargeContent(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 1)
 	large := func(mark string) string { return mark + strings.Repeat("\xff\x00é", batchBytes/4) }

@@ -9,6 +9,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/projections/internal/packed"
 )
 
 // remote is the part of a [DB] that prefers a [Server].
@@ -59,7 +60,7 @@ func relay[T any](p *DB, q question) (answer T, ok bool) {
 		return answer, false
 	}
 	data, err := p.remote.fetch(q)
-	return answer, err == nil && msgpack.Unmarshal(data, &answer) == nil
+	return answer, err == nil && packed.Unmarshal(data, &answer) == nil
 }
 
 // askAny is [ask] for a query that a server can answer too.

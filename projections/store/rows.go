@@ -12,6 +12,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/internal/packed"
 )
 
 // table is the first byte of a key.
@@ -83,7 +84,7 @@ func get[T any](db *pebble.DB, key []byte) (T, error) {
 		return value, nil
 	}
 	if err == nil {
-		err = errors.Join(msgpack.Unmarshal(data, &value), closer.Close())
+		err = errors.Join(packed.Unmarshal(data, &value), closer.Close())
 	}
 	if err != nil {
 		return value, cacheError{err}
@@ -102,7 +103,7 @@ func list[T any](db *pebble.DB, prefix []byte) ([]T, error) {
 	var values []T
 	for iter.First(); iter.Valid() && err == nil; iter.Next() {
 		var value T
-		err = msgpack.Unmarshal(iter.Value(), &value)
+		err = packed.Unmarshal(iter.Value(), &value)
 		values = append(values, value)
 	}
 	if err = errors.Join(err, iter.Close()); err != nil {

@@ -7,12 +7,16 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 )
+
+// Patience is how long to wait for a runner to act on a command. It allows for a takeover from one that has died.
+const Patience = 15 * time.Second
 
 // errEnough ends a read early.
 var errEnough = errors.New("read enough")

@@ -73,7 +73,7 @@ func naiveIgnored(root string, images map[string]events.Image) map[string]bool {
 	return ignored
 }
 
-func TestSinceAgreesWithAFullWalk(t *testing.T) {
+func TestLong_SinceAgreesWithAFullWalk(t *testing.T) {
 	t.Parallel()
 	ctx, dir := t.Context(), t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {

@@ -8,15 +8,11 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
-
-// cancelWait allows for a takeover from a runner that has died.
-const cancelWait = 15 * time.Second
 
 type job struct {
 	settings
@@ -196,7 +192,7 @@ func (s *server) cancel(c *call) error {
 	if err == nil && summary.UnderWay() {
 		var command events.CommandID
 		if command, err = session.Cancel(c.Context(), client.Options{}); err == nil {
-			ctx, stop := context.WithTimeout(c.Context(), cancelWait)
+			ctx, stop := context.WithTimeout(c.Context(), client.Patience)
 			defer stop()
 			// The cancel is stored, and the status says whether it has taken hold.
 			if rt.Settle(ctx, c.id) == nil {

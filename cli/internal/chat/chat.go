@@ -10,7 +10,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/spool-runtime/spool/cli/internal/answer"
 	"github.com/spool-runtime/spool/cli/internal/screen"
@@ -20,9 +19,6 @@ import (
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
-
-// cancelWait bounds the wait for a run to stop when the user leaves.
-const cancelWait = 15 * time.Second
 
 // Config configures [Run].
 type Config struct {
@@ -108,7 +104,7 @@ func Run(ctx context.Context, config Config) (projections.Summary, error) {
 
 // leave stops a run that is at work in this process. One that waits for an answer goes on waiting.
 func (c *chat) leave(ctx context.Context) (projections.Summary, error) {
-	ctx, stop := context.WithTimeout(ctx, cancelWait)
+	ctx, stop := context.WithTimeout(ctx, client.Patience)
 	defer stop()
 	state, err := c.session.State(ctx)
 	switch {

@@ -1,39 +1,16 @@
 package config
 
 import (
-	"errors"
 	"fmt"
-	"maps"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/goccy/go-yaml/ast"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 )
 
 const hooksKey = "hooks"
-
-// occasions has our names and Claude Code's, as [squeeze] spells them.
-var occasions = map[string]events.Occasion{
-	"sessionstart": events.OnSessionStart,
-	"beforetool":   events.OnBeforeTool, "pretooluse": events.OnBeforeTool,
-	"aftertool": events.OnAfterTool, "posttooluse": events.OnAfterTool,
-	"beforecompaction": events.OnBeforeCompaction, "precompact": events.OnBeforeCompaction,
-	"runend": events.OnRunEnd, "stop": events.OnRunEnd,
-}
-
-// hookTools has the tools that a hook can name, each with Claude Code's names for it.
-var hookTools = map[string][]string{
-	"read_file": {"read"}, "write_file": {"write"}, "edit_file": {"edit", "multiedit"}, "list_files": {"glob", "ls"}, "search_files": {"grep"},
-	"shell": {"bash"}, "shell_output": {"bashoutput"}, "shell_kill": {"killshell", "killbash"},
-	"web_fetch": nil, "web_search": nil, "skill": nil, "remember": nil, "recall": nil,
-	"agent": {"task"}, "workflow": nil, "publish_output": nil, "catalog_search": nil,
-}
-
-func squeeze(name string) string { return strings.ReplaceAll(flagName(name), "-", "") }
 
 func (f *file) readHooks(section pair) error {
 	const known = "session_start, before_tool, after_tool, before_compaction or run_end"
@@ -43,7 +20,7 @@ func (f *file) readHooks(section pair) error {
 	}
 	var hooks []events.Hook
 	for _, field := range fields {
-		on := occasions[squeeze(field.name)]
+		on := guard.Occasion(field.name)
 		if on == "" {
 			return events.Invalidf("%s is not an occasion for hooks: use %s", field.origin, known)
 		}
@@ -105,62 +82,9 @@ func (f *file) readHook(item pair, hook events.Hook) (_ events.Hook, group *pair
 			}
 			texts = append(texts, text)
 		}
-		if err := setHook(&hook, field.name, strings.Join(texts, ",")); err != nil {
+		if err := guard.SetHook(&hook, field.name, strings.Join(texts, ",")); err != nil {
 			return hook, nil, events.Invalidf("%s: %v", field.origin, err)
 		}
 	}
 	return hook, group, nil
-}
-
-func setHook(hook *events.Hook, key, text string) (err error) {
-	switch {
-	case key == "tools" && text == "":
-		err = errors.New("it is empty: name some tools, or remove the key to mean all")
-	case text == "":
-	case key == "command":
-		hook.Command = text
-	case key == "tools" || key == "matcher":
-		hook.Tools, err = toolNames(text)
-	case key == "timeout":
-		if _, err := strconv.ParseFloat(text, 64); err == nil {
-			text += "s"
-		}
-		err = Duration(&hook.Timeout).Set(text)
-	case key == "sandbox":
-		var confined bool
-		confined, err = truth(text)
-		hook.Unconfined = !confined
-	case !strings.EqualFold(text, "command"):
-		err = fmt.Errorf("a hook of type %.80q is not supported: use command", text)
-	}
-	return err
-}
-
-// mcpName is a server or one of its tools. A wildcard after a server says no more than its name does.
-var mcpName = regexp.MustCompile(`^(mcp__[A-Za-z0-9][\w-]*?)(__\.?\*)?$`)
-
-// toolNames refuses a name that no tool has: a guard that never ran would go unnoticed.
-func toolNames(text string) (events.Names, error) {
-	known := slices.Sorted(maps.Keys(hookTools))
-	var names []string
-	for name := range strings.SplitSeq(strings.ReplaceAll(strings.TrimSuffix(text, ","), "|", ","), ",") {
-		name = strings.TrimSpace(name)
-		i := slices.IndexFunc(known, func(tool string) bool {
-			return squeeze(tool) == squeeze(name) || slices.Contains(hookTools[tool], squeeze(name))
-		})
-		switch server := mcpName.FindStringSubmatch(name); {
-		case name == "*" || name == ".*":
-			return "", nil
-		case server != nil:
-			name = server[1]
-		case i < 0:
-			return "", fmt.Errorf("%.80q is not a tool: use %s, mcp__SERVER or mcp__SERVER__TOOL", name, strings.Join(known, ", "))
-		default:
-			name = known[i]
-		}
-		if !slices.Contains(names, name) {
-			names = append(names, name)
-		}
-	}
-	return events.Names(strings.Join(names, ",")), nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/tools"
 )
 
@@ -96,8 +97,9 @@ func TestAHookCanNameEveryBuiltInTool(t *testing.T) {
 	t.Parallel()
 	for _, tool := range tools.Builtin() {
 		spec, _ := tool.Spec()
-		if got, err := toolNames(spec.Name); string(got) != spec.Name {
-			t.Errorf("%s gives %q (%v)", spec.Name, got, err)
+		var hook events.Hook
+		if err := guard.SetHook(&hook, "tools", spec.Name); string(hook.Tools) != spec.Name {
+			t.Errorf("%s gives %q (%v)", spec.Name, hook.Tools, err)
 		}
 	}
 }

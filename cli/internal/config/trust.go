@@ -74,8 +74,7 @@ func settingsOf(entries ...entry) events.Settings {
 
 // raises reports whether a mode permits more than the chosen one, which may be the default.
 func raises(mode, chosen events.Mode) bool {
-	modes := []events.Mode{events.ModePlan, events.ModeAsk, events.ModeEdits, events.ModeAuto}
-	return slices.Index(modes, mode) > slices.Index(modes, cmp.Or(chosen, events.DefaultSettings().Mode))
+	return mode.Exceeds(cmp.Or(chosen, events.DefaultSettings().Mode))
 }
 
 // raisesBudget reports whether settings lift or exceed a budget that the user has set.

@@ -48,7 +48,9 @@ runner:
 
 serve:
   enabled: true
-  # Further options of `spool serve`.
+  # A Secret with SPOOL_TOKEN. Without one, each pod makes a token of its own, in its data directory.
+  envSecret: ""
+  # Further options of `spool serve`, such as --allow-host=spool-serve.
   args: []
   resources:
     requests: {cpu: 100m, memory: 256Mi}

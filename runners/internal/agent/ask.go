@@ -134,9 +134,9 @@ func samePrompt(a, b events.PromptBuilt) bool {
 // stuck says that the provider refused the request and no compaction can shrink it.
 func maxTokens(s *projections.State, renderer events.Renderer, stuck bool) int {
 	usual := cmp.Or(s.Settings.MaxTokens, provider.DefaultMaxTokens(renderer, s.Settings.Model))
-	bound := lower(usual, s.Context.ReplyCap)
+	bound := guard.Lower(usual, s.Context.ReplyCap)
 	if s.Request.Overflows > 0 {
-		bound = lower(bound, s.Request.Intent.MaxTokens)
+		bound = guard.Lower(bound, s.Request.Intent.MaxTokens)
 	}
 	if window := s.Window(); window > 0 && bound > 0 {
 		used := min(s.Context.Tokens, projections.Threshold(window))
@@ -145,13 +145,10 @@ func maxTokens(s *projections.State, renderer events.Renderer, stuck bool) int {
 		bound = min(bound, max(room-room%minReply, minReply))
 	}
 	if stuck {
-		bound = lower(bound, max(cmp.Or(bound, assumedReply)/2, minReply))
+		bound = guard.Lower(bound, max(cmp.Or(bound, assumedReply)/2, minReply))
 	}
 	if bound == usual {
 		return s.Settings.MaxTokens
 	}
 	return bound
 }
-
-// lower returns the lower of two bounds, where 0 is none.
-func lower(a, b int) int { return min(cmp.Or(a, b), cmp.Or(b, a)) }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/internal/budget"
 	"github.com/spool-runtime/spool/runners/internal/provider"
 	"github.com/spool-runtime/spool/runners/model"
@@ -49,7 +50,7 @@ func (k *Kit) attempt(ctx context.Context, llm model.Model, out rendering, setti
 func quote(profile events.Profile, llm model.Model, out rendering) budget.Quote {
 	req := out.request
 	most := events.Usage{
-		InputTokens:  int64(lower(out.size/denseToken+1, profile.Window)),
+		InputTokens:  int64(guard.Lower(out.size/denseToken+1, profile.Window)),
 		OutputTokens: int64(cmp.Or(req.MaxTokens, provider.DefaultMaxTokens(rendererOf(llm), req.Model), assumedReply)),
 	}
 	if profile.CacheWrite > profile.Input {

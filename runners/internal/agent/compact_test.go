@@ -17,7 +17,7 @@ import (
 )
 
 // The real planner meets random conversations, windows and values of keep_recent.
-func TestEveryRequestFitsAndKeepsTheTask(t *testing.T) {
+func TestLong_EveryRequestFitsAndKeepsTheTask(t *testing.T) {
 	type none struct{}
 	read := tools.New(tools.Spec{Name: "read", Effect: tools.Read}, func(context.Context, tools.Call, none) (string, error) { return "", nil })
 	kit, err := NewKit(map[events.ModelRef]model.Model{"m/m": model.Func(nil)}, nil, []tools.Tool{read}, nil, false)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/internal/compaction"
@@ -70,5 +71,5 @@ func recall(ctx context.Context, call tools.Call, args recallArgs) (string, erro
 		return "", err
 	}
 	// An eighth of the window, so that a result does not bring on the next compaction by itself.
-	return compaction.Recall(transcript, args.Query, args.Seq, args.Offset, lower(maxRecall, in.window*projections.BytesPerToken/8))
+	return compaction.Recall(transcript, args.Query, args.Seq, args.Offset, guard.Lower(maxRecall, in.window*projections.BytesPerToken/8))
 }

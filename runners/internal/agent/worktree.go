@@ -13,8 +13,8 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/worktree"
 	"github.com/spool-runtime/spool/sandbox"
-	"github.com/spool-runtime/spool/sandbox/worktree"
 )
 
 const setupTimeout = 15 * time.Minute

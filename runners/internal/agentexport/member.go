@@ -30,8 +30,6 @@ const (
 var (
 	commonTools = []string{readFile, listFiles, searchFiles, editFile, writeFile, shell, webFetch, webSearch, useSkill, startAgent}
 	planTools   = []string{readFile, listFiles, searchFiles, useSkill, startAgent}
-	// modes go from the least to the most permissive.
-	modes = []events.Mode{events.ModePlan, events.ModeAsk, events.ModeEdits, events.ModeAuto}
 )
 
 // member is a definition at its place in the tree. Its settings are less what trust withholds.
@@ -102,7 +100,7 @@ func (p *plan) member(key string, settings events.Settings, parent *member) (*me
 	deny := settings.Permissions.Deny
 	if parent == nil {
 		deny = slices.Concat(deny, p.configured)
-	} else if m.mode == "" || slices.Index(modes, m.mode) > slices.Index(modes, cmp.Or(parent.mode, events.ModeAsk)) {
+	} else if m.mode == "" || m.mode.Exceeds(cmp.Or(parent.mode, events.ModeAsk)) {
 		m.mode = parent.mode
 	}
 	for _, source := range deny {

@@ -10,7 +10,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-func TestManyPasses(t *testing.T) {
+func TestLong_ManyPasses(t *testing.T) {
 	text := func(longest int) *rapid.Generator[string] {
 		return rapid.Custom(func(t *rapid.T) string {
 			unit := rapid.SampledFrom([]string{"a", "é", "世界\n", "🙂", "because b. ", "\xff\x80", `"\`, " \n", "{:,]"}).Draw(t, "unit")

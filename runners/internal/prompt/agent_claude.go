@@ -70,3 +70,7 @@ func (d *definition) disallowedTools(field frontmatter.Field) error {
 	d.result.Permissions = d.result.Permissions.With(events.Permissions{Deny: deny})
 	return nil
 }
+
+var separators = strings.NewReplacer("_", "", "-", "")
+
+func squeeze(name string) string { return strings.ToLower(separators.Replace(name)) }

@@ -4,13 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 )
 
@@ -75,23 +72,10 @@ type hookFile struct {
 	hooks  []events.Hook
 }
 
-// occasions has our names and Claude Code's, as [squeeze] spells them.
-var occasions = map[string]events.Occasion{
-	"sessionstart": events.OnSessionStart,
-	"beforetool":   events.OnBeforeTool, "pretooluse": events.OnBeforeTool,
-	"aftertool": events.OnAfterTool, "posttooluse": events.OnAfterTool,
-	"beforecompaction": events.OnBeforeCompaction, "precompact": events.OnBeforeCompaction,
-	"runend": events.OnRunEnd, "stop": events.OnRunEnd,
-}
-
-var separators = strings.NewReplacer("_", "", "-", "")
-
-func squeeze(name string) string { return strings.ToLower(separators.Replace(name)) }
-
 func (f *hookFile) read(fields []frontmatter.Field) error {
 	for _, field := range fields {
 		var err error
-		switch on := occasions[squeeze(field.Key)]; {
+		switch on := guard.Occasion(field.Key); {
 		case on != "":
 			err = f.list(field, events.Hook{On: on, Unconfined: !f.file.inProject})
 		case field.Key == "hooks" && (field.Kind == frontmatter.Mapping || field.Kind == frontmatter.Null):
@@ -165,7 +149,7 @@ func (f *hookFile) set(hook *events.Hook, field frontmatter.Field) error {
 		}
 		texts = append(texts, text)
 	}
-	if err := setHook(hook, field.Key, strings.Join(texts, ",")); err != nil {
+	if err := guard.SetHook(hook, field.Key, strings.Join(texts, ",")); err != nil {
 		return f.file.errorAt(field.Line, err.Error())
 	}
 	// An agent can edit the scripts that a project's hook calls.
@@ -174,72 +158,4 @@ func (f *hookFile) set(hook *events.Hook, field frontmatter.Field) error {
 		f.loader.warnings.add(f.ignored(field.Line, "`sandbox: false` is more than a project's plugin may set", "move the plugin to your own directory"))
 	}
 	return nil
-}
-
-func setHook(hook *events.Hook, key, text string) (err error) {
-	switch {
-	case !slices.Contains([]string{"command", "tools", "matcher", "timeout", "sandbox", "type"}, key):
-		return fmt.Errorf("key %.80q is not known: use command, tools, timeout or sandbox; a command that holds a colon needs quotes", key)
-	case key == "tools" && text == "":
-		return errors.New("tools is empty: name some, or remove the key to mean all")
-	case text == "":
-	case key == "command":
-		hook.Command = text
-	case key == "tools" || key == "matcher":
-		hook.Tools, err = hookTools(text)
-	case key == "timeout":
-		hook.Timeout, err = duration(text)
-	case key == "sandbox":
-		confined, ok := truth(text)
-		if hook.Unconfined = !confined; !ok {
-			return fmt.Errorf("sandbox cannot be %.80q: write true or false", text)
-		}
-	case !strings.EqualFold(text, "command"):
-		return fmt.Errorf("a hook of type %.80q is not supported: use command", text)
-	}
-	return err
-}
-
-func duration(text string) (time.Duration, error) {
-	spelled := strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if _, err := strconv.ParseFloat(spelled, 64); err == nil {
-		spelled += "s"
-	}
-	d, err := time.ParseDuration(spelled)
-	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("%.80q is not a duration: write it like 90s or 5m", text)
-	}
-	return d, nil
-}
-
-var builtinTools = []string{
-	"agent", "edit_file", "list_files", "publish_output", "read_file", "recall", "remember", "search_files",
-	"shell", "shell_kill", "shell_output", "skill", "web_fetch", "web_search", "workflow", "write_file",
-}
-
-var mcpName = regexp.MustCompile(`^mcp__[A-Za-z0-9][\w-]*$`)
-
-// hookTools refuses a name that no tool has.
-func hookTools(text string) (events.Names, error) {
-	spellings := map[string]string{}
-	for _, name := range builtinTools {
-		spellings[squeeze(name)] = name
-	}
-	for theirs, ours := range claudeCodeTools {
-		spellings[squeeze(theirs)] = ours
-	}
-	var names []string
-	for name := range strings.SplitSeq(strings.ReplaceAll(strings.TrimSuffix(text, ","), "|", ","), ",") {
-		switch name = strings.TrimSpace(name); {
-		case name == "*" || name == ".*":
-			return "", nil
-		case mcpName.MatchString(toolName(name)):
-			names = append(names, toolName(name))
-		case spellings[squeeze(name)] != "":
-			names = append(names, spellings[squeeze(name)])
-		default:
-			return "", fmt.Errorf("%.80q is not a tool: use %s, mcp__SERVER or mcp__SERVER__TOOL", name, strings.Join(builtinTools, ", "))
-		}
-	}
-	return events.Names(strings.Join(distinct(names), ",")), nil
 }

@@ -2,13 +2,9 @@ package prompt
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/spool-runtime/spool/events"
 )
-
-// modes go from the least to the most permissive.
-var modes = []events.Mode{events.ModePlan, events.ModeAsk, events.ModeEdits, events.ModeAuto}
 
 // refusal is a key of a definition that does not hold, and why.
 type refusal struct{ key, fault, step string }
@@ -19,7 +15,7 @@ func withhold(asked, chosen events.Settings) (events.Settings, []refusal) {
 		return asked, nil
 	}
 	var refused []refusal
-	if slices.Index(modes, asked.Mode) > slices.Index(modes, events.DefaultSettings().With(chosen).Mode) {
+	if asked.Mode.Exceeds(events.DefaultSettings().With(chosen).Mode) {
 		refused = append(refused, refusal{
 			"mode", fmt.Sprintf("mode %s is more than a definition in an untrusted workspace may set", asked.Mode),
 			fmt.Sprintf("run `spool trust`, or pass --mode %s", asked.Mode),

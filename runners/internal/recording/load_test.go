@@ -109,7 +109,7 @@ func TestBadContent(t *testing.T) {
 	}
 }
 
-func TestTextLimit(t *testing.T) {
+func TestLong_TextLimit(t *testing.T) {
 	file := func(size int) []byte {
 		return []byte(`{"role":"assistant","tool_calls":[{"name":"t"}]}` + "\n" + `{"role":"tool","content":"` + strings.Repeat("x", size) + `"}`)
 	}

@@ -18,6 +18,9 @@ spec:
       containers:
         - name: serve
           {{- include "spool.container" . | nindent 10 }}
+          {{- with .Values.serve.envSecret }}
+          envFrom: [{secretRef: {name: {{ quote . }}}}]
+          {{- end }}
           args:
             - serve
             - --listen=:7420

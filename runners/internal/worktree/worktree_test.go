@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/sandbox/worktree"
+	"github.com/spool-runtime/spool/runners/internal/worktree"
 )
 
 // createVar makes the test binary a process that creates the worktrees which it lists.
