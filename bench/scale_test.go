@@ -85,7 +85,8 @@ func cluster(b *testing.B) *nats.Conn {
 	for n, port := range []int{seed.Port, server.RANDOM_PORT, server.RANDOM_PORT} {
 		s := must(server.NewServer(&server.Options{
 			ServerName: fmt.Sprint("n", n), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, SyncAlways: true, StoreDir: b.TempDir(),
-			Cluster: server.ClusterOpts{Name: "bench", Host: "127.0.0.1", Port: port}, Routes: server.RoutesFromStr("nats://" + seed.String()),
+			JetStreamLimits: server.JSLimitOpts{DefaultMaxConsumers: 10_000},
+			Cluster:         server.ClusterOpts{Name: "bench", Host: "127.0.0.1", Port: port}, Routes: server.RoutesFromStr("nats://" + seed.String()),
 		}))
 		s.Start()
 		b.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })

@@ -22,6 +22,9 @@ import (
 // at each start, which a growing store would one day exceed by itself.
 const noStoreLimit = 1 << 60
 
+// maxConsumers is for each stream. A foreground run has two on the inbox, and the server's default is 1,000.
+const maxConsumers = 10_000
+
 // minThreads leaves two to work while four streams sync. Go is slow to give away the turn
 // of a thread that waits for the disk, so with fewer the cores stand idle.
 const minThreads = 6
@@ -48,6 +51,7 @@ func startHost(dir string) (*host, error) {
 	h.server, err = server.NewServer(&server.Options{
 		ServerName: "spool", DontListen: true, NoSigs: true, Authorization: h.secret,
 		JetStream: true, StoreDir: dir, SyncAlways: true, JetStreamMaxStore: noStoreLimit,
+		JetStreamLimits: server.JSLimitOpts{DefaultMaxConsumers: maxConsumers},
 	})
 	if err != nil {
 		return nil, err

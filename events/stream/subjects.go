@@ -2,6 +2,7 @@ package stream
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
@@ -33,7 +34,7 @@ func logSubjects(n, shards int) []string {
 func shardDigit(id events.SessionID) int { return int(events.Sum([]byte(id))[0] >> 4) }
 
 func (s *Store) logSubject(id events.SessionID) string {
-	return fmt.Sprintf("%s%x.%s.%s", logPrefix, shardDigit(id), s.namespace, id)
+	return logPrefix + strconv.FormatInt(int64(shardDigit(id)), 16) + "." + string(s.namespace) + "." + string(id)
 }
 
 func (s *Store) allLogsSubject() string { return fmt.Sprintf("%s*.%s.*", logPrefix, s.namespace) }

@@ -74,7 +74,7 @@ func (pr *projector) run(ctx context.Context) error {
 	if from.At > end || digest != from.Digest {
 		return cacheError{errors.New("they were made from another log")}
 	}
-	pr.batch = pr.db.NewBatch()
+	pr.batch = pr.db.NewBatch(pebble.WithMaxRetainedSizeBytes(4 * batchBytes))
 	defer pr.batch.Close()
 	if err := pr.source.Scan(ctx, from.At, end, func(r stream.Record) error { return pr.apply(ctx, r) }); err != nil {
 		return err

@@ -52,7 +52,7 @@ type Runner struct {
 	hearing sync.Map
 	groups  groups
 	duties  duties
-	// outcomes has an [Outcome] for each session that is expected.
+	// outcomes has an [Outcome] for the own pool of each session that is expected.
 	outcomes sync.Map
 	// offRoll ends the answers to roll calls.
 	offRoll func()
@@ -111,6 +111,9 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kin
 			return err
 		}
 		defer queue.Close(writing)
+		if lane == stream.Commands {
+			r.joined(pool)
+		}
 		var held sync.WaitGroup
 		defer held.Wait()
 		for busy := make(chan struct{}, slots); ; {
