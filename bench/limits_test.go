@@ -36,11 +36,14 @@ func BenchmarkLimits(b *testing.B) {
 					"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "HOME=" + dir, "SITE=" + site.URL,
 					"OPENAI_BASE_URL=" + site.URL, "ANTHROPIC_BASE_URL=" + site.URL, "ANTHROPIC_API_KEY=scripted",
 				}
-				out, _ := cmd.CombinedOutput()
-				if ctx.Err() != nil || !regexp.MustCompile("(?s)"+want).Match(out) || strings.Contains(string(out), "goroutine ") {
+				said, _ := cmd.CombinedOutput()
+				out := strings.NewReplacer(dir, "DIR", site.Listener.Addr().String(), "SITE").Replace(string(said))
+				if ctx.Err() != nil || !regexp.MustCompile(`(?s)\b(`+want+`)\b`).MatchString(out) || strings.Contains(out, "goroutine ") {
 					b.Errorf("want %s, got: %.700s", want, out)
 				}
-				stop()
+				if stop(); testing.Verbose() {
+					b.Logf("%.400q", out)
+				}
 				site.Close()
 				// The shell is small, and its peak includes its children's.
 				b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss>>10), "MiB")

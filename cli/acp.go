@@ -31,7 +31,7 @@ func (a *app) acpCommand() *cobra.Command {
 			signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 			// Sessions come side by side, and a screen takes one writer at a time.
 			var writing sync.Mutex
-			acp.Serve(ctx, acp.Config{
+			return acp.Serve(ctx, acp.Config{
 				Runtime: rt, Version: buildVersion().Version, Logger: a.logger(),
 				Task: func(ctx context.Context, id events.SessionID, dir string) (runners.Task, error) {
 					there, err := a.in(dir)
@@ -50,7 +50,6 @@ func (a *app) acpCommand() *cobra.Command {
 					a.keepRules(ctx, rt, rt.Session(id), rules)
 				},
 			}, os.Stdin, os.Stdout)
-			return nil
 		}),
 	}
 	a.declareStart(cmd.Flags(), &l)

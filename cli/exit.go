@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
@@ -23,6 +24,7 @@ const (
 	exitInterrupted = 130
 
 	maxErrorLength = 2000
+	maxQuotedValue = 200
 )
 
 // exitError is an error that knows how the process ends.
@@ -40,6 +42,10 @@ func (e *exitError) Error() string { return e.message }
 func (a *app) exit(cmd *cobra.Command, err error) int {
 	if err == nil {
 		return 0
+	}
+	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok && len(bad.GetValue()) > maxQuotedValue {
+		// The whole value would push the reason out of the line.
+		err = fmt.Errorf("invalid argument %.*q… for %q flag: %w", maxQuotedValue, bad.GetValue(), "--"+bad.GetFlag().Name, bad.Unwrap())
 	}
 	if !a.started {
 		// Parsing stops at the first mistake, which may come before --json.

@@ -44,7 +44,7 @@ type agent struct {
 }
 
 // Serve answers an editor until it hangs up or ctx ends. Runs in hand are then left as they stand, for a later prompt to carry on.
-func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) {
+func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) (err error) {
 	present, leave := context.WithCancel(ctx)
 	defer leave()
 	a := &agent{Config: config, present: present, connected: make(chan struct{}), sessions: map[sdk.SessionId]*session{}}
@@ -53,12 +53,16 @@ func Serve(ctx context.Context, config Config, in io.Reader, out io.Writer) {
 	close(a.connected)
 	select {
 	case <-a.conn.Done():
+		if present.Err() == nil { // the input has not ended, so the connection could not take it
+			err = events.Invalidf("the editor sent a message over 10 MiB, or too many at once: attach less to a prompt, and start the agent again")
+		}
 	case <-ctx.Done():
 	}
 	a.mu.Lock()
 	leave()
 	a.mu.Unlock()
 	a.prompts.Wait()
+	return err
 }
 
 // untilEnd reports the end of the input before the connection can take it for a cancel of each request.
