@@ -153,7 +153,7 @@ func (s *site) rests(id, status string) (session any) {
 // stream returns a function that reads up to the next frame of a name, and returns its data.
 func (s *site) stream(path string, headers ...string) func(name string) any {
 	s.m.Helper()
-	_, response := s.request("GET /v1"+path, "", headers...) //nolint:bodyclose // when the test ends
+	_, response := s.request("GET /v1"+path, "", headers...)
 	s.m.Cleanup(func() { response.Body.Close() })
 	lines := bufio.NewScanner(response.Body)
 	return func(name string) (data any) {

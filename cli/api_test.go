@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -34,15 +35,15 @@ func (m *machine) serveStalling(script scripted.Script) (rest *gate, sent *sync.
 func TestEveryRouteOfTheAPI(t *testing.T) {
 	m := newMachine(t)
 	rest, sent := m.serveStalling(func(req scripted.Request) scripted.Reply {
-		switch last := req.Last(); {
-		case last.Content == "write":
+		switch req.Last().Content {
+		case "write":
 			return scripted.Reply{Text: "alpha omega", Calls: []scripted.Call{
 				tool("write_file", `{"path": "a.txt", "content": "one\n"}`), tool("write_file", `{"path": "b.txt", "content": "two\n"}`),
 				tool("agent", `{"prompt": "publish"}`),
 			}}
-		case last.Content == "publish":
+		case "publish":
 			return calls(tool("publish_output", `{"name": "notes", "content": "`+strings.Repeat("é", 200)+`"}`))
-		case last.Content == "hang":
+		case "hang":
 			<-req.HTTP.Context().Done()
 		}
 		return scripted.Reply{Text: "done"}
@@ -168,12 +169,12 @@ func (s *site) refusesBadInput() {
 
 func TestTheDocumentedJob(t *testing.T) {
 	m := newMachine(t)
-	m.save("README", "teh\n")
+	m.save("README", "thw\n")
 	m.serve(scripted.Script(func(req scripted.Request) scripted.Reply {
 		if req.Turn > 1 {
 			return scripted.Reply{Text: "done"}
 		}
-		return calls(tool("edit_file", `{"path": "README", "edits": [{"old_text": "teh", "new_text": "the"}]}`))
+		return calls(tool("edit_file", `{"path": "README", "edits": [{"old_text": "thw", "new_text": "the"}]}`))
 	}))
 	s := m.released().startServe("--run")
 	page, err := os.ReadFile("../docs/http.md")
@@ -185,11 +186,11 @@ func TestTheDocumentedJob(t *testing.T) {
 			}
 			code := regexp.MustCompile("(?s)```\\w+\n(" + regexp.QuoteMeta(example.start) + ".*?)```").FindSubmatch(page)[1]
 			cmd := exec.Command(example.program, "-c", string(code)+example.then)
-			cmd.Dir, cmd.Env = m.root, append(m.env, "SPOOL_URL="+s.url)
-			if out, err := cmd.CombinedOutput(); err != nil || !strings.HasSuffix(string(out), "-teh\n+the\n") {
+			cmd.Dir, cmd.Env = m.root, slices.Concat(m.env, []string{"SPOOL_URL=" + s.url})
+			if out, err := cmd.CombinedOutput(); err != nil || !strings.HasSuffix(string(out), "-thw\n+the\n") {
 				t.Errorf("%v:\n%s", err, out)
 			}
 		})
 	}
-	m.equal("the directory", m.words("README"), "[teh]")
+	m.equal("the directory", m.words("README"), "[thw]")
 }

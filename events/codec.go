@@ -91,17 +91,17 @@ func (s *source) blob(name Hash) ([]byte, error) {
 	return data, nil
 }
 
-// decode reads data into v. With strict, a field that v lacks is an error.
-func (s *source) decode(data []byte, v any, strict bool) error {
+// decode reads data into v.
+func (s *source) decode(data []byte, v any) error {
 	if rest, err := measure(data, 0); err != nil {
 		return err
 	} else if len(rest) > 0 {
 		return fmt.Errorf("%d bytes follow the value", len(rest))
 	}
-	return s.decodePart(data, v, strict)
+	return s.decodePart(data, v, false)
 }
 
-// decodePart is decode for a [part] of what has been decoded.
+// decodePart is decode for a [part] of what has been decoded. With strict, a field that v lacks is an error.
 func (s *source) decodePart(data []byte, v any, strict bool) error {
 	s.data = data
 	s.Reset(data)

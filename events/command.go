@@ -166,7 +166,7 @@ func DecodeCommand(data []byte, blobs BlobSource) (Command, error) {
 	var version struct {
 		Format int `json:"v"`
 	}
-	err := in.decode(data, &version, false)
+	err := in.decode(data, &version)
 	if err == nil && version.Format > Format {
 		return Command{}, fmt.Errorf("a command has format %d: %w", version.Format, ErrNewerFormat)
 	}
@@ -175,7 +175,7 @@ func DecodeCommand(data []byte, blobs BlobSource) (Command, error) {
 	}
 	var stored storedCommand
 	if err == nil {
-		err = in.decode(data, &stored, false)
+		err = in.decode(data, &stored)
 	}
 	if err != nil {
 		return Command{}, in.blame("a command", err)

@@ -173,13 +173,13 @@ func (c Commit) Encode() ([]byte, []Blob, error) {
 func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource) (Commit, error) {
 	in := &source{blobs: blobs}
 	var stored storedCommit
-	err := in.decode(data, &stored, false)
+	err := in.decode(data, &stored)
 	if err == nil && !stored.Body.IsZero() {
 		stored.Events, err = in.blob(stored.Body)
 	}
 	var list []part
 	if err == nil {
-		err = in.decode(stored.Events, &list, false)
+		err = in.decode(stored.Events, &list)
 	}
 	if err == nil && (stored.Format < 1 || stored.Seq < 1 || len(list) == 0) {
 		err = errors.New("it has no version, number or events")

@@ -89,7 +89,7 @@ func BlobsNamed(data []byte) ([]Hash, error) {
 	var stored struct {
 		Blobs []Hash `json:"blobs"`
 	}
-	err := new(source).decode(data, &stored, false)
+	err := new(source).decode(data, &stored)
 	return stored.Blobs, err
 }
 
@@ -100,7 +100,7 @@ const maxTombstoneSize = 1024
 func OpenEnvelope(data []byte) (Envelope, error) {
 	var in source
 	var stored storedCommit
-	if err := in.decode(data, &stored, false); err != nil {
+	if err := in.decode(data, &stored); err != nil {
 		return Envelope{}, in.blame("a commit", err)
 	}
 	env := Envelope{Seq: stored.Seq, Prev: stored.Prev, Needs: stored.Blobs}

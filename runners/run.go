@@ -17,7 +17,7 @@ import (
 // ownSlots leaves it to the settings of a tree how many of its sessions run at once.
 const ownSlots = 2 * events.MaxConcurrency
 
-// ErrLeft, as the cause of the end of a context, makes [Runtime.Run] and [Runtime.Resume]
+// ErrLeft is a cause for the end of a context. It makes [Runtime.Run] and [Runtime.Resume]
 // leave the run as it stands, for a later one to carry on, where they would otherwise cancel it.
 var ErrLeft = errors.New("the run was left unfinished")
 

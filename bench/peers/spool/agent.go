@@ -41,7 +41,7 @@ func serve(ctx context.Context, rt *runners.Runtime, steps *workload.Steps) erro
 			Settings: events.Settings{Model: scripted, Mode: events.ModeAuto, MaxTurns: s.Turns + 1},
 		})
 		if err == nil && summary.Status != events.StatusCompleted {
-			err = fmt.Errorf("session %s ended as %s: %+v", s.ID, summary.Status, summary.Error)
+			err = fmt.Errorf("session %s ended as %s: %w", s.ID, summary.Status, summary.Error)
 		}
 		return string(summary.Result), err
 	})

@@ -86,11 +86,10 @@ func produce(ctx context.Context, source func(ctx context.Context, emit func(eve
 }
 
 // end tells the client why a stream stops, unless that is its own or the server's leaving.
-func (f *feed) end(ctx context.Context, err error) error {
+func (f *feed) end(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil {
 		send(f, "error", refusalOf(err).body())
 	}
-	return nil
 }
 
 func (s *server) streamSession(c *call) error {
@@ -142,7 +141,8 @@ func (s *server) streamSession(c *call) error {
 			send(f, "piece", early[0])
 		}
 	}
-	return f.end(c.Context(), stop())
+	f.end(c.Context(), stop())
+	return nil
 }
 
 func (s *server) streamNamespace(c *call) error {
@@ -180,7 +180,8 @@ func (s *server) streamNamespace(c *call) error {
 			f.write([]byte(":\n\n"))
 		}
 	}
-	return f.end(c.Context(), cmp.Or(err, stop()))
+	f.end(c.Context(), cmp.Or(err, stop()))
+	return nil
 }
 
 func (s *server) sendChanged(ctx context.Context, f *feed, changed map[events.SessionID]bool) error {

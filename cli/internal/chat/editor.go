@@ -66,7 +66,8 @@ func (e *editor) take(remember bool) (shown, text string) {
 	if remember && shown != "" && (len(past) == 0 || past[len(past)-1] != shown) {
 		past = append(past, shown)
 	}
-	e.history, e.at = append(past, ""), len(past)
+	past = append(past, "")
+	e.history, e.at = past, len(past)-1
 	e.area.Reset()
 	return shown, strings.NewReplacer(e.pastes...).Replace(shown)
 }

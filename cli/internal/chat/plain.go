@@ -57,11 +57,12 @@ func (p *plain) run(ctx context.Context, c *chat) error {
 		select {
 		case <-ctx.Done():
 		case line, more := <-lines:
-			if !more && input.Err() != nil {
+			switch {
+			case !more && input.Err() != nil:
 				return events.Invalidf("cannot read a line of at most %d MiB: %v", events.MaxTextSize>>20, input.Err())
-			} else if !more {
+			case !more:
 				return nil
-			} else if line == "" {
+			case line == "":
 				continue
 			}
 			if err := c.hear(ctx, line, asked); errors.Is(err, errLeave) {
