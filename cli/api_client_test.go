@@ -3,6 +3,7 @@ package cli_test
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -23,7 +24,9 @@ type site struct {
 	spec       map[string]any
 	routes     *http.ServeMux
 	// answered holds the operations that have succeeded.
-	answered map[string]bool
+	answered    map[string]bool
+	definitions map[string]*jsonschema.Schema
+	schemas     map[string]*jsonschema.Resolved
 }
 
 func (m *machine) startServe(args ...string) *site {
@@ -40,6 +43,7 @@ func (m *machine) siteAt(p *process, url, token string) *site {
 	text, err = yaml.YAMLToJSON(text)
 	m.check(err)
 	m.check(json.Unmarshal([]byte(strings.ReplaceAll(string(text), "#/components/schemas/", "#/$defs/")), &s.spec))
+	s.definitions, s.schemas = convert[map[string]*jsonschema.Schema](m, dig(s.spec, "components", "schemas")), map[string]*jsonschema.Resolved{}
 	for _, operation := range s.operations() {
 		s.routes.Handle(operation, http.NotFoundHandler())
 	}
@@ -119,15 +123,21 @@ func (s *site) gives(status int, line, body string, headers ...string) (answer a
 
 func (s *site) fits(what string, described map[string]any, value any) {
 	s.m.Helper()
-	text, err := json.Marshal(map[string]any{"allOf": []any{described}, "$defs": dig(s.spec, "components", "schemas")})
-	s.m.check(err)
-	var schema jsonschema.Schema
-	s.m.check(json.Unmarshal(text, &schema))
-	resolved, err := schema.Resolve(nil)
-	s.m.check(err)
-	if err := resolved.Validate(value); err != nil {
+	key := fmt.Sprint(described)
+	if s.schemas[key] == nil {
+		resolved, err := (&jsonschema.Schema{AllOf: []*jsonschema.Schema{convert[*jsonschema.Schema](s.m, described)}, Defs: s.definitions}).Resolve(nil)
+		s.m.check(err)
+		s.schemas[key] = resolved
+	}
+	if err := s.schemas[key].Validate(value); err != nil {
 		s.m.Errorf("%s does not fit its description: %v", what, err)
 	}
+}
+
+func convert[T any](m *machine, value any) (to T) {
+	text, err := json.Marshal(value)
+	m.check(errors.Join(err, json.Unmarshal(text, &to)))
+	return to
 }
 
 func (s *site) get(path string) any { s.m.Helper(); return s.gives(http.StatusOK, "GET /v1"+path, "") }

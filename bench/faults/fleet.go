@@ -3,14 +3,13 @@ package main
 import (
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/spool-runtime/spool/bench/reserve"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -38,18 +37,6 @@ func newNode(dir, name string, playing role) (*node, error) {
 	return &node{process{name: name, role: playing, home: home, log: home + ".log"}, newValve(), make(chan struct{}, 1)}, os.Mkdir(home, 0o700)
 }
 
-// freeAddress returns a port below those that the kernel hands out, so that no connection takes it while its server is down.
-func freeAddress(taken []string) string {
-	for {
-		address := fmt.Sprint("127.0.0.1:", 10000+rand.IntN(20000))
-		if l, err := net.Listen("tcp", address); err == nil {
-			if l.Close(); !slices.Contains(taken, address) {
-				return address
-			}
-		}
-	}
-}
-
 const serverConfig = `server_name: %q
 listen: %q
 jetstream { store_dir: %q, sync_interval: always }
@@ -65,8 +52,13 @@ func (f *fleet) startServers(dir string) (clients []string, err error) {
 			return nil, err
 		}
 		f.servers = append(f.servers, n)
-		addresses = append(addresses, freeAddress(addresses))
-		addresses = append(addresses, freeAddress(addresses))
+		for range 2 {
+			address, err := reserve.Address()
+			if err != nil {
+				return nil, err
+			}
+			addresses = append(addresses, address)
+		}
 	}
 	clients, routes := addresses[:servers], addresses[servers:]
 	for i, n := range f.servers {

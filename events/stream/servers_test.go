@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,6 +14,8 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/spool-runtime/spool/bench/reserve"
 )
 
 // configVariable makes the test binary run as a nats-server.
@@ -69,18 +70,6 @@ func (n *node) kill() {
 	}
 }
 
-// freeAddress stays below the ports that the kernel hands out, so that no
-// outgoing connection takes one while its server is down.
-func freeAddress() string {
-	for {
-		address := fmt.Sprintf("127.0.0.1:%d", 10000+(os.Getpid()*64+int(serial.Add(1)))%22000)
-		if l, err := net.Listen("tcp", address); err == nil {
-			l.Close()
-			return address
-		}
-	}
-}
-
 // servers is a single server or a cluster, with sync on every write.
 type servers struct{ nodes []*node }
 
@@ -91,14 +80,14 @@ func startServers(t *testing.T, count int) *servers {
 	dir := t.TempDir()
 	var routes, users []string
 	for range count {
-		routes = append(routes, freeAddress())
+		routes = append(routes, must(reserve.Address()))
 	}
 	for _, name := range accounts {
 		users = append(users, fmt.Sprintf("%s: {jetstream: enabled, users: [{user: %[1]s, password: %[1]s}]}", name))
 	}
 	s := &servers{}
 	for i := range count {
-		n := &node{name: fmt.Sprintf("n%d", i), address: freeAddress()}
+		n := &node{name: fmt.Sprintf("n%d", i), address: must(reserve.Address())}
 		n.config = filepath.Join(dir, n.name+".conf")
 		config := fmt.Sprintf("server_name: %s\nlisten: %q\nlog_file: %q\njetstream: {store_dir: %q, sync_interval: always}\naccounts: {%s}\nno_auth_user: main\n",
 			n.name, n.address, n.config+".log", filepath.Join(dir, n.name), strings.Join(users, ", "))

@@ -20,26 +20,31 @@ import (
 )
 
 // deadline only keeps a broken test from hanging.
-const deadline = 2 * time.Minute
+const deadline = 5 * time.Minute
 
 type scenario func(*testing.T, *rig)
 
 // calm scenarios leave the servers running, so they share them side by side.
 var calm = []scenario{
-	appendAndRead, longLog, follow, racingWriters, lostAcknowledgement, repeatedPublishes, largeCommit,
+	appendAndRead, follow, racingWriters, lostAcknowledgement, repeatedPublishes, largeCommit,
 	commitsCannotBeDeleted, forgedCommits, purgedLog, scanSources, scanAcrossReconnects,
-	blobsInPieces, racingBlobWriters, halfWrittenBlob, damagedBlobs, squattedBlob,
-	inboxOrder, repeatedCommands, removeLetters, unreadableLetters, commandBombs, returnAndAck, ownQueue,
+	racingBlobWriters, halfWrittenBlob, damagedBlobs, squattedBlob,
+	inboxOrder, repeatedCommands, removeLetters, unreadableLetters, returnAndAck, ownQueue,
 	signals, namespacesAreApart, invalidNames, racingOpens, missingStreams,
 }
 
 // rough scenarios kill servers, one scenario at a time.
 var rough = []scenario{leaderKilled, queueSurvivesRestart}
 
-func TestOneReplica(t *testing.T)    { runSuite(t, 1) }
-func TestThreeReplicas(t *testing.T) { runSuite(t, 3) }
+// bulky scenarios are calm ones that store much.
+var bulky = []scenario{longLog, blobsInPieces, commandBombs}
 
-func runSuite(t *testing.T, replicas int) {
+func TestOneReplica(t *testing.T)         { runSuite(t, 1, calm, rough) }
+func TestThreeReplicas(t *testing.T)      { runSuite(t, 3, calm, rough) }
+func TestLong_OneReplica(t *testing.T)    { runSuite(t, 1, bulky, nil) }
+func TestLong_ThreeReplicas(t *testing.T) { runSuite(t, 3, bulky, nil) }
+
+func runSuite(t *testing.T, replicas int, calm, rough []scenario) {
 	t.Parallel()
 	servers := startServers(t, replicas)
 	run := func(t *testing.T, s scenario) {

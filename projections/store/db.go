@@ -50,8 +50,6 @@ type DB struct {
 	lock *flock.Flock
 	// rebuild runs under the context that was given to [Open].
 	rebuild func() error
-	// unlogged says that writes are only in memory until they are flushed.
-	unlogged bool
 	// remote is set by [Dial], and then takes the place of the directory.
 	remote *remote
 	// erased holds the sessions that a rebuild leaves out.
@@ -76,7 +74,7 @@ func Open(ctx context.Context, dir string, log *stream.Store, opts Options) (*DB
 		return nil, fmt.Errorf("cannot lock the projections in %s (%w): try again when no other query is running", path, err)
 	}
 
-	// Pebble ends the process when it cannot write its log, and the store has more need of the room.
+	// Pebble ends the process when it cannot write its manifest, and the store has more need of the room.
 	if disk, err := fs.GetDiskUsage(dir); err == nil && disk.TotalBytes > 0 && disk.AvailBytes < minFreeDisk {
 		fs = vfs.NewMem()
 	}
@@ -107,7 +105,6 @@ func (p *DB) load(ctx context.Context, fs vfs.FS, path string, discard bool) err
 		return cacheError{err}
 	}
 	p.db = db
-	p.unlogged = discard
 	erased, err := p.catchUp(ctx)
 	if err != nil { // no query may see half of the log
 		db.Close()
@@ -123,14 +120,13 @@ func (p *DB) load(ctx context.Context, fs vfs.FS, path string, discard bool) err
 	return p.load(ctx, fs, path, true)
 }
 
-// options suit rows that are mostly content, and are written once. A new directory
-// has no write-ahead log: a crash then loses more of its rows, but always with their cursor.
+// options suit rows that are mostly content, and are written once. There is no write-ahead log, so a crash loses
+// the last rows, with their cursor. With one, a damaged manifest would leave a late cursor over missing rows.
 func options(fs vfs.FS, isNew bool) *pebble.Options {
 	opts := &pebble.Options{
-		FS: fs, Logger: quiet{}, DisableWAL: isNew,
+		FS: fs, Logger: quiet{}, DisableWAL: true,
 		MemTableSize: 16 << 20, MemTableStopWritesThreshold: 3, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
-		// Having lost its marker file, Pebble would start afresh and still replay
-		// its last writes: a late cursor over missing rows.
+		// Having lost its marker file, Pebble would start afresh among the old files.
 		ErrorIfNotExists: !isNew,
 		// The default ends the process. Here the read's error is enough.
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
@@ -200,10 +196,13 @@ func (p *DB) Close() error {
 	}
 	var err error
 	if p.db != nil {
-		if p.unlogged {
-			err = p.db.Flush()
+		if flushed, err := p.db.AsyncFlush(); err == nil {
+			select {
+			case <-flushed:
+			case <-time.After(lockPatience): // on a full disk it tries for ever
+			}
 		}
-		err = errors.Join(err, p.db.Close())
+		err = p.db.Close()
 	}
 	p.db, p.rebuild = nil, func() error { return pebble.ErrClosed }
 	return errors.Join(err, p.lock.Close())

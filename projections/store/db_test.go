@@ -57,10 +57,10 @@ func TestUnreadableRowsAreRebuilt(t *testing.T) {
 	}
 }
 
-func TestEachFileSpoiltInTurn(t *testing.T) {
+func TestLong_EachFileSpoiltInTurn(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, 2)
-	// Each opening leaves a table behind, and the last leaves its rows in the write-ahead log.
+	// Each opening leaves a table behind.
 	for round := range 3 {
 		w.grow(30, ids[2*round:2*round+2]...)
 		w.verify()

@@ -28,7 +28,7 @@ func TestQueriesEqualAPlainFoldAfterEveryEvent(t *testing.T) {
 	}
 }
 
-func TestInterleavedSessions(t *testing.T) {
+func TestLong_InterleavedSessions(t *testing.T) {
 	w := newWorld(t, 4)
 	for range 6 {
 		w.grow(40, ids...)

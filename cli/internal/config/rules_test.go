@@ -131,7 +131,7 @@ func TestGuardMistakesNameTheirPlace(t *testing.T) {
 		"hooks:\n  before_tools: make":                          `:2: "before_tools" is not an occasion`,
 		"hooks:\n  before_tool:\n    - {command: a, tools: Sh}": `:3: "tools": "Sh" is not a tool`,
 		"hooks:\n  before_tool: {command: a, matcher: Edit.*}":  `"Edit.*" is not a tool`,
-		"hooks:\n  before_tool: {command: a, tools: []}":        `:2: "tools": it is empty`,
+		"hooks:\n  before_tool: {command: a, tools: []}":        `:2: "tools": tools is empty`,
 		"hooks:\n  before_tool:\n    - tools: shell":            `:3: "before_tool": a before_tool hook has no command`,
 		"hooks:\n  run_end: {command: a, tools: shell}":         "only before_tool and after_tool can",
 		"hooks:\n  run_end: {command: a, timeout: 1h}":          "give at most 10m",

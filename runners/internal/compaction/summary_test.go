@@ -107,7 +107,7 @@ func TestOnlyTheUserStartsALine(t *testing.T) {
 	}
 }
 
-func TestInstructionsOutliveEverythingElse(t *testing.T) {
+func TestLong_InstructionsOutliveEverythingElse(t *testing.T) {
 	s := start("task", 2, 1200)
 	s.user("Rule:\n  never touch prod.")
 	s.user("A log: " + numbers(20000) + "Why?")

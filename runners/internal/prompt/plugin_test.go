@@ -149,7 +149,7 @@ func TestBrokenHooksAreAnError(t *testing.T) {
 		"before_tool:\n- command: x\n  tools: Bsh":   `:3: "Bsh" is not a tool`,
 		"before_tool:\n- command: x\n  tools:":       ":3: tools is empty",
 		"before_tool:\n- command: x\n  timeout: 0":   `:3: "0" is not a duration`,
-		"before_tool:\n- command: x\n  sandbox: si":  ":3: sandbox cannot be",
+		"before_tool:\n- command: x\n  sandbox: si":  ":3: \"si\" is not true or false",
 		"before_tool:\n- command: x\n  type: prompt": ":3: a hook of type",
 		"before_tool:\n- command: x\n  hooks: [y]":   ":2: this has both",
 		"run_end:\n- x\n- echo a: b":                 `:3: key "echo a" is not known`,

@@ -148,7 +148,7 @@ func TestConnectionIsUsedAgain(t *testing.T) {
 	})
 }
 
-func TestReplyOverTheLimit(t *testing.T) {
+func TestLong_ReplyOverTheLimit(t *testing.T) {
 	piece := strings.Repeat("x", 1<<20)
 	for name, event := range map[string]string{
 		"bytes":  stream(`{"type":"content_block_start","content_block":{"type":"text","text":"` + piece + `"}}`),
@@ -163,7 +163,7 @@ func TestReplyOverTheLimit(t *testing.T) {
 
 // A cut may leave a whole reply, when all that is lost is framing or Chat's
 // usage. Anything else must be a retryable failure.
-func TestCutStreamIsNeverAPartialReply(t *testing.T) {
+func TestLong_CutStreamIsNeverAPartialReply(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a api) {
 		ctx := t.Context()
 		var handler atomic.Pointer[http.HandlerFunc]

@@ -192,7 +192,7 @@ func TestTheCacheDropsItsOldestEntry(t *testing.T) {
 	}
 }
 
-func TestTheSizeLimitIsOnDecompressedBytes(t *testing.T) {
+func TestLong_TheSizeLimitIsOnDecompressedBytes(t *testing.T) {
 	n := newInternet(t, func(w http.ResponseWriter, r *http.Request) {
 		size, _ := strconv.Atoi(r.URL.RawQuery)
 		w.Header().Set("Content-Type", "text/plain")
