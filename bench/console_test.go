@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
 )
 
@@ -22,7 +23,7 @@ func BenchmarkConsole(b *testing.B) {
 	const token = "0123456789abcdef"
 	data := b.TempDir()
 	r := newRig(data, 2500, func(int) {})
-	r.run(b, runners.Task{Session: "s"})
+	r.run(b, runners.Task{Session: "s", Settings: events.Settings{ContextWindow: 200_000}})
 	r.close()
 	serve := command(b, build(b), data, "", "serve", "--listen", "0")
 	serve.Env = append(serve.Env, "SPOOL_TOKEN="+token)

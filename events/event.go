@@ -32,23 +32,19 @@ func (e Event) Type() Type { return e.Data.Type() }
 // MarshalJSON gives the form that `spool events --json` prints. Data that a
 // newer version wrote is shown whole.
 func (e Event) MarshalJSON() ([]byte, error) {
-	data, err := marshalJSON(e.Data)
-	if err != nil {
-		return nil, err
-	}
 	known, err := marshalJSON(struct {
-		Namespace Namespace       `json:"namespace"`
-		Session   SessionID       `json:"session"`
-		Seq       uint64          `json:"seq"`
-		Type      Type            `json:"type"`
-		Time      time.Time       `json:"time"`
-		Actor     Actor           `json:"actor"`
-		Proven    bool            `json:"proven,omitempty"`
-		Run       int             `json:"run,omitempty"`
-		Turn      int             `json:"turn,omitempty"`
-		Cause     CommandID       `json:"cause,omitempty"`
-		Data      json.RawMessage `json:"data"`
-	}{e.Namespace, e.Session, e.Seq, e.Type(), e.Time.UTC(), e.Actor, e.Proven, e.Run, e.Turn, e.Cause, data})
+		Namespace Namespace `json:"namespace"`
+		Session   SessionID `json:"session"`
+		Seq       uint64    `json:"seq"`
+		Type      Type      `json:"type"`
+		Time      time.Time `json:"time"`
+		Actor     Actor     `json:"actor"`
+		Proven    bool      `json:"proven,omitempty"`
+		Run       int       `json:"run,omitempty"`
+		Turn      int       `json:"turn,omitempty"`
+		Cause     CommandID `json:"cause,omitempty"`
+		Data      Payload   `json:"data"`
+	}{e.Namespace, e.Session, e.Seq, e.Type(), e.Time.UTC(), e.Actor, e.Proven, e.Run, e.Turn, e.Cause, e.Data})
 	if err != nil || e.stored == nil {
 		return known, err
 	}

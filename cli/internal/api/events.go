@@ -20,27 +20,33 @@ func (s *server) listEvents(c *call) error {
 	if _, err := session.Origin(c.Context()); err != nil {
 		return err
 	}
-	page, n, more := []byte(`{"events":[`), 0, false
+	var page [][]byte
+	size, more := 0, false
 	for e, err := range session.Events(c.Context()) {
-		if err != nil && n == 0 {
+		if err != nil && len(page) == 0 {
 			return err
 		}
 		if err == nil && e.Seq <= last {
 			continue
 		}
 		// What comes before a damaged commit is given out, and the next page has the error.
-		if more = err != nil || n == limit || len(page) >= maxPageSize; more {
+		if more = err != nil || len(page) == limit || size >= maxPageSize; more {
 			break
 		}
 		data, err := e.MarshalJSON()
 		if err != nil {
 			return err
 		}
-		if n > 0 {
-			page = append(page, ',')
-		}
-		page, n, last = append(page, clipper.clip(data)...), n+1, e.Seq
+		data = clipper.clip(data)
+		page, size, last = append(page, data), size+len(data), e.Seq
 	}
-	c.write(http.StatusOK, "application/json", fmt.Appendf(page, "],\"last\":%d,\"more\":%t}\n", last, more))
+	body := append(make([]byte, 0, size+len(page)+64), `{"events":[`...)
+	for i, data := range page {
+		if i > 0 {
+			body = append(body, ',')
+		}
+		body = append(body, data...)
+	}
+	c.write(http.StatusOK, "application/json", fmt.Appendf(body, "],\"last\":%d,\"more\":%t}\n", last, more))
 	return nil
 }

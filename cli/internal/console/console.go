@@ -5,6 +5,7 @@ import (
 	"embed"
 	"io/fs"
 	"net/http"
+	"strings"
 )
 
 // policy keeps the page off the network, and has the browser refuse any string as markup or script.
@@ -20,10 +21,16 @@ func Handler() http.Handler {
 	if err != nil {
 		panic(err) // the directory is embedded
 	}
+	// Told of every module at once, a browser does not have to find them import by import.
+	modules, _ := fs.Glob(root, "*/*.js") // the pattern is sound
+	preload := "<" + strings.Join(modules, ">; rel=modulepreload, <") + ">; rel=modulepreload"
 	files := http.FileServerFS(root)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", policy)
 		w.Header().Set("Cache-Control", "no-cache")
+		if r.URL.Path == "/" {
+			w.Header().Set("Link", preload)
+		}
 		files.ServeHTTP(w, r)
 	})
 }
