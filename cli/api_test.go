@@ -194,3 +194,23 @@ func TestTheDocumentedJob(t *testing.T) {
 	}
 	m.equal("the directory", m.words("README"), "[thw]")
 }
+
+func TestPagesOfACompactedLogStartAnywhere(t *testing.T) {
+	m := newMachine(t).released()
+	m.serve(scripted.Script(func(req scripted.Request) scripted.Reply {
+		if req.Last().Role == "user" {
+			return calls(tool("list_files", "{}"))
+		}
+		return scripted.Reply{Text: strings.Repeat("word ", 400)}
+	}))
+	for range 3 {
+		m.spool("run", "--session", "s", "go")
+		m.spool("compact", "s", "--keep-recent", "0")
+	}
+	m.equal("passes", len(m.transcript("s").Compactions), 3)
+	s := m.startServe()
+	all := dig(s.get("/sessions/s/events"), "events").([]any)
+	for after := range len(all) + 1 {
+		m.equal(fmt.Sprint("after ", after), dig(s.get(fmt.Sprint("/sessions/s/events?after=", after)), "events"), all[after:])
+	}
+}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"math"
 	"net/http"
+
+	"github.com/spool-runtime/spool/events/stream"
 )
 
 const (
@@ -22,12 +24,9 @@ func (s *server) listEvents(c *call) error {
 	}
 	var page [][]byte
 	size, more := 0, false
-	for e, err := range session.Events(c.Context()) {
+	for e, err := range s.eventsAfter(c.Context(), c.id, last, (*stream.Log).Read) {
 		if err != nil && len(page) == 0 {
 			return err
-		}
-		if err == nil && e.Seq <= last {
-			continue
 		}
 		// What comes before a damaged commit is given out, and the next page has the error.
 		if more = err != nil || len(page) == limit || size >= maxPageSize; more {

@@ -110,8 +110,9 @@ func (s *server) streamSession(c *call) error {
 		return err
 	}
 	defer unwatch()
+	from := seen
 	log, stop := produce(c.Context(), func(ctx context.Context, emit func(events.Event) error) error {
-		for e, err := range session.Follow(ctx) {
+		for e, err := range s.eventsAfter(ctx, c.id, from, (*stream.Log).Follow) {
 			if err != nil || emit(e) != nil {
 				return err
 			}
@@ -126,7 +127,7 @@ func (s *server) streamSession(c *call) error {
 		var e events.Event
 		select {
 		case e, open = <-log:
-			if open && e.Seq > seen {
+			if open {
 				seen = e.Seq
 				f.event(e, fmt.Sprintf("id: %d\n", e.Seq), clipper)
 			}

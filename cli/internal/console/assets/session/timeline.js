@@ -17,6 +17,8 @@ import { Story, holds } from "./story.js";
 
 /** Each text comes up to so many bytes, and the rest when it is asked for. */
 const clip = 4096;
+/** How many of a long log's last events are shown while the rest loads. */
+const glimpse = 200;
 
 /** @param {import("./page.js").View} view */
 function composer(view) {
@@ -107,8 +109,17 @@ export function timelineTab(view) {
   }
 
   const problem = h("div.problems", loading());
+  async function showEnd() {
+    const end = new Story();
+    /** @type {{events: LogEvent[]}} */
+    const page = await get(at`/sessions/${id}/events`, { after: view.session.events - glimpse, clip }, signal);
+    for (const event of page.events) end.add(event);
+    list.following = true;
+    list.show(end.rows);
+  }
   async function start() {
     try {
+      if (view.session.events > 5 * glimpse && !text && !query.has("event")) await showEnd().catch(() => undefined);
       for (let more = true; more; ) {
         /** @type {{events: LogEvent[], more: boolean}} */
         const page = await get(at`/sessions/${id}/events`, { after: story.last, limit: 50_000, clip }, signal);
