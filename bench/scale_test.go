@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"io"
 	"net"
@@ -20,7 +19,7 @@ import (
 )
 
 // BenchmarkScale is the workload of bench/peers, and ten times its turns or its sessions: on the
-// embedded server, with the OpenAI client over HTTP, and on three replicas. Every append is synced.
+// embedded server, with the OpenAI client over HTTP, and through a pool on three replicas. Every append is synced.
 func BenchmarkScale(b *testing.B) {
 	for _, setup := range []string{"embedded", "http", "http-compacting", "r3"} {
 		for _, load := range []struct{ sessions, turns int }{{1, 200}, {1, 2000}, {64, 20}, {640, 20}} {
@@ -30,6 +29,7 @@ func BenchmarkScale(b *testing.B) {
 				if setup == "r3" {
 					r = rigOn(cluster(b), load.turns, func(int) {})
 					defer r.Close()
+					defer r.serving(load.sessions)()
 				} else {
 					r = newRig(b.TempDir(), load.turns, func(int) {})
 					defer r.close()
@@ -48,15 +48,7 @@ func BenchmarkScale(b *testing.B) {
 				before := r.logBytes()
 				for b.Loop() {
 					start := time.Now()
-					var all sync.WaitGroup
-					for range load.sessions {
-						all.Go(func() {
-							if got := must(r.Run(context.Background(), runners.Task{Prompt: "go", Settings: settings})); got.Turns != load.turns {
-								b.Errorf("the run ended as %+v", got)
-							}
-						})
-					}
-					all.Wait()
+					r.runAll(b, load.sessions, runners.Task{Prompt: "go", Settings: settings}, setup == "r3")
 					rounds = append(rounds, time.Since(start))
 				}
 				turns := float64(load.sessions * load.turns)
@@ -65,6 +57,28 @@ func BenchmarkScale(b *testing.B) {
 				b.ReportMetric(turns/median(rounds)*1000, "turns/s")
 				b.ReportMetric(float64(r.logBytes()-before)/turns/float64(len(rounds)), "logB/turn")
 			})
+		}
+	}
+}
+
+// runAll runs so many sessions at once to their last turn: in the foreground, or through the pool that the rig serves.
+func (r *rig) runAll(b *testing.B, sessions int, task runners.Task, pooled bool) {
+	calls := func() int64 { return must(r.Stats()).Calls[events.OutcomeOK] }
+	want := calls() + int64(sessions*task.Settings.MaxTurns)
+	var all sync.WaitGroup
+	for range sessions {
+		all.Go(func() {
+			if pooled {
+				must(r.Submit(b.Context(), task, events.DefaultPool))
+			} else {
+				must(r.Run(b.Context(), task))
+			}
+		})
+	}
+	all.Wait()
+	for deadline := time.Now().Add(5 * time.Minute); calls() != want; time.Sleep(2 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			b.Fatalf("%d calls are stored, want %d", calls(), want)
 		}
 	}
 }
@@ -85,8 +99,7 @@ func cluster(b *testing.B) *nats.Conn {
 	for n, port := range []int{seed.Port, server.RANDOM_PORT, server.RANDOM_PORT} {
 		s := must(server.NewServer(&server.Options{
 			ServerName: fmt.Sprint("n", n), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, SyncAlways: true, StoreDir: b.TempDir(),
-			JetStreamLimits: server.JSLimitOpts{DefaultMaxConsumers: 10_000},
-			Cluster:         server.ClusterOpts{Name: "bench", Host: "127.0.0.1", Port: port}, Routes: server.RoutesFromStr("nats://" + seed.String()),
+			Cluster: server.ClusterOpts{Name: "bench", Host: "127.0.0.1", Port: port}, Routes: server.RoutesFromStr("nats://" + seed.String()),
 		}))
 		s.Start()
 		b.Cleanup(func() { s.Shutdown(); s.WaitForShutdown() })
