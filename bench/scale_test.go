@@ -24,6 +24,9 @@ func BenchmarkScale(b *testing.B) {
 	for _, setup := range []string{"embedded", "http", "http-compacting", "r3"} {
 		for _, load := range []struct{ sessions, turns int }{{1, 200}, {1, 2000}, {64, 20}, {640, 20}} {
 			b.Run(fmt.Sprintf("%s/sessions=%d/turns=%d", setup, load.sessions, load.turns), func(b *testing.B) {
+				if setup == "http" && load.turns > 200 {
+					b.Skip("each request would have megabytes")
+				}
 				var r *rig
 				settings := events.Settings{Model: benchModel, Mode: events.ModeAuto, MaxTurns: load.turns}
 				if setup == "r3" {
