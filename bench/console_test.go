@@ -1,13 +1,10 @@
 package bench
 
 import (
-	"bufio"
 	"encoding/json"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/spool-runtime/spool/events"
@@ -27,18 +24,11 @@ func BenchmarkConsole(b *testing.B) {
 	r.close()
 	serve := command(b, build(b), data, "", "serve", "--listen", "0")
 	serve.Env = append(serve.Env, "SPOOL_TOKEN="+token)
-	log := bufio.NewReader(must(serve.StderrPipe()))
-	must(0, serve.Start())
-	defer func() { _ = serve.Process.Kill(); _ = serve.Wait() }()
-	var url string
-	for url == "" {
-		_, url, _ = strings.Cut(must(log.ReadString('\n')), "url=")
-	}
-	go func() { _, _ = io.Copy(io.Discard, log) }()
+	url := listening(b, serve)
 
 	var figures map[string]float64
 	for b.Loop() {
-		browser := exec.Command("node", "testdata/console.cjs", strings.Fields(url)[0], token)
+		browser := exec.Command("node", "testdata/console.cjs", url, token)
 		browser.Env, browser.Stderr = append(os.Environ(), "NODE_PATH="+must(filepath.Abs(modules))), os.Stderr
 		must(0, json.Unmarshal(must(browser.Output()), &figures))
 	}

@@ -1,7 +1,6 @@
 package bench
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
@@ -56,13 +55,7 @@ type watched struct {
 func (f *fleet) start(b *testing.B, binary, api string, args ...string) watched {
 	w := watched{cmd: command(b, binary, b.TempDir(), api, append(args, "--nats", f.url, "--listen", "127.0.0.1:0")...)}
 	w.cmd.Dir = b.TempDir()
-	log := bufio.NewReader(must(w.cmd.StderrPipe()))
-	must(0, w.cmd.Start())
-	b.Cleanup(func() { _ = w.cmd.Process.Kill(); _ = w.cmd.Wait() })
-	for w.url == "" {
-		_, w.url, _ = strings.Cut(strings.TrimSpace(must(log.ReadString('\n'))), "url=")
-	}
-	go func() { _, _ = io.Copy(io.Discard, log) }()
+	w.url = listening(b, w.cmd)
 	return w
 }
 

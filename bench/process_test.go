@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -98,4 +99,16 @@ func BenchmarkIdle(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(peak, "MiB")
+}
+
+// listening starts a process that lasts as long as the benchmark, and returns the URL that it logs.
+func listening(b *testing.B, cmd *exec.Cmd) (url string) {
+	log := bufio.NewReader(must(cmd.StderrPipe()))
+	must(0, cmd.Start())
+	b.Cleanup(func() { _ = cmd.Process.Kill(); _ = cmd.Wait() })
+	for url == "" {
+		_, url, _ = strings.Cut(must(log.ReadString('\n')), "url=")
+	}
+	go func() { _, _ = io.Copy(io.Discard, log) }()
+	return strings.Fields(url)[0]
 }

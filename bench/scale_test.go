@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/spool-runtime/spool/bench/reserve"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
 )
@@ -96,9 +97,7 @@ func scriptedCall(w http.ResponseWriter, r *http.Request) {
 // cluster starts three servers in this process, and connects to the first over loopback.
 func cluster(b *testing.B) *nats.Conn {
 	var servers []*server.Server
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	seed := listener.Addr().(*net.TCPAddr)
-	listener.Close()
+	seed := must(net.ResolveTCPAddr("tcp", must(reserve.Address())))
 	for n, port := range []int{seed.Port, server.RANDOM_PORT, server.RANDOM_PORT} {
 		s := must(server.NewServer(&server.Options{
 			ServerName: fmt.Sprint("n", n), Host: "127.0.0.1", Port: server.RANDOM_PORT, NoSigs: true, JetStream: true, SyncAlways: true, StoreDir: b.TempDir(),

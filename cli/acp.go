@@ -57,10 +57,7 @@ func (a *app) acpCommand() *cobra.Command {
 }
 
 // in returns the app as it would be with the same flags in another project.
-func (a *app) in(dir string) (there *app, err error) {
-	there = &app{config: a.config.Unresolved(), progress: screen.New(os.Stderr)}
-	if there.dir, err = runners.Workspace(dir); err == nil {
-		err = there.config.Resolve(there.dir, there.warn)
-	}
-	return there, err
+func (a *app) in(dir string) (*app, error) {
+	there := &app{config: a.config.Unresolved(), dir: dir, progress: screen.New(os.Stderr)}
+	return there, there.resolve()
 }

@@ -12,55 +12,8 @@ import (
 	"github.com/spool-runtime/spool/runners"
 )
 
-func (a *app) agentCommands() []*cobra.Command {
-	own := []*cobra.Command{a.agentLsCommand(), a.agentCheckCommand()}
-	return []*cobra.Command{withSubcommands("agent", "List, check and export agent definitions", append(own, a.agentExportCommands()...)...), a.workflowCommand()}
-}
-
-// withSubcommands returns a command that only groups others, and refuses a word that is none of them.
-func withSubcommands(name, short string, below ...*cobra.Command) *cobra.Command {
-	var names []string
-	for _, cmd := range below {
-		names = append(names, cmd.Name())
-	}
-	cmd := &cobra.Command{
-		Use: name, Short: short,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			return events.Invalidf("%.80q is not a command of `spool %s`: use one of %s", args[0], name, strings.Join(names, ", "))
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(below...)
-	return cmd
-}
-
-// withProject resolves the configuration for a command that needs no store.
-func (a *app) withProject(act func(args []string) error) func(*cobra.Command, []string) error {
-	return func(_ *cobra.Command, args []string) (err error) {
-		if a.dir, err = runners.Workspace(a.dir); err != nil {
-			return err
-		}
-		if err := a.config.Resolve(a.dir, a.warn); err != nil {
-			return err
-		}
-		return act(args)
-	}
-}
-
-// lookup says where definitions and workflows are found, and how far they are trusted.
-func (a *app) lookup() runners.Task {
-	return runners.Task{Dir: a.dir, Roots: a.config.Roots(), Settings: events.Settings{
-		Mode: a.config.Settings.Mode, Permissions: events.Permissions{Trusted: a.config.Trusted()},
-	}}
-}
-
-func (a *app) warnAll(warnings []events.Text) {
-	for _, warning := range warnings {
-		a.warn(string(warning))
-	}
+func (a *app) agentCommand() *cobra.Command {
+	return withSubcommands("agent", "List, check and export agent definitions", a.agentLsCommand(), a.agentCheckCommand(), a.agentExportCommand())
 }
 
 // listedAgent is a definition as JSON shows it.

@@ -11,8 +11,7 @@ import (
 	"github.com/spool-runtime/spool/runners"
 )
 
-// agentExportCommands are subcommands of agent.
-func (a *app) agentExportCommands() []*cobra.Command {
+func (a *app) agentExportCommand() *cobra.Command {
 	var to runners.AgentExport
 	var runtimes []string
 	for _, layout := range guard.Layouts() {
@@ -25,9 +24,7 @@ func (a *app) agentExportCommands() []*cobra.Command {
 		Long: "Write an agent's prompt, children, skills, MCP servers and deny rules into DIR, in the layout of a runtime.\n" +
 			"Settings and instructions that are there already are kept. Here --dir is the destination, and -C the project.",
 		Example: "  spool agent export reviewer --runtime claude-code --dir ../app",
-		Args: func(cmd *cobra.Command, args []string) error {
-			return takes(1, 1)(&cobra.Command{Use: "agent " + cmd.Use}, args)
-		},
+		Args:    takes(1, 1),
 		RunE: a.withProject(func(args []string) error {
 			switch {
 			case to.Runtime == "":
@@ -48,7 +45,7 @@ func (a *app) agentExportCommands() []*cobra.Command {
 	flags.BoolVar(&a.config.Settings.Permissions.Trusted, "trust", false, "export the project's MCP servers, modes and commands, though it is not trusted")
 	flags.AddFlag(a.config.RunFlags.Lookup("instructions"))
 	_ = cmd.RegisterFlagCompletionFunc("runtime", cobra.FixedCompletions(runtimes, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func (a *app) exportAgent(slug string, to runners.AgentExport) error {

@@ -61,7 +61,7 @@ func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session
 	if err != nil {
 		return err
 	}
-	origin, err := s.Origin(ctx)
+	pool, err := poolOf(ctx, s)
 	if err != nil {
 		return err
 	}
@@ -78,10 +78,10 @@ func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session
 		return nil
 	}
 	a.out.Line(screen.Plain, "%s %s", given.ID, given.Decision)
-	if resume := a.commandLine("resume", string(s.ID())); origin.Pool.IsOwn() {
+	if resume := a.commandLine("resume", string(s.ID())); pool.IsOwn() {
 		a.progress.Line(screen.Plain, "unless a terminal still shows the question, `%s` carries on", resume)
 	} else {
-		a.progress.Line(screen.Plain, "a runner of pool %s carries on; with none, `%s` does", origin.Pool, resume)
+		a.progress.Line(screen.Plain, "a runner of pool %s carries on; with none, `%s` does", pool, resume)
 	}
 	return nil
 }

@@ -6,25 +6,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
-	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/runners"
 )
 
-func (a *app) auditCommands() []*cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "audit",
-		Short: "Verify and seal the logs, relay their events, and make signing keys",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return events.Invalidf("audit has no command %.80q: use verify, seal, relay or keygen", args[0])
-			}
-			return nil
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(a.auditVerifyCommand(), a.auditSealCommand(), a.auditRelayCommand(), a.auditKeygenCommand())
-	return []*cobra.Command{cmd}
+func (a *app) auditCommand() *cobra.Command {
+	return withSubcommands("audit", "Verify and seal the logs, relay their events, and make signing keys",
+		a.auditVerifyCommand(), a.auditSealCommand(), a.auditRelayCommand(), a.auditKeygenCommand())
 }
 
 func (a *app) auditRelayCommand() *cobra.Command {

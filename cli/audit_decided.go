@@ -27,10 +27,7 @@ func (a *app) withDecided(cmd *cobra.Command) *cobra.Command {
 func (a *app) listDecided(ctx context.Context, rt *runners.Runtime, args []string) (err error) {
 	var id events.SessionID
 	if len(args) > 0 {
-		if id, err = a.sessionID(ctx, rt, args[0]); err == nil {
-			_, err = rt.Session(id).Origin(ctx)
-		}
-		if err != nil {
+		if id, err = a.knownSession(ctx, rt, args[0]); err != nil {
 			return err
 		}
 	}

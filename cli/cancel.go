@@ -107,21 +107,21 @@ func (a *app) stop(ctx context.Context, rt *runners.Runtime, s *client.Session) 
 }
 
 func (a *app) cancel(ctx context.Context, rt *runners.Runtime, s *client.Session) error {
-	origin, err := s.Origin(ctx)
+	pool, err := poolOf(ctx, s)
 	if err != nil {
 		return err
 	}
-	command, err := s.Cancel(ctx, client.Options{Pool: origin.Pool})
+	command, err := s.Cancel(ctx, client.Options{Pool: pool})
 	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithTimeout(ctx, client.Patience)
 	defer stop()
-	if err = a.settle(ctx, rt, s, origin.Pool); err == nil {
+	if err = a.settle(ctx, rt, s, pool); err == nil {
 		_, err = s.Wait(ctx, command, client.Observer{})
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("the cancel is stored, but no runner has carried it out in %s: check that pool %s has one", client.Patience, origin.Pool)
+		return fmt.Errorf("the cancel is stored, but no runner has carried it out in %s: check that pool %s has one", client.Patience, pool)
 	}
 	return err
 }

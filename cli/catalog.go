@@ -3,20 +3,18 @@ package cli
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/config"
-	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/catalog"
 	"github.com/spool-runtime/spool/runners"
 )
 
 func (a *app) catalogOf(rt *runners.Runtime) catalog.Catalog {
-	return catalog.New(filepath.Join(a.config.Data, "projections"), rt.Store())
+	return catalog.New(a.projectionsDir(), rt.Store())
 }
 
 // lateCatalog is the catalog of a runtime that is not open yet.
@@ -59,19 +57,10 @@ func (a *app) catalogCommand() *cobra.Command {
 					rows = append(rows, []string{fmt.Sprintf("%.2f", hit.Score), hit.Provenance.Source, hit.Excerpt})
 				}
 			}
-			if len(rows) > 0 {
-				a.out.Table([]string{"SCORE", "SOURCE", "RECORD"}, rows)
-			} else if !a.json {
-				a.progress.Line(screen.Plain, "no record matches")
-			}
+			a.table([]string{"SCORE", "SOURCE", "RECORD"}, rows, "no record matches")
 			return nil
 		}),
 	}
 	search.Flags().Var(config.Positive(&limit), "limit", "print at most `N` records (default 10)")
-	cmd := &cobra.Command{
-		Use: "catalog", Short: "Search the records that sources have pulled",
-		Args: noSuchCommand, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	cmd.AddCommand(search)
-	return cmd
+	return withSubcommands("catalog", "Search the records that sources have pulled", search)
 }

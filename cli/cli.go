@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -58,16 +57,6 @@ func Main() int {
 	return a.exit(cmd, err)
 }
 
-const (
-	groupRun     = "run"
-	groupMany    = "many"
-	groupGuard   = "guard"
-	groupRead    = "read"
-	groupFiles   = "files"
-	groupTravel  = "travel"
-	groupOperate = "operate"
-)
-
 func (a *app) root() *cobra.Command {
 	cobra.EnableCommandSorting = false
 	var wantsVersion bool
@@ -96,29 +85,32 @@ func (a *app) root() *cobra.Command {
 	flags.StringVarP(&a.dir, "dir", "C", ".", "the project's `DIR`: the workspace, with its configuration and its last session")
 	a.dirFlag = flags.Lookup("dir")
 	for _, group := range []struct {
-		cobra.Group
+		title    string
 		commands []*cobra.Command
 	}{
-		{cobra.Group{ID: groupRun, Title: "Run agents:"},
+		{"Run agents:",
 			[]*cobra.Command{
 				a.demoCommand(), a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.cancelCommand(), a.waitCommand(),
 				a.compactCommand(), a.acpCommand(),
 			}},
-		{cobra.Group{ID: groupMany, Title: "Define agents, workflows and sources:"}, slices.Concat(a.agentCommands(), a.sourceCommands())},
-		{cobra.Group{ID: groupGuard, Title: "Approve and trust:"},
+		{"Define agents, workflows and sources:", []*cobra.Command{a.agentCommand(), a.workflowCommand(), a.sourceCommand(), a.catalogCommand()}},
+		{"Approve and trust:",
 			[]*cobra.Command{a.withDecided(a.approvalsCommand()), a.approveCommand(), a.denyCommand(), a.trustCommand()}},
-		{cobra.Group{ID: groupRead, Title: "Read sessions:"},
+		{"Read sessions:",
 			[]*cobra.Command{a.lsCommand(), a.showCommand(), a.eventsCommand(), a.receiptsCommand(), a.outputsCommand(), a.tailCommand(), a.searchCommand()}},
-		{cobra.Group{ID: groupFiles, Title: "Review and undo changes:"},
+		{"Review and undo changes:",
 			[]*cobra.Command{a.diffCommand(), a.undoCommand(), a.checkpointsCommand(), a.rewindCommand(), a.checkoutCommand()}},
-		{cobra.Group{ID: groupTravel, Title: "Go back, branch and exchange:"},
+		{"Go back, branch and exchange:",
 			[]*cobra.Command{a.replayCommand(), a.forkCommand(), a.evalCommand(), a.importCommand(), a.exportCommand()}},
-		{cobra.Group{ID: groupOperate, Title: "Operate:"},
-			slices.Concat(a.fleetCommands(), a.auditCommands(), a.retentionCommands(), []*cobra.Command{a.initCommand(), a.doctorCommand(), a.rebuildCommand()})},
+		{"Operate:",
+			[]*cobra.Command{
+				a.runnerCommand(), a.serveCommand(), a.budgetCommand(), a.auditCommand(), a.eraseCommand(), a.holdCommand(), a.gcCommand(),
+				a.backupCommand(), a.restoreCommand(), a.initCommand(), a.doctorCommand(), a.rebuildCommand(),
+			}},
 	} {
-		root.AddGroup(&group.Group)
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
-			cmd.GroupID = group.ID
+			cmd.GroupID = group.title
 			root.AddCommand(cmd)
 		}
 	}

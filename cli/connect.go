@@ -31,17 +31,31 @@ const (
 // action is the body of a command that needs the store.
 type action func(ctx context.Context, rt *runners.Runtime, args []string) error
 
-// withRuntime resolves the configuration, and keeps a runtime open while act runs.
-func (a *app) withRuntime(act action) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) (err error) {
-		if a.dir, err = runners.Workspace(a.dir); err != nil {
+// withProject resolves the configuration for a command that needs no store.
+func (a *app) withProject(act func(args []string) error) func(*cobra.Command, []string) error {
+	return func(_ *cobra.Command, args []string) error {
+		if err := a.resolve(); err != nil {
 			return err
 		}
-		if err := a.config.Resolve(a.dir, a.warn); err != nil {
+		return act(args)
+	}
+}
+
+// withRuntime resolves the configuration, and keeps a runtime open while act runs.
+func (a *app) withRuntime(act action) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		if err := a.resolve(); err != nil {
 			return err
 		}
 		return a.open(cmd.Context(), func(rt *runners.Runtime) error { return act(cmd.Context(), rt, args) })
 	}
+}
+
+func (a *app) resolve() (err error) {
+	if a.dir, err = runners.Workspace(a.dir); err != nil {
+		return err
+	}
+	return a.config.Resolve(a.dir, a.warn)
 }
 
 // open keeps the configured runtime open while use runs.

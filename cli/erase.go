@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -13,10 +12,6 @@ import (
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
-
-func (a *app) retentionCommands() []*cobra.Command {
-	return []*cobra.Command{a.eraseCommand(), a.holdCommand(), a.gcCommand(), a.backupCommand(), a.restoreCommand()}
-}
 
 func (a *app) eraseCommand() *cobra.Command {
 	var opts runners.EraseOptions
@@ -46,7 +41,7 @@ func (a *app) concludeRemoval(ctx context.Context, rt *runners.Runtime, r runner
 		verb = "erased"
 	}
 	if !r.DryRun && len(r.Sessions) > 0 {
-		if err := store.Scrub(ctx, filepath.Join(a.config.Data, "projections"), rt.Store()); err != nil {
+		if err := store.Scrub(ctx, a.projectionsDir(), rt.Store()); err != nil {
 			return err
 		}
 		// The damage of a source that stays is not this command's to report.

@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/cli/internal/whole"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
@@ -61,7 +60,7 @@ func (a *app) exportCommand() *cobra.Command {
 			}{Session: s.ID(), Format: format}
 			switch {
 			case output != "":
-				if err := writeWhole(output, text); err != nil {
+				if err := whole.Write(output, text); err != nil {
 					return fmt.Errorf("cannot write %s: %w", output, cmp.Or(errors.Unwrap(err), err))
 				}
 				if report.Output = output; a.json {
@@ -81,39 +80,4 @@ func (a *app) exportCommand() *cobra.Command {
 	cmd.Flags().StringVar(&named, "format", "", "`FORMAT`: atif, markdown or bundle (default atif, unless --output ends in .md or .bundle)")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE`, whole or not at all, instead of standard output")
 	return cmd
-}
-
-// writeWhole leaves a file with all of text, or as it was. A new one is private, as the store is.
-func writeWhole(name, text string) error {
-	return streamWhole(name, func(w io.Writer) error {
-		_, err := io.WriteString(w, text)
-		return err
-	})
-}
-
-// streamWhole is writeWhole for content that is not held in memory.
-func streamWhole(name string, write func(io.Writer) error) error {
-	mode := fs.FileMode(0o600)
-	if info, err := os.Stat(name); err == nil {
-		if !info.Mode().IsRegular() { // a pipe or a device must not be replaced
-			file, err := os.OpenFile(name, os.O_WRONLY, 0)
-			if err != nil {
-				return err
-			}
-			return cmp.Or(write(file), file.Close())
-		}
-		if name, err = filepath.EvalSymlinks(name); err != nil {
-			return err
-		}
-		mode = info.Mode().Perm()
-	}
-	temp, err := os.CreateTemp(filepath.Dir(name), ".spool-export-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	if err := cmp.Or(write(temp), temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), name)
 }

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/spool-runtime/spool/events"
@@ -35,4 +37,24 @@ func noSuchCommand(root *cobra.Command, args []string) error {
 		return events.Invalidf("%.80q is not a command: did you mean `spool %s`?", args[0], similar[0])
 	}
 	return events.Invalidf("%.80q is not a command: `spool help` lists them", args[0])
+}
+
+// withSubcommands returns a command that only groups others, and refuses a word that is none of them.
+func withSubcommands(name, short string, below ...*cobra.Command) *cobra.Command {
+	var names []string
+	for _, cmd := range below {
+		names = append(names, cmd.Name())
+	}
+	cmd := &cobra.Command{
+		Use: name, Short: short,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			return events.Invalidf("%.80q is not a command of `spool %s`: use one of %s", args[0], name, strings.Join(names, ", "))
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(below...)
+	return cmd
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
 )
 
 func (a *app) warn(text string) {
@@ -40,4 +41,10 @@ func (o *logOutput) Write(line []byte) (int, error) {
 		return o.diverted.Write(line)
 	}
 	return os.Stderr.Write(line)
+}
+
+func (a *app) warnAll(warnings []events.Text) {
+	for _, warning := range warnings {
+		a.warn(string(warning))
+	}
 }

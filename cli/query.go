@@ -21,9 +21,11 @@ import (
 // lastSession stands for the newest session of the directory.
 const lastSession = "last"
 
+func (a *app) projectionsDir() string { return filepath.Join(a.config.Data, "projections") }
+
 // query holds the projections only while ask runs, so that a slow reader of the output keeps nobody waiting.
 func query[T any](ctx context.Context, a *app, rt *runners.Runtime, opts store.Options, ask func(*store.DB) (T, error)) (T, error) {
-	db, err := store.Dial(ctx, filepath.Join(a.config.Data, "projections"), rt.Store(), opts)
+	db, err := store.Dial(ctx, a.projectionsDir(), rt.Store(), opts)
 	if err != nil {
 		var none T
 		return none, err

@@ -37,11 +37,7 @@ func (a *app) receiptsCommand() *cobra.Command {
 					took, screen.Changed(r.Diff), screen.Arguments(r.Arguments),
 				})
 			}
-			if len(rows) > 0 {
-				a.out.Table([]string{"EVENT", "TURN", "TOOL", "OUTCOME", "TOOK", "CHANGED", "ARGUMENTS"}, rows)
-			} else if !a.json {
-				a.progress.Line(screen.Plain, "no tool call has ended in this session")
-			}
+			a.table([]string{"EVENT", "TURN", "TOOL", "OUTCOME", "TOOK", "CHANGED", "ARGUMENTS"}, rows, "no tool call has ended in this session")
 			return damaged(summary, false)
 		}),
 	}

@@ -23,3 +23,12 @@ func (a *app) noteWorktrees(summary projections.Summary) {
 		a.progress.Line(screen.Plain, "kept the worktree of branch %s: %s", w.Branch, screen.Path(w.Dir))
 	}
 }
+
+// table prints the rows of a list or, unless that went out as JSON, says that there are none.
+func (a *app) table(heading []string, rows [][]string, none string, args ...any) {
+	if len(rows) > 0 {
+		a.out.Table(heading, rows)
+	} else if !a.json {
+		a.progress.Line(screen.Plain, none, args...)
+	}
+}

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -22,7 +21,7 @@ func (a *app) restoreCommand() *cobra.Command {
 			restored, err := rt.Restore(ctx, args[0])
 			// A query in between may have met a fork before its source, and noted it as damaged.
 			if err == nil && restored.Added > 0 {
-				err = store.Scrub(ctx, filepath.Join(a.config.Data, "projections"), rt.Store())
+				err = store.Scrub(ctx, a.projectionsDir(), rt.Store())
 			}
 			switch {
 			case err != nil:

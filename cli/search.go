@@ -43,11 +43,7 @@ func (a *app) searchCommand() *cobra.Command {
 				}
 				rows = append(rows, []string{string(m.Session), turn, string(m.Role), m.Snippet})
 			}
-			if len(rows) > 0 {
-				a.out.Table([]string{"SESSION", "TURN", "ROLE", "TEXT"}, rows)
-			} else if !a.json {
-				a.progress.Line(screen.Plain, "no message holds %.80q", text)
-			}
+			a.table([]string{"SESSION", "TURN", "ROLE", "TEXT"}, rows, "no message holds %.80q", text)
 			if len(matches) > limit {
 				a.warn("more than " + screen.Count(limit, "message") + " matched: raise --limit to see the rest")
 			}

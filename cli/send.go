@@ -24,14 +24,14 @@ func (a *app) sendCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			origin, err := s.Origin(ctx)
+			pool, err := poolOf(ctx, s)
 			if err != nil {
 				return err
 			}
 			owned := rt.Store().Ping(ctx, s.ID()) == stream.Working
-			command, err := s.Send(ctx, text, client.Options{Pool: origin.Pool})
+			command, err := s.Send(ctx, text, client.Options{Pool: pool})
 			if err == nil {
-				err = a.settle(ctx, rt, s, origin.Pool)
+				err = a.settle(ctx, rt, s, pool)
 			}
 			switch {
 			case err != nil:
@@ -43,14 +43,23 @@ func (a *app) sendCommand() *cobra.Command {
 				}{s.ID(), command})
 			case owned:
 				a.progress.Line(screen.Plain, "sent: the agent sees it on its next turn")
-			case origin.Pool.IsOwn():
+			case pool.IsOwn():
 				a.progress.Line(screen.Plain, "queued: `spool resume %s` runs it", s.ID())
 			default:
-				a.progress.Line(screen.Plain, "queued for pool %s", origin.Pool)
+				a.progress.Line(screen.Plain, "queued for pool %s", pool)
 			}
 			return nil
 		}),
 	}
+}
+
+// poolOf returns the pool that has a session's run or, between runs, the one that it started in.
+func poolOf(ctx context.Context, s *client.Session) (events.Pool, error) {
+	if now, err := s.State(ctx); err == nil && now.Running() {
+		return now.Pool, nil
+	}
+	origin, err := s.Origin(ctx)
+	return origin.Pool, err
 }
 
 // settle records a command that may have no runner. A fleet's sessions are left

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,10 +22,6 @@ import (
 )
 
 const defaultListen = "127.0.0.1:7420"
-
-func (a *app) fleetCommands() []*cobra.Command {
-	return []*cobra.Command{a.runnerCommand(), a.serveCommand(), a.budgetCommand()}
-}
 
 // serveFlags are those of `spool serve`.
 type serveFlags struct {
@@ -72,7 +67,7 @@ func (a *app) serveCommand() *cobra.Command {
 }
 
 func (a *app) serve(ctx context.Context, rt *runners.Runtime, f serveFlags) error {
-	logger, dir := a.logger(), filepath.Join(a.config.Data, "projections")
+	logger, dir := a.logger(), a.projectionsDir()
 	setup := api.Config{Runtime: rt, Projections: store.NewServer(dir, rt.Store(), logger), Pool: f.pool, Runs: f.run, Version: buildVersion().Version, Logger: logger}
 	own, err := a.tokens(&setup)
 	if err == nil {

@@ -70,3 +70,10 @@ func (a *app) needModel(change *events.Settings, current events.ModelRef) error 
 	}
 	return nil
 }
+
+// lookup says where definitions and workflows are found, and how far they are trusted.
+func (a *app) lookup() runners.Task {
+	return runners.Task{Dir: a.dir, Roots: a.config.Roots(), Settings: events.Settings{
+		Mode: a.config.Settings.Mode, Permissions: events.Permissions{Trusted: a.config.Trusted()},
+	}}
+}

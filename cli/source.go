@@ -18,13 +18,9 @@ import (
 	"github.com/spool-runtime/spool/runners"
 )
 
-func (a *app) sourceCommands() []*cobra.Command {
-	source := &cobra.Command{
-		Use: "source", Short: "Pull outside data into the catalog on a schedule",
-		Args: noSuchCommand, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
-	source.AddCommand(a.sourceAddCommand(), a.sourcePullCommand(), a.sourceLsCommand(), a.sourceRmCommand())
-	return []*cobra.Command{source, a.catalogCommand()}
+func (a *app) sourceCommand() *cobra.Command {
+	return withSubcommands("source", "Pull outside data into the catalog on a schedule",
+		a.sourceAddCommand(), a.sourcePullCommand(), a.sourceLsCommand(), a.sourceRmCommand())
 }
 
 // sourceSettings returns what the user grants a source. An untrusted project may add
@@ -97,16 +93,13 @@ func (a *app) addSource(ctx context.Context, rt *runners.Runtime, file runners.S
 
 // sourceFiles returns the manifest that is named, or else those that are declared. It reports every fault of every file.
 func (a *app) sourceFiles(args []string) ([]runners.SourceFile, error) {
-	task := runners.Task{Dir: a.dir, Roots: a.config.Roots()}
-	task.Settings.Permissions.Trusted = a.config.Trusted()
+	task := a.lookup()
 	var files []runners.SourceFile
 	if len(args) > 0 {
 		files = append(files, runners.ReadSourceFile(task, args[0]))
 	} else {
 		declared, warnings, err := runners.SourceFiles(task)
-		for _, warning := range warnings {
-			a.warn(string(warning))
-		}
+		a.warnAll(warnings)
 		if files = declared; err != nil || len(files) == 0 {
 			return nil, cmp.Or(err, events.Invalidf("no source is declared here: name a manifest's FILE, or put it in .spool/sources"))
 		}
@@ -192,11 +185,7 @@ func (a *app) sourceLsCommand() *cobra.Command {
 					rows = append(rows, sourceRow(s))
 				}
 			}
-			if len(rows) > 0 {
-				a.out.Table([]string{"SOURCE", "INDEX", "RECORDS", "LAST PULL", "NEXT PULL", "LAST ERROR"}, rows)
-			} else if !a.json {
-				a.progress.Line(screen.Plain, "no sources yet: add one with `spool source add`")
-			}
+			a.table([]string{"SOURCE", "INDEX", "RECORDS", "LAST PULL", "NEXT PULL", "LAST ERROR"}, rows, "no sources yet: add one with `spool source add`")
 			return nil
 		}),
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -120,18 +119,10 @@ func (a *app) workflowResumeCommand() *cobra.Command {
 
 // workflowState counts a damaged run as failed, in the state that its sound records leave it.
 func (a *app) workflowState(ctx context.Context, s *client.Session) (*projections.State, error) {
-	state, err := s.State(ctx)
-	if errors.Is(err, events.ErrCorrupt) {
-		sound := &projections.State{}
-		for e, err := range s.Events(ctx) {
-			if err == nil {
-				sound.Apply(e)
-			}
-		}
-		if sound.Run > 0 {
-			a.warn(err.Error() + "; only the results before that are reused")
-			state, sound.Status, err = sound, events.StatusFailed, nil
-		}
+	state, damage, err := s.SoundState(ctx)
+	if damage != nil {
+		a.warn(damage.Error() + "; only the results before that are reused")
+		state.Status = events.StatusFailed
 	}
 	if err == nil && state.Kind != events.KindWorkflow {
 		err = events.Invalidf("session %s is not a workflow: `spool workflow ls` lists the runs", s.ID())

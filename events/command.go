@@ -161,12 +161,11 @@ func (c Command) Encode() ([]byte, []Blob, error) {
 
 // DecodeCommand reads and validates a stored command.
 func DecodeCommand(data []byte, blobs BlobSource) (Command, error) {
-	in := &source{blobs: blobs}
+	in := &input{blobs: blobs}
 	// The version comes first, since a newer one may have given a field another shape.
-	var version struct {
+	version, err := decodeAs[struct {
 		Format int `json:"v"`
-	}
-	err := in.decode(data, &version)
+	}](in, data)
 	if err == nil && version.Format > Format {
 		return Command{}, fmt.Errorf("a command has format %d: %w", version.Format, ErrNewerFormat)
 	}
@@ -175,7 +174,7 @@ func DecodeCommand(data []byte, blobs BlobSource) (Command, error) {
 	}
 	var stored storedCommand
 	if err == nil {
-		err = in.decode(data, &stored)
+		stored, err = decodeAs[storedCommand](in, data)
 	}
 	if err != nil {
 		return Command{}, in.blame("a command", err)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"time"
 )
 
@@ -171,17 +172,16 @@ func (c Commit) Encode() ([]byte, []Blob, error) {
 // DecodeCommit reads a stored commit of the given session. The error matches
 // [ErrCorrupt] unless it came from blobs.
 func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource) (Commit, error) {
-	in := &source{blobs: blobs}
-	var stored storedCommit
-	err := in.decode(data, &stored)
+	in := &input{blobs: blobs}
+	stored, err := decodeAs[storedCommit](in, data)
 	if err == nil && !stored.Body.IsZero() {
 		stored.Events, err = in.blob(stored.Body)
 	}
-	var list []part
-	if err == nil {
-		err = in.decode(stored.Events, &list)
+	var list token
+	if in.data = stored.Events; err == nil {
+		list, err = in.next()
 	}
-	if err == nil && (stored.Format < 1 || stored.Seq < 1 || len(list) == 0) {
+	if err == nil && (stored.Format < 1 || stored.Seq < 1 || list.form != formArray || list.n == 0) {
 		err = errors.New("it has no version, number or events")
 	}
 	if err != nil {
@@ -191,26 +191,30 @@ func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource
 		Format: stored.Format, ID: stored.ID, Seq: stored.Seq, Prev: stored.Prev,
 		Writer: stored.Writer, Fence: stored.Fence, Snapshot: stored.Snapshot, SnapshotHint: stored.Hint, Hash: Sum(data),
 	}
-	c.Events = make([]Event, 0, len(list))
-	for i, raw := range list {
-		seq := c.Seq + uint64(i)
-		e, err := decodeEvent(in, c.Format, raw, c.Events)
+	writer := c.Writer.Actor()
+	c.Events, in.depth = make([]Event, 0, min(list.n, 64)), 1
+	for i := range list.n {
+		seq := c.Seq + i
+		e, err := decodeEvent(in, c.Format, c.Events)
 		if err != nil {
 			return Commit{}, in.blame(fmt.Sprintf("event %d", seq), err)
 		}
-		e.Namespace, e.Session, e.Seq, e.Actor = ns, session, seq, cmp.Or(e.Actor, c.Writer.Actor())
+		e.Namespace, e.Session, e.Seq, e.Actor = ns, session, seq, cmp.Or(e.Actor, writer)
 		c.Events = append(c.Events, e)
+	}
+	if len(in.data) > 0 {
+		return Commit{}, in.blame("a commit", errors.New("bytes follow its events"))
 	}
 	return c, nil
 }
 
-func decodeEvent(in *source, format int, data []byte, earlier []Event) (Event, error) {
+// decodeEvent reads the next event.
+func decodeEvent(in *input, format int, earlier []Event) (Event, error) {
 	var s storedEvent[part]
-	familiar := in.decodePart(data, &s, true) == nil
-	if !familiar {
-		if err := in.decodePart(data, &s, false); err != nil {
-			return Event{}, err
-		}
+	start := in.data
+	in.surplus = false
+	if err := in.read(decoderOf(reflect.TypeOf(s)), reflect.ValueOf(&s).Elem()); err != nil {
+		return Event{}, err
 	}
 	e := Event{Actor: s.Actor, Proven: s.Proven, Run: s.Run, Turn: s.Turn, Cause: s.Cause}
 	if s.Time != nil {
@@ -223,12 +227,11 @@ func decodeEvent(in *source, format int, data []byte, earlier []Event) (Event, e
 	if year := e.Time.Year(); s.Type == "" || len(s.Data) == 0 || s.Time == nil && len(earlier) == 0 || year < 0 || year > 9999 {
 		return Event{}, errors.New("it has no type, time or data")
 	}
-	payload, whole, err := decodePayload(in, format, s.Type, s.Data)
-	if err == nil && (!familiar || !whole) {
-		var all transcoded
-		err = in.decodePart(data, &all, false)
-		e.stored = all.json
+	var err error
+	if e.Data, err = decodePayload(in, format, s.Type, s.Data); err == nil && in.surplus {
+		whole := input{data: in.since(start), blobs: in.blobs}
+		e.stored, err = whole.transcode()
+		in.failed = whole.failed
 	}
-	e.Data = payload
 	return e, err
 }

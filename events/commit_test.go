@@ -15,7 +15,7 @@ import (
 
 func TestLong_EveryTextKeepsAnyBytes(t *testing.T) {
 	for _, content := range []string{notUTF8, notUTF8 + string(goldenLarge)} {
-		for name := range payloadDecoders {
+		for name := range payloadTypes {
 			v := blank(name)
 			walk(v, func(_ string, field reflect.Value) {
 				switch {
@@ -157,7 +157,7 @@ func arbitrary(t *rapid.T, v reflect.Value) {
 }
 
 func TestAnyCommitRoundTrips(t *testing.T) {
-	types := rapid.SliceOfN(rapid.SampledFrom(slices.Sorted(maps.Keys(payloadDecoders))), 1, 5)
+	types := rapid.SliceOfN(rapid.SampledFrom(slices.Sorted(maps.Keys(payloadTypes))), 1, 5)
 	commits := rapid.Custom(func(t *rapid.T) Commit {
 		c := Commit{Format: Format, Seq: rapid.Uint64Range(1, 1<<62).Draw(t, "seq")}
 		for _, field := range []any{&c.ID, &c.Prev, &c.Writer, &c.Fence} {
@@ -180,5 +180,16 @@ func TestAnyCommitRoundTrips(t *testing.T) {
 	})
 	for seed := range 300 {
 		roundTrip(t, commits.Example(seed))
+	}
+}
+
+func TestAnEnvelopeOpensWithoutTheBlobsOfItsSnapshot(t *testing.T) {
+	c := Commit{Format: Format, Seq: 7, Events: []Event{{Data: SessionReleased{}}}, Snapshot: []Text{goldenLarge}}
+	data, blobs, err := c.Encode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if env, err := OpenEnvelope(data); err != nil || env.Seq != 7 || !slices.Equal(env.Needs, []Hash{blobs[0].Name}) {
+		t.Errorf("got %+v, %v", env, err)
 	}
 }

@@ -1,5 +1,7 @@
 package events
 
+import "fmt"
+
 // Code classifies a [Failure], for programs.
 type Code string
 
@@ -64,6 +66,11 @@ const (
 type Failure struct {
 	Code    Code `json:"code"`
 	Message Text `json:"message"`
+}
+
+// Failuref returns a failure whose message is formatted.
+func Failuref(code Code, format string, args ...any) *Failure {
+	return &Failure{Code: code, Message: Text(fmt.Sprintf(format, args...))}
 }
 
 func (f *Failure) Error() string { return string(f.Message) }

@@ -12,12 +12,6 @@ const (
 	TypeWorkspaceCloned Type = "workspace.cloned"
 )
 
-var fleetDecoders = map[Type]payloadDecoder{
-	TypeSessionPassed:   decodeAs[SessionPassed],
-	TypeSessionPlaced:   decodeAs[SessionPlaced],
-	TypeWorkspaceCloned: decodeAs[WorkspaceCloned],
-}
-
 // Label marks a session, for finding it again.
 type Label struct {
 	Key   string `json:"key"`

@@ -278,7 +278,7 @@ func TestGoldensHoldEveryTypeAndField(t *testing.T) {
 	for _, cmd := range goldenCommands() {
 		note(cmd)
 	}
-	for name := range payloadDecoders {
+	for name := range payloadTypes {
 		if !types[name] {
 			t.Errorf("no golden commit has a %s event: add a commit to goldenEvents and run with -add", name)
 		}

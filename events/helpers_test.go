@@ -115,6 +115,5 @@ func walk(v reflect.Value, visit func(field string, v reflect.Value)) {
 
 // blank returns a settable zero payload of a known type.
 func blank(name Type) reflect.Value {
-	payload, _ := payloadDecoders[name](&source{}, []byte{0x80}, true)
-	return reflect.New(reflect.TypeOf(payload)).Elem()
+	return reflect.New(payloadTypes[name]).Elem()
 }

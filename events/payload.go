@@ -1,7 +1,7 @@
 package events
 
 import (
-	"maps"
+	"reflect"
 	"time"
 )
 
@@ -67,70 +67,26 @@ const (
 // Payload is the data of an event: one of this package's structs, by value.
 type Payload interface{ Type() Type }
 
-var payloadDecoders = joined(runDecoders, fleetDecoders, retentionDecoders, sourceDecoders)
-
-func joined(parts ...map[Type]payloadDecoder) map[Type]payloadDecoder {
-	all := map[Type]payloadDecoder{}
-	for _, part := range parts {
-		maps.Copy(all, part)
+// payloadTypes has the struct of each type of event.
+var payloadTypes = func() map[Type]reflect.Type {
+	all := map[Type]reflect.Type{}
+	for _, p := range []Payload{
+		SessionStarted{}, SessionConfigured{}, SessionResumed{}, SessionClaimed{}, SessionReleased{}, CancelRequested{}, UserMessage{},
+		PromptBuilt{}, ModelRequested{}, ModelFailed{}, AssistantMessage{}, ToolStarted{}, ToolFinished{}, RunFinished{}, MemoryNoted{},
+		MemoryPinned{}, CompactionRequested{}, CompactionVerified{}, CompactionCompleted{}, WorkspaceBound{}, CheckpointPrepared{},
+		CheckpointStaged{}, CheckpointCompleted{}, CheckpointCompensating{}, CheckpointFailed{}, RewindRequested{}, RewindApplied{},
+		RewindRefused{}, ApprovalRequested{}, ApprovalDecided{}, ApprovalIgnored{}, HookStarted{}, HookFinished{}, ChildStarted{},
+		ChildGranted{}, ChildReported{}, ChildrenAdopted{}, ParentDirected{}, MessagesSent{}, SessionMoved{}, RunSuspended{},
+		AnswerRejected{}, WorktreeCreated{}, WorktreeClosed{}, WorkflowStarted{}, WorkflowCalled{}, WorkflowReturned{},
+		WorkflowAdvanced{}, WorkflowPhase{}, WorkflowLogged{}, WorkflowFinished{}, OutputPublished{},
+		SessionPassed{}, SessionPlaced{}, WorkspaceCloned{},
+		SessionErased{}, HoldPlaced{}, HoldReleased{},
+		SourceDeclared{}, SourceRequested{}, SourcePulled{}, SourceScheduled{}, SourceArmed{}, SourceRemoved{}, SourceIgnored{},
+	} {
+		all[p.Type()] = reflect.TypeOf(p)
 	}
 	return all
-}
-
-var runDecoders = map[Type]payloadDecoder{
-	TypeSessionStarted:         decodeAs[SessionStarted],
-	TypeSessionConfigured:      decodeAs[SessionConfigured],
-	TypeSessionResumed:         decodeAs[SessionResumed],
-	TypeSessionClaimed:         decodeAs[SessionClaimed],
-	TypeSessionReleased:        decodeAs[SessionReleased],
-	TypeCancelRequested:        decodeAs[CancelRequested],
-	TypeUserMessage:            decodeAs[UserMessage],
-	TypePromptBuilt:            decodeAs[PromptBuilt],
-	TypeModelRequested:         decodeAs[ModelRequested],
-	TypeModelFailed:            decodeAs[ModelFailed],
-	TypeAssistantMessage:       decodeAs[AssistantMessage],
-	TypeToolStarted:            decodeAs[ToolStarted],
-	TypeToolFinished:           decodeAs[ToolFinished],
-	TypeRunFinished:            decodeAs[RunFinished],
-	TypeMemoryNoted:            decodeAs[MemoryNoted],
-	TypeMemoryPinned:           decodeAs[MemoryPinned],
-	TypeCompactionRequested:    decodeAs[CompactionRequested],
-	TypeCompactionVerified:     decodeAs[CompactionVerified],
-	TypeCompactionCompleted:    decodeAs[CompactionCompleted],
-	TypeWorkspaceBound:         decodeAs[WorkspaceBound],
-	TypeCheckpointPrepared:     decodeAs[CheckpointPrepared],
-	TypeCheckpointStaged:       decodeAs[CheckpointStaged],
-	TypeCheckpointCompleted:    decodeAs[CheckpointCompleted],
-	TypeCheckpointCompensating: decodeAs[CheckpointCompensating],
-	TypeCheckpointFailed:       decodeAs[CheckpointFailed],
-	TypeRewindRequested:        decodeAs[RewindRequested],
-	TypeRewindApplied:          decodeAs[RewindApplied],
-	TypeRewindRefused:          decodeAs[RewindRefused],
-	TypeApprovalRequested:      decodeAs[ApprovalRequested],
-	TypeApprovalDecided:        decodeAs[ApprovalDecided],
-	TypeApprovalIgnored:        decodeAs[ApprovalIgnored],
-	TypeHookStarted:            decodeAs[HookStarted],
-	TypeHookFinished:           decodeAs[HookFinished],
-	TypeChildStarted:           decodeAs[ChildStarted],
-	TypeChildGranted:           decodeAs[ChildGranted],
-	TypeChildReported:          decodeAs[ChildReported],
-	TypeChildrenAdopted:        decodeAs[ChildrenAdopted],
-	TypeParentDirected:         decodeAs[ParentDirected],
-	TypeMessagesSent:           decodeAs[MessagesSent],
-	TypeSessionMoved:           decodeAs[SessionMoved],
-	TypeRunSuspended:           decodeAs[RunSuspended],
-	TypeAnswerRejected:         decodeAs[AnswerRejected],
-	TypeWorktreeCreated:        decodeAs[WorktreeCreated],
-	TypeWorktreeClosed:         decodeAs[WorktreeClosed],
-	TypeWorkflowStarted:        decodeAs[WorkflowStarted],
-	TypeWorkflowCalled:         decodeAs[WorkflowCalled],
-	TypeWorkflowReturned:       decodeAs[WorkflowReturned],
-	TypeWorkflowAdvanced:       decodeAs[WorkflowAdvanced],
-	TypeWorkflowPhase:          decodeAs[WorkflowPhase],
-	TypeWorkflowLogged:         decodeAs[WorkflowLogged],
-	TypeWorkflowFinished:       decodeAs[WorkflowFinished],
-	TypeOutputPublished:        decodeAs[OutputPublished],
-}
+}()
 
 // Kind says which state machine drives a session.
 type Kind string

@@ -13,12 +13,6 @@ const (
 	TypeHoldReleased  Type = "hold.released"
 )
 
-var retentionDecoders = map[Type]payloadDecoder{
-	TypeSessionErased: decodeAs[SessionErased],
-	TypeHoldPlaced:    decodeAs[HoldPlaced],
-	TypeHoldReleased:  decodeAs[HoldReleased],
-}
-
 // SessionErased is a tombstone. It is alone in its commit, which continues the
 // chain and ends it. The commits before it may be gone.
 type SessionErased struct {
@@ -84,12 +78,16 @@ type Envelope struct {
 	Tombstone *SessionErased
 }
 
+// storedEnvelope leaves out the events and the snapshot, either of which may be in blobs.
+type storedEnvelope struct {
+	Seq   uint64 `json:"seq"`
+	Prev  Hash   `json:"prev"`
+	Blobs []Hash `json:"blobs"`
+}
+
 // BlobsNamed is the Needs of a stored commit's [Envelope], at less cost.
 func BlobsNamed(data []byte) ([]Hash, error) {
-	var stored struct {
-		Blobs []Hash `json:"blobs"`
-	}
-	err := new(source).decode(data, &stored)
+	stored, err := decodeAs[storedEnvelope](&input{}, data)
 	return stored.Blobs, err
 }
 
@@ -98,9 +96,9 @@ const maxTombstoneSize = 1024
 
 // OpenEnvelope reads a stored commit's envelope. The error matches [ErrCorrupt].
 func OpenEnvelope(data []byte) (Envelope, error) {
-	var in source
-	var stored storedCommit
-	if err := in.decode(data, &stored); err != nil {
+	var in input
+	stored, err := decodeAs[storedEnvelope](&in, data)
+	if err != nil {
 		return Envelope{}, in.blame("a commit", err)
 	}
 	env := Envelope{Seq: stored.Seq, Prev: stored.Prev, Needs: stored.Blobs}

@@ -16,16 +16,6 @@ const (
 	TypeSourceIgnored   Type = "source.ignored"
 )
 
-var sourceDecoders = map[Type]payloadDecoder{
-	TypeSourceDeclared:  decodeAs[SourceDeclared],
-	TypeSourceRequested: decodeAs[SourceRequested],
-	TypeSourcePulled:    decodeAs[SourcePulled],
-	TypeSourceScheduled: decodeAs[SourceScheduled],
-	TypeSourceArmed:     decodeAs[SourceArmed],
-	TypeSourceRemoved:   decodeAs[SourceRemoved],
-	TypeSourceIgnored:   decodeAs[SourceIgnored],
-}
-
 // Codes of a failed pull, besides [CodeAuth], [CodeRateLimit], [CodeUnavailable], [CodeUnreachable],
 // [CodeInvalidRequest], [CodeBrokenStream] and [CodeTakeovers].
 const (

@@ -2,12 +2,9 @@ package events
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"unicode/utf8"
 
 	"github.com/vmihailenco/msgpack/v5"
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 const (
@@ -41,53 +38,12 @@ func (t Text) EncodeMsgpack(enc *msgpack.Encoder) error {
 	return enc.EncodeString(string(t))
 }
 
-// DecodeMsgpack implements [msgpack.CustomDecoder].
-func (t *Text) DecodeMsgpack(dec *msgpack.Decoder) error {
-	code, err := dec.PeekCode()
-	if err != nil {
-		return err
-	}
-	in, inSource := dec.Buffered().(*source)
-	if inSource && (msgpcode.IsString(code) || msgpcode.IsBin(code)) { // the decoder would copy it twice
-		size, err := dec.DecodeBytesLen()
-		if err == nil {
-			*t = Text(in.take(size))
-		}
-		return err
-	}
-	if !msgpcode.IsExt(code) {
-		s, err := dec.DecodeString()
-		*t = Text(s)
-		return err
-	}
-	ext, size, err := dec.DecodeExtHeader()
-	if err != nil {
-		return err
-	}
-	var name Hash
-	if ext != blobExt || size != len(name) {
-		return fmt.Errorf("extension %d of %d bytes is not a blob reference", ext, size)
-	}
-	if err := dec.ReadFull(name[:]); err != nil {
-		return err
-	}
-	if !inSource {
-		return errors.New("a blob reference is outside a commit or command")
-	}
-	content, err := in.blob(name)
-	*t = Text(content)
-	return err
-}
-
 // JSON is [Text] that is meant to be a JSON value, such as a call's arguments.
 // It keeps the writer's exact bytes, even when they do not parse.
 type JSON string
 
 // EncodeMsgpack implements [msgpack.CustomEncoder].
 func (j JSON) EncodeMsgpack(enc *msgpack.Encoder) error { return Text(j).EncodeMsgpack(enc) }
-
-// DecodeMsgpack implements [msgpack.CustomDecoder].
-func (j *JSON) DecodeMsgpack(dec *msgpack.Decoder) error { return (*Text)(j).DecodeMsgpack(dec) }
 
 // MarshalJSON gives the value itself, or a string if it does not parse.
 func (j JSON) MarshalJSON() ([]byte, error) {

@@ -2,74 +2,54 @@ package events
 
 import (
 	"encoding/json"
+	"reflect"
 
 	"github.com/vmihailenco/msgpack/v5"
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
-// payloadDecoder reads an event's data. With strict, an unknown field is an error.
-type payloadDecoder func(in *source, data []byte, strict bool) (Payload, error)
-
-func decodeAs[P Payload](in *source, data []byte, strict bool) (Payload, error) {
-	var p P
-	err := in.decodePart(data, &p, strict)
-	return p, err
+// decodePayload leaves in.surplus set unless the payload holds all of the data.
+// In a newer format a known type may have changed its shape, which is not damage.
+func decodePayload(in *input, format int, t Type, data []byte) (Payload, error) {
+	if shape, known := payloadTypes[t]; known {
+		value := reflect.New(shape).Elem()
+		if err := in.whole(data, value); err == nil || in.failed != nil || format <= Format {
+			return value.Interface().(Payload), err
+		}
+	}
+	in.surplus = true
+	return Unknown{Name: t}, nil
 }
 
-// decodePayload also reports whether the payload holds all of the data. In a
-// newer format a known type may have changed its shape, which is not damage.
-func decodePayload(in *source, format int, t Type, data []byte) (payload Payload, whole bool, err error) {
-	decode, known := payloadDecoders[t]
-	if !known {
-		return Unknown{Name: t}, false, nil
-	}
-	if payload, err = decode(in, data, true); err == nil || in.failed != nil {
-		return payload, true, err
-	}
-	if payload, err = decode(in, data, false); err != nil && in.failed == nil && format > Format {
-		return Unknown{Name: t}, false, nil
-	}
-	return payload, false, err
-}
-
-// transcoded is any stored value, as JSON, with its blobs read in.
-type transcoded struct{ json json.RawMessage }
-
-func (t *transcoded) DecodeMsgpack(dec *msgpack.Decoder) (err error) {
-	t.json, err = transcode(dec)
-	return err
-}
-
-func transcode(dec *msgpack.Decoder) (json.RawMessage, error) {
-	code, err := dec.PeekCode()
-	if err != nil {
-		return nil, err
-	}
+// transcode returns the next value as JSON, with its blobs read in.
+func (in *input) transcode() (json.RawMessage, error) {
+	start := in.data
+	t, err := in.next()
 	var value any
-	var n int
 	switch {
-	case isMap(code):
+	case err != nil:
+	case t.form == formMap:
 		fields := map[string]json.RawMessage{}
-		for n, err = dec.DecodeMapLen(); n > 0 && err == nil; n-- {
-			var name string
-			if name, err = dec.DecodeString(); err == nil {
-				fields[name], err = transcode(dec)
+		for ; t.n > 0 && err == nil; t.n-- {
+			var name token
+			if name, err = in.next(); err == nil && name.form != formBytes {
+				err = errNameless
+			} else if err == nil {
+				fields[string(name.bytes)], err = in.transcode()
 			}
 		}
 		value = fields
-	case isArray(code):
-		n, err = dec.DecodeArrayLen()
-		items := make([]json.RawMessage, n)
-		for i := 0; i < n && err == nil; i++ {
-			items[i], err = transcode(dec)
+	case t.form == formArray:
+		items := make([]json.RawMessage, t.n)
+		for i := 0; i < len(items) && err == nil; i++ {
+			items[i], err = in.transcode()
 		}
 		value = items
-	case msgpcode.IsExt(code):
-		var text Text
-		err = text.DecodeMsgpack(dec)
-		value = text
+	case t.form == formExt:
+		var content []byte
+		content, err = in.content(t)
+		value = string(content)
 	default:
-		value, err = dec.DecodeInterface()
+		err = msgpack.Unmarshal(in.since(start), &value)
 	}
 	if err != nil {
 		return nil, err

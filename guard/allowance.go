@@ -2,7 +2,6 @@ package guard
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 
 	"github.com/spool-runtime/spool/events"
@@ -46,7 +45,7 @@ func (p Purse) Check() (failure *events.Failure, starved bool) {
 		if !p.Allowance.Final {
 			return nil, true
 		}
-		return &events.Failure{Code: code, Message: events.Text(fmt.Sprintf("the budget that it shares with its parent is spent: give the root a higher %s", flag))}, false
+		return events.Failuref(code, "the budget that it shares with its parent is spent: give the root a higher %s", flag), false
 	}
 	switch a := p.Allowance; {
 	case a.Tokens > 0 && p.Spent.Tokens() >= a.Tokens:

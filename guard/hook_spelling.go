@@ -52,14 +52,25 @@ func SetHook(hook *events.Hook, key, text string) (err error) {
 	case key == "timeout":
 		hook.Timeout, err = hookTimeout(text)
 	case key == "sandbox":
-		hook.Unconfined = slices.Contains([]string{"false", "no", "off", "0"}, lower)
-		if !hook.Unconfined && !slices.Contains([]string{"true", "yes", "on", "1"}, lower) {
-			return fmt.Errorf("%.80q is not true or false", text)
-		}
+		var confined bool
+		confined, err = ParseBool(text)
+		hook.Unconfined = !confined
 	case lower != "command":
 		return fmt.Errorf("a hook of type %.80q is not supported: use command", text)
 	}
 	return err
+}
+
+// ParseBool reads yes or no as a configuration, a definition or a plugin may spell it.
+func ParseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	default:
+		return false, fmt.Errorf("%.80q is not true or false", text)
+	}
 }
 
 func hookTimeout(text string) (time.Duration, error) {

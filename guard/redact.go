@@ -176,10 +176,3 @@ func (s *Stream) Next(piece string) string {
 	})
 	return out
 }
-
-// Flush ends the text, and returns what was held back, redacted.
-func (s *Stream) Flush() string {
-	rest := s.redactor.Text(s.held)
-	s.held = ""
-	return rest
-}

@@ -136,11 +136,7 @@ func TestAStreamGivesTheTextHoweverItIsCut(t *testing.T) {
 				t.Fatalf("seed %d: %q does not start %q", seed, got, want)
 			}
 		}
-		if random.IntN(2) == 0 {
-			got += stream.Flush()
-		} else {
-			got, want = got+stream.Next("."), want+"."
-		}
+		got, want = got+stream.Next("."), want+"."
 		if got != want || r.Text(got) != got || strings.Contains(got, a) || strings.Contains(got, secrets["C"]) {
 			t.Fatalf("seed %d: got %q, want %q", seed, got, want)
 		}

@@ -39,6 +39,8 @@ func (s *State) Apply(e events.Event) {
 		s.built(data)
 	case events.MemoryNoted:
 		s.noted(data)
+	case events.OutputPublished:
+		s.published(data.Name)
 	case events.MemoryPinned:
 		s.pinned(data)
 	case events.CompactionRequested:

@@ -12,6 +12,8 @@ const (
 	maxOverflows = 3
 	// maxNoted bounds what the built-in working memory holds, in bytes. The oldest notes go first.
 	maxNoted = 8 << 10
+	// maxPublished bounds the outputs that it names, likewise.
+	maxPublished = 32
 )
 
 // Context is what a request holds besides [State.Prompt] and [State.Messages],
@@ -38,6 +40,8 @@ type Context struct {
 	Memory   events.Text
 	MemoryAt uint64
 	Noted    []Note
+	// Published names the outputs that the session itself has published, the latest last.
+	Published []events.Text
 
 	// Summary and Notes are those of the latest of Passes compactions.
 	Summary events.Text
@@ -120,6 +124,11 @@ func (s *State) noted(data events.MemoryNoted) {
 		size += len(notes[first-1].Text)
 	}
 	s.Context.Noted = notes[first:]
+}
+
+func (s *State) published(name events.Text) {
+	names := append(slices.DeleteFunc(slices.Clone(s.Context.Published), func(other events.Text) bool { return other == name }), name)
+	s.Context.Published = names[max(len(names)-maxPublished, 0):]
 }
 
 func (s *State) compacted(data events.CompactionCompleted) {

@@ -1,7 +1,6 @@
 package projections
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -209,14 +208,14 @@ func (s *State) Result() events.Text {
 func (s *State) Unsettled() *events.Failure {
 	switch {
 	case s.Checkpoint.At != 0 || s.Rewind != nil:
-		return &events.Failure{Code: events.CodeOutcomeUnknown, Message: events.Text(fmt.Sprintf(
-			"session %s is in the middle of changing files: if its runner has stopped, `spool cancel %[1]s` settles that", s.Session))}
+		return events.Failuref(events.CodeOutcomeUnknown,
+			"session %s is in the middle of changing files: if its runner has stopped, `spool cancel %[1]s` settles that", s.Session)
 	case s.Waiting():
-		return &events.Failure{Code: events.CodeSessionRunning, Message: events.Text(fmt.Sprintf(
-			"session %s is waiting for an approval: answer it, or stop the run with `spool cancel %[1]s`", s.Session))}
+		return events.Failuref(events.CodeSessionRunning,
+			"session %s is waiting for an approval: answer it, or stop the run with `spool cancel %[1]s`", s.Session)
 	case s.Busy() || s.Running():
-		return &events.Failure{Code: events.CodeSessionRunning, Message: events.Text(fmt.Sprintf(
-			"session %s is running: wait for it, or stop it with `spool cancel %[1]s`", s.Session))}
+		return events.Failuref(events.CodeSessionRunning,
+			"session %s is running: wait for it, or stop it with `spool cancel %[1]s`", s.Session)
 	default:
 		return nil
 	}

@@ -265,4 +265,6 @@ func TestOutputs(t *testing.T) {
 		got = append(got, fmt.Sprintf("%s %d %v %q %d", o.Name, o.Version, o.Current, o.Content, len(o.Points)))
 	}
 	equal(t, "outputs", strings.Join(got, ", "), `report 1 false "first" 1, report 2 true "from a file\n" 0, other 1 true "" 0`)
+	must(p.Run(w.ctx, taskOf("s", dir)))
+	equal(t, "the working memory of the next run", payloads[events.MemoryPinned](p.log("s"))[0].Text, `Published outputs: ["report" "other"]`+"\n")
 }

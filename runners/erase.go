@@ -2,7 +2,6 @@ package runners
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 
 	"github.com/spool-runtime/spool/events"
@@ -53,13 +52,11 @@ func (rt *Runtime) Release(ctx context.Context, id events.SessionID) error {
 
 // remover also opens the embedded store's reserve until done, since removing begins with writing.
 func (rt *Runtime) remover(ctx context.Context, dryRun bool) (keeper retention.Keeper, done func(), err error) {
-	data, done := rt.kit.Data, func() {}
-	if data == "" {
-		if data, err = os.UserCacheDir(); err != nil {
-			return keeper, nil, err
-		}
-		data = filepath.Join(data, "spool")
+	data, err := rt.kit.DataDir()
+	if err != nil {
+		return keeper, nil, err
 	}
+	done = func() {}
 	if !dryRun {
 		if err := rt.store.Permit(ctx, stream.Administer); err != nil {
 			return keeper, nil, err

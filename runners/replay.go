@@ -95,9 +95,9 @@ type receipts map[int]events.ToolFinished
 // events, so a writer that broke it would otherwise go unnoticed.
 func (r receipts) check(e events.Event) error {
 	twice := func(code events.Code, call int, what string) error {
-		return &events.Failure{Code: code, Message: events.Text(fmt.Sprintf(
+		return events.Failuref(code,
 			"event %d %s operation %s, which has its receipt: the first receipt counts, so check the call's effects by hand",
-			e.Seq, what, e.Session.Operation(e.Run, e.Turn, call)))}
+			e.Seq, what, e.Session.Operation(e.Run, e.Turn, call))
 	}
 	switch data := e.Data.(type) {
 	case events.AssistantMessage, events.RewindApplied:

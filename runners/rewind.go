@@ -98,8 +98,7 @@ func (rt *Runtime) rewound(ctx context.Context, id events.SessionID, rewind Rewi
 	was := receipt.Request
 	if was.To == "" || cmp.Or(rewind.To, was.To) != was.To || cmp.Or(rewind.Scope, was.Scope) != was.Scope ||
 		cmp.Or(rewind.Token, was.Token) != was.Token || rewind.SkipUnsafe != was.SkipUnsafe {
-		return projections.RewindReceipt{}, &events.Failure{Code: events.CodeCommandReplayConflict, Message: events.Text(
-			fmt.Sprintf("command %s of session %s was another request: use a new id", command, id))}
+		return projections.RewindReceipt{}, events.Failuref(events.CodeCommandReplayConflict, "command %s of session %s was another request: use a new id", command, id)
 	}
 	if receipt.Error != nil {
 		return receipt, receipt.Error

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -13,9 +14,6 @@ import (
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
 )
-
-// ownSlots leaves it to the settings of a tree how many of its sessions run at once.
-const ownSlots = 2 * events.MaxConcurrency
 
 // ErrLeft is a cause for the end of a context. It makes [Runtime.Run] and [Runtime.Resume]
 // leave the run as it stands, for a later one to carry on, where they would otherwise cancel it.
@@ -183,11 +181,7 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 
 	outcome, forget := runner.Expect(task.Session, opts.ID)
 	defer forget()
-	served := make(chan struct{})
-	go func() {
-		defer close(served)
-		stop(rt.Serve(alive, ServeOptions{Pool: opts.Pool, Slots: ownSlots}))
-	}()
+	defer rt.serveOwn(alive, stop, opts.Pool)()
 	if task.Ask != nil {
 		task.Observer.Approval = func(open projections.Approval) (bool, error) { return rt.ask(alive, task, open, opts.Pool) }
 	}
@@ -204,7 +198,12 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 	} else if summary.Status == events.StatusCancelled {
 		err = ctx.Err()
 	}
-	stop(nil)
-	<-served
 	return summary, err
+}
+
+// serveOwn serves a session's own pool until ctx ends, which stop or a failure brings about. end stops and waits.
+func (rt *Runtime) serveOwn(ctx context.Context, stop context.CancelCauseFunc, pool events.Pool) (end func()) {
+	var serving sync.WaitGroup
+	serving.Go(func() { stop(rt.Serve(ctx, ServeOptions{Pool: pool})) })
+	return func() { stop(nil); serving.Wait() }
 }

@@ -81,7 +81,7 @@ func (rt *Runtime) AddSource(ctx context.Context, manifest events.Manifest, opts
 	if err := cmp.Or(order.Validate(), opts.Settings.Validate()); err != nil {
 		return nil, err
 	}
-	if err := rt.store.AllowTimers(ctx); err != nil {
+	if err := rt.store.AllowTimers(); err != nil {
 		return nil, err
 	}
 	id, err := roster.Session(ctx, rt.store, manifest.Key)
@@ -200,12 +200,7 @@ func (rt *Runtime) direct(ctx context.Context, key string, order events.SourceCo
 	}
 
 	alive, stop := context.WithCancelCause(ctx)
-	served := make(chan struct{})
-	go func() {
-		defer close(served)
-		stop(rt.Serve(alive, ServeOptions{Pool: opts.Pool}))
-	}()
-	defer func() { stop(nil); <-served }()
+	defer rt.serveOwn(alive, stop, opts.Pool)()
 	var asked uint64
 	err = cursor.Follow(alive, history.Hooks{Strict: true, After: func(_ *projections.State, e events.Event) error {
 		if e.Cause == command {

@@ -1,7 +1,6 @@
 package runners
 
 import (
-	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -60,7 +59,6 @@ func ReadSourceFile(task Task, path string) SourceFile {
 }
 
 func manifests(task Task) ([]prompt.ManifestFile, []events.Text, error) {
-	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
 	src, err := sourcesOf(task)
 	if err != nil {
 		return nil, nil, err

@@ -255,14 +255,8 @@ func TestDowntimeBringsOneCatchUpPull(t *testing.T) {
 	equal(t, "wait after the catch-up", log[0].Data.(events.SourceScheduled).At.Time().Sub(log[0].Time), time.Second)
 }
 
-func TestTimersInAnOlderInbox(t *testing.T) {
+func TestALostTimerIsSetAgain(t *testing.T) {
 	w := newFeedWorld(t, turns())
-	config := w.inbox().CachedInfo().Config
-	config.AllowMsgSchedules, config.AllowRollup, config.Discard, config.Subjects = false, false, jetstream.DiscardNew, []string{"spool.in.>", "spool.cancel.>"}
-	js := must(jetstream.New(w.user.conn))
-	must(0, js.DeleteStream(w.ctx, config.Name))
-	must(js.CreateStream(w.ctx, config))
-	w.user = w.start(w.data)
 	id := w.add()
 	w.pull()
 	must(0, w.inbox().Purge(w.ctx))

@@ -184,20 +184,6 @@ func (rt *Runtime) prepare(task *Task, current *projections.State, here bool) (c
 	return opts, err
 }
 
-// CheckMCP reads the MCP files of a task, and returns the servers that it would start.
-func CheckMCP(task Task) (servers []string, err error) {
-	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
-	opts, err := options(task)
-	if err != nil {
-		return nil, err
-	}
-	found, _, err := agent.Servers(&projections.State{Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: task.Settings})
-	for _, server := range found {
-		servers = append(servers, server.Name)
-	}
-	return servers, err
-}
-
 // profiled adds to a change the window and prices of the model that it leaves in force.
 func (rt *Runtime) profiled(current, change events.Settings) (events.Settings, error) {
 	if change.Model.Provider() == events.RecordedProvider {

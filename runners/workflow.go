@@ -75,12 +75,6 @@ func SavedWorkflows(task Task) (map[string]Workflow, []events.Text, error) {
 	return saved, warnings, nil
 }
 
-func sourcesOf(task Task) (prompt.Sources, error) {
-	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
-	opts, err := options(task)
-	return agent.Sources(&projections.State{Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: task.Settings}), err
-}
-
 // Check compiles the script without running it, and returns its meta. An error has the file, line and column.
 func (w Workflow) Check() (meta events.JSON, err error) {
 	started, err := workflow.Start(w.File, w.Source, w.Args, time.Now())
@@ -141,14 +135,14 @@ func (rt *Runtime) prepareWorkflow(ctx context.Context, w Workflow, task *Task, 
 
 // inherit fills a workflow and its task from the run that it reuses, and returns the start of that.
 func (rt *Runtime) inherit(ctx context.Context, w *Workflow, task *Task) (events.WorkflowStarted, error) {
-	old, damaged, err := rt.readSound(ctx, w.Reuses)
+	old, damage, err := rt.Session(w.Reuses).SoundState(ctx)
 	if err != nil {
 		return events.WorkflowStarted{}, err
 	}
 	switch {
 	case old.Kind != events.KindWorkflow:
 		return events.WorkflowStarted{}, events.Invalidf("session %s is not a workflow: `spool resume %[1]s` goes on with it", w.Reuses)
-	case !old.Status.Ended() && !damaged:
+	case !old.Status.Ended() && damage == nil:
 		return events.WorkflowStarted{}, events.Invalidf("workflow %s has not ended: go on with `spool resume %[1]s`, or end it with `spool workflow stop %[1]s`", w.Reuses)
 	}
 	if w.Source == "" {
@@ -169,22 +163,4 @@ func (rt *Runtime) inherit(ctx context.Context, w *Workflow, task *Task) (events
 		task.Roots = agent.Sources(old).Roots
 	}
 	return old.Workflow.Script, nil
-}
-
-// readSound returns a session's state up to its first damaged record.
-func (rt *Runtime) readSound(ctx context.Context, id events.SessionID) (state *projections.State, damaged bool, err error) {
-	state, err = rt.Session(id).State(ctx)
-	if !errors.Is(err, events.ErrCorrupt) {
-		return state, false, err
-	}
-	state = &projections.State{}
-	for e, err := range rt.Session(id).Events(ctx) {
-		if err == nil {
-			state.Apply(e)
-		}
-	}
-	if state.Run == 0 {
-		return nil, true, err
-	}
-	return state, true, nil
 }

@@ -1,9 +1,7 @@
 package sandbox
 
 import (
-	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/spool-runtime/spool/sandbox/internal/toolchain"
 )
@@ -38,13 +36,6 @@ func (c *caches) close() {
 	if c.temporary == "" {
 		return
 	}
-	// The directories of Go's module cache are read-only.
-	_ = filepath.WalkDir(c.temporary, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	_ = os.RemoveAll(c.temporary)
+	_ = RemoveAll(c.temporary) // it is among the temporary files
 	*c = caches{}
 }

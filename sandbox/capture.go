@@ -113,3 +113,13 @@ func statOf(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat
 func modeOf(info fs.FileInfo) uint32 { return uint32(statOf(info).Mode & 0o7777) } //nolint:unconvert // 16 bits on macOS
 
 func fileMode(mode uint32) fs.FileMode { return events.Image{Mode: mode}.FileMode() }
+
+// Names returns all that a directory holds, ignored or not.
+func (w *Workspace) Names(path events.Path) ([]string, error) {
+	dir, err := w.openDirectory(string(path))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	return dir.Readdirnames(-1)
+}

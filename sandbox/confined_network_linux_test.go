@@ -120,8 +120,7 @@ func TestConfinedServerIsPublished(t *testing.T) {
 	address := busy.Addr().String()
 	self, err := os.Executable()
 	must(t, err)
-	s.options.Readable = []string{self}
-	s.set(events.Settings{Sandbox: events.Sandbox{Net: events.NetNone, Publish: []uint16{netip.MustParseAddrPort(address).Port()}}})
+	s.set(events.Settings{Sandbox: events.Sandbox{Writable: []string{self}, Net: events.NetNone, Publish: []uint16{netip.MustParseAddrPort(address).Port()}}})
 	_, err = s.Start(t.Context(), "server", fmt.Sprintf("%s=%s '%s'", serverAddress, address, self), 0)
 	must(t, err)
 	s.wantNote("is not published, as the user's machine refuses it: address already in use")

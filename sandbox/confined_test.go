@@ -15,11 +15,10 @@ import (
 
 func TestConfinedWrites(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "mkdir other home/granted data/run; put data/store/log; echo given >data/given; ln -s ../other ws/out")
-	s.options.Writable, s.options.Readable = []string{s.at("data/run")}, []string{s.at("data/given")}
-	s.set(events.Settings{Sandbox: events.Sandbox{Writable: []string{"~/granted"}}})
-	s.succeed(`touch a ~/granted/a $ROOT/data/run/a $XDG_CACHE_HOME/a; grep -q given $ROOT/data/given; echo kept >$TMPDIR/spool-kept`)
-	s.refuse(each(writing, "../a ../other/a out/a ~/a $ROOT/data/a $ROOT/data/given $ROOT/data/builds/registries/a $npm_config_userconfig")...)
+	s := newSite(t, "mkdir other home/granted data/run; put data/store/log; ln -s ../other ws/out")
+	s.set(events.Settings{Sandbox: events.Sandbox{Writable: []string{"~/granted", s.at("data/run")}}})
+	s.succeed(`touch a ~/granted/a $ROOT/data/run/a $XDG_CACHE_HOME/a; echo kept >$TMPDIR/spool-kept`)
+	s.refuse(each(writing, "../a ../other/a out/a ~/a $ROOT/data/a $ROOT/data/builds/registries/a $npm_config_userconfig")...)
 	s.refuse("cat $ROOT/data/store/log")
 	s.succeed("grep -q kept $TMPDIR/spool-kept")
 	if got, want := s.outside("find . -name a | LC_ALL=C sort"), "./data/builds/files/a\n./data/run/a\n./home/granted/a\n./ws/a\n"; got != want {
@@ -146,13 +145,13 @@ func TestConfinedGoTest(t *testing.T) {
 	// The cache that built this test has the standard library, for the same flags.
 	warm, err := exec.Command("go", "env", "GOCACHE").Output()
 	must(t, err)
-	s.options.Writable = []string{strings.TrimSpace(string(warm))}
-	s.set(events.Settings{})
+	cache := strings.TrimSpace(string(warm))
+	s.set(events.Settings{Sandbox: events.Sandbox{Writable: []string{cache}}})
 	info, _ := debug.ReadBuildInfo()
 	flag := func(key string) string {
 		return fmt.Sprintf(" %s=%t", key, slices.Contains(info.Settings, debug.BuildSetting{Key: key, Value: "true"}))
 	}
-	if out := s.succeed("go test -v -vet=off -count=1"+flag("-race")+flag("-trimpath"), "GOCACHE="+s.options.Writable[0], "GORACE=atexit_sleep_ms=0"); !strings.Contains(out, "--- PASS: TestWrite") {
+	if out := s.succeed("go test -v -vet=off -count=1"+flag("-race")+flag("-trimpath"), "GOCACHE="+cache, "GORACE=atexit_sleep_ms=0"); !strings.Contains(out, "--- PASS: TestWrite") {
 		t.Errorf("go test says %s", out)
 	}
 }

@@ -31,9 +31,6 @@ type ShellOptions struct {
 	Cache string
 	// Secrets names variables that are never passed on.
 	Secrets []string
-	// Readable and Writable are further absolute paths for confined commands. They
-	// may lie inside a hidden directory. One that does not exist when a command starts is left out.
-	Readable, Writable []string
 }
 
 // Shell runs the commands of one session. Those that are confined share a

@@ -39,7 +39,7 @@ func (e *enclosure) view(o ShellOptions, needs []string) confine.View {
 	granted := o.granted(env.get("HOME"))
 	v := confine.View{
 		Writable: slices.Concat(granted, o.Policy.Unprotected(), []string{e.caches.Writable}),
-		Readable: slices.Concat(o.Readable, []string{e.caches.Readable}),
+		Readable: []string{e.caches.Readable},
 	}
 	v.Hidden, v.Frozen = o.Policy.Paths()
 	// The user's skills, and their scripts, are among the frozen paths.
@@ -103,7 +103,7 @@ func credentials(env environment) (paths []string) {
 
 // granted returns the paths that the options let commands write.
 func (o ShellOptions) granted(home string) (paths []string) {
-	for _, path := range slices.Concat([]string{o.Workspace}, o.Settings.Writable, o.Writable) {
+	for _, path := range slices.Concat([]string{o.Workspace}, o.Settings.Writable) {
 		if path == "~" || strings.HasPrefix(path, "~/") {
 			if home == "" {
 				continue

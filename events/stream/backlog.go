@@ -3,7 +3,6 @@ package stream
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -20,7 +19,11 @@ type Backlog struct {
 func (s *Store) Backlog(ctx context.Context, pool events.Pool) (Backlog, error) {
 	attempt, cancel := s.attempt(ctx, firstTimeout)
 	defer cancel()
-	consumer, err := s.inbox.Consumer(attempt, fmt.Sprintf("%s+%s+%s", Commands, s.namespace, pool))
+	lane := Commands
+	if pool.IsOwn() {
+		lane = Everything
+	}
+	consumer, err := s.inbox.Consumer(attempt, s.queueName(pool, lane))
 	if err != nil {
 		return Backlog{}, err
 	}

@@ -8,15 +8,6 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// SeekEnd puts the cursor after the newest commit. The chain before it goes unchecked.
-func (l *Log) SeekEnd(ctx context.Context) error {
-	commit, at, err := l.Get(ctx, Live)
-	if err == nil && at != 0 {
-		l.Seek(commit, at)
-	}
-	return err
-}
-
 // Erased reports whether the cursor is after a tombstone.
 func (l *Log) Erased() bool { return l.erased }
 
@@ -38,7 +29,7 @@ func (s *Store) Purge(ctx context.Context, id events.SessionID) error {
 	if !log.erased {
 		return fmt.Errorf("session %s has no tombstone, so it cannot be purged", id)
 	}
-	for _, subject := range []string{s.timerSubject("*", id, "*"), s.inboxSubject("spool.*.", "*", id)} {
+	for _, subject := range []string{s.timerSubject("*", id, "*"), s.inboxSubject(anyPrefix, "*", id)} {
 		if err := s.purge(ctx, s.inbox, subject, 0); err != nil {
 			return err
 		}

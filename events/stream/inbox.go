@@ -61,7 +61,7 @@ func (s *Store) Letters(ctx context.Context, id events.SessionID, after Position
 	}
 	var letters []Letter
 	for {
-		msg, err := s.next(ctx, s.inbox, s.inboxSubject("spool.*.", "*", id), after)
+		msg, err := s.next(ctx, s.inbox, s.inboxSubject(anyPrefix, "*", id), after)
 		if msg == nil || err != nil {
 			return letters, err
 		}

@@ -23,6 +23,8 @@ type Lane string
 const (
 	Commands Lane = "commands"
 	Cancels  Lane = "cancels"
+	// Everything is for a pool whose runner always has room. No runner may then use the other two.
+	Everything Lane = "everything"
 )
 
 // Queue hands out one lane of a pool's inbox. The queues of all runners in the
@@ -38,12 +40,9 @@ func (s *Store) Queue(ctx context.Context, pool events.Pool, lane Lane) (*Queue,
 	if err := pool.Validate(); err != nil {
 		return nil, err
 	}
-	prefix := commandPrefix
-	if lane == Cancels {
-		prefix = cancelPrefix
-	}
+	prefix := map[Lane]string{Commands: commandPrefix, Cancels: cancelPrefix, Everything: anyPrefix}[lane]
 	q := &Queue{store: s, config: jetstream.ConsumerConfig{
-		Durable:       fmt.Sprintf("%s+%s+%s", lane, s.namespace, pool),
+		Durable:       s.queueName(pool, lane),
 		FilterSubject: s.inboxSubject(prefix, pool, "*"),
 		AckPolicy:     jetstream.AckExplicitPolicy, AckWait: AckWait, MaxAckPending: -1, MaxDeliver: -1,
 	}}
@@ -53,6 +52,10 @@ func (s *Store) Queue(ctx context.Context, pool events.Pool, lane Lane) (*Queue,
 		q.config.MemoryStorage, q.config.InactiveThreshold = true, abandonedAfter
 	}
 	return q, q.join(ctx, patience)
+}
+
+func (s *Store) queueName(pool events.Pool, lane Lane) string {
+	return fmt.Sprintf("%s+%s+%s", lane, s.namespace, pool)
 }
 
 func (q *Queue) join(ctx context.Context, limit time.Duration) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -59,4 +60,17 @@ func (s *Store) Swap(ctx context.Context, name Register, version Position, value
 		return 0, err
 	}
 	return Position(ack.Sequence), nil
+}
+
+// AllRegisters returns the values of the namespace's registers.
+func (s *Store) AllRegisters(ctx context.Context) (map[Register][]byte, error) {
+	prefix := registerPrefix + string(s.namespace) + "."
+	all := map[Register][]byte{}
+	for after := Position(0); ; {
+		msg, err := s.next(ctx, s.registers, prefix+">", after)
+		if msg == nil || err != nil {
+			return all, err
+		}
+		after, all[Register(strings.TrimPrefix(msg.Subject, prefix))] = Position(msg.Sequence), msg.Data
+	}
 }

@@ -68,19 +68,11 @@ func (src Source) Digest(ctx context.Context, at Position) (events.Hash, error) 
 // Scan passes to fn the commits after one position and up to another, which is
 // from [Source.End] or is [Live].
 func (src Source) Scan(ctx context.Context, after, until Position, fn func(Record) error) error {
-	sc := scan{Source: src, after: after, until: until}
-	sc.deliver = func(subject string, at Position, data []byte) error {
-		r := Record{Session: sessionOf(subject), Position: at}
-		// A [Log] would never read it, and a session must have one history.
-		if r.Session.Validate() != nil || subject != src.store.logSubject(r.Session) {
-			src.store.logger.Warn("ignored a message that is in no session's log", "subject", subject)
-			return nil
+	return src.ScanVerbatim(ctx, after, until, func(v Verbatim) error {
+		commit, damage := src.store.DecodeVerbatim(ctx, v)
+		if damage != nil && !errors.Is(damage, events.ErrCorrupt) {
+			return damage
 		}
-		r.Commit, r.Damage = events.DecodeCommit(src.store.namespace, r.Session, data, src.store.blobSource(ctx, commitBudget))
-		if r.Damage != nil && !errors.Is(r.Damage, events.ErrCorrupt) {
-			return r.Damage
-		}
-		return fn(r)
-	}
-	return sc.run(ctx)
+		return fn(Record{v.Session, v.Position, commit, damage})
+	})
 }

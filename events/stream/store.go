@@ -142,9 +142,10 @@ func (s *Store) attach(ctx context.Context, opts Options) error {
 		return err
 	}
 	if !complete {
-		inbox := streamConfig(inboxStream, layout.Replicas, commandPrefix+">", cancelPrefix+">")
+		inbox := streamConfig(inboxStream, layout.Replicas, commandPrefix+">", cancelPrefix+">", timerPrefix+">")
 		inbox.Retention = jetstream.WorkQueuePolicy
-		takeTimers(&inbox)
+		// The server allows no schedules beside DiscardNew, which makes no difference to a stream without limits.
+		inbox.AllowMsgSchedules, inbox.AllowRollup, inbox.Discard = true, true, jetstream.DiscardOld
 		s.inbox, err = s.ensure(ctx, inbox)
 	}
 	return err

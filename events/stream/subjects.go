@@ -15,6 +15,7 @@ const (
 	logPrefix     = "spool.log."
 	commandPrefix = "spool.in."
 	cancelPrefix  = "spool.cancel."
+	anyPrefix     = "spool.*." // of the two above
 	blobPrefix    = "spool.blob."
 	livePrefix    = "spool.live."
 	ownerPrefix   = "spool.owner."

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -17,46 +16,15 @@ import (
 // command's, so that no queue and no reader of letters sees them.
 const timerPrefix = "spool.timer."
 
-// takeTimers lets the inbox hold message schedules. The server allows none beside
-// DiscardNew, which makes no difference to a stream without limits.
-func takeTimers(inbox *jetstream.StreamConfig) {
-	inbox.AllowMsgSchedules, inbox.AllowRollup, inbox.Discard = true, true, jetstream.DiscardOld
-	if !slices.Contains(inbox.Subjects, timerPrefix+">") {
-		inbox.Subjects = append(slices.Clip(inbox.Subjects), timerPrefix+">")
-	}
-}
-
-func takesTimers(inbox jetstream.StreamConfig) bool {
-	return inbox.AllowMsgSchedules && slices.Contains(inbox.Subjects, timerPrefix+">")
-}
-
 // Each timer has a subject to itself, so that a runner that has lost a session cannot replace its successor's.
 func (s *Store) timerSubject(pool events.Pool, id events.SessionID, command events.CommandID) string {
 	return s.inboxSubject(timerPrefix, pool, id) + "." + string(command)
 }
 
-// AllowTimers sees to it that the inbox takes timers, which one made by an earlier version does not.
-func (s *Store) AllowTimers(ctx context.Context) error {
-	if takesTimers(s.inbox.CachedInfo().Config) {
-		return nil
-	}
-	err := s.retry(ctx, patience, func(ctx context.Context) error {
-		inbox, err := s.js.Stream(ctx, inboxStream)
-		if err != nil || takesTimers(inbox.CachedInfo().Config) {
-			return err
-		}
-		config := inbox.CachedInfo().Config
-		if config.MaxMsgs > 0 || config.MaxBytes > 0 {
-			return lasting{errors.New("it has a limit, at which it would then drop commands: lift the limit")}
-		}
-		takeTimers(&config)
-		if inbox, err = s.js.UpdateStream(ctx, config); err == nil && !takesTimers(inbox.CachedInfo().Config) {
-			return lasting{errors.New("the NATS server has no message schedules: use 2.12 or later")}
-		}
-		return err
-	})
-	if err != nil {
-		return fmt.Errorf("let stream %s take timers: %w", inboxStream, err)
+// AllowTimers fails if the server keeps no timers.
+func (s *Store) AllowTimers() error {
+	if !s.inbox.CachedInfo().Config.AllowMsgSchedules {
+		return fmt.Errorf("stream %s has no message schedules, which sources need: create the store on NATS 2.12 or later", inboxStream)
 	}
 	return nil
 }
@@ -65,10 +33,10 @@ func (s *Store) AllowTimers(ctx context.Context) error {
 // then nothing is delivered. It is safe to repeat, since runners drop a command's second copy.
 func (s *Store) SetTimer(ctx context.Context, id events.SessionID, pool events.Pool, cmd events.Command, at time.Time) error {
 	data, blobs, err := cmd.Encode()
-	if err = errors.Join(err, id.Validate(), pool.Validate()); err != nil {
+	if err = errors.Join(err, id.Validate(), pool.Validate(), s.AllowTimers()); err != nil {
 		return err
 	}
-	if err := errors.Join(s.AllowTimers(ctx), s.secure(ctx, id, cmd.Needs(), blobs)); err != nil {
+	if err := s.secure(ctx, id, cmd.Needs(), blobs); err != nil {
 		return err
 	}
 	// A repeat replaces the message on the subject, so it needs no message id.

@@ -150,7 +150,6 @@ func search(db *pebble.DB, sources []source, q query, limit int) ([]projections.
 			return nil, err
 		}
 		hits[i] = projections.Hit{Score: math.Round(float64(m.score)*1e4) / 1e4, Record: events.JSON(record), Excerpt: q.excerpt(record), Provenance: m.in.of.Holding.Provenance}
-		hits[i].Provenance.Time = hits[i].Provenance.Time.UTC()
 	}
 	return hits, nil
 }

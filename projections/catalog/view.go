@@ -15,6 +15,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/internal/packed"
 	"github.com/spool-runtime/spool/projections/roster"
 )
 
@@ -75,7 +76,7 @@ func (v *view) load(ctx context.Context, list roster.Roster, discard bool) error
 		if err != nil {
 			return err
 		}
-		if err := msgpack.Unmarshal(data, &held); err != nil {
+		if err := packed.Unmarshal(data, &held); err != nil {
 			return spoilt(err)
 		}
 	}

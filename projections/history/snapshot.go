@@ -12,8 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
@@ -91,10 +89,7 @@ func (c *Cursor) snapshot(state *projections.State, first uint64) ([]events.Text
 	holders = slices.Compact(holders)
 
 	out := bytes.NewBufferString(version())
-	enc := msgpack.NewEncoder(out)
-	enc.UseArrayEncodedStructs(true)
-	enc.UseCompactInts(true)
-	if err := enc.Encode(snapshot{Outline: outline, Rested: c.rested, Holders: holders}); err != nil {
+	if err := packed.Append(out, &snapshot{Outline: outline, Rested: c.rested, Holders: holders}); err != nil {
 		return nil, nil, fmt.Errorf("encode a snapshot: %w", err)
 	}
 	parts := []events.Text{events.Text(out.String())}

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/gofrs/flock"
 
@@ -25,7 +26,7 @@ import (
 const (
 	// version changes with the rows or with any fold. It is part of the
 	// directory's name, so two releases that share a data directory do not fight.
-	version = 4
+	version = 5
 
 	// minFreeDisk is the room under which a query builds a copy in memory.
 	minFreeDisk = 64 << 20
@@ -54,6 +55,8 @@ type DB struct {
 	remote *remote
 	// erased holds the sessions that a rebuild leaves out.
 	erased map[events.SessionID]bool
+	// wrote says that there may be rows which are not on disk.
+	wrote bool
 }
 
 // Open opens the projections under dir, and brings them up to date with every
@@ -132,6 +135,8 @@ func options(fs vfs.FS, isNew bool) *pebble.Options {
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
 	}
 	opts.Levels[0].BlockSize = 64 << 10
+	// Each new session is looked for first, which would read a block of every table.
+	opts.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	return opts
 }
 
@@ -196,16 +201,23 @@ func (p *DB) Close() error {
 	}
 	var err error
 	if p.db != nil {
-		if flushed, err := p.db.AsyncFlush(); err == nil {
-			select {
-			case <-flushed:
-			case <-time.After(lockPatience): // on a full disk it tries for ever
-			}
-		}
+		p.flush()
 		err = p.db.Close()
 	}
 	p.db, p.rebuild = nil, func() error { return pebble.ErrClosed }
 	return errors.Join(err, p.lock.Close())
+}
+
+func (p *DB) flush() {
+	if !p.wrote {
+		return
+	}
+	if flushed, err := p.db.AsyncFlush(); err == nil {
+		select {
+		case <-flushed:
+		case <-time.After(lockPatience): // on a full disk it tries for ever
+		}
+	}
 }
 
 // cacheError is a fault of the directory and not of the log.

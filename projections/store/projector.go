@@ -36,7 +36,7 @@ func (p *DB) catchUp(ctx context.Context) ([]events.SessionID, error) {
 	err = group.Wait()
 	var erased []events.SessionID
 	for _, pr := range all {
-		erased = append(erased, pr.erased...)
+		erased, p.wrote = append(erased, pr.erased...), p.wrote || pr.at != 0
 	}
 	return erased, err
 }

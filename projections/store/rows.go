@@ -7,7 +7,6 @@ import (
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
@@ -63,12 +62,7 @@ func put[T any](batch *pebble.Batch, key []byte, value T) error {
 	out := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(out)
 	out.Reset()
-	enc := msgpack.GetEncoder()
-	defer msgpack.PutEncoder(enc)
-	enc.Reset(out)
-	enc.UseArrayEncodedStructs(true)
-	enc.UseCompactInts(true)
-	if err := enc.Encode(&value); err != nil {
+	if err := packed.Append(out, &value); err != nil {
 		return err
 	}
 	return batch.Set(key, out.Bytes(), nil)

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/vmihailenco/msgpack/v5"
-
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/projections/internal/packed"
 )
 
 // A query over NATS is a series of requests, each with one reply. The first goes to any [Server]
@@ -86,9 +85,6 @@ func encode[T any](value T, err error) ([]byte, error) {
 		return nil, err
 	}
 	var out bytes.Buffer
-	enc := msgpack.NewEncoder(&out)
-	enc.UseArrayEncodedStructs(true)
-	enc.UseCompactInts(true)
-	err = enc.Encode(value)
+	err = packed.Append(&out, &value)
 	return out.Bytes(), err
 }

@@ -4,22 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"iter"
 	"os"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
-	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/projections/history"
 )
 
 // Patience is how long to wait for a runner to act on a command. It allows for a takeover from one that has died.
 const Patience = 15 * time.Second
-
-// errEnough ends a read early.
-var errEnough = errors.New("read enough")
 
 // Session is a handle on one session.
 type Session struct {
@@ -134,137 +127,4 @@ func (s *Session) command(ctx context.Context, cmd events.Command, opts Options)
 		return "", err
 	}
 	return cmd.ID, s.client.store.Send(ctx, s.id, cmp.Or(opts.Pool, origin.Pool, events.DefaultPool), cmd)
-}
-
-// Origin returns how the session started, or will start if its first prompt is still in the inbox.
-func (s *Session) Origin(ctx context.Context) (events.SessionStarted, error) {
-	origin, err := s.started(ctx)
-	if !errors.Is(err, ErrNotFound) {
-		return origin, err
-	}
-	letters, err := s.client.store.Letters(ctx, s.id, 0)
-	if err != nil {
-		return origin, err
-	}
-	for _, letter := range letters {
-		if letter.Unreadable == nil && letter.Command.Starts() {
-			return letter.Command.Start(s.id, letter.Pool), nil
-		}
-	}
-	// A runner may have moved the prompt from the inbox to the log in between.
-	return s.started(ctx)
-}
-
-func (s *Session) started(ctx context.Context) (events.SessionStarted, error) {
-	for e, err := range s.Events(ctx) {
-		if _, erased := e.Data.(events.SessionErased); erased {
-			err = events.Erased(s.id)
-		}
-		started, _ := e.Data.(events.SessionStarted)
-		return started, err
-	}
-	return events.SessionStarted{}, fmt.Errorf("%w: %s", ErrNotFound, s.id)
-}
-
-// Events yields the events that are in the log now, and ends after an error.
-func (s *Session) Events(ctx context.Context) iter.Seq2[events.Event, error] {
-	return s.events(ctx, false)
-}
-
-// Follow is [Session.Events] that goes on with new events until ctx ends.
-func (s *Session) Follow(ctx context.Context) iter.Seq2[events.Event, error] {
-	return s.events(ctx, true)
-}
-
-func (s *Session) events(ctx context.Context, follow bool) iter.Seq2[events.Event, error] {
-	return func(yield func(events.Event, error) bool) {
-		each := func(c events.Commit) error {
-			for _, e := range c.Events {
-				if !yield(e, nil) {
-					return errEnough
-				}
-			}
-			return nil
-		}
-		log, err := s.client.store.Log(s.id)
-		if err == nil && follow {
-			err = log.Follow(ctx, each)
-		} else if err == nil {
-			err = log.Read(ctx, each)
-		}
-		if err != nil && !errors.Is(err, errEnough) {
-			yield(events.Event{}, err)
-		}
-	}
-}
-
-// State folds the log, and leaves out the messages. A session with a prompt, a
-// resume or an answer that no runner has recorded yet counts as running.
-func (s *Session) State(ctx context.Context) (*projections.State, error) {
-	cursor, queued, err := s.load(ctx)
-	if err != nil {
-		return nil, err
-	}
-	state := cursor.State
-	if state.Seq == 0 {
-		origin, err := s.Origin(ctx)
-		if err != nil {
-			return nil, err
-		}
-		state.Session, state.Kind, state.Settings, state.Workspace = s.id, origin.Kind, origin.Settings, origin.Workspace
-		state.Portable = origin.Portable
-	}
-	if state.Seq == 0 || queued != "" {
-		state.Status, state.Error = events.StatusRunning, nil
-	}
-	state.Take()
-	return state, nil
-}
-
-// Summary is the session's [Session.State] at a glance.
-func (s *Session) Summary(ctx context.Context) (projections.Summary, error) {
-	state, err := s.State(ctx)
-	if err != nil {
-		return projections.Summary{}, err
-	}
-	return state.Summary(), nil
-}
-
-// load also returns the newest command that asks for work and is not in the log yet.
-func (s *Session) load(ctx context.Context) (*history.Cursor, events.CommandID, error) {
-	letters, err := s.client.store.Letters(ctx, s.id, 0)
-	if err != nil {
-		return nil, "", err
-	}
-	cursor, err := s.latest(ctx)
-	if err == nil {
-		err = cursor.Read(ctx, history.Hooks{Commit: func(state *projections.State) error { state.Take(); return nil }})
-	}
-	if err == nil && cursor.State.Seq == 0 && len(letters) == 0 {
-		err = fmt.Errorf("%w: %s", ErrNotFound, s.id)
-	}
-	if err != nil {
-		return nil, "", err
-	}
-	var queued events.CommandID
-	for _, letter := range letters {
-		switch cmd := letter.Command; {
-		case cursor.Recorded(cmd.ID):
-		case cmd.Starts(), cmd.Verb == events.VerbResume:
-			queued = cmd.ID
-		case cmd.Verb == events.VerbDecide && cursor.State.Awaits(cmd.Answer.ID):
-			queued = cmd.ID
-			cursor.State.Expect(*cmd.Answer)
-		}
-	}
-	return cursor, queued, nil
-}
-
-// latest returns a cursor at the latest snapshot.
-func (s *Session) latest(ctx context.Context) (*history.Cursor, error) {
-	cursor, err := history.Open(s.client.store, s.id)
-	if err != nil {
-		return nil, err
-	}
-	return cursor, cursor.Skip(ctx)
 }

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-
-	"github.com/spool-runtime/spool/events/stream"
 )
 
 const (
@@ -24,7 +22,7 @@ func (s *server) listEvents(c *call) error {
 	}
 	var page [][]byte
 	size, more := 0, false
-	for e, err := range s.eventsAfter(c.Context(), c.id, last, (*stream.Log).Read) {
+	for e, err := range session.EventsAfter(c.Context(), last) {
 		if err != nil && len(page) == 0 {
 			return err
 		}

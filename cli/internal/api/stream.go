@@ -112,7 +112,7 @@ func (s *server) streamSession(c *call) error {
 	defer unwatch()
 	from := seen
 	log, stop := produce(c.Context(), func(ctx context.Context, emit func(events.Event) error) error {
-		for e, err := range s.eventsAfter(ctx, c.id, from, (*stream.Log).Follow) {
+		for e, err := range session.FollowAfter(ctx, from) {
 			if err != nil || emit(e) != nil {
 				return err
 			}

@@ -12,7 +12,7 @@ import (
 
 func (c *Config) declareCheckpoints() {
 	f, s, defaults := c.RunFlags, &c.Settings, events.Limits{}.OrDefault()
-	f.Var(word(&s.Checkpoints, func(v events.Coverage) error { return events.Settings{Checkpoints: v}.Validate() }),
+	f.Var(Word(&s.Checkpoints, func(v events.Coverage) error { return events.Settings{Checkpoints: v}.Validate() }),
 		"checkpoints", "`CALLS` that can be rewound: all, or files to leave out the shell's (default all)")
 	f.Var(size(&s.Limits.FileSize), "max-file-size", fmt.Sprintf("a file tool changes no file over this `SIZE` (default %dMiB)", defaults.FileSize>>20))
 	f.Var(Positive(&s.Limits.Files), "max-files", fmt.Sprintf("one call of a file tool changes at most `N` files (default %d)", defaults.Files))

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 )
 
 // readCompaction reads `compaction:` in the form that an agent definition gives it.
@@ -38,7 +39,7 @@ func (f *file) readCompaction(section pair) error {
 		}
 	}
 	if verify != nil {
-		switch on, err := truth(verify.values[0]); {
+		switch on, err := guard.ParseBool(verify.values[0]); {
 		case err != nil:
 			return events.Invalidf("%s: %v", verify.origin, err)
 		case on:

@@ -81,7 +81,7 @@ func New() *Config {
 	f, s, defaults := c.RunFlags, &c.Settings, events.DefaultSettings()
 	f.Var(checked(&s.Model, func(m events.ModelRef) error { return events.Settings{Model: m}.Validate() }),
 		"model", "`PROVIDER/NAME`; the providers are anthropic, openai, openai-responses and recorded")
-	f.Var(word(&s.Mode, func(m events.Mode) error { return events.Settings{Mode: m}.Validate() }),
+	f.Var(Word(&s.Mode, func(m events.Mode) error { return events.Settings{Mode: m}.Validate() }),
 		"mode", "`MODE`: plan only reads, ask asks before any change, edits changes files and asks for the rest, auto never asks (default ask)")
 	f.Var(Positive(&s.MaxTurns), "max-turns", fmt.Sprintf("stop after `N` turns for one prompt (default %d)", defaults.MaxTurns))
 	f.Var(Positive(&s.MaxTokens), "max-tokens", "at most `N` tokens in one reply (default: the provider's)")
@@ -93,13 +93,13 @@ func New() *Config {
 	f.Var(path{&c.systemFile}, "system-file", "read the system prompt from `FILE`")
 	f.Var(checked(&s.Persona, anything), "persona", "the persona's `NAME`")
 	f.Var(paths{&c.instructions}, "instructions", "also take instructions, skills, personas and agents from `DIR`; may be repeated")
-	f.Var(word(&s.ContextLevel, func(l events.ContextLevel) error { return events.Settings{ContextLevel: l}.Validate() }),
+	f.Var(Word(&s.ContextLevel, func(l events.ContextLevel) error { return events.Settings{ContextLevel: l}.Validate() }),
 		"context-level", "`LEVEL`: full, or minimal to leave out the environment and the instruction files (default full)")
 	f.Var(checked(&s.WorkingMemory, anything), "working-memory", "a shell `COMMAND` that prints the working memory before each request")
 
 	f.Var(Positive(&s.ContextWindow), "context-window", "the model's window is `N` tokens; past 80% of it the context is compacted (default: the model's)")
 	f.Var(orNone(&s.KeepRecent), "keep-recent", fmt.Sprintf("a compaction keeps the newest `N` messages (default %d)", defaults.KeepRecent))
-	f.Var(word(&s.Compaction, func(v events.Strategy) error { return events.Settings{Compaction: v}.Validate() }),
+	f.Var(Word(&s.Compaction, func(v events.Strategy) error { return events.Settings{Compaction: v}.Validate() }),
 		"compaction", "`STRATEGY`: structured, or verified to have the model check each summary (default structured)")
 	f.Var(orNone(&s.TokenBudget), "token-budget", "stop once `N` tokens are spent; 0 is no limit")
 	f.Var(dollars(&s.MaxUSD), "max-usd", "stop once this many `DOLLARS` are spent; 0 is no limit")

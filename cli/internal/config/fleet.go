@@ -37,7 +37,7 @@ func Roles(to *[]events.Kind) pflag.Value {
 		}
 		for _, name := range names {
 			kind := events.Kind(name)
-			if kind != events.KindAgent && kind != events.KindWorkflow && kind != events.KindSource {
+			if !kind.Known() {
 				return fmt.Errorf("%.80q is not a role: use agent, workflow or source", name)
 			}
 			if !slices.Contains(*to, kind) {
@@ -73,6 +73,3 @@ func Dollars(to *float64) pflag.Value {
 		return err
 	}}
 }
-
-// Word is a flag for one of a few words, in any letter case.
-func Word[T ~string](to *T, validate func(T) error) pflag.Value { return word(to, validate) }

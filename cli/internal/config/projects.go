@@ -18,6 +18,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/spool-runtime/spool/cli/internal/whole"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 )
@@ -128,19 +129,5 @@ func (p Projects) update(ctx context.Context, dir string, change func(*Project))
 	if err := enc.Encode(all); err != nil {
 		return err
 	}
-	return replace(string(p), out.Bytes())
-}
-
-// replace gives a file its new content all at once, so that readers need no lock.
-func replace(name string, data []byte) error {
-	f, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(f.Name())
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	return os.Rename(f.Name(), name)
+	return whole.Write(string(p), out.String()) // readers need no lock
 }

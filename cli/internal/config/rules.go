@@ -97,13 +97,13 @@ func (c *Config) declareGuard() {
 	repeatable("allow", "run the calls that `RULE` matches without asking, such as 'Bash(go test *)'")
 	repeatable("ask", "ask before the calls that `RULE` matches, also in mode auto")
 	repeatable("deny", "refuse the calls that `RULE` matches, in every mode")
-	f.Var(word(&s.Permissions.OnAsk, func(v events.OnAsk) error {
+	f.Var(Word(&s.Permissions.OnAsk, func(v events.OnAsk) error {
 		return events.Settings{Permissions: events.Permissions{OnAsk: v}}.Validate()
 	}),
 		"on-ask", "`ACTION` for a call that needs an approval: wait, or deny for unattended runs (default wait)")
 	f.BoolVar(&s.Permissions.Trusted, trustFlag, false, "let the project's files run commands and grant rights, in this session only")
 	f.VarPF(noSandbox{&s.Sandbox.Confine}, "no-sandbox", "", "run commands unconfined, with all your rights").NoOptDefVal = "true"
-	f.Var(word(&s.Sandbox.Net, func(v events.Net) error { return events.Settings{Sandbox: events.Sandbox{Net: v}}.Validate() }),
+	f.Var(Word(&s.Sandbox.Net, func(v events.Net) error { return events.Settings{Sandbox: events.Sandbox{Net: v}}.Validate() }),
 		"net", "`HOSTS` that commands can reach: none, registries or all (default registries)")
 	repeatable("publish", "show a `PORT` of the sandbox on this machine's loopback")
 }
@@ -111,7 +111,7 @@ func (c *Config) declareGuard() {
 type noSandbox struct{ confine *events.Switch }
 
 func (n noSandbox) Set(text string) error {
-	off, err := truth(text)
+	off, err := guard.ParseBool(text)
 	if *n.confine = events.On; off {
 		*n.confine = events.Off
 	}
@@ -119,17 +119,6 @@ func (n noSandbox) Set(text string) error {
 }
 func (noSandbox) String() string { return "" }
 func (noSandbox) Type() string   { return "bool" }
-
-func truth(text string) (bool, error) {
-	switch strings.ToLower(text) {
-	case "true", "yes", "on", "1":
-		return true, nil
-	case "false", "no", "off", "0":
-		return false, nil
-	default:
-		return false, fmt.Errorf("%.80q is not true or false", text)
-	}
-}
 
 // NoSandbox reports whether the user has turned the sandbox off. A project cannot do so for the sessions of others.
 func (c *Config) NoSandbox() bool {

@@ -65,7 +65,7 @@ func Path(to *string) pflag.Value { return path{to} }
 
 // Workspace is a flag that says where a new session's files are.
 func Workspace(to *events.WorkspaceKind) pflag.Value {
-	return word(to, func(kind events.WorkspaceKind) error { return events.Settings{Workspace: kind}.Validate() })
+	return Word(to, func(kind events.WorkspaceKind) error { return events.Settings{Workspace: kind}.Validate() })
 }
 
 // Labels is a flag for KEY=VALUE, which may be repeated.
@@ -96,7 +96,7 @@ func Command(to *events.CommandID) pflag.Value { return checked(to, events.Comma
 
 // Scope is a flag that says what a rewind takes back.
 func Scope(to *events.Scope) pflag.Value {
-	return word(to, func(scope events.Scope) error { return events.RewindRequested{To: "any", Scope: scope}.Validate() })
+	return Word(to, func(scope events.Scope) error { return events.RewindRequested{To: "any", Scope: scope}.Validate() })
 }
 
 // Positive is a flag for a whole number above 0.
@@ -152,8 +152,8 @@ func parseDollars(text string) (float64, error) {
 	return amount, nil
 }
 
-// word is a flag for one of a few words, in any letter case.
-func word[T ~string](to *T, validate func(T) error) pflag.Value {
+// Word is a flag for one of a few words, in any letter case.
+func Word[T ~string](to *T, validate func(T) error) pflag.Value {
 	return value{func(text string) error { return checked(to, validate).Set(strings.ToLower(text)) }}
 }
 

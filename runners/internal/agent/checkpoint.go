@@ -77,7 +77,7 @@ func local(content func(events.Hash) ([]byte, bool)) func(events.Image) ([]byte,
 }
 
 func trouble(code events.Code, format string, args ...any) events.Failure {
-	return events.Failure{Code: code, Message: events.Text(fmt.Sprintf(format, args...))}
+	return *events.Failuref(code, format, args...)
 }
 
 // summary draws the diff of a receipt.

@@ -41,7 +41,7 @@ func (p place) survey(ctx context.Context, list []events.Payload) []events.Paylo
 		cause := trouble(events.CodeCheckpointFailed, "what the call changed could not be recorded, and cannot be rewound: %v", err)
 		p.logger.Info(string(cause.Message))
 		if p.copy != nil { // the run must not go on in a copy that the log does not give
-			p.fault = new(trouble(events.CodePortable, "what a call changed could not be stored, and is gone (%v): resume the session when that is mended", err))
+			p.fault = events.Failuref(events.CodePortable, "what a call changed could not be stored, and is gone (%v): resume the session when that is mended", err)
 			receipt.Output = bounded(string(receipt.Output) + "\n[Its changes to files could not be stored, and are gone.]")
 			list[len(list)-1] = receipt
 		}

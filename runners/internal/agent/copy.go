@@ -70,7 +70,7 @@ func credentialOf(repo events.Repo) (string, error) {
 // unavailable ends the run for an error that trying again would not mend.
 func (a *Agent) unavailable(ctx context.Context, what string, err error) {
 	if ctx.Err() == nil && !errors.Is(err, stream.ErrUnavailable) {
-		a.fault = new(trouble(events.CodePortable, "%s: %s", what, a.guard.Redactor.Text(err.Error())))
+		a.fault = events.Failuref(events.CodePortable, "%s: %s", what, a.guard.Redactor.Text(err.Error()))
 	}
 }
 

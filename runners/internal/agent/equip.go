@@ -40,7 +40,7 @@ func (a *Agent) equip(s *projections.State) {
 	e := equipment{settings: new(s.Settings), lease: s.Lease, dir: s.Workspace, profile: a.kit.Profile(s.Settings.Model)}
 	var err error
 	if e.model, err = a.kit.Model(s.Settings.Model); err != nil && s.Kind != events.KindWorkflow {
-		e.obstacle = new(trouble(events.CodeNoModel, "%v", err))
+		e.obstacle = events.Failuref(events.CodeNoModel, "%v", err)
 	}
 	e.guard, err = a.kit.Guard(s)
 	if e.obstacle = cmp.Or(obstacleOf(err), e.obstacle); s.Worktree == nil || s.Lease == projections.LeaseHeld {
@@ -48,7 +48,7 @@ func (a *Agent) equip(s *projections.State) {
 	}
 	if e.guard.commands && err == nil {
 		a.enter(s.Session)
-		data, _ := a.kit.dataDir() // with none, commands have no build cache
+		data, _ := a.kit.DataDir() // with none, commands have no build cache
 		e.shell = a.site.configure(sandbox.ShellOptions{
 			Workspace: string(s.Workspace), Policy: e.guard.policy, Settings: s.Settings.Sandbox, Confined: e.guard.confined,
 			Cache: filepath.Join(data, "builds"), Secrets: append(slices.Clip(s.Settings.Secrets), s.Settings.Web.Search.KeyEnv),
@@ -96,5 +96,5 @@ func moved(root events.Text) *events.Failure {
 	if found, err := filepath.EvalSymlinks(string(root)); root == "" || err == nil && found == string(root) {
 		return nil
 	}
-	return new(trouble(events.CodeWorkspaceChanged, "the session's workspace %s is gone, or now leads elsewhere: put it back, then try again", root))
+	return events.Failuref(events.CodeWorkspaceChanged, "the session's workspace %s is gone, or now leads elsewhere: put it back, then try again", root)
 }

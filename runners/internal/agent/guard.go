@@ -76,7 +76,7 @@ func (k *Kit) Guard(s *projections.State) (Guard, error) {
 	case err == nil:
 		g.confined = true
 	case s.Settings.Mode == events.ModeAuto:
-		return g, new(trouble(events.CodeNoSandbox, "mode auto needs a sandbox, and there is none here (%v): pass --no-sandbox to run commands unconfined", err))
+		return g, events.Failuref(events.CodeNoSandbox, "mode auto needs a sandbox, and there is none here (%v): pass --no-sandbox to run commands unconfined", err)
 	default:
 		g.warnings = append(g.warnings, events.Text(fmt.Sprintf("commands run unconfined, since there is no sandbox here (%v)", err)))
 	}
@@ -100,7 +100,7 @@ func (k *Kit) placeOf(s *projections.State) guard.Place {
 	}
 	home, _ := os.UserHomeDir() // with none, there is nothing in it to hide
 	place := guard.Place{Workspace: string(s.Workspace), Home: home, Roots: Sources(s).Roots}
-	data, _ := k.dataDir() // with none, checkpoints say so
+	data, _ := k.DataDir() // with none, checkpoints say so
 	for _, private := range append([]string{data}, k.Private...) {
 		if abs, err := filepath.Abs(private); private != "" && err == nil {
 			place.Private = append(place.Private, abs)
@@ -161,7 +161,7 @@ func obstacleOf(err error) *events.Failure {
 	if failure, ok := errors.AsType[*events.Failure](err); ok || err == nil {
 		return failure
 	}
-	return new(trouble(events.CodeBadSettings, "%v", err))
+	return events.Failuref(events.CodeBadSettings, "%v", err)
 }
 
 // judge applies the allow-list, the protected paths, the rules and the mode.

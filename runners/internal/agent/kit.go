@@ -71,11 +71,11 @@ func NewKit(models map[events.ModelRef]model.Model, profiles []events.Profile, l
 	kit.sites.all, kit.confinement = map[string]*site{}, sandbox.Confinement
 	kit.engines = shelf.New[events.SessionID](idleEngines, engineLinger, (*workflow.Engine).Close)
 	kit.runDirs = sync.OnceValues(func() (*rundir.Dirs, error) {
-		data, err := kit.dataDir()
+		data, err := kit.DataDir()
 		return rundir.New(filepath.Join(data, "runs")), err
 	})
 	kit.copies = sync.OnceValues(func() (*portable.Copies, error) {
-		data, err := kit.dataDir()
+		data, err := kit.DataDir()
 		if err != nil {
 			return nil, err
 		}
@@ -139,7 +139,8 @@ func (k *Kit) Known(ref events.ModelRef) error {
 	return provider.Check(ref)
 }
 
-func (k *Kit) dataDir() (string, error) {
+// DataDir returns Data or, with none, a directory in the user's cache.
+func (k *Kit) DataDir() (string, error) {
 	if k.Data != "" {
 		return filepath.Abs(k.Data)
 	}
@@ -152,7 +153,7 @@ func (k *Kit) dataDir() (string, error) {
 
 // Tree opens a workspace for comparison. It never looks at the data directory.
 func (k *Kit) Tree(root string, opts tree.Options) (*tree.Tree, error) {
-	data, err := k.dataDir()
+	data, err := k.DataDir()
 	if err != nil {
 		return nil, err
 	}

@@ -26,7 +26,7 @@ func (k *Kit) consults(s *projections.State) bool {
 	return s.Settings.WorkingMemory != "" || k.memory != nil
 }
 
-// builtinMemory returns the event that brings the slot up to date with what the model has noted, if one is needed.
+// builtinMemory returns the event that brings the slot up to date with what the model has noted and published, if one is needed.
 func (a *Agent) builtinMemory(s *projections.State) []events.Payload {
 	if a.kit.consults(s) {
 		return nil
@@ -34,6 +34,9 @@ func (a *Agent) builtinMemory(s *projections.State) []events.Payload {
 	var text events.Text
 	for _, note := range s.Context.Noted {
 		text += "- " + note.Text + "\n"
+	}
+	if names := s.Context.Published; len(names) > 0 {
+		text += events.Text(fmt.Sprintf("Published outputs: %q\n", names))
 	}
 	return pin(text, s.Context.Memory)
 }

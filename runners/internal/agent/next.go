@@ -12,7 +12,6 @@
 package agent
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -282,7 +281,7 @@ func ending(s *projections.State, world World) *events.RunFinished {
 func failure(code events.Code, format string, args ...any) *events.RunFinished {
 	return &events.RunFinished{
 		Status: events.StatusFailed,
-		Error:  &events.Failure{Code: code, Message: events.Text(fmt.Sprintf(format, args...))},
+		Error:  events.Failuref(code, format, args...),
 	}
 }
 

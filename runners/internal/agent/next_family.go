@@ -95,7 +95,7 @@ func delegate(s *projections.State, intent events.ToolStarted) Step {
 	}
 	share, failure, room := family.Room(s, waiting)
 	if most := guard.Children(s.Settings); s.Family.Started >= most {
-		failure = new(trouble(events.CodeTooManyAgents, "this run may start at most %d agents; do the rest yourself", most))
+		failure = events.Failuref(events.CodeTooManyAgents, "this run may start at most %d agents; do the rest yourself", most)
 	}
 	switch {
 	case failure != nil:

@@ -46,12 +46,12 @@ func Unsafe(preview projections.Preview) *events.Failure {
 	for _, file := range preview.Unsafe {
 		paths = append(paths, file.Path)
 	}
-	return new(trouble(preview.Unsafe[0].Reason, "nothing was changed, because it is not safe to rewind %s: --skip-unsafe rewinds the rest", listed(paths)))
+	return events.Failuref(preview.Unsafe[0].Reason, "nothing was changed, because it is not safe to rewind %s: --skip-unsafe rewinds the rest", listed(paths))
 }
 
 // Stale is the refusal of a token that no longer holds.
 func Stale() *events.Failure {
-	return new(trouble(events.CodePreviewStale, "nothing was changed, because the session or its files have changed since the preview: preview the rewind again"))
+	return events.Failuref(events.CodePreviewStale, "nothing was changed, because the session or its files have changed since the preview: preview the rewind again")
 }
 
 // stageRewind plans the rewind again, and stages it if that gives what the user saw.
@@ -73,7 +73,7 @@ func (p place) stageRewind(ctx context.Context) []events.Payload {
 	switch {
 	case refusal != nil:
 	case err != nil:
-		refusal = new(trouble(events.CodeCheckpointFailed, "%v", err))
+		refusal = events.Failuref(events.CodeCheckpointFailed, "%v", err)
 	case preview.Token != p.rewind.Token:
 		refusal = Stale()
 	default:

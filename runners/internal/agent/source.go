@@ -56,8 +56,7 @@ func nextOfSource(s *projections.State, now time.Time) Step {
 	case !src.Due():
 		return Rest{}
 	case s.Takeovers >= maxTakeovers:
-		return Record{events.SourcePulled{Source: src.Manifest.Key, Through: s.Seq, Outcome: events.PullFailed, Error: new(
-			trouble(events.CodeTakeovers, "%d runners in a row stopped during this pull: check their logs and their memory", s.Takeovers))}}
+		return Record{events.SourcePulled{Source: src.Manifest.Key, Through: s.Seq, Outcome: events.PullFailed, Error: events.Failuref(events.CodeTakeovers, "%d runners in a row stopped during this pull: check their logs and their memory", s.Takeovers)}}
 	default:
 		return pull{}
 	}

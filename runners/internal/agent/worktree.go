@@ -24,7 +24,7 @@ func (k *Kit) PlanWorktree(ctx context.Context, namespace events.Namespace, id e
 	if source == "" {
 		return nil, events.Invalidf("a worktree needs a workspace to be made from: name a directory")
 	}
-	data, err := k.dataDir()
+	data, err := k.DataDir()
 	if err != nil {
 		return nil, err
 	}
@@ -39,19 +39,19 @@ func (a *Agent) openWorktree(s *projections.State) effect {
 	return func(ctx context.Context) []events.Payload {
 		if err := worktree.Create(ctx, planned); err != nil {
 			if ctx.Err() == nil {
-				a.fault = new(trouble(events.CodeWorktree, "the worktree cannot be made: %v", err))
+				a.fault = events.Failuref(events.CodeWorktree, "the worktree cannot be made: %v", err)
 			}
 			return nil
 		}
 		if after.Settings.Permissions.Trusted && !sameServers(planned) {
-			a.fault = new(trouble(events.CodeWorktree, "the committed %s is not the one in %s, which is the one that is trusted: commit that, or restore it", serversFile, planned.Source))
+			a.fault = events.Failuref(events.CodeWorktree, "the committed %s is not the one in %s, which is the one that is trusted: commit that, or restore it", serversFile, planned.Source)
 			return []events.Payload{events.WorktreeCreated{}}
 		}
 		if a.equip(after); fresh && after.Settings.Setup != "" && a.obstacle == nil && a.shell != nil {
 			if err := setUp(ctx, a.shell, string(after.Settings.Setup)); errors.Is(context.Cause(ctx), ErrHandOver) {
 				return nil
 			} else if err != nil && ctx.Err() == nil {
-				a.fault = new(trouble(events.CodeWorktree, "the agent's setup command failed: %v", err))
+				a.fault = events.Failuref(events.CodeWorktree, "the agent's setup command failed: %v", err)
 			}
 		}
 		return []events.Payload{events.WorktreeCreated{}}

@@ -65,21 +65,18 @@ var errLacks = errors.New("the store's log ends here")
 
 // compare reports whether the store lacks commits of the session. It fails if they may not be added.
 func (b *Bundle) compare(ctx context.Context, store *stream.Store, id events.SessionID, begun bool) (bool, error) {
-	log, err := store.RawLog(id)
-	if err != nil {
-		return false, err
-	}
-	var shared int
-	err = b.commits(ctx, id, func(data []byte) error {
-		switch have, err := log.Next(ctx); {
+	var at stream.Position
+	err := b.commits(ctx, id, func(data []byte) error {
+		have, err := store.NextVerbatim(ctx, id, at)
+		switch {
 		case err != nil:
 			return err
-		case have == nil && (shared == 0 || begun):
+		case have.Position == 0 && (at == 0 || begun):
 			return errLacks
-		case have == nil || !bytes.Equal(have, data):
+		case !bytes.Equal(have.Data, data):
 			return taken(id)
 		}
-		shared++
+		at = have.Position
 		return nil
 	})
 	if !errors.Is(err, errLacks) {
@@ -94,15 +91,13 @@ func (b *Bundle) compare(ctx context.Context, store *stream.Store, id events.Ses
 }
 
 func (b *Bundle) copy(ctx context.Context, store *stream.Store, id events.SessionID, stored map[events.Hash]bool) error {
-	log, err := store.RawLog(id)
-	if err != nil {
-		return err
-	}
+	var at stream.Position
 	var atEnd bool
-	return b.commits(ctx, id, func(data []byte) error {
+	return b.commits(ctx, id, func(data []byte) (err error) {
 		if !atEnd {
-			have, err := log.Next(ctx)
-			if atEnd = have == nil; err != nil || !atEnd && bytes.Equal(have, data) {
+			have, err := store.NextVerbatim(ctx, id, at)
+			if atEnd = have.Position == 0; err != nil || !atEnd && bytes.Equal(have.Data, data) {
+				at = have.Position
 				return err
 			} else if !atEnd {
 				return taken(id)
@@ -111,7 +106,7 @@ func (b *Bundle) copy(ctx context.Context, store *stream.Store, id events.Sessio
 		if err := b.copyBlobs(ctx, store, data, stored); err != nil {
 			return err
 		}
-		if err := log.Append(ctx, data); !errors.Is(err, stream.ErrConflict) {
+		if at, err = store.PutVerbatim(ctx, id, at, data); !errors.Is(err, stream.ErrConflict) {
 			return err
 		}
 		return taken(id)

@@ -27,7 +27,16 @@ func (s storeLogs) commits(ctx context.Context, id events.SessionID, fn func([]b
 	if err != nil {
 		return err
 	}
-	return sources[0].ScanRaw(ctx, func(_ events.SessionID, data []byte) error { return fn(data) })
+	return scan(ctx, sources[0], func(v stream.Verbatim) error { return fn(v.Data) })
+}
+
+// scan passes to fn each commit that is there now.
+func scan(ctx context.Context, source stream.Source, fn func(stream.Verbatim) error) error {
+	end, err := source.End(ctx)
+	if err != nil {
+		return err
+	}
+	return source.ScanVerbatim(ctx, 0, end, fn)
 }
 
 func (s storeLogs) blob(ctx context.Context, name events.Hash) ([]byte, error) {
@@ -177,11 +186,12 @@ func (c *check) namespace(ctx context.Context, store *stream.Store) (doubtful []
 		chains, blobs := map[events.SessionID]*chain{}, c.blobs(running)
 		found[i] = chains
 		group.Go(func() error {
-			return source.ScanRaw(running, func(id events.SessionID, data []byte) error {
+			return scan(running, source, func(v stream.Verbatim) error {
+				id := v.Session
 				if chains[id] == nil {
 					chains[id] = &chain{id: id, pins: c.pins[id]}
 				}
-				_, err := chains[id].add(data, blobs)
+				_, err := chains[id].add(v.Data, blobs)
 				return err
 			})
 		})

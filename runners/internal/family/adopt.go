@@ -2,7 +2,6 @@ package family
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
@@ -17,9 +16,9 @@ func Conflict(c projections.Child) *events.Failure {
 		return nil
 	}
 	const named = 20
-	return &events.Failure{Code: events.CodeConflict, Message: events.Text(fmt.Sprintf(
+	return events.Failuref(events.CodeConflict,
 		"none of the changes of session %s were applied, because these paths have changed meanwhile or could not be stored: %q. `spool diff %[1]s` has its patch",
-		c.Child, c.Conflict[:min(len(c.Conflict), named)]))}
+		c.Child, c.Conflict[:min(len(c.Conflict), named)])
 }
 
 // Changes returns what ended children, and all below them, have changed in the workspace that they share.

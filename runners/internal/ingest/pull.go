@@ -52,7 +52,7 @@ func (j Job) Pull(ctx context.Context) (events.SourcePulled, error) {
 		limited, cancel := context.WithTimeout(ctx, j.Timeout)
 		defer cancel()
 		if records, failure = j.fetch(limited, secret, &end); failure != nil && limited.Err() != nil {
-			failure = fail(events.CodePullTimeout, "it took over %v: if the server is that slow, add the source again with a longer --timeout", j.Timeout)
+			failure = events.Failuref(events.CodePullTimeout, "it took over %v: if the server is that slow, add the source again with a longer --timeout", j.Timeout)
 		}
 	}
 	err := ctx.Err()
@@ -65,15 +65,11 @@ func (j Job) Pull(ctx context.Context) (events.SourcePulled, error) {
 	return j.Redactor.Payload(end).(events.SourcePulled), err
 }
 
-func fail(code events.Code, format string, args ...any) *events.Failure {
-	return &events.Failure{Code: code, Message: events.Text(fmt.Sprintf(format, args...))}
-}
-
 // fetch notes in end what it learns on the way.
 func (j Job) fetch(ctx context.Context, secret string, end *events.SourcePulled) ([]raw, *events.Failure) {
 	query, err := parseSelector(j.Manifest.Selector)
 	if err = errors.Join(err, Check(j.Manifest).Err()); err != nil {
-		return nil, fail(events.CodeInvalidRequest, "the manifest is not valid: %v", err)
+		return nil, events.Failuref(events.CodeInvalidRequest, "the manifest is not valid: %v", err)
 	}
 	resp, failure := j.request(ctx, secret)
 	if failure != nil {
@@ -94,7 +90,7 @@ func (j Job) fetch(ctx context.Context, secret string, end *events.SourcePulled)
 	switch {
 	case name == "":
 	case signal == "" || len(signal) > maxSignal:
-		return nil, fail(events.CodeNoSignal, "the server sent no %s header of up to %d bytes, which changeDetection.strategy %s needs: use %s",
+		return nil, events.Failuref(events.CodeNoSignal, "the server sent no %s header of up to %d bytes, which changeDetection.strategy %s needs: use %s",
 			name, maxSignal, j.Manifest.Detection, events.DetectContentHash)
 	case signal == j.Signal:
 		return nil, nil
@@ -110,7 +106,7 @@ func (j Job) fetch(ctx context.Context, secret string, end *events.SourcePulled)
 	}
 	records, err := recordsOf(ctx, body, resp.Header.Get("Content-Type"), query)
 	if err != nil {
-		return nil, fail(events.CodeBadResponse, "%v", err)
+		return nil, events.Failuref(events.CodeBadResponse, "%v", err)
 	}
 	end.Outcome, end.Signal = events.PullChanged, signal
 	return records, nil
@@ -139,7 +135,7 @@ func refusal(status int) *events.Failure {
 	case status >= http.StatusInternalServerError:
 		code, step = events.CodeUnavailable, "the pull will be tried again"
 	}
-	return fail(code, "the server answered %s: %s", strings.TrimSpace(fmt.Sprint(status, " ", http.StatusText(status))), step)
+	return events.Failuref(code, "the server answered %s: %s", strings.TrimSpace(fmt.Sprint(status, " ", http.StatusText(status))), step)
 }
 
 func retryAfter(h http.Header, now time.Time) time.Duration {
@@ -160,7 +156,7 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 // readBody reads a body, which the transport decompresses if it is in gzip.
 func readBody(resp *http.Response) ([]byte, *events.Failure) {
 	if encoding := resp.Header.Get("Content-Encoding"); encoding != "" && !strings.EqualFold(encoding, "identity") {
-		return nil, fail(events.CodeBadResponse, "the response came in the encoding %.40q, and only gzip was asked for: check the server", encoding)
+		return nil, events.Failuref(events.CodeBadResponse, "the response came in the encoding %.40q, and only gzip was asked for: check the server", encoding)
 	}
 	var body bytes.Buffer
 	var err error
@@ -170,9 +166,9 @@ func readBody(resp *http.Response) ([]byte, *events.Failure) {
 	}
 	switch {
 	case resp.ContentLength > maxBody || body.Len() > maxBody:
-		return nil, fail(events.CodeBadResponse, "the response is over the limit of %d MiB: ask for less, in several sources", maxBody>>20)
+		return nil, events.Failuref(events.CodeBadResponse, "the response is over the limit of %d MiB: ask for less, in several sources", maxBody>>20)
 	case err != nil:
-		return nil, fail(events.CodeBrokenStream, "the response was cut off after %d bytes (%v): the pull will be tried again", body.Len(), err)
+		return nil, events.Failuref(events.CodeBrokenStream, "the response was cut off after %d bytes (%v): the pull will be tried again", body.Len(), err)
 	default:
 		return body.Bytes(), nil
 	}

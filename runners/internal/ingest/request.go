@@ -35,9 +35,9 @@ func (j Job) credential() (string, *events.Failure) {
 	}
 	switch value = strings.TrimSpace(value); {
 	case value == "":
-		return "", fail(events.CodeAuth, "the runner has no credential %s: set %s in its environment", name, variable)
+		return "", events.Failuref(events.CodeAuth, "the runner has no credential %s: set %s in its environment", name, variable)
 	case strings.ContainsFunc(value, unicode.IsControl):
-		return "", fail(events.CodeAuth, "credential %s has a line break or a control character: correct it", name)
+		return "", events.Failuref(events.CodeAuth, "credential %s has a line break or a control character: correct it", name)
 	default:
 		return value, nil
 	}
@@ -49,13 +49,13 @@ func (j Job) request(ctx context.Context, secret string) (*http.Response, *event
 	for range 1 + maxRedirects {
 		req, err := j.build(ctx, fetch, secret)
 		if err != nil {
-			return nil, fail(events.CodeInvalidRequest, "the request cannot be made (%v): check the manifest's fetch", err)
+			return nil, events.Failuref(events.CodeInvalidRequest, "the request cannot be made (%v): check the manifest's fetch", err)
 		}
 		resp, err := j.Client.Do(req, j.Settings.Web.AllowPrivate)
 		if errors.Is(err, dial.ErrPrivate) {
-			return nil, fail(events.CodeAddressRefused, "%v, and running `spool source pull`", err)
+			return nil, events.Failuref(events.CodeAddressRefused, "%v, and running `spool source pull`", err)
 		} else if err != nil {
-			return nil, fail(events.CodeUnreachable, "%.200s did not answer (%.500s): check fetch.url and the network", req.URL.Host, err.Error())
+			return nil, events.Failuref(events.CodeUnreachable, "%.200s did not answer (%.500s): check fetch.url and the network", req.URL.Host, err.Error())
 		}
 		switch resp.StatusCode {
 		case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther:
@@ -71,15 +71,15 @@ func (j Job) request(ctx context.Context, secret string) (*http.Response, *event
 		}
 		switch {
 		case err != nil || next.User != nil:
-			return nil, fail(events.CodeAddressRefused, "the server redirects to no valid http or https URL: check fetch.url")
+			return nil, events.Failuref(events.CodeAddressRefused, "the server redirects to no valid http or https URL: check fetch.url")
 		case req.URL.Scheme == "https" && next.Scheme != "https":
-			return nil, fail(events.CodeAddressRefused, "the server redirects from https to http: check fetch.url")
+			return nil, events.Failuref(events.CodeAddressRefused, "the server redirects from https to http: check fetch.url")
 		case !sameSite(req.URL, next):
 			secret = "" // for good, since the other host chooses where the next hop leads
 		}
 		fetch.URL = events.Text(next.String())
 	}
-	return nil, fail(events.CodeAddressRefused, "the server redirects more than %d times: check fetch.url", maxRedirects)
+	return nil, events.Failuref(events.CodeAddressRefused, "the server redirects more than %d times: check fetch.url", maxRedirects)
 }
 
 // sameSite allows for the step from http to https on their usual ports.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -111,9 +112,7 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kin
 			return err
 		}
 		defer queue.Close(writing)
-		if lane == stream.Commands {
-			r.joined(pool)
-		}
+		r.joined(pool)
 		var held sync.WaitGroup
 		defer held.Wait()
 		for busy := make(chan struct{}, slots); ; {
@@ -129,7 +128,7 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kin
 			}
 			held.Go(func() {
 				defer func() { <-busy }()
-				err := r.handle(writing, delivery, errand{&shift{taking, acting, roles}, &delivery.Letter, lane == stream.Commands})
+				err := r.handle(writing, delivery, errand{&shift{taking, acting, roles}, &delivery.Letter, delivery.Command.Verb != events.VerbCancel})
 				switch {
 				case err == nil:
 				case errors.Is(err, errFenced):
@@ -143,8 +142,12 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kin
 			})
 		}
 	}
-	all.Go(func() { stopTaking(take(stream.Commands, slots)) })
-	all.Go(func() { stopTaking(take(stream.Cancels, cancelSlots)) })
+	if pool.IsOwn() { // the settings of its tree bound its sessions, so a cancel never waits for a slot
+		all.Go(func() { stopTaking(take(stream.Everything, math.MaxInt32)) })
+	} else {
+		all.Go(func() { stopTaking(take(stream.Commands, slots)) })
+		all.Go(func() { stopTaking(take(stream.Cancels, cancelSlots)) })
+	}
 
 	<-taking.Done()
 	var err error

@@ -145,15 +145,7 @@ func (c *Copy) Remove() {
 	if c == nil {
 		return
 	}
-	if os.RemoveAll(c.home) != nil { // a tool may have made directories read-only
-		_ = filepath.WalkDir(c.home, func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && entry.IsDir() {
-				_ = os.Chmod(path, 0o700)
-			}
-			return nil
-		})
-		_ = os.RemoveAll(c.home) // what is left goes in a later sweep
-	}
+	_ = sandbox.RemoveAll(c.home)       // what is left goes in a later sweep
 	_ = os.Remove(filepath.Dir(c.home)) // unless it holds another
 	c.lock.Close()
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 )
 
@@ -55,26 +56,15 @@ func (d *definition) strategy(field frontmatter.Field) error {
 
 func (d *definition) verify(field frontmatter.Field) (events.Strategy, error) {
 	text, err := d.text(field)
-	switch yes, ok := truth(text); {
+	switch yes, unclear := guard.ParseBool(text); {
 	case text == "":
 		return "", err
-	case !ok:
+	case unclear != nil:
 		return "", d.file.errorAt(field.Line, fmt.Sprintf("verify cannot be %.80q: write true or false", text))
 	case yes:
 		return events.StrategyVerified, nil
 	default:
 		return events.StrategyStructured, nil
-	}
-}
-
-func truth(text string) (yes, ok bool) {
-	switch strings.ToLower(text) {
-	case "true", "yes", "on", "1":
-		return true, true
-	case "false", "no", "off", "0":
-		return false, true
-	default:
-		return false, false
 	}
 }
 

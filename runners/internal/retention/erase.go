@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
+	"github.com/spool-runtime/spool/sandbox"
 )
 
 // The reasons for refusing an erasure, besides [events.CodeSessionRunning].
@@ -52,10 +52,6 @@ type Spared struct {
 	Reason  string           `json:"reason"`
 }
 
-func refusal(code events.Code, format string, args ...any) error {
-	return &events.Failure{Code: code, Message: events.Text(fmt.Sprintf(format, args...))}
-}
-
 // state returns nil for a session that is erased.
 func (c *catalog) state(ctx context.Context, e *entry) (*projections.State, error) {
 	if e.tombstone != nil {
@@ -74,7 +70,7 @@ func removable(s *projections.State) error {
 		return nil
 	}
 	if s.Retention.Held {
-		return refusal(CodeHeld, "session %s is held: `spool hold %[1]s --release` lets it go", s.Session)
+		return events.Failuref(CodeHeld, "session %s is held: `spool hold %[1]s --release` lets it go", s.Session)
 	}
 	if failure := s.Unsettled(); failure != nil {
 		return failure
@@ -91,7 +87,7 @@ func (k Keeper) Erase(ctx context.Context, id events.SessionID, cascade, dryRun 
 	if c.sessions[id] == nil {
 		_, err := c.state(ctx, &entry{id: id})
 		if err == nil {
-			err = refusal(events.CodeSessionRunning, "session %s is about to start: stop it with `spool cancel %[1]s`", id)
+			err = events.Failuref(events.CodeSessionRunning, "session %s is about to start: stop it with `spool cancel %[1]s`", id)
 		}
 		return Report{}, err
 	}
@@ -103,7 +99,7 @@ func (k Keeper) Erase(ctx context.Context, id events.SessionID, cascade, dryRun 
 		if dryRun || !slices.ContainsFunc(going, alive) {
 			report, err := k.finish(ctx, c, going, dryRun)
 			if err == nil && len(report.Spared) > 0 {
-				err = refusal(CodeNeeded, "session %s is closed, but its history stays: %s", report.Spared[0].Session, report.Spared[0].Reason)
+				err = events.Failuref(CodeNeeded, "session %s is closed, but its history stays: %s", report.Spared[0].Session, report.Spared[0].Reason)
 			}
 			return report, err
 		}
@@ -146,9 +142,9 @@ func (c *catalog) plan(ctx context.Context, id events.SessionID, cascade bool) (
 	by := c.needed(func(e *entry) bool { return alive(e) && !goes[e.id] })
 	for _, e := range going {
 		if user := c.sessions[by[e.id]]; user != nil && user.reuses == "" {
-			return nil, refusal(CodeNeeded, "the history of session %s is needed by its fork %s: erase that first, or both with --cascade", e.id, user.id)
+			return nil, events.Failuref(CodeNeeded, "the history of session %s is needed by its fork %s: erase that first, or both with --cascade", e.id, user.id)
 		} else if by[e.id] != "" {
-			return nil, refusal(CodeNeeded, "session %s is needed by workflow %s, which resumed its run: erase that first, or the whole old run with --cascade", e.id, by[e.id])
+			return nil, events.Failuref(CodeNeeded, "session %s is needed by workflow %s, which resumed its run: erase that first, or the whole old run with --cascade", e.id, by[e.id])
 		}
 	}
 	return going, nil
@@ -259,7 +255,7 @@ func (k Keeper) purge(ctx context.Context, e *entry, report *Report) error {
 		if report.Directories = append(report.Directories, dir); report.DryRun {
 			continue
 		}
-		if err := removeAll(dir); err != nil {
+		if err := sandbox.RemoveAll(dir); err != nil {
 			return fmt.Errorf("cannot remove a directory of session %s (%w): see to that, and run the command again", e.id, err)
 		}
 	}
@@ -267,19 +263,4 @@ func (k Keeper) purge(ctx context.Context, e *entry, report *Report) error {
 		return nil
 	}
 	return k.Store.Purge(ctx, e.id)
-}
-
-// removeAll also removes directories that a command has made read-only.
-func removeAll(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	// What this cannot mend, the second removal reports.
-	_ = filepath.WalkDir(dir, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

@@ -196,7 +196,7 @@ func (x *index) leads(id events.SessionID) bool {
 }
 
 func conflict(id events.SessionID) error {
-	return refusal(CodeConflict, "the store has another history for session %s: restore into an empty store, or another namespace", id)
+	return events.Failuref(CodeConflict, "the store has another history for session %s: restore into an empty store, or another namespace", id)
 }
 
 // compare notes how each session's log in the store stands to the backup's. Either may be the longer.

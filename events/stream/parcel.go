@@ -10,41 +10,6 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// Verbatim is a commit as its stream holds it.
-type Verbatim struct {
-	Session  events.SessionID
-	Position Position
-	Data     []byte
-}
-
-// ScanVerbatim is [Source.Scan] that decodes nothing, and so reads no blob.
-func (src Source) ScanVerbatim(ctx context.Context, after, until Position, fn func(Verbatim) error) error {
-	sc := scan{Source: src, after: after, until: until}
-	sc.deliver = func(subject string, at Position, data []byte) error {
-		if id := sessionOf(subject); id.Validate() == nil && subject == src.store.logSubject(id) {
-			return fn(Verbatim{id, at, data})
-		}
-		return nil
-	}
-	return sc.run(ctx)
-}
-
-// DecodeVerbatim decodes a commit, with its blobs.
-func (s *Store) DecodeVerbatim(ctx context.Context, v Verbatim) (events.Commit, error) {
-	return events.DecodeCommit(s.namespace, v.Session, v.Data, s.blobSource(ctx, commitBudget))
-}
-
-// PutVerbatim appends a commit from another store, after a position of its session's log.
-// Its blobs must be stored, and the caller must have checked its chain.
-func (s *Store) PutVerbatim(ctx context.Context, id events.SessionID, after Position, data []byte) (Position, error) {
-	log, err := s.Log(id)
-	if err != nil {
-		return 0, err
-	}
-	log.at = after
-	return log.put(ctx, data, nil)
-}
-
 // Parcel is a command that waits in the inbox, in a form that any store and namespace can take.
 type Parcel struct {
 	Session events.SessionID `json:"session"`
@@ -92,18 +57,5 @@ func (s *Store) PutParcel(ctx context.Context, p Parcel) error {
 		return s.Send(ctx, p.Session, p.Pool, cmd)
 	default:
 		return s.SetTimer(ctx, p.Session, p.Pool, cmd, p.Due)
-	}
-}
-
-// AllRegisters returns the values of the namespace's registers.
-func (s *Store) AllRegisters(ctx context.Context) (map[Register][]byte, error) {
-	prefix := registerPrefix + string(s.namespace) + "."
-	all := map[Register][]byte{}
-	for after := Position(0); ; {
-		msg, err := s.next(ctx, s.registers, prefix+">", after)
-		if msg == nil || err != nil {
-			return all, err
-		}
-		after, all[Register(strings.TrimPrefix(msg.Subject, prefix))] = Position(msg.Sequence), msg.Data
 	}
 }

@@ -1,0 +1,42 @@
+// Package whole writes a file so that it has all of its new content, or is as it was.
+package whole
+
+import (
+	"cmp"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Write is [Stream] for a text.
+func Write(name, text string) error {
+	return Stream(name, func(w io.Writer) error { _, err := io.WriteString(w, text); return err })
+}
+
+// Stream keeps the mode of a file, and a link to it. A new one is private, as the store is.
+func Stream(name string, write func(io.Writer) error) error {
+	mode := fs.FileMode(0o600)
+	if info, err := os.Stat(name); err == nil {
+		if !info.Mode().IsRegular() { // a pipe or a device must not be replaced
+			file, err := os.OpenFile(name, os.O_WRONLY, 0)
+			if err != nil {
+				return err
+			}
+			return cmp.Or(write(file), file.Close())
+		}
+		if name, err = filepath.EvalSymlinks(name); err != nil {
+			return err
+		}
+		mode = info.Mode().Perm()
+	}
+	temp, err := os.CreateTemp(filepath.Dir(name), ".spool-write-*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	if err := cmp.Or(write(temp), temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	return os.Rename(temp.Name(), name)
+}

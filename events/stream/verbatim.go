@@ -1,0 +1,58 @@
+package stream
+
+import (
+	"context"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// Verbatim is a commit as its stream holds it.
+type Verbatim struct {
+	Session  events.SessionID
+	Position Position
+	Data     []byte
+}
+
+// ScanVerbatim is [Source.Scan] that decodes nothing, and so reads no blob.
+func (src Source) ScanVerbatim(ctx context.Context, after, until Position, fn func(Verbatim) error) error {
+	sc := scan{Source: src, after: after, until: until}
+	sc.deliver = func(subject string, at Position, data []byte) error {
+		id := sessionOf(subject)
+		// A [Log] would never read it, and a session must have one history.
+		if id.Validate() != nil || subject != src.store.logSubject(id) {
+			src.store.logger.Warn("ignored a message that is in no session's log", "subject", subject)
+			return nil
+		}
+		return fn(Verbatim{id, at, data})
+	}
+	return sc.run(ctx)
+}
+
+// NextVerbatim returns a session's first commit after a position. If there is none, its Position is 0.
+func (s *Store) NextVerbatim(ctx context.Context, id events.SessionID, after Position) (Verbatim, error) {
+	log, err := s.Log(id)
+	if err != nil {
+		return Verbatim{}, err
+	}
+	msg, err := s.next(ctx, log.from, log.subject, after)
+	if msg == nil {
+		return Verbatim{}, err
+	}
+	return Verbatim{id, Position(msg.Sequence), msg.Data}, nil
+}
+
+// DecodeVerbatim decodes a commit, with its blobs.
+func (s *Store) DecodeVerbatim(ctx context.Context, v Verbatim) (events.Commit, error) {
+	return events.DecodeCommit(s.namespace, v.Session, v.Data, s.blobSource(ctx, commitBudget))
+}
+
+// PutVerbatim appends a commit from another store, after a position of its session's log.
+// Its blobs must be stored, and the caller must have checked its chain.
+func (s *Store) PutVerbatim(ctx context.Context, id events.SessionID, after Position, data []byte) (Position, error) {
+	log, err := s.Log(id)
+	if err != nil {
+		return 0, err
+	}
+	log.at = after
+	return log.put(ctx, data, nil)
+}
