@@ -56,9 +56,14 @@ type Names string
 // NoNames is the allow-list that allows nothing.
 const NoNames Names = ","
 
+// List returns the names that are written out.
+func (n Names) List() []string {
+	return strings.FieldsFunc(string(n), func(r rune) bool { return r == ',' })
+}
+
 // Allows reports whether the list lets a name through. mcp__SERVER stands for all the tools of a server.
 func (n Names) Allows(name string) bool {
-	return n == "" || name != "" && slices.ContainsFunc(strings.Split(string(n), ","), func(entry string) bool {
+	return n == "" || slices.ContainsFunc(n.List(), func(entry string) bool {
 		return entry == name || strings.HasPrefix(entry, "mcp__") && strings.HasPrefix(name, entry+"__")
 	})
 }

@@ -22,7 +22,7 @@ import (
 // at each start, which a growing store would one day exceed by itself.
 const noStoreLimit = 1 << 60
 
-// maxConsumers is for each stream. A foreground run has two on the inbox, and the server's default is 1,000.
+// maxConsumers is for each stream. A foreground run has one on the inbox, and the server's default is 1,000.
 const maxConsumers = 10_000
 
 // minThreads leaves two to work while four streams sync. Go is slow to give away the turn

@@ -3,7 +3,6 @@ package agent
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/plainjson"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -77,10 +77,7 @@ func (in hookInput) encode() ([]byte, error) {
 		events.OnSessionStart: "SessionStart", events.OnBeforeTool: "PreToolUse", events.OnAfterTool: "PostToolUse",
 		events.OnBeforeCompaction: "PreCompact", events.OnRunEnd: "Stop",
 	}
-	var out strings.Builder
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false) // a hook may grep for && or >
-	err := enc.Encode(struct {
+	line, err := plainjson.Marshal(struct {
 		hookInput
 		Event     string           `json:"hook_event_name"`
 		SessionID events.SessionID `json:"session_id"`
@@ -88,7 +85,7 @@ func (in hookInput) encode() ([]byte, error) {
 		ToolName  string           `json:"tool_name,omitempty"`
 		ToolInput events.JSON      `json:"tool_input,omitempty"`
 	}{in, names[in.Hook], in.Session, in.Workspace, in.Tool, in.Arguments})
-	return []byte(out.String()), err
+	return append(line, '\n'), err
 }
 
 // hookRun is the hooks of one occasion, ready to run.

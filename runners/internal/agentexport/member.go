@@ -129,10 +129,6 @@ func (m *member) allows(tool string) bool {
 
 func (m *member) limited() bool { return m.Settings.Tools != "" || m.mode == events.ModePlan }
 
-func listed(names events.Names) []string {
-	return strings.FieldsFunc(string(names), func(r rune) bool { return r == ',' })
-}
-
 // serverTools reports whether an MCP server is allowed as a whole, and else which of its tools are.
 func (m *member) serverTools(server string) (all bool, some []string) {
 	prefix := mcpPrefix + server + "__"
@@ -140,7 +136,7 @@ func (m *member) serverTools(server string) (all bool, some []string) {
 		return true, nil
 	}
 	for each := m; each != nil; each = each.parent {
-		for _, name := range listed(each.Settings.Tools) {
+		for _, name := range each.Settings.Tools.List() {
 			if tool, ok := strings.CutPrefix(name, prefix); ok && m.allows(name) && !slices.Contains(some, tool) {
 				some = append(some, tool)
 			}
@@ -242,7 +238,7 @@ func (p *plan) remark(m *member, exported ...string) {
 	if len(lost) > 0 {
 		p.warnf("agent %s: %s cannot express %s", m.key, runtime, strings.Join(lost, ", "))
 	}
-	foreign := slices.DeleteFunc(listed(s.Tools), func(name string) bool {
+	foreign := slices.DeleteFunc(s.Tools.List(), func(name string) bool {
 		return slices.Contains(commonTools, name) || strings.HasPrefix(name, mcpPrefix) || strings.HasPrefix(name, shell+"_")
 	})
 	if len(foreign) > 0 {

@@ -28,7 +28,7 @@ func (p *plan) readSkills(src prompt.Sources, d *destination) error {
 	if p.root.Settings.Skills != "" || !p.root.allows(useSkill) {
 		only = events.NoNames
 		for _, m := range append([]*member{p.root}, p.children...) {
-			for _, name := range listed(m.Settings.Skills) {
+			for _, name := range m.Settings.Skills.List() {
 				if !only.Allows(name) {
 					only += events.Names(name) + ","
 				}

@@ -103,7 +103,7 @@ func allowList(names events.Names) json.RawMessage {
 	if names == "" {
 		return nil
 	}
-	return fullList(listed(names))
+	return fullList(names.List())
 }
 
 func limit[N int | int64](n N) json.RawMessage {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 const (
@@ -130,8 +131,8 @@ func exitCode(call events.Block, result projections.Message) (int, bool) {
 		}
 		return 0, false
 	}
-	first, _, _ := strings.Cut(head(output, exitWindow), "\n")
-	for _, end := range [...]string{fold(first), fold(tail(output, exitWindow))} {
+	first, _, _ := strings.Cut(excerpt.Head(output, exitWindow), "\n")
+	for _, end := range [...]string{fold(first), fold(excerpt.Tail(output, exitWindow))} {
 		for _, marker := range exitMarkers {
 			if i := strings.LastIndex(end, marker); i >= 0 {
 				if code, ok := leadingNumber(strings.TrimLeft(end[i+len(marker):], ": ")); ok {

@@ -2,7 +2,7 @@
 // what that left out.
 //
 // It is pure: no I/O, no clock, and the same input gives the same bytes. It
-// imports only events and projections. The caller's duties are, in order:
+// imports only events, projections and helpers for text. The caller's duties are, in order:
 //
 //  1. Call [Plan].
 //  2. To verify a pass that cuts something, send a model the messages to be cut

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/plainjson"
 )
 
 const (
@@ -77,14 +78,7 @@ func readNotes(in Input) *notes {
 	return n
 }
 
-func (n *notes) encode() events.JSON {
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	// Strings and integers always encode, and a builder takes every write.
-	_ = encoder.Encode(n)
-	return events.JSON(strings.TrimSuffix(b.String(), "\n"))
-}
+func (n *notes) encode() events.JSON { return events.JSON(plainjson.Of(n)) }
 
 func (n *notes) of(t topic) []entry {
 	var entries []entry

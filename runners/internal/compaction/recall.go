@@ -8,6 +8,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 // RecallTool is the name by which summaries and shortened results refer to [Recall].
@@ -51,7 +52,7 @@ func page(m projections.Message, offset, maxBytes int) (string, error) {
 	if offset < 0 || offset > 0 && offset >= len(text) {
 		return "", fmt.Errorf("offset %d is outside message %d, which has %d bytes; omit it to read from the start", offset, m.Seq, len(text))
 	}
-	offset = runeStart(text, offset)
+	offset = excerpt.RuneStart(text, offset)
 	title := fmt.Sprintf("[seq %d, %s, %d bytes", m.Seq, author(m), len(text))
 	if offset > 0 {
 		title += fmt.Sprintf(", from offset %d", offset)
@@ -63,7 +64,7 @@ func page(m projections.Message, offset, maxBytes int) (string, error) {
 	readOn := func(next int) string {
 		return fmt.Sprintf("\n[To read on, call %s with seq %d and offset %d.]", RecallTool, m.Seq, next)
 	}
-	part := head(text[offset:], maxBytes-len(title)-len(readOn(len(text))))
+	part := excerpt.Head(text[offset:], maxBytes-len(title)-len(readOn(len(text))))
 	if part == "" {
 		return "", errNoRoom
 	}

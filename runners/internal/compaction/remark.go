@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 const (
@@ -35,7 +36,7 @@ func decision(text string, answer bool) string {
 	if answer {
 		return oneLine(text, maxDecisionBytes)
 	}
-	text = tail(text, decisionWindow)
+	text = excerpt.Tail(text, decisionWindow)
 	folded := fold(text)
 	for _, cue := range decisionCues {
 		if i := strings.Index(folded, cue); i >= 0 {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 const (
@@ -126,8 +127,8 @@ func snippets(m projections.Message, needle string, size int) []string {
 			break
 		}
 		at := from + i
-		start := runeStart(text, max(at-min(snippetLead, size/3), 0))
-		snippet := head(text[start:], size)
+		start := excerpt.RuneStart(text, max(at-min(snippetLead, size/3), 0))
+		snippet := excerpt.Head(text[start:], size)
 		lines = append(lines, fmt.Sprintf("\n[seq %d, offset %d, %s] %s", m.Seq, start, author(m), flatten(snippet, false)))
 		from = max(start+len(snippet), at+len(needle))
 	}

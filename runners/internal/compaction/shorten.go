@@ -9,6 +9,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 // minResultTokens holds the longest pointer and a few words from each end.
@@ -66,7 +67,7 @@ func shortenResults(messages []projections.Message, budget int) ([]events.Shorte
 func shorten(m projections.Message, size int) events.Text {
 	front, back, whole := ends(m)
 	each := (size - len(pointer(whole, m.Seq, whole))) / 2
-	front, back = head(front, each), tail(back, each)
+	front, back = excerpt.Head(front, each), excerpt.Tail(back, each)
 	// Half a line can mislead, so it goes where that costs little.
 	if i := strings.LastIndexByte(front, '\n'); i > len(front)*3/4 {
 		front = front[:i]

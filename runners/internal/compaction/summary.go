@@ -8,6 +8,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 // Header starts every summary.
@@ -182,7 +183,7 @@ func withoutEcho(decisions, remarks []entry, room int) []entry {
 	for _, remark := range remarks {
 		shown := clip(remark.Text, sectionOf(topicRemark).width(room))
 		decisions = slices.DeleteFunc(decisions, func(e entry) bool {
-			return e.Seq == remark.Seq && strings.Contains(shown, head(e.Text, minClipBytes))
+			return e.Seq == remark.Seq && strings.Contains(shown, excerpt.Head(e.Text, minClipBytes))
 		})
 	}
 	return decisions

@@ -4,6 +4,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 const (
@@ -11,43 +13,13 @@ const (
 	lineBreak = " ⏎ "
 )
 
-// head returns at most the first n bytes, and splits no character.
-func head(s string, n int) string {
-	if n >= len(s) {
-		return s
-	}
-	return s[:runeStart(s, max(n, 0))]
-}
-
-// tail returns at most the last n bytes, and splits no character.
-func tail(s string, n int) string {
-	if n >= len(s) {
-		return s
-	}
-	i := len(s) - max(n, 0)
-	for end := min(i+utf8.UTFMax-1, len(s)); i < end && !utf8.RuneStart(s[i]); {
-		i++
-	}
-	return s[i:]
-}
-
-// runeStart moves i back to the start of its character. In bytes that are not UTF-8 it may stay.
-func runeStart(s string, i int) int {
-	for j := i; j < len(s) && j >= 0 && j > i-utf8.UTFMax; j-- {
-		if utf8.RuneStart(s[j]) {
-			return j
-		}
-	}
-	return i
-}
-
 // clip returns at most n bytes, from both ends: the point of a long text is as often last as first.
 func clip(s string, n int) string {
 	if len(s) <= n {
 		return s
 	}
 	each := (n - len(gap)) / 2
-	return head(s, each) + gap + tail(s, each)
+	return excerpt.Head(s, each) + gap + excerpt.Tail(s, each)
 }
 
 // oneLine returns at most n bytes of printable UTF-8. Text that never starts a
@@ -59,7 +31,7 @@ func exactLine(s string, n int) string { return clipFlat(s, n, true) }
 
 func clipFlat(s string, n int, keepSpaces bool) string {
 	if len(s) > 2*n {
-		return clip(flatten(head(s, n), keepSpaces)+gap+flatten(tail(s, n), keepSpaces), n)
+		return clip(flatten(excerpt.Head(s, n), keepSpaces)+gap+flatten(excerpt.Tail(s, n), keepSpaces), n)
 	}
 	return clip(flatten(s, keepSpaces), n)
 }

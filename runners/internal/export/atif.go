@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/plainjson"
 )
 
 // ATIF writes the session in Harbor's Agent Trajectory Interchange Format, with
@@ -17,7 +18,7 @@ import (
 // opaque data. Bytes that are not UTF-8 become U+FFFD, as they do in a request.
 func ATIF(w io.Writer, s Session) error {
 	steps := atifSteps(s)
-	head, err := compact(headOf(s, len(steps)))
+	head, err := plainjson.Marshal(headOf(s, len(steps)))
 	if err != nil {
 		return err
 	}
@@ -26,7 +27,7 @@ func ATIF(w io.Writer, s Session) error {
 	fmt.Fprintf(out, `%s,"steps":[`, bytes.TrimSuffix(head, []byte("}")))
 	separator := ""
 	for _, step := range steps {
-		line, err := compact(step)
+		line, err := plainjson.Marshal(step)
 		if err != nil {
 			return err
 		}
@@ -58,15 +59,4 @@ func toolOf(t events.ToolSpec) atifTool {
 		schema = json.RawMessage(`{"type":"object"}`)
 	}
 	return atifTool{Type: "function", Function: atifFunction{Name: t.Name, Description: t.Description, Parameters: schema}}
-}
-
-// compact does not escape HTML, which would change the bytes of arguments.
-func compact[T atifHead | *atifStep](v T) ([]byte, error) {
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		return nil, fmt.Errorf("export as ATIF: %w", err)
-	}
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), nil
 }

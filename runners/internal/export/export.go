@@ -2,7 +2,7 @@
 // as Markdown for people.
 //
 // The output is a pure function of the [Session]. The package imports only
-// events and projections.
+// events, projections and plainjson.
 package export
 
 import (

@@ -20,9 +20,8 @@ const (
 	minInterval = time.Second
 	maxInterval = 366 * day
 
-	firstBackoff  = 30 * time.Second
-	maxBackoff    = time.Hour
-	maxRetryAfter = day
+	firstBackoff = 30 * time.Second
+	maxBackoff   = time.Hour
 )
 
 // NextPull returns when a source is due, given that a pull has just ended. Ticks that were missed are not made up for.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	rules "github.com/spool-runtime/spool/guard/web"
+	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
 // MaxManifestSize bounds a manifest's text.
@@ -75,13 +76,11 @@ type section struct {
 	values map[string]node
 }
 
-var separators = strings.NewReplacer("_", "", "-", "")
-
 // open takes a key in any letter case, and with or without separators.
 func open(faults *events.Faults, prefix string, n node, known ...string) section {
 	s := section{faults, prefix, map[string]node{}}
 	for _, m := range n.members {
-		i := slices.IndexFunc(known, func(key string) bool { return strings.EqualFold(key, separators.Replace(m.name)) })
+		i := slices.IndexFunc(known, func(key string) bool { return spelling.Fold(key) == spelling.Fold(m.name) })
 		switch field := fmt.Sprintf("%s%.40s", prefix, m.name); {
 		case i >= 0:
 			if _, twice := s.values[known[i]]; twice {

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/runners/internal/retryafter"
 	"github.com/spool-runtime/spool/runners/internal/web"
 )
 
@@ -82,7 +82,7 @@ func (j Job) fetch(ctx context.Context, secret string, end *events.SourcePulled)
 		return nil, nil
 	}
 	if resp.StatusCode/100 != 2 || resp.StatusCode == http.StatusPartialContent {
-		end.RetryAfter = retryAfter(resp.Header, time.Now())
+		end.RetryAfter = retryafter.Of(resp.Header, time.Now())
 		return nil, refusal(resp.StatusCode)
 	}
 
@@ -136,21 +136,6 @@ func refusal(status int) *events.Failure {
 		code, step = events.CodeUnavailable, "the pull will be tried again"
 	}
 	return events.Failuref(code, "the server answered %s: %s", strings.TrimSpace(fmt.Sprint(status, " ", http.StatusText(status))), step)
-}
-
-func retryAfter(h http.Header, now time.Time) time.Duration {
-	if seconds, err := strconv.ParseFloat(h.Get("Retry-After"), 64); err == nil && seconds > 0 {
-		return time.Duration(min(seconds, maxRetryAfter.Seconds()) * float64(time.Second))
-	}
-	until, err := http.ParseTime(h.Get("Retry-After"))
-	if err != nil {
-		return 0
-	}
-	// The date is by the server's clock, which may not agree with ours.
-	if sent, err := http.ParseTime(h.Get("Date")); err == nil {
-		now = sent
-	}
-	return min(max(until.Sub(now), 0), maxRetryAfter)
 }
 
 // readBody reads a body, which the transport decompresses if it is in gzip.

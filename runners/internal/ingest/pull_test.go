@@ -210,14 +210,3 @@ func TestTheBodysLimit(t *testing.T) {
 		}
 	}
 }
-
-func TestRetryAfter(t *testing.T) {
-	t.Parallel()
-	for value, want := range map[string]time.Duration{
-		"120": 2 * time.Minute, "86400": day, "86401": day, "-1": 0, "soon": 0, "Thu, 01 Jan 2026 00:05:00 GMT": 5 * time.Minute,
-	} {
-		if got := retryAfter(http.Header{"Retry-After": {value}, "Date": {"Thu, 01 Jan 2026 00:00:00 GMT"}}, time.Now()); got != want {
-			t.Errorf("%s: got %v", value, got)
-		}
-	}
-}

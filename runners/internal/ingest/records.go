@@ -17,6 +17,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/runners/internal/plainjson"
 )
 
 const (
@@ -48,10 +49,7 @@ func recordsOf(ctx context.Context, body []byte, contentType string, query *spec
 		if media, _, _ := mime.ParseMediaType(contentType); query != nil || strings.HasSuffix(media, "/json") || strings.HasSuffix(media, "+json") || startsAsJSON.Match(body) {
 			return nil, fmt.Errorf("the response is not valid JSON (%w): check fetch.url and the Accept header", err)
 		}
-		out := json.NewEncoder(&compact)
-		out.SetEscapeHTML(false)
-		err := out.Encode(string(body))
-		return []raw{raw(bytes.TrimSpace(compact.Bytes()))}, err
+		return []raw{raw(plainjson.Of(string(body)))}, nil
 	}
 	document := raw(compact.String())
 	if _, depth := document.first(); depth > maxDepth {

@@ -10,6 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/runners/tools"
 )
 
@@ -85,7 +86,7 @@ func (p *peer) offer(listed map[string]*sdk.Tool) (offered map[string]tools.Tool
 	offered = map[string]tools.Tool{}
 	for _, original := range originals {
 		tool, name := listed[original], names[original]
-		description := clip(p.redactor.Text(cmp.Or(tool.Description, tool.Title, original)), maxDescription)
+		description := excerpt.Marked(p.redactor.Text(cmp.Or(tool.Description, tool.Title, original)), maxDescription)
 		schema, err := portable(tool.InputSchema)
 		if _, taken := offered[name]; taken {
 			err = fmt.Errorf("another tool has the name %s", name)
@@ -93,7 +94,7 @@ func (p *peer) offer(listed map[string]*sdk.Tool) (offered map[string]tools.Tool
 			err = fmt.Errorf("the server's descriptions and schemas are over %d KiB in all", maxCatalog>>10)
 		}
 		if err != nil {
-			skipped = append(skipped, fmt.Sprintf("the tool %.64q is not offered, as %s", original, clip(err.Error(), maxTail)))
+			skipped = append(skipped, fmt.Sprintf("the tool %.64q is not offered, as %s", original, excerpt.Marked(err.Error(), maxTail)))
 			continue
 		}
 		room -= len(description) + len(schema)

@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
 // Declared is [Load] for a copy of the file: ${NAME} and ${NAME:-default} stay
@@ -55,7 +57,7 @@ func (h heldBack) hide(v *hujson.Value, keys []string) {
 	switch value := v.Value.(type) {
 	case *hujson.Object:
 		for i, m := range value.Members {
-			h.hide(&value.Members[i].Value, append(keys, fold(m.Name.Value.(hujson.Literal).String())))
+			h.hide(&value.Members[i].Value, append(keys, spelling.Fold(m.Name.Value.(hujson.Literal).String())))
 		}
 	case *hujson.Array:
 		for i := range value.Elements {

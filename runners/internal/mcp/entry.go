@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/tailscale/hujson"
+
+	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
 const (
@@ -25,7 +27,7 @@ func (p *parser) server(m member) (s Server, enabled bool) {
 	fields := p.keys(m.value, fmt.Sprintf("server %.64q", m.name))
 	e := entry{p, Server{Name: serverName(m.name), variables: map[string]string{}}}
 	for _, f := range fields { // first, as a disabled server's variables need not be set
-		if key := fold(f.name); f.value.Value.Kind() != 'n' && (key == "disabled" && e.flag(f) || key == "enabled" && !e.flag(f)) {
+		if key := spelling.Fold(f.name); f.value.Value.Kind() != 'n' && (key == "disabled" && e.flag(f) || key == "enabled" && !e.flag(f)) {
 			return s, false
 		}
 	}
@@ -33,7 +35,7 @@ func (p *parser) server(m member) (s Server, enabled bool) {
 	for _, f := range fields {
 		switch {
 		case f.value.Value.Kind() == 'n':
-		case fold(f.name) == "type":
+		case spelling.Fold(f.name) == "type":
 			kind = &f
 		default:
 			e.field(f)
@@ -51,7 +53,7 @@ func (p *parser) server(m member) (s Server, enabled bool) {
 }
 
 func (e *entry) field(f member) {
-	switch fold(f.name) {
+	switch spelling.Fold(f.name) {
 	case "disabled", "enabled", "description":
 	case "command":
 		e.Command = e.text(f.value, f.name)
@@ -89,7 +91,7 @@ func (e *entry) field(f member) {
 }
 
 func (e *entry) transport(f member) {
-	switch kind := fold(e.text(f.value, "type")); kind {
+	switch kind := spelling.Fold(e.text(f.value, "type")); kind {
 	case "stdio":
 		if e.Command == "" {
 			e.fail(f.value, `a server of type stdio needs a "command": give one, or change the type to http`)

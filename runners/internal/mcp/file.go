@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"strings"
 	"syscall"
 	"unicode/utf8"
 
@@ -16,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
 const (
@@ -104,11 +104,6 @@ type member struct {
 	key, value hujson.Value
 }
 
-// fold makes startup_timeout, startupTimeout and Startup-Timeout one word.
-func fold(word string) string { return separators.Replace(strings.ToLower(word)) }
-
-var separators = strings.NewReplacer("_", "", "-", "")
-
 func (p *parser) object(v hujson.Value, what string) (members []member) {
 	object, ok := v.Value.(*hujson.Object)
 	if !ok {
@@ -129,21 +124,21 @@ func (p *parser) object(v hujson.Value, what string) (members []member) {
 	return members
 }
 
-// keys is object for the keys that are compared by [fold], so that no second spelling overrides the first.
+// keys is object for the keys that are compared by [spelling.Fold], so that no second spelling overrides the first.
 func (p *parser) keys(v hujson.Value, what string) []member {
 	members, seen := p.object(v, what), map[string]bool{}
 	for _, m := range members {
-		if seen[fold(m.name)] {
+		if seen[spelling.Fold(m.name)] {
 			p.fail(m.key, "%s has %.64q twice, in two spellings: remove one", what, m.name)
 		}
-		seen[fold(m.name)] = true
+		seen[spelling.Fold(m.name)] = true
 	}
 	return members
 }
 
 func (p *parser) servers(root hujson.Value) (servers []Server) {
 	top := slices.DeleteFunc(p.keys(root, "the file"), func(m member) bool { return m.name == "$schema" })
-	i := slices.IndexFunc(top, func(m member) bool { return fold(m.name) == "mcpservers" })
+	i := slices.IndexFunc(top, func(m member) bool { return spelling.Fold(m.name) == "mcpservers" })
 	if i < 0 {
 		if len(top) > 0 {
 			p.fail(top[0].key, `there is no "mcpServers": write {"mcpServers": {"NAME": {"command": "..."}}}`)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 var errClosed = errors.New("the session's servers were stopped")
@@ -91,7 +92,7 @@ func (p *peer) stop() {
 
 func (p *peer) explain(w wire, err error) error {
 	cause, output := w.explain(err)
-	cause = clip(p.redactor.Text(cause), maxTail)
+	cause = excerpt.Marked(p.redactor.Text(cause), maxTail)
 	if output = p.redactor.Text(output); output != "" {
 		cause += ". The end of its standard error:\n" + strings.ToValidUTF8(output[max(len(output)-maxTail, 0):], "")
 	}
@@ -124,7 +125,7 @@ func (p *peer) call(ctx context.Context, tool string, arguments events.JSON) (st
 		defer p.stop()
 	}
 	if answer, ok := refusal(err); ok {
-		return "", fmt.Errorf("the MCP server %s answered with error %d: %s", p.Name, answer.Code, clip(p.redactor.Text(answer.Message), maxTail))
+		return "", fmt.Errorf("the MCP server %s answered with error %d: %s", p.Name, answer.Code, excerpt.Marked(p.redactor.Text(answer.Message), maxTail))
 	}
 	if err != nil {
 		outcome := "was not sent"

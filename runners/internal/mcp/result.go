@@ -8,6 +8,9 @@ import (
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
+	"github.com/spool-runtime/spool/runners/internal/plainjson"
 )
 
 // maxResult bounds what a model is shown of one call.
@@ -24,11 +27,7 @@ func render(result *sdk.CallToolResult) string {
 		parts = append(parts, describe(content))
 	}
 	if structured != nil {
-		var text strings.Builder
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(structured) // it came from JSON
-		parts = append(parts, strings.TrimSpace(text.String()))
+		parts = append(parts, string(plainjson.Of(structured)))
 	}
 	return strings.Join(parts, "\n")
 }
@@ -77,5 +76,5 @@ func bound(text string) string {
 	if len(text) <= maxResult {
 		return text
 	}
-	return fmt.Sprintf("%s\n[Cut: the result has %d bytes, and %d are shown. Ask for less.]", clip(text, maxResult), len(text), maxResult)
+	return fmt.Sprintf("%s\n[Cut: the result has %d bytes, and %d are shown. Ask for less.]", excerpt.Marked(text, maxResult), len(text), maxResult)
 }

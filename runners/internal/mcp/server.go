@@ -8,7 +8,6 @@ package mcp
 
 import (
 	"time"
-	"unicode/utf8"
 )
 
 // Server is an entry of an MCP file, with its variables expanded.
@@ -43,14 +42,3 @@ const (
 	defaultTimeout        = 2 * time.Minute
 	defaultStartupTimeout = 30 * time.Second
 )
-
-// clip returns the whole characters in the first limit bytes of text, and a mark if more followed.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
-		limit--
-	}
-	return text[:limit] + "…"
-}

@@ -76,7 +76,7 @@ func (r *resolver) listing(at entry) Listing {
 		return failed
 	}
 	// A session gives these warnings when it builds its prompt.
-	for _, name := range listed(settings.Skills) {
+	for _, name := range settings.Skills.List() {
 		if _, ok := r.skillNamed(name); !ok {
 			w.add(n.file.errorAt(n.lines["skills"], notLoaded(name).Error()))
 		}

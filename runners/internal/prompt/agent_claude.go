@@ -8,9 +8,10 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
+	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
-// unusedKeys are Claude Code's keys that Spool has no use for, as [squeeze] spells them.
+// unusedKeys are Claude Code's keys that Spool has no use for, as [spelling.Fold] spells them.
 var unusedKeys = []string{"color", "hooks", "mcpservers", "memory", "background", "effort", "initialprompt"}
 
 var claudeCodeModes = map[string]events.Mode{"plan": events.ModePlan, "default": events.ModeAsk, "acceptedits": events.ModeEdits}
@@ -25,7 +26,7 @@ func (d *definition) claudeCodeKeys() (rest []frontmatter.Field, err error) {
 		"isolation":       d.workspace,
 	}
 	for _, field := range d.fields {
-		switch name := squeeze(field.Key); {
+		switch name := spelling.Fold(field.Key); {
 		case keys[name] != nil:
 			if err := d.apply([]frontmatter.Field{field}, []key{{field.Key, keys[name]}}); err != nil {
 				return nil, err
@@ -42,7 +43,7 @@ func (d *definition) claudeCodeKeys() (rest []frontmatter.Field, err error) {
 func (d *definition) permissionMode(field frontmatter.Field) error {
 	text, err := d.text(field)
 	d.lines["mode"] = field.Line
-	if d.result.Mode = claudeCodeModes[squeeze(text)]; d.result.Mode == "" && text != "" {
+	if d.result.Mode = claudeCodeModes[spelling.Fold(text)]; d.result.Mode == "" && text != "" {
 		d.ignore(field, fmt.Sprintf("permissionMode %.80q has no equal in Spool", text), "set mode to plan, ask, edits or auto")
 	}
 	return err
@@ -70,7 +71,3 @@ func (d *definition) disallowedTools(field frontmatter.Field) error {
 	d.result.Permissions = d.result.Permissions.With(events.Permissions{Deny: deny})
 	return nil
 }
-
-var separators = strings.NewReplacer("_", "", "-", "")
-
-func squeeze(name string) string { return strings.ToLower(separators.Replace(name)) }

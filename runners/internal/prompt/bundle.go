@@ -77,7 +77,7 @@ func (r *resolver) bundle(tree []*node) Bundle {
 			Slug: n.ref.slug, Version: n.ref.version, Name: n.name, Description: n.description,
 			Settings: n.result, Persona: n.personaText, Children: n.links, Skills: map[string]events.Hash{},
 		}
-		for _, name := range listed(n.result.Skills) {
+		for _, name := range n.result.Skills.List() {
 			if s, ok := r.skillNamed(name); ok {
 				d.Skills[name] = r.skillHash(s)
 			}

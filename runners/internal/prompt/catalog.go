@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/spool-runtime/spool/events"
 )
 
 const maxSkills = 256
@@ -26,16 +24,12 @@ func (l *loader) skills() []skill {
 	for _, s := range l.allSkills() {
 		l.addSkill(found, s)
 	}
-	for _, name := range listed(l.settings.Skills) {
+	for _, name := range l.settings.Skills.List() {
 		if _, ok := found[name]; !ok {
 			l.warnings.add(notLoaded(name))
 		}
 	}
 	return slices.SortedFunc(maps.Values(found), func(a, b skill) int { return strings.Compare(a.name, b.name) })
-}
-
-func listed(names events.Names) []string {
-	return strings.FieldsFunc(string(names), func(r rune) bool { return r == ',' })
 }
 
 func notLoaded(name string) error {

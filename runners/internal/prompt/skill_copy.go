@@ -1,10 +1,6 @@
 package prompt
 
 import (
-	"path/filepath"
-	"slices"
-	"strings"
-
 	"github.com/spool-runtime/spool/events"
 )
 
@@ -21,13 +17,6 @@ type SkillCopy struct {
 	Files []SkillFile
 }
 
-// SkillFile is a file beside a SKILL.md. Path has slashes, and starts from the skill's directory.
-type SkillFile struct {
-	Path       string
-	Data       []byte
-	Executable bool
-}
-
 // CopySkills returns the skills that a session with src.Settings is offered, sorted by name.
 func CopySkills(src Sources) ([]SkillCopy, []events.Text, error) {
 	l, err := newLoader(src)
@@ -41,52 +30,14 @@ func CopySkills(src Sources) ([]SkillCopy, []events.Text, error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		c := skillCopier{top: s.file.join(".."), skip: s.file}
-		if err := c.dir(c.top); err != nil {
+		c := SkillCopy{Name: s.name, Description: s.description, Dir: s.file.join("..").path(), Text: text}
+		if err := s.eachFile(func(f SkillFile) { c.Files, total = append(c.Files, f), total+len(f.Data) }); err != nil {
 			return nil, nil, events.Invalidf("skill %s cannot be copied: %v", s.name, err)
 		}
-		if total += c.size; total > maxCopiedSize {
+		if total > maxCopiedSize {
 			return nil, nil, events.Invalidf("the skills come to over %d MiB: list those that the agent needs under `skills`", maxCopiedSize>>20)
 		}
-		copies = append(copies, SkillCopy{Name: s.name, Description: s.description, Dir: c.top.path(), Text: text, Files: c.files})
+		copies = append(copies, c)
 	}
 	return copies, l.warnings.list(), nil
-}
-
-type skillCopier struct {
-	top, skip     location
-	files         []SkillFile
-	entries, size int
-}
-
-func (c *skillCopier) dir(dir location) error {
-	entries, err := dir.list()
-	if err != nil {
-		return err
-	}
-	for _, at := range entries {
-		if at != c.skip && !slices.Contains(generated, filepath.Base(at.rel)) {
-			if err := c.entry(at); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (c *skillCopier) entry(at location) error {
-	info, err := at.stat()
-	switch c.entries++; {
-	case err != nil:
-		return err
-	case c.entries > maxSkillFiles || int64(c.size)+info.Size() > maxSkillSize:
-		return events.Invalidf("%s has over %d files or %d MiB: move some out", c.top, maxSkillFiles, maxSkillSize>>20)
-	case info.IsDir():
-		return c.dir(at)
-	}
-	data, err := at.read(maxSkillSize)
-	c.size += len(data)
-	name := strings.TrimPrefix(at.rel, c.top.rel+string(filepath.Separator))
-	c.files = append(c.files, SkillFile{Path: filepath.ToSlash(name), Data: data, Executable: info.Mode()&0o100 != 0})
-	return err
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/internal/provider/render"
@@ -44,15 +45,38 @@ func (c *chatContent) UnmarshalJSON(data []byte) error {
 	if data[0] != '[' {
 		return json.Unmarshal(data, &c.text)
 	}
+	// Thinking does not nest further. If it could, each level would be scanned again.
 	var parts []struct {
-		Text     string      `json:"text"`
-		Thinking chatContent `json:"thinking"`
+		Text     string     `json:"text"`
+		Thinking chatPieces `json:"thinking"`
 	}
 	err := json.Unmarshal(data, &parts)
+	var text, thinking strings.Builder
 	for _, p := range parts {
-		c.text += p.Text
-		c.thinking += p.Thinking.text
+		text.WriteString(p.Text)
+		thinking.WriteString(string(p.Thinking))
 	}
+	c.text, c.thinking = text.String(), thinking.String()
+	return err
+}
+
+// chatPieces is a string, or a list of text parts.
+type chatPieces string
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (c *chatPieces) UnmarshalJSON(data []byte) error {
+	if data[0] != '[' {
+		return json.Unmarshal(data, (*string)(c))
+	}
+	var parts []struct {
+		Text string `json:"text"`
+	}
+	err := json.Unmarshal(data, &parts)
+	var text strings.Builder
+	for _, p := range parts {
+		text.WriteString(p.Text)
+	}
+	*c = chatPieces(text.String())
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/retryafter"
 	"github.com/spool-runtime/spool/runners/model"
 )
 
@@ -84,7 +85,7 @@ func (c *client) exchange(ctx context.Context, body []byte, d *draft) *fault {
 	d.emit(model.Delta{})
 
 	if f := readResponse(resp.StatusCode, heartbeat{resp.Body, d.emit}, c.newDecoder(d), d); f != nil {
-		f.status, f.retryAfter = resp.StatusCode, retryAfter(resp.Header, time.Now())
+		f.status, f.retryAfter = resp.StatusCode, retryafter.Of(resp.Header, time.Now())
 		return f
 	}
 	// An HTTP/1 connection is used again only if its response was read to the end.

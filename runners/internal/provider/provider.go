@@ -5,7 +5,7 @@
 // is safe to log. Its caller owns retries and the idle timeout, and fills in
 // missing call ids, empty arguments and absent usage.
 //
-// It imports only events, model and its own sub-packages.
+// It imports only events, model, retryafter and its own sub-packages.
 package provider
 
 import (

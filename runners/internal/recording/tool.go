@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/plainjson"
 )
 
 const anyObject events.JSON = `{"type":"object"}`
@@ -63,10 +64,5 @@ func toolsOf(defined []events.ToolSpec, turns []Turn) []events.ToolSpec {
 
 // oneArgument returns the arguments of a call whose only input is a text.
 func oneArgument(name string, text verbatim) verbatim {
-	var out strings.Builder
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	// Strings always encode, and a Builder never fails.
-	_ = enc.Encode(map[string]verbatim{name: text})
-	return verbatim(strings.TrimSuffix(out.String(), "\n"))
+	return verbatim(plainjson.Of(map[string]verbatim{name: text}))
 }

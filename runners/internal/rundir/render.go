@@ -3,10 +3,10 @@ package rundir
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/plainjson"
 )
 
 const (
@@ -70,16 +70,16 @@ type worker struct {
 // manifest has one record to a line, so that an agent can search it.
 func (r *run) manifest() []byte {
 	var out bytes.Buffer
-	fmt.Fprintf(&out, "{\n  \"kind\": \"shared-run-workspace\",\n  \"session\": %s,\n  \"label\": %s,\n  \"paths\": %s", encode(r.id), encode(r.label),
-		encode(map[string]string{
+	fmt.Fprintf(&out, "{\n  \"kind\": \"shared-run-workspace\",\n  \"session\": %s,\n  \"label\": %s,\n  \"paths\": %s", plainjson.Of(r.id), plainjson.Of(r.label),
+		plainjson.Of(map[string]string{
 			"root": Visible, "supervisor_brief": visible(supervisorFile), "task_context": visible(requestFile),
 			"shared_context": visible(sharedFile), "inventory": visible(inventoryFile), "plans": visible(plansDir), "agents": visible(agentsDir),
 		}))
-	writeList(&out, "sources", r.sources, encode)
-	writeList(&out, "plans", append([]plan{{"The supervisor's brief", visible(supervisorFile), planSeeded}}, r.phases...), encode)
+	writeList(&out, "sources", r.sources, plainjson.Of)
+	writeList(&out, "plans", append([]plan{{"The supervisor's brief", visible(supervisorFile), planSeeded}}, r.phases...), plainjson.Of)
 	writeList(&out, "agents", r.workers, func(w *worker) []byte {
 		if w.encoded == nil {
-			w.encoded = encode(w)
+			w.encoded = plainjson.Of(w)
 		}
 		return w.encoded
 	})
@@ -97,14 +97,6 @@ func writeList[T any](out *bytes.Buffer, key string, items []T, line func(T) []b
 		out.Write(line(item))
 	}
 	out.WriteString("\n  ]")
-}
-
-func encode[T any](value T) []byte {
-	var out bytes.Buffer
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(value) // strings and integers always encode
-	return bytes.TrimSpace(out.Bytes())
 }
 
 func inventory(sources []source) events.Text {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/runners/internal/plainjson"
 )
 
 func check(t testing.TB, err error) {
@@ -127,7 +128,7 @@ func (p *parent) tree() map[string]string {
 func reply(text events.Text, prompts ...string) events.AssistantMessage {
 	blocks := events.Blocks{{Kind: events.BlockText, Text: text}}
 	for _, prompt := range prompts {
-		blocks = append(blocks, events.Block{Kind: events.BlockCall, Tool: "agent", Arguments: events.JSON(encode(map[string]string{"prompt": prompt}))})
+		blocks = append(blocks, events.Block{Kind: events.BlockCall, Tool: "agent", Arguments: events.JSON(plainjson.Of(map[string]string{"prompt": prompt}))})
 	}
 	return events.AssistantMessage{Blocks: blocks}
 }

@@ -6,6 +6,8 @@ import (
 
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
+
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 // The bounds on an outline. They are ample for maxPage of Markdown.
@@ -114,9 +116,5 @@ func (o *outline) attributes(token html.Token) (kept []html.Attribute) {
 const maxLine = 500
 
 func oneLine(text string) string {
-	line, cut := clip(strings.Join(strings.Fields(text), " "), maxLine)
-	if cut {
-		line += "…"
-	}
-	return line
+	return excerpt.Marked(strings.Join(strings.Fields(text), " "), maxLine)
 }

@@ -8,9 +8,9 @@ import (
 	"net/url"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/runners/tools"
 	"github.com/spool-runtime/spool/sandbox/dial"
 )
@@ -83,11 +83,9 @@ func (c *Client) Tools(of func(context.Context) Session) []tools.Tool {
 
 // clip returns the whole characters in the first limit bytes of text, and whether more followed.
 func clip(text string, limit int) (head string, cut bool) {
-	if len(text) <= limit {
+	head = excerpt.Head(text, limit)
+	if len(head) == len(text) {
 		return text, false
 	}
-	for limit > 0 && !utf8.RuneStart(text[limit]) {
-		limit--
-	}
-	return strings.Clone(text[:limit]), true // a slice would keep all of text alive in the cache
+	return strings.Clone(head), true // a slice would keep all of text alive in the cache
 }

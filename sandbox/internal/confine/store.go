@@ -19,17 +19,20 @@ func makeStore() (dir string, err error) {
 	return "", fmt.Errorf("make a temporary directory: %w", err)
 }
 
-// removeTree removes dir even if it holds read-only directories, as Go's module
-// cache does.
-func removeTree(dir string) {
+// RemoveAll removes dir even if it holds read-only directories, as Go's module cache does.
+func RemoveAll(dir string) error {
 	if os.RemoveAll(dir) == nil {
-		return
+		return nil
 	}
+	// The second removal reports whatever could not be opened up.
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.IsDir() {
 			_ = os.Chmod(path, 0o700)
 		}
 		return nil
 	})
-	_ = os.RemoveAll(dir)
+	return os.RemoveAll(dir)
 }
+
+// removeTree leaves behind what it cannot remove, in a temporary directory.
+func removeTree(dir string) { _ = RemoveAll(dir) }

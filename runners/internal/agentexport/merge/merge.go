@@ -11,6 +11,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
 const (
@@ -147,12 +149,10 @@ func (f *File) Apply(wanted, owned []Setting) (Outcome, error) {
 	return out, nil
 }
 
-var separators = strings.NewReplacer("_", "", "-", "")
-
 func (f *File) spelled(path []string) []string {
 	if _, exact := f.data[path[0]]; f.Loose && !exact {
 		for key := range f.data {
-			if strings.EqualFold(separators.Replace(key), separators.Replace(path[0])) {
+			if spelling.Fold(key) == spelling.Fold(path[0]) {
 				return append([]string{key}, path[1:]...)
 			}
 		}

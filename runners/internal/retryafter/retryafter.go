@@ -1,4 +1,5 @@
-package provider
+// Package retryafter reads how long an HTTP server asks its client to wait. It imports nothing of Spool's.
+package retryafter
 
 import (
 	"net/http"
@@ -6,11 +7,11 @@ import (
 	"time"
 )
 
-// maxRetryAfter keeps an absurd wait from overflowing a duration.
-const maxRetryAfter = 24 * time.Hour
+// longest keeps an absurd wait from overflowing a duration.
+const longest = 24 * time.Hour
 
-// retryAfter returns the wait that a response asks for, or zero.
-func retryAfter(h http.Header, now time.Time) time.Duration {
+// Of returns the wait that a response asks for, or zero.
+func Of(h http.Header, now time.Time) time.Duration {
 	if wait, ok := parseWait(h.Get("Retry-After-Ms"), time.Millisecond); ok {
 		return wait
 	}
@@ -25,12 +26,12 @@ func retryAfter(h http.Header, now time.Time) time.Duration {
 	if sent, err := http.ParseTime(h.Get("Date")); err == nil {
 		now = sent
 	}
-	return min(max(until.Sub(now), 0), maxRetryAfter)
+	return min(max(until.Sub(now), 0), longest)
 }
 
 func parseWait(s string, unit time.Duration) (time.Duration, bool) {
 	if n, err := strconv.ParseFloat(s, 64); err == nil && n >= 0 {
-		return time.Duration(min(n*float64(unit), float64(maxRetryAfter))), true
+		return time.Duration(min(n*float64(unit), float64(longest))), true
 	}
 	return 0, false
 }
