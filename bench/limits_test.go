@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -34,7 +35,7 @@ func BenchmarkLimits(b *testing.B) {
 				cmd := exec.CommandContext(ctx, "bash", "-c", "ulimit -d 1048576\n"+string(cases.Comment)+script)
 				cmd.Dir, cmd.WaitDelay, cmd.Env = dir, time.Second, []string{
 					"PATH=" + filepath.Dir(binary) + ":" + os.Getenv("PATH"), "HOME=" + dir, "SITE=" + site.URL,
-					"OPENAI_BASE_URL=" + site.URL, "ANTHROPIC_BASE_URL=" + site.URL, "ANTHROPIC_API_KEY=scripted",
+					"OPENAI_BASE_URL=" + site.URL, "ANTHROPIC_BASE_URL=" + site.URL, "ANTHROPIC_API_KEY=no-real-key",
 				}
 				said, _ := cmd.CombinedOutput()
 				out := strings.NewReplacer(dir, "DIR", site.Listener.Addr().String(), "SITE").Replace(string(said))
@@ -76,6 +77,11 @@ func limitSite(dir string) http.Handler {
 		}
 	})
 	mux.HandleFunc("/etag/{n}", func(w http.ResponseWriter, r *http.Request) { w.Header().Set("ETag", strings.Repeat("x", number(r))) })
-	mux.HandleFunc("/silent", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	silent := func(_ http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body) // or the server would not notice that the client has gone
+		<-r.Context().Done()
+	}
+	mux.HandleFunc("/silent", silent)
+	mux.HandleFunc("/mute/", silent)
 	return mux
 }

@@ -21,7 +21,10 @@ func (r ModelRef) Name() string {
 }
 
 func (r ModelRef) validate() error {
-	if r != "" && (r.Provider() == "" || r.Name() == "" || len(r) > maxPathLength) {
+	if len(r) > maxPathLength {
+		return Invalidf("the model's name has %d bytes: give at most %d", len(r), maxPathLength)
+	}
+	if r != "" && (r.Provider() == "" || r.Name() == "") {
 		return Invalidf("model %.80q is not valid: write it as PROVIDER/NAME, such as anthropic/claude-sonnet-4-5", r)
 	}
 	return nil
