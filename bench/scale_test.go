@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -20,9 +21,9 @@ import (
 )
 
 // BenchmarkScale is the workload of bench/peers, and ten times its turns or its sessions: on the
-// embedded server, with the OpenAI client over HTTP, and through a pool on three replicas. Every append is synced.
+// embedded server, with the OpenAI client over HTTP, and on three replicas, through a pool or not. Every append is synced.
 func BenchmarkScale(b *testing.B) {
-	for _, setup := range []string{"embedded", "http", "http-compacting", "r3"} {
+	for _, setup := range []string{"embedded", "http", "http-compacting", "r3", "r3-foreground"} {
 		for _, load := range []struct{ sessions, turns int }{{1, 200}, {1, 2000}, {64, 20}, {640, 20}} {
 			b.Run(fmt.Sprintf("%s/sessions=%d/turns=%d", setup, load.sessions, load.turns), func(b *testing.B) {
 				if setup == "http" && load.turns > 200 {
@@ -30,15 +31,16 @@ func BenchmarkScale(b *testing.B) {
 				}
 				var r *rig
 				settings := events.Settings{Model: benchModel, Mode: events.ModeAuto, MaxTurns: load.turns}
-				if setup == "r3" {
+				if strings.HasPrefix(setup, "r3") {
 					r = rigOn(cluster(b), load.turns, func(int) {})
 					defer r.Close()
-					defer r.serving(load.sessions)()
 				} else {
 					r = newRig(b.TempDir(), load.turns, func(int) {})
 					defer r.close()
 				}
 				switch setup {
+				case "r3":
+					defer r.serving(load.sessions)()
 				case "http-compacting":
 					settings.ContextWindow = 32_000
 					fallthrough
