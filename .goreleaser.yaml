@@ -1,4 +1,4 @@
-# docs/releasing.md has the steps. The version comes from the tag, which Go records in the binary.
+# docs/developing.md has the steps. The version comes from the tag, which Go records in the binary.
 version: 2
 project_name: spool
 before:
