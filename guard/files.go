@@ -63,7 +63,7 @@ func (p *Policy) Secret(abs string) bool {
 			return true
 		}
 	}
-	return p.deny.findPath(reads, key) != nil
+	return p.deny.findPath(reads, path.Clean(abs)) != nil
 }
 
 // Paths returns the absolute paths that commands can neither read nor edit, and

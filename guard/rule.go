@@ -78,6 +78,8 @@ type rule struct {
 	path    pathPattern
 	host    hostPattern
 	agent   string
+	// folded is path in one letter case. Only a rule that restricts has it.
+	folded pathPattern
 }
 
 // CheckRule says what is wrong with a rule, if anything.
@@ -113,7 +115,7 @@ func (r *rule) parse(place Place) error {
 	case narrowed != closed || strings.Contains(name, ")") || !balanced(specifier, r.subject == commands):
 		return errors.New("its parentheses do not pair up: write one rule at a time, as in Bash(go test *)")
 	case narrowed && specifier == "":
-		return fmt.Errorf("its parentheses are empty: fill them, or write just %.64s to cover every call", r.name)
+		return errors.New("its parentheses are empty: fill them, or leave them out to cover every call")
 	case !known:
 		return r.parseOther()
 	case !narrowed:

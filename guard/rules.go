@@ -1,6 +1,8 @@
 package guard
 
 import (
+	"strings"
+
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard/internal/shell"
 )
@@ -38,7 +40,7 @@ func newRules(action Action, sources []events.Rule, place Place) (rules, error) 
 			list.depths[r.path.dir] = max(list.depths[r.path.dir], r.path.depth())
 		}
 		if action != Allow {
-			r.path = r.path.folded()
+			r.folded = r.path.folded()
 		}
 		list.narrow[r.subject] = append(list.narrow[r.subject], &r)
 	}
@@ -87,10 +89,14 @@ func (l *rules) findPath(s subject, names ...string) *rule {
 		return nil
 	}
 	for _, name := range names {
-		if l.action != Allow {
-			name = fold(name)
+		if l.action == Allow {
+			return l.first(s, func(r *rule) bool { return r.path.matches(name) })
 		}
-		if r := l.first(s, func(r *rule) bool { return r.path.matches(name) }); r != nil || l.action == Allow {
+		// Folding can narrow a class such as [!a-z] or [X-x], so one of those is also tried as it is written.
+		key := fold(name)
+		if r := l.first(s, func(r *rule) bool {
+			return r.folded.matches(key) || strings.Contains(r.path.glob, "[") && r.path.matches(name)
+		}); r != nil {
 			return r
 		}
 	}

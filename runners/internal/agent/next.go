@@ -215,7 +215,7 @@ func next(s *projections.State, world World) Step {
 	case s.Reply.Final:
 		return Record{events.RunFinished{Status: events.StatusCompleted}}
 	case s.PromptTurns >= s.Settings.MaxTurns:
-		return Record{*failure(events.CodeMaxTurns, "the limit of %d turns was reached: resume the session with a higher --max-turns", s.Settings.MaxTurns)}
+		return Record{*failure(events.CodeMaxTurns, "the limit on turns, %d, was reached: resume the session with a higher --max-turns", s.Settings.MaxTurns)}
 	case s.Settings.Known().IsZero() && !world.Profile.IsZero():
 		return Record{events.SessionConfigured{Settings: s.Settings.With(events.Settings{Profile: world.Profile})}}
 	case overBudget(s) != nil:

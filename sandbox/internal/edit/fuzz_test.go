@@ -21,7 +21,7 @@ func FuzzApply(f *testing.F) {
 			f.Add(parts[0], parts[1], parts[2])
 		}
 	}
-	essence := strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "", "‘", "'", "’", "'", "“", `"`, "”", `"`).Replace
+	essence := strings.NewReplacer(" ", "", "\t", "", "\r", "", "\n", "", "‘", "'", "’", "'", "‚", "'", "‛", "'", "“", `"`, "”", `"`, "„", `"`, "‟", `"`).Replace
 	f.Fuzz(func(t *testing.T, text, old, replacement string) {
 		got, err := Apply(t.Context(), text, Edit{OldText: old, NewText: replacement})
 		if err != nil {
