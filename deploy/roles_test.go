@@ -177,7 +177,12 @@ func (c cluster) audit(t *testing.T) {
 	js := must(jetstream.New(c.connect(t, "red/auditor")))
 	consumer, err := js.CreateConsumer(ctx, stream.AuditStream, jetstream.ConsumerConfig{Durable: "siem", FilterSubject: "spool.audit.red.paid.run.finished"})
 	check(t, err)
-	msg, err := consumer.Next(jetstream.FetchContext(ctx))
+	// A new consumer has no responder until the other servers have heard of it.
+	var msg jetstream.Msg
+	eventually(t, "the consumer answers", func() bool {
+		msg, err = consumer.Next(jetstream.FetchContext(ctx))
+		return !errors.Is(err, nats.ErrNoResponders)
+	})
 	check(t, err)
 	contains(t, string(msg.Data()), `"session":"paid"`)
 	check(t, msg.DoubleAck(ctx))
