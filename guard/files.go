@@ -57,13 +57,14 @@ func (p *Policy) Searchable(abs string) bool {
 // Secret reports whether a path must stay out of checkpoints: it is protected, or
 // denied to Read. A directory is not if the protection of something in it is lifted.
 func (p *Policy) Secret(abs string) bool {
-	key := fold(path.Clean(abs))
+	abs = path.Clean(abs)
+	key := fold(abs)
 	if z := p.zones.find(key); z != nil {
 		if z.noRead || !slices.ContainsFunc(p.zones.lifted, func(l zone) bool { return within(key, l.key) }) {
 			return true
 		}
 	}
-	return p.deny.findPath(reads, path.Clean(abs)) != nil
+	return p.deny.findPath(reads, abs) != nil
 }
 
 // Paths returns the absolute paths that commands can neither read nor edit, and
