@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
@@ -70,9 +69,8 @@ func (e *Engine) Advance(ctx context.Context, store *stream.Store, job Job) []ev
 			return step.events
 		}
 	}
-	return []events.Payload{events.WorkflowFinished{Status: events.StatusFailed, Error: &events.Failure{
-		Code: events.CodeScript, Message: events.Text(fmt.Sprintf("the script's process was lost %d times (%v): see why, then use `spool workflow resume`", maxStarts, err)),
-	}}}
+	return []events.Payload{events.WorkflowFinished{Status: events.StatusFailed, Error: events.Failuref(events.CodeScript,
+		"the script's process was lost %d times (%v): see why, then use `spool workflow resume`", maxStarts, err)}}
 }
 
 func (e *Engine) run(ctx context.Context, s *step) error {

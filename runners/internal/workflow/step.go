@@ -85,8 +85,8 @@ func (s *step) called(call events.WorkflowCalled) {
 	old, reusable := s.reuse.match(&call)
 	switch {
 	case call.Kind == events.KindAgent && s.agents > s.maxAgents:
-		s.ready = append(s.ready, ranked{-1, Thrown(call.Call, events.Failure{Code: events.CodeTooManyAgents, Message: events.Text(fmt.Sprintf(
-			"a run may start at most %d agents: give each agent more of the work, or split the run", s.maxAgents))}, s.spent, time.Now())})
+		failure := events.Failuref(events.CodeTooManyAgents, "a run may start at most %d agents: give each agent more of the work, or split the run", s.maxAgents)
+		s.ready = append(s.ready, ranked{-1, Thrown(call.Call, *failure, s.spent, time.Now())})
 	case reusable:
 		old.result.Call, old.result.Spent, old.result.Reused = call.Call, s.spent, 1
 		s.ready = append(s.ready, old)
