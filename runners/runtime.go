@@ -202,6 +202,7 @@ type ServeOptions struct {
 	// Pool defaults to [events.DefaultPool].
 	Pool events.Pool
 	// Slots is the number of sessions that run at once. The default is 16.
+	// In a session's own pool, the settings of its tree bound that instead.
 	Slots int
 	// Roles lists the kinds of session to take. The default is all.
 	Roles []events.Kind
