@@ -1,16 +1,20 @@
 // Package scripted is a model with no intelligence: a function, served over real
-// HTTP in the Chat Completions format. Demos and tests use it to run the whole
-// loop, provider client included, with no key and no network.
+// HTTP. Demos and tests use it to run the whole loop, provider client included,
+// with no key and no network.
 //
-// Like a real provider, it rejects a request whose calls and results do not pair up.
+// It speaks Anthropic Messages at a path that ends in /messages, OpenAI Responses
+// at one that ends in /responses, and Chat Completions at any other. It refuses
+// what the real API refuses. The name of the model chooses the rules of a provider,
+// and each rule names its source.
 package scripted
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 )
@@ -21,6 +25,10 @@ type Script func(Request) Reply
 
 // Request is what the script is asked.
 type Request struct {
+	Model string
+	// Tools names the tools that the request declares.
+	Tools []string
+	// Messages is the conversation as Chat Completions has it, whatever the API.
 	Messages []Message
 	// Turn is one more than the number of replies in Messages.
 	Turn int
@@ -34,27 +42,33 @@ func (r Request) Last() Message { return r.Messages[len(r.Messages)-1] }
 
 // Message is one entry of a request.
 type Message struct {
-	Role    string `json:"role"`
-	Content string `json:"content"`
-	CallID  string `json:"tool_call_id"`
-	Calls   []struct {
-		ID string `json:"id"`
-	} `json:"tool_calls"`
+	Role    string    `json:"role"`
+	Content string    `json:"content"`
+	CallID  string    `json:"tool_call_id"`
+	Calls   []callRef `json:"tool_calls"`
+}
+
+type callRef = struct {
+	ID string `json:"id"`
 }
 
 // Reply is the script's answer.
 type Reply struct {
-	Text  string
-	Calls []Call
+	// Thinking comes before the text, signed as the API does. A model that always thinks has some by default.
+	Thinking string
+	Text     string
+	Calls    []Call
 	// Pace is the pause after each word.
 	Pace time.Duration
 	// Status, if set, makes the reply an HTTP error whose message is Text.
 	Status int
 	Header http.Header
-	// Finish replaces the finish reason, for example with "length".
+	// Finish replaces the finish reason. "length" and "content_filter" are put in each API's own words.
 	Finish string
 	// Break ends the stream before its finish reason.
 	Break bool
+	// InputTokens and OutputTokens are the usage to report. With neither, none is reported.
+	InputTokens, OutputTokens int
 }
 
 // Call is a tool call. An empty ID is sent as such.
@@ -62,107 +76,103 @@ type Call struct {
 	ID, Tool, Arguments string
 }
 
-type (
-	chunk struct {
-		Choices [1]choice `json:"choices"`
-	}
-	choice struct {
-		Delta  delta  `json:"delta"`
-		Finish string `json:"finish_reason,omitempty"`
-	}
-	delta struct {
-		Content string     `json:"content,omitempty"`
-		Calls   []wireCall `json:"tool_calls,omitempty"`
-	}
-	wireCall struct {
-		Index    int      `json:"index"`
-		ID       string   `json:"id,omitempty"`
-		Type     string   `json:"type"`
-		Function function `json:"function"`
-	}
-	function struct {
-		Name      string `json:"name"`
-		Arguments string `json:"arguments"`
-	}
-)
+// exchange is one request in one API.
+type exchange interface {
+	// read fills in the request from its body, or says why the API refuses it.
+	read(*Request) error
+	write(*stream, Reply)
+}
 
 func (s Script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	req, err := parse(r)
+	var api exchange = new(chatExchange)
+	switch {
+	case strings.HasSuffix(r.URL.Path, "/messages"):
+		api = new(anthropicExchange)
+	case strings.HasSuffix(r.URL.Path, "/responses"):
+		api = new(responsesExchange)
+	}
+	req, err := parse(api, r)
 	if err != nil {
 		refuse(w, http.StatusBadRequest, err.Error())
 		return
 	}
 	reply := s(req)
-	for name, values := range reply.Header {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), reply.Header)
 	if reply.Status != 0 {
 		refuse(w, reply.Status, reply.Text)
 		return
 	}
+	if reply.Thinking == "" && alwaysThinks.MatchString(req.Model) {
+		reply.Thinking = fmt.Sprintf("Scripted thought %d.", req.Turn)
+	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	send := func(c choice) {
-		data, _ := json.Marshal(chunk{[1]choice{c}}) // strings and numbers always encode
-		fmt.Fprintf(w, "data: %s\n\n", data)
-		_ = http.NewResponseController(w).Flush() // a client that has gone needs nothing more
-	}
-	for word := range strings.SplitAfterSeq(reply.Text, " ") {
-		send(choice{Delta: delta{Content: word}})
-		select {
-		case <-r.Context().Done():
-			return
-		case <-time.After(reply.Pace):
-		}
-	}
-	for i, call := range reply.Calls {
-		send(choice{Delta: delta{Calls: []wireCall{{i, call.ID, "function", function{call.Tool, call.Arguments}}}}})
-	}
-	if reply.Break {
-		return
-	}
-	if reply.Finish == "" {
-		reply.Finish = "stop"
-	}
-	send(choice{Finish: reply.Finish})
-	fmt.Fprint(w, "data: [DONE]\n\n")
+	api.write(&stream{w: w, done: r.Context().Done()}, reply)
 }
 
-func parse(r *http.Request) (Request, error) {
-	req := Request{Turn: 1, HTTP: r}
-	var err error
+func parse(api exchange, r *http.Request) (req Request, err error) {
+	req = Request{Turn: 1, HTTP: r}
 	if req.Body, err = io.ReadAll(r.Body); err != nil {
 		return req, err
 	}
-	var body struct {
-		Messages []Message `json:"messages"`
-	}
-	if err := json.Unmarshal(req.Body, &body); err != nil {
+	if err := api.read(&req); err != nil {
 		return req, err
 	}
-	req.Messages = body.Messages
-	var open []string
-	for i, m := range req.Messages {
-		if at := slices.Index(open, m.CallID); m.Role == "tool" && at >= 0 {
-			open = slices.Delete(open, at, at+1)
-		} else if m.Role == "tool" || len(open) > 0 {
-			return req, fmt.Errorf("message %d does not pair with the open calls %q", i, open)
-		}
+	for _, m := range req.Messages {
 		if m.Role == "assistant" {
 			req.Turn++
 		}
-		for _, call := range m.Calls {
-			open = append(open, call.ID)
-		}
 	}
-	if len(open) > 0 || len(req.Messages) == 0 {
-		return req, fmt.Errorf("the request has no messages, or the calls %q have no results", open)
-	}
-	return req, nil
+	return req, checkCommon(req)
+}
+
+// decode refuses unknown members, as Anthropic ("Extra inputs are not permitted") and OpenAI ("Unknown parameter") do.
+func decode(data []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
 }
 
 func refuse(w http.ResponseWriter, status int, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	quoted, _ := json.Marshal(message) // a string always encodes
-	fmt.Fprintf(w, `{"error":{"message":%s}}`, quoted)
+	fmt.Fprintf(w, `{"error":{"message":%s}}`, encode(message))
+}
+
+type object = map[string]any
+
+// encode is for strings, numbers and parsed JSON, which always encode.
+func encode(value any) []byte {
+	data, _ := json.Marshal(value)
+	return data
+}
+
+// stream writes server-sent events.
+type stream struct {
+	w    http.ResponseWriter
+	done <-chan struct{}
+}
+
+func (s *stream) send(data object) {
+	fmt.Fprintf(s.w, "data: %s\n\n", encode(data))
+	_ = http.NewResponseController(s.w).Flush() // a client that has gone needs nothing more
+}
+
+// sendNamed sends an event that has its type as its name too.
+func (s *stream) sendNamed(name string, data object) {
+	data["type"] = name
+	fmt.Fprintf(s.w, "event: %s\n", name)
+	s.send(data)
+}
+
+// words sends the text of a reply at its pace, and reports whether the client is still there.
+func (s *stream) words(reply Reply, send func(word string)) bool {
+	for word := range strings.SplitAfterSeq(reply.Text, " ") {
+		send(word)
+		select {
+		case <-s.done:
+			return false
+		case <-time.After(reply.Pace):
+		}
+	}
+	return true
 }
