@@ -23,7 +23,7 @@ func (a *app) acpCommand() *cobra.Command {
 		Short: "Be an editor's agent, over the Agent Client Protocol",
 		Long: "Speak protocol 1 on standard input and output. An editor starts this command itself.\n" +
 			"Each session has the flags given here, and the configuration of the directory that the editor names.",
-		Example: "  spool acp --model anthropic/claude-sonnet-4-5 --mode edits",
+		Example: "  spool acp --model " + example("anthropic") + " --mode edits",
 		Args:    takes(0, 0),
 		PreRunE: func(*cobra.Command, []string) error { return a.checkLaunch(&l) },
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {

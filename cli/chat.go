@@ -30,7 +30,7 @@ func (a *app) chatCommand() *cobra.Command {
 		Short: "Converse with an agent in this terminal",
 		Long: "Talk to an agent in this directory. Type during a run to steer it, and press Esc to interrupt it.\n" +
 			"/help lists the commands and keys. From a pipe, each line is a prompt, a command or an answer.",
-		Example: "  spool chat --model anthropic/claude-sonnet-4-5 --mode edits\n  spool chat --continue",
+		Example: "  spool chat --model " + example("anthropic") + " --mode edits\n  spool chat --continue",
 		Args:    takes(0, 0),
 		PreRunE: func(*cobra.Command, []string) error {
 			switch {

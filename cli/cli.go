@@ -105,7 +105,7 @@ func (a *app) root() *cobra.Command {
 		{"Operate:",
 			[]*cobra.Command{
 				a.runnerCommand(), a.serveCommand(), a.budgetCommand(), a.auditCommand(), a.eraseCommand(), a.holdCommand(), a.gcCommand(),
-				a.backupCommand(), a.restoreCommand(), a.initCommand(), a.doctorCommand(), a.rebuildCommand(),
+				a.backupCommand(), a.restoreCommand(), a.initCommand(), a.doctorCommand(), a.modelsCommand(), a.rebuildCommand(),
 			}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})

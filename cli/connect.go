@@ -63,7 +63,8 @@ func (a *app) open(ctx context.Context, use func(*runners.Runtime) error) error 
 	c := a.config
 	setup := runners.Config{
 		Data: c.Data, Namespace: c.Namespace, Shards: c.Shards, Replicas: c.Replicas,
-		Profiles: c.Profiles, Tools: tools.Builtin(), Web: true, Agents: true, Host: os.Getenv("SPOOL_HOST"), Logger: a.logger(),
+		Providers: c.Providers, Profiles: c.Profiles,
+		Tools: tools.Builtin(), Web: true, Agents: true, Host: os.Getenv("SPOOL_HOST"), Logger: a.logger(),
 		NoSandbox: a.servesPool && c.NoSandbox(), Private: c.Private(), Secrets: a.secrets(),
 	}
 	if a.tokensFile != "" {

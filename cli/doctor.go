@@ -40,18 +40,19 @@ func (e *examination) note(name string, status health, format string, args ...an
 }
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var probes bool
+	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check the sandbox, the store, the configuration and the keys",
 		Long: "Report what a run in this directory would find, and what to do about each fault.\n" +
 			"For an external server it also checks sync, replicas, TLS, authentication and the version.\n" +
-			"It connects to nothing but the store, and shows no key. The exit status is 1 if a check failed.",
+			"It shows no key, and without --probe it connects to nothing but the store. The exit status is 1 if a check failed.",
 		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if a.dir, err = runners.Workspace(a.dir); err != nil {
 				return err
 			}
-			e := a.examine(cmd.Context())
+			e := a.examine(cmd.Context(), probes)
 			if err := cmd.Context().Err(); err != nil {
 				return err
 			}
@@ -69,4 +70,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&probes, "probe", false, "try the model for real, with a tool call, a note and a compaction; this costs a few cents")
+	a.config.Offer(cmd.Flags(), "model", "fallback-model", "effort")
+	return cmd
 }

@@ -19,8 +19,8 @@ import (
 // checkWait bounds the checks that depend on other processes.
 const checkWait = 30 * time.Second
 
-func (a *app) examine(ctx context.Context) (e examination) {
-	ctx, stop := context.WithTimeout(ctx, checkWait)
+func (a *app) examine(unbounded context.Context, probes bool) (e examination) {
+	ctx, stop := context.WithTimeout(unbounded, checkWait)
 	defer stop()
 	settings := a.checkConfig(&e)
 	if e.Trusted = a.config.Trusted(); e.Trusted {
@@ -31,13 +31,16 @@ func (a *app) examine(ctx context.Context) (e examination) {
 	e.checkSandbox(settings)
 	a.checkStore(ctx, &e)
 	a.checkMCP(&e)
-	e.checkKeys(settings)
+	a.checkKeys(&e, settings)
 	registries := strings.Join(sandbox.Registries(ctx, filepath.Join(a.config.Data, "builds")), ", ")
 	e.note("registries", healthy, "net is %s; your tools name %s", cmp.Or(settings.Sandbox.Net, events.NetRegistries), cmp.Or(registries, "none"))
 	if version, err := exec.CommandContext(ctx, "git", "--version").Output(); err != nil {
 		e.note("git", doubted, "git does not run (%v): install it, so that checkpoints can refer to a repository's commits", err)
 	} else {
 		e.note("git", healthy, "%s", strings.TrimSpace(string(version)))
+	}
+	if probes {
+		a.probeModels(unbounded, &e, settings)
 	}
 	redactor := guard.NewRedactor(a.secrets())
 	for i, check := range e.Checks {
@@ -60,7 +63,7 @@ func (e *examination) checkSandbox(settings events.Settings) {
 	}
 }
 
-func (e *examination) checkKeys(settings events.Settings) {
+func (a *app) checkKeys(e *examination, settings events.Settings) {
 	var states []string
 	for _, name := range append([]string{"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL", settings.Web.Search.KeyEnv}, settings.Secrets...) {
 		if os.Getenv(name) != "" {
@@ -70,10 +73,17 @@ func (e *examination) checkKeys(settings events.Settings) {
 		}
 	}
 	e.note("keys", healthy, "%s", strings.Join(states, ", "))
-	if settings.Model == "" {
-		e.note("model", doubted, "none is set: pass --model to `spool run`, or set SPOOL_MODEL")
-	} else {
-		e.note("model", healthy, "%s", settings.Model)
+	providers, _ := runners.Providers(a.config.Providers) // they were checked when their file was read
+	e.note("providers", healthy, "%s", describeKeys(providers))
+	for _, ref := range settings.Models() {
+		switch warning := retirement(ref); {
+		case ref == "":
+			e.note("model", doubted, "none is set: pass --model to `spool run`, or set SPOOL_MODEL")
+		case warning != "":
+			e.note("model", doubted, "%s", warning)
+		default:
+			e.note("model", healthy, "%s", ref)
+		}
 	}
 }
 

@@ -18,7 +18,7 @@ func (a *app) evalCommand() *cobra.Command {
 		Short: "Ask a model again at each recorded turn, and report where it differs",
 		Long: "Send each turn's recorded context to a live model, with another prompt or model, and compare the replies.\n" +
 			"No tool runs and nothing is stored. Only flags and --agent change settings. Budgets cover all the sessions.",
-		Example: "  spool eval last --agent reviewer\n  spool eval a b c --model openai/gpt-5-mini --max-usd 2",
+		Example: "  spool eval last --agent reviewer\n  spool eval a b c --model " + example("openai") + " --max-usd 2",
 		Args:    takes(1, -1),
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) error {
 			e := evaluation{app: a, turns: map[events.SessionID]int{}}
@@ -37,7 +37,7 @@ func (a *app) evalCommand() *cobra.Command {
 		}),
 	}
 	a.config.Offer(cmd.Flags(), "agent", "model", "system", "system-file", "persona", "context-level", "instructions",
-		"max-tokens", "max-attempts", "idle-timeout", "token-budget", "max-usd")
+		"effort", "max-tokens", "retry-for", "max-attempts", "idle-timeout", "request-timeout", "token-budget", "max-usd")
 	return cmd
 }
 
@@ -143,6 +143,10 @@ func (e *evaluation) report(r runners.Evaluation) {
 		r.Session, r.First.Turn, r.Differing, asked, r.Model, screen.Spend(r.Usage, r.CostUSD))
 	e.out.Line(screen.Dim, "recorded")
 	e.out.Reply(r.First.Recorded, true)
-	e.out.Line(screen.Dim, "live")
+	if stop := r.First.LiveStop; stop.Whole() {
+		e.out.Line(screen.Dim, "live")
+	} else {
+		e.out.Line(screen.Yellow, "live, and not whole (%s)", stop)
+	}
 	e.out.Reply(r.First.Live, true)
 }

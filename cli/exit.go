@@ -85,6 +85,8 @@ func classify(err error) *exitError {
 // verdict returns nil for a run that completed. The summary and its approvals are the caller's to print.
 func verdict(s projections.Summary) error {
 	switch {
+	case s.Status == events.StatusCompleted && !s.Stop.Whole(): // the first release recorded such runs
+		return &exitError{status: exitFailed, inJSON: true, message: fmt.Sprintf("the answer of session %s is not whole (%s): ask for it again", s.Session, s.Stop)}
 	case s.Status == events.StatusCompleted:
 		return nil
 	case len(s.Approvals) > 0:
@@ -107,7 +109,8 @@ func verdict(s projections.Summary) error {
 
 func statusOf(code events.Code) int {
 	switch code {
-	case events.CodeMaxTurns, events.CodeTokenBudget, events.CodeMaxUSD, events.CodeNamespaceBudget, events.CodeContextTooLarge, events.CodeTooManyAgents:
+	case events.CodeMaxTurns, events.CodeTokenBudget, events.CodeMaxUSD, events.CodeNamespaceBudget, events.CodeContextTooLarge, events.CodeTooManyAgents,
+		events.CodeReplyCutOff:
 		return exitLimit
 	case report.Invalid, report.NotFound:
 		return exitUsage

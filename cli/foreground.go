@@ -79,11 +79,5 @@ func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.
 		a.warn("a call was refused (" + string(live.Refusal) + "): `spool show " + string(summary.Session) + "` says why")
 	}
 	a.noteWaiting(ctx, rt, summary)
-	switch summary.Stop {
-	case events.StopLength:
-		a.warn("the answer was cut off at the model's output limit: raise --max-tokens, or ask it to go on")
-	case events.StopRefusal:
-		a.warn("the provider declined to give the answer, or part of it")
-	}
 	return verdict(summary)
 }

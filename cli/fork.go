@@ -25,7 +25,7 @@ func (a *app) forkCommand() *cobra.Command {
 		Long: "Make a session that goes on from a turn or an event of another, or from its end, and print its id.\n" +
 			"It has its source's settings, but for those that flags change. Nothing runs.\n" +
 			"It gets a tree of its own, with the files as they were at that point, but without ignored files and .git.",
-		Example: "  spool resume \"$(spool fork last --turn 3 --model openai/gpt-5)\"\n" +
+		Example: "  spool resume \"$(spool fork last --turn 3 --model " + example("openai") + ")\"\n" +
 			"  spool fork last --turn 3 --session retry && spool run --session retry \"Try a smaller change\"",
 		Args: takes(1, 1),
 		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) (err error) {

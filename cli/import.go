@@ -21,7 +21,7 @@ func (a *app) importCommand() *cobra.Command {
 			"and print the new session's id. The content decides the format. What had to be patched goes to standard error.\n" +
 			"The session goes on in this directory: with --model, or else with the model that is configured then.\n" +
 			"A bundle from `spool export --format bundle` is verified, and then stored as it is, under its own ids.",
-		Example: "  spool show \"$(spool import run.traj)\"\n  spool import trajectory.json --session old && spool eval old --model openai/gpt-5",
+		Example: "  spool show \"$(spool import run.traj)\"\n  spool import trajectory.json --session old && spool eval old --model " + example("openai"),
 		Args:    takes(1, 1),
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) error {
 			if args[0] == "-" {

@@ -93,7 +93,7 @@ func (a *app) listSessions(all []projections.Summary) {
 	}
 	a.out.Table(heading, rows)
 	for _, s := range all {
-		a.noteLack(s)
+		a.noteWait(s)
 	}
 }
 
@@ -119,7 +119,10 @@ func otherHost(s projections.Summary) string {
 	return s.Host
 }
 
-func (a *app) noteLack(s projections.Summary) {
+func (a *app) noteWait(s projections.Summary) {
+	if s.Retry != nil {
+		a.warn("session " + string(s.Session) + " waits " + screen.Retry(*s.Retry))
+	}
 	if s.Lack != "" && !s.Status.Ended() {
 		a.warn("session " + string(s.Session) + " waits for another runner: " + string(s.Lack))
 	}

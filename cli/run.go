@@ -26,7 +26,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: "Run an agent in this directory and print its answer. A PROMPT of - is read from standard input.\n" +
 			"Ctrl-C cancels the run. After that, or after a crash, `spool resume` carries on.\n" +
 			"A call that needs an approval is asked about on a terminal. Elsewhere the session waits, and the exit status is 3.",
-		Example: "  spool run --model anthropic/claude-sonnet-4-5 --mode auto \"Fix the failing test\"\n" +
+		Example: "  spool run --model " + example("anthropic") + " --mode auto \"Fix the failing test\"\n" +
 			"  spool run --session last \"Now add a test for it\"\n" +
 			"  git diff | spool run -",
 	}

@@ -26,7 +26,8 @@ func manualModel(dir string) (http.Handler, error) {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("/v1/messages", scriptedAnthropic)
+	mux.HandleFunc("/feed", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `[{"id": "a"}]`) })
+	mux.Handle("/v1/messages", scripted.Script(describeBlocks))
 	mux.Handle("/v1/chat/completions", scripted.Script(func(req scripted.Request) scripted.Reply {
 		if key := req.HTTP.Header.Get("Authorization"); strings.Contains(key, "wrong") {
 			return scripted.Reply{Status: http.StatusUnauthorized, Text: "Incorrect API key provided: " + key}
@@ -34,10 +35,10 @@ func manualModel(dir string) (http.Handler, error) {
 		var said string
 		var since int
 		for _, m := range req.Messages {
-			switch m.Role {
-			case "user":
+			switch {
+			case m.Role == "user" && !strings.HasPrefix(m.Content, "[UPDATE FROM THE RUNTIME]"):
 				said, since = m.Content, 0
-			case "assistant":
+			case m.Role == "assistant":
 				since++
 			}
 		}
@@ -49,30 +50,19 @@ func manualModel(dir string) (http.Handler, error) {
 	return mux, nil
 }
 
-// scriptedAnthropic answers in the Messages format with the kinds of block that it was sent.
-func scriptedAnthropic(w http.ResponseWriter, r *http.Request) {
-	var req struct {
+// describeBlocks answers in the Messages format with the kinds of block that it was sent.
+func describeBlocks(req scripted.Request) scripted.Reply {
+	var body struct {
 		Messages []struct{ Content []struct{ Type string } }
 	}
-	if err := json.NewDecoder(r.Body).Decode(&req); err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
+	if err := json.Unmarshal(req.Body, &body); err != nil {
+		return scripted.Reply{Status: http.StatusBadRequest, Text: err.Error()}
 	}
 	text := "scripted anthropic saw"
-	for _, m := range req.Messages {
+	for _, m := range body.Messages {
 		for _, block := range m.Content {
 			text += " " + block.Type
 		}
 	}
-	w.Header().Set("Content-Type", "text/event-stream")
-	for _, data := range []string{
-		`{"type":"message_start","message":{"usage":{"input_tokens":1}}}`,
-		`{"type":"content_block_start","index":0,"content_block":{"type":"text","text":""}}`,
-		`{"type":"content_block_delta","index":0,"delta":{"type":"text_delta","text":"` + text + `"}}`,
-		`{"type":"content_block_stop","index":0}`,
-		`{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"output_tokens":1}}`,
-		`{"type":"message_stop"}`,
-	} {
-		fmt.Fprintf(w, "data: %s\n\n", data)
-	}
+	return scripted.Reply{Text: text, InputTokens: 1, OutputTokens: 1}
 }

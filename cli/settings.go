@@ -12,9 +12,10 @@ import (
 	"github.com/spool-runtime/spool/runners/client"
 )
 
-const noModel = "no model is set: export ANTHROPIC_API_KEY and pass --model anthropic/claude-sonnet-4-5, " +
-	"or export OPENAI_API_KEY (for a local server, OPENAI_BASE_URL) and pass --model openai/NAME; " +
-	"SPOOL_MODEL sets a default, and `spool demo` needs no model"
+func noModel() error {
+	return events.Invalidf("no model is set: export ANTHROPIC_API_KEY and pass --model %s, or export OPENAI_API_KEY (for another server, OPENAI_BASE_URL) and pass --model %s, "+
+		"or pass --model ollama/NAME; `spool models` lists more, SPOOL_MODEL sets a default, and `spool demo` needs no model", example("anthropic"), example("openai"))
+}
 
 // freshTask gives a new session its directories and the configured settings.
 func (a *app) freshTask(task *runners.Task) (err error) {
@@ -26,6 +27,11 @@ func (a *app) freshTask(task *runners.Task) (err error) {
 	task.Dir, task.Roots = a.dir, a.config.Roots()
 	if task.Settings, err = a.config.Fresh(); task.Repo.URL != "" { // trust in this directory is not trust in another repository
 		task.Settings.Permissions.Trusted = a.config.Flagged.Permissions.Trusted
+	}
+	for _, ref := range task.Settings.Models() {
+		if warning := retirement(ref); warning != "" {
+			a.warn(warning)
+		}
 	}
 	return err
 }
@@ -66,7 +72,7 @@ func (a *app) needModel(change *events.Settings, current events.ModelRef) error 
 		return nil
 	}
 	if change.Model = a.config.Settings.Model; change.Model == "" {
-		return events.Invalidf(noModel)
+		return noModel()
 	}
 	return nil
 }

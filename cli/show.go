@@ -133,6 +133,9 @@ func (a *app) printSummary(s projections.Summary) {
 	if s.Lack != "" && !s.Status.Ended() {
 		a.field("waits", string(s.Lack))
 	}
+	if s.Retry != nil {
+		a.field("waits", screen.Retry(*s.Retry))
+	}
 	if s.Erased {
 		a.field("erased", "its content has been removed")
 	}

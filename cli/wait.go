@@ -42,7 +42,7 @@ func (a *app) waitCommand() *cobra.Command {
 			var first error
 			for _, id := range ids {
 				before, _ := rt.Session(id).Summary(ctx) // the wait meets the same error
-				a.noteLack(before)
+				a.noteWait(before)
 				summary, err := rt.Session(id).Wait(ctx, "", client.Observer{Event: a.notePassed()})
 				switch {
 				case err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded):
@@ -80,7 +80,7 @@ func (a *app) notePassed() func(events.Event) {
 	return func(e events.Event) {
 		if passed, ok := e.Data.(events.SessionPassed); ok && !seen[passed.Reason] {
 			seen[passed.Reason] = true
-			a.noteLack(projections.Summary{Session: e.Session, Lack: passed.Reason})
+			a.noteWait(projections.Summary{Session: e.Session, Lack: passed.Reason})
 		}
 	}
 }

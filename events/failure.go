@@ -16,6 +16,7 @@ const (
 	CodeUnreachable     Code = "unreachable"      // no connection could be made
 	CodeBrokenStream    Code = "broken_stream"    // the reply ended early or did not parse
 	CodeIdleTimeout     Code = "idle_timeout"     // the reply went silent
+	CodeRequestTimeout  Code = "request_timeout"  // the reply went on for too long
 	CodeInterrupted     Code = "interrupted"      // the request was given up, and is recorded for its usage
 	CodeModel           Code = "model_error"      // anything else
 )
@@ -27,6 +28,9 @@ const (
 	CodeMaxUSD           Code = "max_usd"
 	CodeNamespaceBudget  Code = "namespace_budget"
 	CodeContextTooLarge  Code = "context_too_large"
+	CodeReplyCutOff      Code = "reply_cut_off"
+	CodeReplyRefused     Code = "reply_refused"
+	CodeReplyIncomplete  Code = "reply_incomplete" // it ended for a reason that is not known
 	CodeBadPrompt        Code = "prompt_not_readable"
 	CodeTakeovers        Code = "too_many_takeovers"
 	CodeWorkspaceChanged Code = "workspace_binding_changed"

@@ -102,3 +102,16 @@ func goldenShared() []Event {
 		{Time: goldenTime, Run: 1, Turn: 2, Data: ModelRequested{}}, {Time: goldenTime, Run: 1, Data: RunFinished{}}, {Time: goldenTime, Data: SessionReleased{}},
 	}
 }
+
+// goldenRequests has what is recorded of a request's prefix, its reasoning, its fallback and its retries.
+func goldenRequests() []Event {
+	fallback := Profile{Model: "b/m", MaxOutput: 128000, Long: Tier{Above: 272000, Prices: Prices{Input: 4, Output: 15, CacheRead: 0.2, CacheWrite: 5}}}
+	return eventsOf(
+		SessionConfigured{Settings: Settings{FallbackModels: []ModelRef{"b/m"}, Effort: EffortHigh, RetryFor: time.Hour, RequestTimeout: time.Minute}},
+		ModelRequested{Server: "localhost:8080", Reasoning: &Reasoning{Effort: EffortLow, Budget: 2048, Visible: true},
+			Prefix: &Prefix{Tools: 127, Relay: &ToolSpec{Name: RelayTool}, CacheKey: "top"}},
+		ModelFailed{Waited: time.Minute, Permanent: true, Unsent: true, Rejected: FeatureEffort, MaxTokens: 8192},
+		ModelRequested{Fallback: fallback, Extends: true, Update: "The working directory has changed."},
+		AssistantMessage{Blocks: Blocks{{Kind: BlockCall, Tool: "t", Relayed: `{"name":"t"}`}}, Stop: StopUnknown, StopDetail: "steered", Window: 4096},
+	)
+}

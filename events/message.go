@@ -20,12 +20,20 @@ func (r ModelRef) Name() string {
 	return name
 }
 
+// ParseModels reads a list of models with commas or spaces between them.
+func ParseModels(text string) (refs []ModelRef) {
+	for name := range strings.FieldsSeq(strings.ReplaceAll(text, ",", " ")) {
+		refs = append(refs, ModelRef(name))
+	}
+	return refs
+}
+
 func (r ModelRef) validate() error {
 	if len(r) > maxPathLength {
 		return Invalidf("the model's name has %d bytes: give at most %d", len(r), maxPathLength)
 	}
 	if r != "" && (r.Provider() == "" || r.Name() == "") {
-		return Invalidf("model %.80q is not valid: write it as PROVIDER/NAME, such as anthropic/claude-sonnet-4-5", r)
+		return Invalidf("model %.80q is not valid: write it as PROVIDER/NAME; `spool models` lists some", r)
 	}
 	return nil
 }
@@ -52,6 +60,8 @@ type Block struct {
 	// Opaque is what the provider needs back with this block, such as a
 	// signature or encrypted reasoning. No other provider is sent it.
 	Opaque JSON `json:"opaque,omitempty"`
+	// Relayed is set if the model made the call through [RelayTool], and has the arguments that it gave to that.
+	Relayed JSON `json:"relayed,omitempty"`
 }
 
 // Blocks is a model's reply, in order.
@@ -86,15 +96,20 @@ type Stop string
 const (
 	// StopEnd is an ordinary end, with or without calls.
 	StopEnd Stop = "end"
-	// StopLength is a reply cut off by a token limit. Its calls do not run.
+	// StopLength is a reply cut off by a token limit.
 	StopLength Stop = "length"
 	// StopRefusal is a reply that the provider declined or filtered.
 	StopRefusal Stop = "refusal"
+	// StopUnknown is a reply that ended for a reason that Spool does not know.
+	StopUnknown Stop = "unknown"
 	// StopPause asks for another turn even if the reply has no calls.
 	StopPause Stop = "pause"
 	// StopLast completes the run after this reply's calls, with no further turn.
 	StopLast Stop = "last"
 )
+
+// Whole reports whether the model said all that it meant to. If not, its calls do not run and its text is no answer.
+func (s Stop) Whole() bool { return s == "" || s == StopEnd || s == StopPause || s == StopLast }
 
 // Usage counts tokens.
 type Usage struct {

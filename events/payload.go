@@ -189,43 +189,6 @@ type PromptBuilt struct {
 	Warnings []Text `json:"warnings,omitempty"`
 }
 
-// Renderer names a version of the function that turns a log into a request's bytes.
-type Renderer string
-
-// ModelRequested is the intent to send a request. The body is not stored: the
-// renderer makes it again from the events before this one.
-type ModelRequested struct {
-	Model     ModelRef `json:"model"`
-	Renderer  Renderer `json:"renderer"`
-	MaxTokens int      `json:"max_tokens,omitempty"`
-	Digest    Hash     `json:"digest"`
-	// Attempt counts the requests of this turn, from 1.
-	Attempt int `json:"attempt"`
-	// Verify is set if the request is for the check of a compaction, and not for a turn.
-	Verify *Verify `json:"verify,omitempty"`
-}
-
-// ModelFailed ends a request that gave no reply.
-type ModelFailed struct {
-	Error Failure `json:"error"`
-	// Status is the HTTP status, if there was one.
-	Status int `json:"status,omitempty"`
-	// Overflow is what a context_overflow error said of the sizes.
-	Overflow Overflow `json:"overflow,omitempty,omitzero"`
-	// RetryIn is the wait before the same request is sent again. Zero means that it will not be.
-	RetryIn time.Duration `json:"retry_in_ns,omitempty"`
-	Usage   Usage         `json:"usage,omitempty,omitzero"`
-}
-
-// AssistantMessage is a model's whole reply.
-type AssistantMessage struct {
-	Blocks Blocks `json:"blocks"`
-	Stop   Stop   `json:"stop"`
-	Usage  Usage  `json:"usage"`
-	// Model is set in an import, where no model.requested names it.
-	Model ModelRef `json:"model,omitempty"`
-}
-
 // ToolStarted is the intent to run a call. It is stored before the call runs.
 type ToolStarted struct {
 	// Call is the call's index in its reply, from 0.

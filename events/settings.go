@@ -75,7 +75,11 @@ const maxPathLength = 4096
 // new session "as in [DefaultSettings]".
 type Settings struct {
 	Model ModelRef `json:"model,omitempty"`
-	Mode  Mode     `json:"mode,omitempty"`
+	// FallbackModels are asked, in order, while Model is unavailable. A change replaces the list.
+	FallbackModels []ModelRef `json:"fallback_models,omitempty"`
+	// Effort is mapped to the nearest level that the model has. The default is the model's own.
+	Effort Effort `json:"effort,omitempty"`
+	Mode   Mode   `json:"mode,omitempty"`
 	// System is the explicit system prompt. It follows the base rules, in place of the persona's.
 	System Text `json:"system,omitempty"`
 	// Persona names a persona file.
@@ -89,12 +93,16 @@ type Settings struct {
 
 	// MaxTurns bounds the turns that one prompt may take.
 	MaxTurns int `json:"max_turns,omitempty"`
-	// MaxTokens bounds one reply. Zero leaves it to the provider.
+	// MaxTokens bounds one reply. Zero is the model's own limit.
 	MaxTokens int `json:"max_tokens,omitempty"`
-	// MaxAttempts bounds the failed model requests in a row.
+	// RetryFor bounds the time for which one turn waits out limits and outages.
+	RetryFor time.Duration `json:"retry_for_ns,omitempty"`
+	// MaxAttempts, if set, bounds the failed model requests in a row.
 	MaxAttempts int `json:"max_attempts,omitempty"`
 	// IdleTimeout bounds the silence within a model's reply.
 	IdleTimeout time.Duration `json:"idle_timeout_ns,omitempty"`
+	// RequestTimeout bounds the whole of one request.
+	RequestTimeout time.Duration `json:"request_timeout_ns,omitempty"`
 
 	// ContextWindow replaces the profile's window.
 	ContextWindow int `json:"context_window,omitempty"`
@@ -136,8 +144,29 @@ type Settings struct {
 // DefaultSettings returns what a new session starts from. They are recorded
 // with it, so a later change of defaults leaves it alone.
 func DefaultSettings() Settings {
-	return Settings{Mode: ModeAsk, MaxTurns: 500, MaxAttempts: 6, IdleTimeout: 5 * time.Minute, KeepRecent: 4}
+	return Settings{
+		Mode: ModeAsk, MaxTurns: 500, KeepRecent: 4,
+		RetryFor: 30 * time.Minute, IdleTimeout: 5 * time.Minute, RequestTimeout: time.Hour,
+	}
 }
+
+// Upgraded returns settings that were recorded with no RetryFor as they would be recorded today.
+// Their default was six attempts, which cannot be told from a choice of six.
+func (s Settings) Upgraded() Settings {
+	const formerAttempts = 6
+	if s.RetryFor != 0 {
+		return s
+	}
+	defaults := DefaultSettings()
+	s.RetryFor, s.RequestTimeout = defaults.RetryFor, cmp.Or(s.RequestTimeout, defaults.RequestTimeout)
+	if s.MaxAttempts == formerAttempts {
+		s.MaxAttempts = 0
+	}
+	return s
+}
+
+// Models returns the model and then its fallbacks.
+func (s Settings) Models() []ModelRef { return union([]ModelRef{s.Model}, s.FallbackModels) }
 
 // IsZero reports whether no field is set.
 func (s Settings) IsZero() bool { return isZero(s) }
@@ -163,40 +192,47 @@ func (s Settings) With(change Settings) Settings {
 	if change.Persona != "" { // an earlier system prompt would hide it
 		s.System = ""
 	}
+	if len(change.FallbackModels) > 0 {
+		s.FallbackModels = change.FallbackModels
+	}
 	return Settings{
-		Model:         cmp.Or(change.Model, s.Model),
-		Mode:          cmp.Or(change.Mode, s.Mode),
-		System:        cmp.Or(change.System, s.System),
-		Persona:       cmp.Or(change.Persona, s.Persona),
-		ContextLevel:  cmp.Or(change.ContextLevel, s.ContextLevel),
-		Tools:         cmp.Or(change.Tools, s.Tools),
-		Skills:        cmp.Or(change.Skills, s.Skills),
-		WorkingMemory: cmp.Or(change.WorkingMemory, s.WorkingMemory),
-		ContextWindow: cmp.Or(change.ContextWindow, s.ContextWindow),
-		TokenBudget:   cmp.Or(change.TokenBudget, s.TokenBudget),
-		MaxUSD:        cmp.Or(change.MaxUSD, s.MaxUSD),
-		KeepRecent:    cmp.Or(change.KeepRecent, s.KeepRecent),
-		Compaction:    cmp.Or(change.Compaction, s.Compaction),
-		Checkpoints:   cmp.Or(change.Checkpoints, s.Checkpoints),
-		Limits:        s.Limits.With(change.Limits),
-		Profile:       cmp.Or(change.Profile, s.Profile),
-		MaxTurns:      cmp.Or(change.MaxTurns, s.MaxTurns),
-		MaxTokens:     cmp.Or(change.MaxTokens, s.MaxTokens),
-		MaxAttempts:   cmp.Or(change.MaxAttempts, s.MaxAttempts),
-		IdleTimeout:   cmp.Or(change.IdleTimeout, s.IdleTimeout),
-		Permissions:   s.Permissions.With(change.Permissions),
-		Sandbox:       s.Sandbox.With(change.Sandbox),
-		Web:           s.Web.With(change.Web),
-		Hooks:         union(s.Hooks, change.Hooks),
-		Secrets:       union(s.Secrets, change.Secrets),
-		Agent:         cmp.Or(change.Agent, s.Agent),
-		Workspace:     cmp.Or(change.Workspace, s.Workspace),
-		Sharing:       cmp.Or(change.Sharing, s.Sharing),
-		Setup:         cmp.Or(change.Setup, s.Setup),
-		Concurrency:   cmp.Or(change.Concurrency, s.Concurrency),
-		MaxChildren:   cmp.Or(change.MaxChildren, s.MaxChildren),
-		MaxDepth:      cmp.Or(change.MaxDepth, s.MaxDepth),
-		Schema:        cmp.Or(change.Schema, s.Schema),
+		Model:          cmp.Or(change.Model, s.Model),
+		FallbackModels: s.FallbackModels,
+		Effort:         cmp.Or(change.Effort, s.Effort),
+		RetryFor:       cmp.Or(change.RetryFor, s.RetryFor),
+		RequestTimeout: cmp.Or(change.RequestTimeout, s.RequestTimeout),
+		Mode:           cmp.Or(change.Mode, s.Mode),
+		System:         cmp.Or(change.System, s.System),
+		Persona:        cmp.Or(change.Persona, s.Persona),
+		ContextLevel:   cmp.Or(change.ContextLevel, s.ContextLevel),
+		Tools:          cmp.Or(change.Tools, s.Tools),
+		Skills:         cmp.Or(change.Skills, s.Skills),
+		WorkingMemory:  cmp.Or(change.WorkingMemory, s.WorkingMemory),
+		ContextWindow:  cmp.Or(change.ContextWindow, s.ContextWindow),
+		TokenBudget:    cmp.Or(change.TokenBudget, s.TokenBudget),
+		MaxUSD:         cmp.Or(change.MaxUSD, s.MaxUSD),
+		KeepRecent:     cmp.Or(change.KeepRecent, s.KeepRecent),
+		Compaction:     cmp.Or(change.Compaction, s.Compaction),
+		Checkpoints:    cmp.Or(change.Checkpoints, s.Checkpoints),
+		Limits:         s.Limits.With(change.Limits),
+		Profile:        cmp.Or(change.Profile, s.Profile),
+		MaxTurns:       cmp.Or(change.MaxTurns, s.MaxTurns),
+		MaxTokens:      cmp.Or(change.MaxTokens, s.MaxTokens),
+		MaxAttempts:    cmp.Or(change.MaxAttempts, s.MaxAttempts),
+		IdleTimeout:    cmp.Or(change.IdleTimeout, s.IdleTimeout),
+		Permissions:    s.Permissions.With(change.Permissions),
+		Sandbox:        s.Sandbox.With(change.Sandbox),
+		Web:            s.Web.With(change.Web),
+		Hooks:          union(s.Hooks, change.Hooks),
+		Secrets:        union(s.Secrets, change.Secrets),
+		Agent:          cmp.Or(change.Agent, s.Agent),
+		Workspace:      cmp.Or(change.Workspace, s.Workspace),
+		Sharing:        cmp.Or(change.Sharing, s.Sharing),
+		Setup:          cmp.Or(change.Setup, s.Setup),
+		Concurrency:    cmp.Or(change.Concurrency, s.Concurrency),
+		MaxChildren:    cmp.Or(change.MaxChildren, s.MaxChildren),
+		MaxDepth:       cmp.Or(change.MaxDepth, s.MaxDepth),
+		Schema:         cmp.Or(change.Schema, s.Schema),
 	}
 }
 
@@ -207,7 +243,7 @@ func (s Settings) Validate() error {
 	default:
 		return Invalidf("mode %.80q is not known: use plan, ask, edits or auto", s.Mode)
 	}
-	if min(s.MaxTurns, s.MaxTokens, s.MaxAttempts, s.ContextWindow) < 0 || s.IdleTimeout < 0 ||
+	if min(s.MaxTurns, s.MaxTokens, s.MaxAttempts, s.ContextWindow) < 0 || min(s.IdleTimeout, s.RetryFor, s.RequestTimeout) < 0 ||
 		s.TokenBudget < None || s.KeepRecent < None || s.MaxUSD != None && !amount(s.MaxUSD) {
 		return Invalidf("a limit is negative: give a number above 0")
 	}
@@ -226,8 +262,27 @@ func (s Settings) Validate() error {
 	if max(len(s.Persona), len(s.Tools), len(s.Skills), len(s.WorkingMemory), len(s.Setup)) > maxPathLength {
 		return Invalidf("the persona's name, an allow-list or a command is over %d bytes: shorten it", maxPathLength)
 	}
-	return cmp.Or(s.Model.validate(), s.validateTree(), s.Profile.Validate(), validateSize("system prompt", s.System), s.Permissions.validate(),
+	return cmp.Or(s.Model.validate(), s.validateFallbacks(), s.Effort.validate(),
+		s.validateTree(), s.Profile.Validate(), validateSize("system prompt", s.System), s.Permissions.validate(),
 		s.Sandbox.validate(), s.Web.validate(), validateHooks(s.Hooks), validateList("names of secrets", s.Secrets, maxListSize))
+}
+
+// maxFallbacks bounds [Settings.FallbackModels].
+const maxFallbacks = 8
+
+func (s Settings) validateFallbacks() error {
+	if len(s.FallbackModels) > maxFallbacks {
+		return Invalidf("there are %d fallback models: give at most %d", len(s.FallbackModels), maxFallbacks)
+	}
+	for _, ref := range s.FallbackModels {
+		if ref == "" || ref.Provider() == RecordedProvider {
+			return Invalidf("fallback model %.80q is not valid: name a live model as PROVIDER/NAME", ref)
+		}
+		if err := ref.validate(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func validateSize(what string, text Text) error {

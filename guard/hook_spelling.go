@@ -6,7 +6,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -73,16 +72,21 @@ func ParseBool(text string) (bool, error) {
 	}
 }
 
-func hookTimeout(text string) (time.Duration, error) {
-	spelled := strings.ToLower(strings.ReplaceAll(text, " ", ""))
-	if _, err := strconv.ParseFloat(spelled, 64); err == nil {
-		spelled += "s"
-	}
-	d, err := time.ParseDuration(spelled)
+// ParseDuration reads a time above 0 as those files may spell it.
+func ParseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
 	if err != nil || d <= 0 {
 		return 0, fmt.Errorf("%.80q is not a duration: write it like 90s or 5m", text)
 	}
 	return d, nil
+}
+
+// hookTimeout also takes a number of seconds.
+func hookTimeout(text string) (time.Duration, error) {
+	if d, err := ParseDuration(text + "s"); err == nil && strings.Trim(text, "0123456789. ") == "" {
+		return d, nil
+	}
+	return ParseDuration(text)
 }
 
 // hookedServer is a server or one of its tools. A wildcard after a server says no more than its name does.

@@ -5,13 +5,16 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spool-runtime/spool/events"
 )
 
 // titleLength bounds [State.Title], in characters.
 const titleLength = 80
+
+// noticeIncomplete keeps the rest of a reply from passing for all of it, when the session is resumed.
+const noticeIncomplete = "[Your last reply was stopped before its end, so it was not taken as an answer and none of its calls ran. " +
+	"Unless the user asks for something else, give the whole reply again, and keep it shorter if it was long.]"
 
 // Apply folds the session's next event into the state. It ignores what it does
 // not know. A fork's first event is applied to its source's state at the fork.
@@ -53,7 +56,7 @@ func (s *State) Apply(e events.Event) {
 	case events.ModelRequested:
 		s.requested(data)
 	case events.ModelFailed:
-		s.failed(e.Time, data)
+		s.failed(data)
 	case events.AssistantMessage:
 		s.replied(e, data)
 	case events.ToolStarted:
@@ -153,13 +156,15 @@ func (s *State) started(e events.Event, data events.SessionStarted) {
 }
 
 func (s *State) configure(settings events.Settings) {
+	settings = settings.Upgraded()
 	if settings.Model != s.Settings.Model {
-		s.ModelTurns = 0
-		r := &s.Request
-		r.Failures, r.Overflows, r.Overflowed, r.RetryAt, r.Fatal = 0, 0, false, time.Time{}, nil
+		s.ModelTurns, s.Context.Prefix = 0, Prefix{}
+		s.Request.Overflows, s.Request.Overflowed, s.Request.Fatal = 0, false, nil
+		s.Models = slices.DeleteFunc(slices.Clone(s.Models), func(m ModelStatus) bool { return !slices.Contains(settings.Models(), m.Model) })
+		s.retryAfresh()
 	}
-	if settings.Model != s.Settings.Model || settings.ContextWindow != s.Settings.ContextWindow {
-		s.Context.Window, s.Context.ReplyCap = 0, 0
+	if settings.ContextWindow != s.Settings.ContextWindow {
+		s.forgetWindows()
 	}
 	// Other rules may need no approval. If they still do, it is asked for again.
 	if settings.Mode != s.Settings.Mode || !reflect.DeepEqual(settings.Permissions, s.Settings.Permissions) {
@@ -175,23 +180,16 @@ func (s *State) configure(settings events.Settings) {
 	s.Settings, s.Context.Fresh = settings, true
 }
 
-func (s *State) requested(data events.ModelRequested) {
-	r := &s.Request
-	r.Seq, r.Intent, r.Profile, r.Open, r.RetryAt = s.Seq, data, s.Settings.Known(), true, time.Time{}
-	if r.Time = s.Updated; data.Verify == nil {
-		r.Attempts++
-		s.Asked = s.Turns + 1
-		r.Overflowed, s.Context.Fresh, s.Context.Verified, s.Context.Missed = false, false, false, ""
-	}
-}
-
-func (s *State) spend(usage events.Usage) {
-	s.Usage = s.Usage.Plus(usage)
-	s.Cost += s.Request.Profile.Cost(usage)
-	s.Unpriced = s.Unpriced || !s.Request.Profile.Priced && !usage.IsZero()
+func (s *State) forgetWindows() {
+	s.changeStatuses(func(m *ModelStatus) { m.Window, m.ReplyCap = 0, 0 })
 }
 
 func (s *State) begin() {
+	// The remedy for these is to give the server a larger window.
+	if s.Error != nil && (s.Error.Code == events.CodeContextTooLarge || s.Error.Code == events.CodeContextOverflow) {
+		s.forgetWindows()
+	}
+	s.retryAfresh()
 	s.Run, s.Began = s.Run+1, s.Updated
 	s.Status, s.Error, s.Takeovers = events.StatusRunning, nil, 0
 	s.Context.Fresh, s.Hooks.Ending, s.Family.Started, s.Corrections = true, false, 0, 0
@@ -239,23 +237,6 @@ func (s *State) prompted(e events.Event, data events.UserMessage) {
 	s.Queued = append(s.Queued, message)
 }
 
-func (s *State) failed(at time.Time, data events.ModelFailed) {
-	s.spend(data.Usage)
-	s.Request.Open = false
-	switch {
-	case data.Error.Code == events.CodeInterrupted, s.Request.Intent.Model != s.Settings.Model: // it says nothing of the next request
-	case s.Request.Intent.Verify != nil: // the structured summary stands
-		s.Context.Verified = true
-	case data.Error.Code == events.CodeContextOverflow:
-		s.overflowed(data)
-	case data.RetryIn > 0:
-		s.Request.Failures++
-		s.Request.RetryAt = at.Add(data.RetryIn)
-	default:
-		s.Request.Fatal = &data.Error
-	}
-}
-
 func (s *State) replied(e events.Event, data events.AssistantMessage) {
 	s.Turns++
 	s.PromptTurns++
@@ -264,11 +245,12 @@ func (s *State) replied(e events.Event, data events.AssistantMessage) {
 	}
 	s.Takeovers, s.Hooks.Ending = 0, false
 	s.spend(data.Usage)
+	s.answered(data.Window)
 	// A recording's counts are those of another agent's requests.
 	if live := s.Request.Intent.Model; live != "" && live.Provider() != events.RecordedProvider && !data.Usage.Estimated && data.Usage.InputTokens > 0 {
 		s.Context.Tokens = int(data.Usage.InputTokens)
 	}
-	s.Reply = Reply{At: s.At(), Model: s.Request.Intent.Model, Text: data.Blocks.Text(), Stop: data.Stop}
+	s.Reply = Reply{At: s.At(), Model: s.Request.Intent.Model, Text: data.Blocks.Text(), Stop: data.Stop, StopDetail: data.StopDetail}
 	for _, block := range data.Blocks.Calls() {
 		call := Call{ID: block.ID, Tool: block.Tool, Arguments: block.Arguments}
 		if i := slices.IndexFunc(s.Prompt.Tools, func(t events.ToolSpec) bool { return t.Name == call.Tool }); i >= 0 {
@@ -276,7 +258,17 @@ func (s *State) replied(e events.Event, data events.AssistantMessage) {
 		}
 		s.Reply.Calls = append(s.Reply.Calls, call)
 	}
-	s.Reply.Final = data.Stop == events.StopLast || len(s.Reply.Calls) == 0 && data.Stop != events.StopPause
+	switch data.Stop {
+	case events.StopPause:
+	case "", events.StopEnd, events.StopLength: // calls that were cut off get an error, and the model can make them again
+		s.Reply.Final = len(s.Reply.Calls) == 0
+	default:
+		s.Reply.Final = true
+	}
+	s.Notice = ""
+	if s.Reply.Final && !data.Stop.Whole() {
+		s.Notice = noticeIncomplete
+	}
 	s.say(Message{
 		Seq: s.At(), Role: RoleAssistant, Run: e.Run, Turn: e.Turn, Blocks: data.Blocks, Model: cmp.Or(data.Model, s.Request.Intent.Model),
 	})

@@ -48,7 +48,7 @@ func (s *State) Restore(past *State) {
 	now := s.Context
 	s.Prompt, s.Context, s.Reply, s.Messages = past.Prompt, past.Context, past.Draft().Reply, slices.Clone(past.Messages)
 	c := &s.Context
-	c.Count, c.Taken, c.Passes, c.Asked, c.Window, c.ReplyCap = now.Count, now.Taken, now.Passes, now.Asked, now.Window, now.ReplyCap
+	c.Count, c.Taken, c.Passes, c.Asked = now.Count, now.Taken, now.Passes, now.Asked
 	c.SystemAt, s.Queued = now.SystemAt, slices.Clone(past.Queued)
 	c.Fresh, c.Verified, c.Missed = true, false, ""
 	c.Gaps = append(slices.Clip(c.Gaps), Gap{From: past.Context.Count, To: now.Count, After: past.At(), Until: s.At()})
@@ -84,7 +84,7 @@ func (s *State) rewound(data events.RewindApplied) {
 // rest gives the status of a conversation that was cut at some point, and that nobody has asked to go on.
 func (s *State) rest() {
 	s.Status, s.Error, s.PromptTurns = events.StatusWaiting, nil, 0
-	if s.Reply.Final && len(s.Queued) == 0 {
+	if s.Reply.Final && s.Reply.Stop.Whole() && len(s.Queued) == 0 {
 		s.Status = events.StatusCompleted
 	}
 }

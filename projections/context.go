@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	// maxOverflows is how often one turn's request may be made smaller and sent again.
-	maxOverflows = 3
 	// maxNoted bounds what the built-in working memory holds, in bytes. The oldest notes go first.
 	maxNoted = 8 << 10
 	// maxPublished bounds the outputs that it names, likewise.
@@ -54,8 +52,7 @@ type Context struct {
 	Verified bool
 	Missed   events.Text
 
-	// Window and ReplyCap are what the model's overflow errors have shown, or 0.
-	Window, ReplyCap int
+	Prefix Prefix
 }
 
 // Note is something that the model asked to remember.
@@ -69,8 +66,9 @@ func Threshold(window int) int { return window - window/5 }
 
 // Window returns the model's context window, or 0 if it is not known.
 func (s *State) Window() int {
-	window := cmp.Or(s.Settings.ContextWindow, s.Settings.Known().Window, s.Context.Window)
-	return min(window, cmp.Or(s.Context.Window, window))
+	stated := s.StatusOf(s.Settings.Model).Window
+	window := cmp.Or(s.Settings.ContextWindow, s.Settings.Known().Window, stated)
+	return min(window, cmp.Or(stated, window))
 }
 
 // Take removes the messages from the state and returns those that are new. A reader that
@@ -142,20 +140,7 @@ func (s *State) compacted(data events.CompactionCompleted) {
 	}
 	c.Summary, c.Notes, c.PassAt, c.Tokens = data.Summary, data.Notes, s.At(), data.After
 	c.Passes++
+	c.Prefix = Prefix{}
 	s.Hooks.Compacting = false
 	c.Asked, c.Verified, c.Missed, s.Request.Overflowed = false, false, "", false
-}
-
-func (s *State) overflowed(data events.ModelFailed) {
-	if s.Request.Overflows++; s.Request.Overflows > maxOverflows {
-		s.Request.Fatal = &data.Error
-	}
-	c, sizes := &s.Context, data.Overflow
-	c.Window, c.Tokens = cmp.Or(sizes.Window, c.Window), cmp.Or(sizes.Input, c.Tokens)
-	// If the input fits, it was the room for the reply that did not. That cure gets one try.
-	replyFillsIt := sizes.Input > 0 && sizes.Input <= Threshold(sizes.Window) && s.Request.Overflows == 1
-	if replyFillsIt {
-		c.ReplyCap = sizes.Window - sizes.Input
-	}
-	s.Request.Overflowed = !replyFillsIt
 }

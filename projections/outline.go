@@ -12,6 +12,7 @@ func (s *State) Outline() (*State, []uint64) {
 	outline := s.Draft()
 	outline.Messages, outline.Queued = slices.Clone(s.Messages), slices.Clone(s.Queued)
 	outline.Context.Noted = slices.Clone(s.Context.Noted)
+	outline.Context.Prefix.Updates = slices.Clone(s.Context.Prefix.Updates)
 	var needs []uint64
 	outline.Fill(func(at uint64) events.Payload {
 		needs = append(needs, at)
@@ -37,6 +38,12 @@ func (s *State) Fill(source func(at uint64) events.Payload) bool {
 		}
 	}
 	c.Memory = read[events.MemoryPinned](f, c.MemoryAt).Text
+	for _, head := range []*Head{&c.Prefix.Head, &c.Prefix.Told} {
+		head.Prompt, head.Memory = read[events.PromptBuilt](f, head.PromptAt), read[events.MemoryPinned](f, head.MemoryAt).Text
+	}
+	for i, update := range c.Prefix.Updates {
+		c.Prefix.Updates[i].Text = read[events.ModelRequested](f, update.At).Update
+	}
 	pass := read[events.CompactionCompleted](f, c.PassAt)
 	c.Summary, c.Notes = pass.Summary, pass.Notes
 	for i, note := range c.Noted {

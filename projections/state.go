@@ -60,6 +60,8 @@ type State struct {
 	// Request is the request for the next reply, and Reply is the latest reply.
 	Request Request
 	Reply   Reply
+	// Models has what requests have shown of the model and its fallbacks.
+	Models []ModelStatus
 
 	// Approval is the question that the run waits for, if any.
 	Approval *Approval
@@ -105,25 +107,6 @@ const (
 	LeaseKept
 )
 
-// Request tracks the attempts at one turn's reply.
-type Request struct {
-	// Seq is the latest model.requested event, and Time and Intent are its own.
-	Seq    uint64
-	Time   time.Time
-	Intent events.ModelRequested
-	// Profile prices the request, even if the settings change while it is open.
-	Profile events.Profile
-	// Open says that the owner has recorded the intent and no outcome yet.
-	Open bool
-	// Attempts counts the turn's requests. One that a crash cut short is neither a failure nor an overflow.
-	Attempts, Failures, Overflows int
-	// Overflowed says that the context must shrink before the next attempt.
-	Overflowed bool
-	// RetryAt is when to try again. Fatal is set instead if there is no use in that.
-	RetryAt time.Time
-	Fatal   *events.Failure
-}
-
 // Reply tracks a reply and its calls.
 type Reply struct {
 	// At is the reply's event, numbered as [Message.Seq] is.
@@ -131,9 +114,31 @@ type Reply struct {
 	Model events.ModelRef
 	Text  events.Text
 	Stop  events.Stop
-	Calls []Call
+	// StopDetail is what the provider said of that.
+	StopDetail events.Text
+	Calls      []Call
 	// Final says that the reply ends the run once its calls have results.
 	Final bool
+}
+
+// Incomplete returns why a reply is no answer, or nil if it is whole.
+func (r Reply) Incomplete() *events.Failure {
+	detail := ""
+	if r.StopDetail != "" {
+		detail = " (" + string(r.StopDetail) + ")"
+	}
+	switch {
+	case r.Stop.Whole():
+		return nil
+	case r.Stop == events.StopLength:
+		return events.Failuref(events.CodeReplyCutOff, "the reply was cut off at the output limit or the end of the window%s: "+
+			"resume the session to ask again, with a higher --max-tokens or a lower --effort if you set one", detail)
+	case r.Stop == events.StopRefusal:
+		return events.Failuref(events.CodeReplyRefused, "the provider declined to give the reply, or part of it%s: "+
+			"reword the prompt, or resume the session with another --model", detail)
+	default:
+		return events.Failuref(events.CodeReplyIncomplete, "the reply ended for a reason that Spool does not know%s: resume the session to ask again", detail)
+	}
 }
 
 // Phase is how far a call has come.

@@ -13,10 +13,12 @@ type Summary struct {
 	Session events.SessionID `json:"session"`
 	Kind    events.Kind      `json:"kind"`
 	Status  events.Status    `json:"status"`
-	// Result is the answer of a completed run, and Stop is why that reply ended.
+	// Result is the answer of a completed run. Stop is why that reply ended, or the reply that failed the run.
 	Result events.Text     `json:"result"`
 	Stop   events.Stop     `json:"stop,omitempty"`
 	Error  *events.Failure `json:"error,omitempty"`
+	// Retry is set while the run waits out a provider's limit or outage.
+	Retry *Retry `json:"retry,omitempty"`
 	// Approvals is what the run waits for.
 	Approvals []Approval `json:"approvals,omitempty"`
 	// Turns covers every run of the session, and Usage and CostUSD all its children too.
@@ -98,5 +100,9 @@ func (s *State) Summary() Summary {
 	if summary.Status == events.StatusCompleted {
 		summary.Result, summary.Stop = s.Result(), s.Reply.Stop
 	}
+	if incomplete := s.Reply.Incomplete(); incomplete != nil && s.Error != nil && s.Error.Code == incomplete.Code {
+		summary.Stop = s.Reply.Stop
+	}
+	summary.Retry = s.retry()
 	return summary
 }

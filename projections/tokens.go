@@ -9,6 +9,9 @@ const (
 	framingTokens = 8
 )
 
+// TokensOf estimates the tokens in so many bytes.
+func TokensOf(size int) int64 { return int64((size + BytesPerToken - 1) / BytesPerToken) }
+
 // TextTokens estimates the size of a text, sent as a message of its own. Empty text is not sent.
 func TextTokens(text events.Text) int {
 	if text == "" {

@@ -111,7 +111,7 @@ func TestLong_ALongRunInASmallWindow(t *testing.T) {
 	equal(t, "requests replayed", must(p.Replay(w.ctx, "s")), len(asked))
 }
 
-func TestEachRequestExtendsTheLast(t *testing.T) {
+func TestChangesAreAppendedUntilACompactionMovesThemToTheHead(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	rules := filepath.Join(dir, "AGENTS.md")
@@ -131,22 +131,35 @@ func TestEachRequestExtendsTheLast(t *testing.T) {
 
 	p.run("s", events.Settings{})
 	next := w.asked()[4]
-	equal(t, "rules of the next run", strings.Contains(next.Messages[0].Content, "Use spaces."), true)
-	equal(t, "slot of the next run", slot(next), "- a fact")
+	equal(t, "head of the next run", next.Messages[0].Content, asked[0].Messages[0].Content)
+	equal(t, "its last message", next.Last().Content, "go")
+	update := events.Text(next.Messages[len(next.Messages)-2].Content)
+	contains(t, "its update", update, "Use spaces.")
+	contains(t, "its update", update, "- a fact")
+
+	must(p.Compact(w.ctx, runners.Task{Session: "s"}))
+	p.run("s", events.Settings{})
+	compacted := w.asked()[5]
+	contains(t, "the rules after a compaction", events.Text(compacted.Messages[0].Content), "Use spaces.")
+	equal(t, "slot after a compaction", slot(compacted), "- a fact")
+	equal(t, "updates after a compaction", strings.Contains(string(compacted.Body), "[UPDATE"), false)
 }
 
 func TestMemoryProviders(t *testing.T) {
 	t.Parallel()
-	const want = "[one one one one  two]"
+	const want = "[5: Your working memory is now empty. What it said no longer applies. 6: two]"
 	run := func(t *testing.T, w *world, task runners.Task) {
 		p := w.start("")
 		task.Session, task.Prompt = "s", "go"
 		equal(t, "result", must(p.Run(w.ctx, task)).Result, "done")
-		var slots []string
+		var updates []string
 		for _, req := range w.asked() {
-			slots = append(slots, slot(req))
+			equal(t, "slot", slot(req), "one")
+			if last := strings.TrimSpace(req.Last().Content); strings.HasPrefix(last, memoryHeader) {
+				updates = append(updates, fmt.Sprintf("%d: %s", req.Turn, last[strings.LastIndex(last, "\n")+1:]))
+			}
 		}
-		equal(t, "slots", fmt.Sprint(slots), want)
+		equal(t, "updates", fmt.Sprint(updates), want)
 		equal(t, "events", len(payloads[events.MemoryPinned](p.log("s"))), 3)
 		equal(t, "replayed", must(p.Replay(w.ctx, "s")), 6)
 	}

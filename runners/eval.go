@@ -32,6 +32,8 @@ type Difference struct {
 	Turn     int           `json:"turn"`
 	Recorded events.Blocks `json:"recorded"`
 	Live     events.Blocks `json:"live"`
+	// LiveStop is why the live reply ended. One that is not whole differs from any that is.
+	LiveStop events.Stop `json:"live_stop"`
 }
 
 // Eval asks a model again at each turn of each session, with the context that
@@ -70,14 +72,14 @@ type trial struct {
 	settings events.Settings
 	// states holds the state before each of the replies.
 	states  []*projections.State
-	replies []events.Blocks
+	replies []events.AssistantMessage
 }
 
 func (rt *Runtime) trial(ctx context.Context, id events.SessionID, change events.Settings) (trial, error) {
 	t := trial{id: id}
 	last, err := rt.fold(ctx, id, history.Hooks{Strict: true, Inherited: true, Before: func(s *projections.State, e events.Event) error {
 		if reply, ok := e.Data.(events.AssistantMessage); ok {
-			t.states, t.replies = append(t.states, s.Draft()), append(t.replies, reply.Blocks)
+			t.states, t.replies = append(t.states, s.Draft()), append(t.replies, reply)
 		}
 		return nil
 	}})
@@ -102,6 +104,10 @@ func (rt *Runtime) trial(ctx context.Context, id events.SessionID, change events
 		built, err = rt.kit.Prompt(last)
 	}
 	for _, s := range t.states {
+		// With another head the recorded thinking is not valid, and the recorded updates are out of date.
+		if rebuilds || change.Tools != "" || s.Request.Intent.Model != t.settings.Model {
+			s.Context.Prefix = projections.Prefix{}
+		}
 		s.Settings = t.settings
 		s.Prompt.Tools = slices.DeleteFunc(slices.Clone(s.Prompt.Tools), func(tool events.ToolSpec) bool { return !change.Tools.Allows(tool.Name) })
 		if rebuilds {
@@ -125,19 +131,22 @@ func (rt *Runtime) evaluate(ctx context.Context, t trial, total *spend) (Evaluat
 		if limit := guard.Budget(t.settings, total.usage, total.cost); limit != nil {
 			return result, limit
 		}
-		reply, usage, err := rt.kit.Try(ctx, t.llm, s)
-		result.Usage, total.usage, total.cost = result.Usage.Plus(usage), total.usage.Plus(usage), total.cost+profile.Cost(usage)
+		reply, spent, err := rt.kit.Try(ctx, t.llm, s)
+		result.Usage, total.usage, total.cost = result.Usage.Plus(spent.Usage), total.usage.Plus(spent.Usage), total.cost+spent.Cost
 		if profile.Priced {
-			*result.CostUSD = profile.Cost(result.Usage)
+			*result.CostUSD += spent.Cost
 		}
 		if err != nil {
 			return result, fmt.Errorf("session %s, turn %d: %w", t.id, s.Turns+1, err)
 		}
 		result.Turns++
-		if gist(reply.Blocks) != gist(t.replies[i]) {
-			if result.Differing++; result.First == nil {
-				result.First = &Difference{Turn: s.Turns + 1, Recorded: t.replies[i], Live: reply.Blocks}
-			}
+		recorded := t.replies[i]
+		if gist(reply.Blocks) == gist(recorded.Blocks) && reply.Stop.Whole() == recorded.Stop.Whole() {
+			continue
+		}
+		result.Differing++
+		if result.First == nil {
+			result.First = &Difference{Turn: s.Turns + 1, Recorded: recorded.Blocks, Live: reply.Blocks, LiveStop: reply.Stop}
 		}
 	}
 	return result, nil

@@ -14,7 +14,7 @@ import (
 )
 
 // A program with a tool of its own. The model here is scripted; with
-// ANTHROPIC_API_KEY set, name "anthropic/claude-sonnet-4-5" and leave Models out.
+// ANTHROPIC_API_KEY set, name "anthropic/claude-sonnet-5-6" and leave Models out.
 func Example() {
 	type order struct {
 		ID string `json:"id" jsonschema:"the order's number"`

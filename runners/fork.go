@@ -31,7 +31,7 @@ func (rt *Runtime) View(ctx context.Context, id events.SessionID, at Moment) (pr
 		return projections.Summary{}, model.Request{}, err
 	}
 	s := cursor.State
-	return s.Summary(), agent.RequestOf(s, events.ModelRequested{Model: s.Settings.Model}), nil
+	return s.Summary(), agent.RequestOf(s, events.ModelRequested{Model: s.Settings.Model, Extends: true}), nil
 }
 
 // textForked is the result, in a fork, of a call that had none at the point of the fork.

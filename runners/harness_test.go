@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
@@ -64,10 +65,24 @@ func newWorld(t *testing.T, script scripted.Script, list ...tools.Tool) *world {
 		return script(req)
 	}))
 	t.Cleanup(api.Close)
-	w.models = map[events.ModelRef]model.Model{scriptedModel: must(provider.New(scriptedModel, func(name string) string {
-		return map[string]string{"OPENAI_BASE_URL": api.URL}[name]
-	}))}
+	w.models = map[events.ModelRef]model.Model{scriptedModel: clientAt(scriptedModel, api.URL)}
 	return w
+}
+
+// clientAt returns the built-in client of a model, for a server of the test's.
+func clientAt(ref events.ModelRef, url string) model.Model {
+	registry := must(provider.NewRegistry(map[string]model.Provider{ref.Provider(): {BaseURL: url}}, func(string) string { return "" }))
+	return must(registry.Client(ref))
+}
+
+// serveProviders points the built-in providers at one server.
+func (w *world) serveProviders(handler http.Handler) {
+	api := httptest.NewServer(handler)
+	w.t.Cleanup(api.Close)
+	w.config.Providers = map[string]model.Provider{}
+	for _, p := range must(runners.Providers(nil)) {
+		w.config.Providers[p.Name] = model.Provider{BaseURL: api.URL + "/v1"}
+	}
 }
 
 func must[T any](value T, err error) T {

@@ -249,7 +249,7 @@ func TestAFailedRunCanBeResumed(t *testing.T) {
 		requests int
 	}{
 		"wrong key":       {scripted.Reply{Status: 401, Text: "bad key"}, events.CodeAuth, 1},
-		"out of attempts": {scripted.Reply{Status: 500, Text: "oops", Header: http.Header{"Retry-After-Ms": {"1"}}}, events.CodeUnavailable, 6},
+		"out of attempts": {scripted.Reply{Status: 500, Text: "oops", Header: http.Header{"Retry-After-Ms": {"1"}}}, events.CodeUnavailable, 7},
 		"endless wait":    {scripted.Reply{Status: 429, Text: "later", Header: http.Header{"Retry-After": {"3600"}}}, events.CodeRateLimit, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -262,7 +262,7 @@ func TestAFailedRunCanBeResumed(t *testing.T) {
 				return test.reply
 			})
 			p := w.start("")
-			summary := p.run("s", auto)
+			summary := p.run("s", with(events.Settings{MaxAttempts: 7}))
 			equal(t, "status", summary.Status, events.StatusFailed)
 			equal(t, "code", summary.Error.Code, test.code)
 			equal(t, "requests", len(w.asked()), test.requests)

@@ -19,7 +19,6 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
-	"github.com/spool-runtime/spool/runners/internal/provider"
 	"github.com/spool-runtime/spool/runners/model/scripted"
 	"github.com/spool-runtime/spool/runners/tools"
 )
@@ -98,9 +97,7 @@ func saga(w *world, api, dir string) map[events.SessionID][][]byte {
 	}))
 	defer server.Close()
 	ref := events.ModelRef(api + "/scripted")
-	w.models[ref] = must(provider.New(ref, func(name string) string {
-		return map[bool]string{true: server.URL, false: "scripted-key"}[strings.HasSuffix(name, "_URL")]
-	}))
+	w.models[ref] = clientAt(ref, server.URL)
 	defer delete(w.models, ref)
 
 	victim := w.start(w.data)

@@ -28,6 +28,7 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/budget"
 	"github.com/spool-runtime/spool/runners/internal/loop"
+	"github.com/spool-runtime/spool/runners/internal/provider"
 	"github.com/spool-runtime/spool/runners/model"
 	"github.com/spool-runtime/spool/runners/tools"
 	"github.com/spool-runtime/spool/sandbox/dial"
@@ -49,7 +50,9 @@ type Config struct {
 
 	// Models adds to the built-in providers, or replaces some of their models.
 	Models map[events.ModelRef]model.Model
-	// Profiles adds to the built-in table of windows and prices, or overrides it.
+	// Providers adds named providers, or changes the built-in ones. A model of one is NAME/MODEL.
+	Providers map[string]model.Provider
+	// Profiles adds to the catalog's windows and prices, or overrides them.
 	Profiles []events.Profile
 	// Tools is what sessions may call. [tools.Builtin] has the coding tools. If
 	// there are any, sessions also have remember and recall.
@@ -104,12 +107,15 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 	if config.Web {
 		config.Tools = slices.Concat(config.Tools, agent.WebTools(dial.Dialer{}))
 	}
-	config.Secrets = withCredentials(config.Secrets)
 	config.Tools = slices.Concat(config.Tools, catalogTools(config.Catalog))
 	kit, err := agent.NewKit(config.Models, config.Profiles, config.Tools, config.Memory, config.Agents)
 	if err != nil {
 		return nil, err
 	}
+	if kit.Providers, err = provider.NewRegistry(config.Providers, os.Getenv); err != nil {
+		return nil, err
+	}
+	config.Secrets = withCredentials(config.Secrets, kit.Providers)
 	kit.Data, kit.NoSandbox, kit.Private, kit.Secrets = config.Data, config.NoSandbox, config.Private, config.Secrets
 	rt := &Runtime{kit: kit, host: config.Host}
 	if config.Catalog != nil {
@@ -153,9 +159,9 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 	return rt, nil
 }
 
-// withCredentials adds the variables that repositories and sources can name.
-func withCredentials(secrets map[string]string) map[string]string {
-	all := map[string]string{}
+// withCredentials adds the providers' credentials, and the variables that repositories and sources can name.
+func withCredentials(secrets map[string]string, providers *provider.Registry) map[string]string {
+	all := providers.Secrets()
 	for _, variable := range os.Environ() {
 		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "SPOOL_CREDENTIAL_") {
 			all[name] = value

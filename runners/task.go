@@ -160,7 +160,7 @@ func (rt *Runtime) prepare(task *Task, current *projections.State, here bool) (c
 	recorded := ref.Provider() == events.RecordedProvider
 	// A workflow's calls can name their own models.
 	if needed := state.Kind != events.KindWorkflow || ref != ""; needed && (here || isNew && (recorded || ref == "")) {
-		llm, err := rt.kit.Model(ref)
+		llm, err := rt.kit.ModelOf(state.Settings)
 		if err != nil {
 			return opts, err
 		}
@@ -196,8 +196,12 @@ func (rt *Runtime) profiled(current, change events.Settings) (events.Settings, e
 	if ref := cmp.Or(change.Model, current.Model); change.Profile.Model != ref {
 		change.Profile = rt.kit.Profile(ref)
 	}
-	if next := current.With(change); next.Model != "" {
-		if refusal := guard.Budget(next, events.Usage{}, 0); refusal != nil {
+	next := current.With(change)
+	for i, ref := range next.Models() {
+		if i > 0 {
+			next.Model, next.Profile = ref, rt.kit.Profile(ref)
+		}
+		if refusal := guard.Budget(next, events.Usage{}, 0); ref != "" && refusal != nil {
 			return change, events.Invalidf("%s", refusal.Message)
 		}
 	}

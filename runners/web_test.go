@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/runners/internal/provider"
 	"github.com/spool-runtime/spool/runners/model/scripted"
 )
 
@@ -45,7 +44,7 @@ func newBrowser(t *testing.T) *world {
 	w, api := newWorld(t, script), httptest.NewServer(script)
 	t.Cleanup(api.Close)
 	w.config.Web = true
-	w.models[digester] = must(provider.New(digester, func(name string) string { return map[string]string{"OPENAI_BASE_URL": api.URL}[name] }))
+	w.models[digester] = clientAt(digester, api.URL)
 	return w
 }
 

@@ -48,6 +48,16 @@ type Request struct {
 	Messages                []projections.Message
 	// MaxTokens bounds the reply. Zero leaves it to the model.
 	MaxTokens int
+	// Reasoning is what is asked of the model's thinking.
+	Reasoning events.Reasoning
+	// PrefixAt is set if the request is one of a series that only grows. It is the first of them, numbered as
+	// a message's Seq is. Thinking from before that belongs to another prefix, and is not sent.
+	PrefixAt uint64
+	// CacheKey is the same for the whole series.
+	CacheKey string
+	// Tokens is the expected size of the request, and Window is the model's context window, or 0 if it is not known.
+	// Neither is sent.
+	Tokens, Window int
 	// Turn is the number of the reply being asked for, from 1.
 	Turn int
 	// Body is what Render returned, for a [Renderer]. These are the bytes to send.
@@ -60,6 +70,10 @@ type Reply struct {
 	Blocks events.Blocks
 	Stop   events.Stop
 	Usage  events.Usage
+	// StopDetail is what the provider said of a refusal, or of a reason that is not known.
+	StopDetail string
+	// Window is the context window that the server has loaded the model with, if it tells.
+	Window int
 }
 
 // Delta is a piece of a reply, shown live and never stored. An empty one only
@@ -83,6 +97,11 @@ type Error struct {
 	RetryAfter time.Duration
 	// Usage is what the provider counted before it failed.
 	Usage events.Usage
+	// Rejected is a feature without which the request may succeed, and MaxTokens a bound on the reply with which it may.
+	Rejected  events.Feature
+	MaxTokens int
+	// Window is the context window that an overflow has shown, if Message does not state it.
+	Window int
 }
 
 func (e *Error) Error() string { return e.Message }

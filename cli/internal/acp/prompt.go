@@ -35,14 +35,14 @@ func (a *agent) Prompt(ctx context.Context, req sdk.PromptRequest) (sdk.PromptRe
 	case err != nil:
 	case summary.Error != nil && summary.Error.Code == events.CodeMaxTurns:
 		stop = sdk.StopReasonMaxTurnRequests
-	case summary.Error != nil:
-		err = summary.Error
-	case len(summary.Approvals) > 0:
-		err = fmt.Errorf("the editor gave no answer, so the call still waits: send another prompt, or see `spool approvals %s`", s.id)
 	case summary.Stop == events.StopLength:
 		stop = sdk.StopReasonMaxTokens
 	case summary.Stop == events.StopRefusal:
 		stop = sdk.StopReasonRefusal
+	case summary.Error != nil:
+		err = summary.Error
+	case len(summary.Approvals) > 0:
+		err = fmt.Errorf("the editor gave no answer, so the call still waits: send another prompt, or see `spool approvals %s`", s.id)
 	}
 	return sdk.PromptResponse{StopReason: stop}, refusal(err)
 }

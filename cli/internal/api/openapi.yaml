@@ -586,6 +586,9 @@ components:
         deny: {$ref: "#/components/schemas/Strings"}
         on_ask: {enum: [wait, deny]}
         net: {enum: [none, registries, all], description: At most the server's.}
+        effort: {enum: [low, medium, high, xhigh, max]}
+        fallback_model: {type: [string, array], items: {type: string}, description: "Asked, in order, while the model is unavailable."}
+        retry_for: {type: string, description: "How long to wait out limits and outages, such as 30m."}
         context_window: {type: integer, minimum: 1}
         max_turns: {type: integer, minimum: 1, description: "At most the server's, if it sets one."}
         token_budget: {type: integer, minimum: 1, description: "At most the server's, if it sets one."}
@@ -615,6 +618,12 @@ components:
         stop: {type: string}
         error: {$ref: "#/components/schemas/Failure"}
         approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}, description: "Those that are open, in the session or below it."}
+        retry:
+          type: object
+          description: Set while the run waits out a provider's limit or outage.
+          properties:
+            error: {$ref: "#/components/schemas/Failure"}
+            at: {type: string, format: date-time}
         waits_because: {type: string, description: Why no runner is at work on a running session.}
         turns: {type: integer}
         usage: {$ref: "#/components/schemas/Usage"}

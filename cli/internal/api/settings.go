@@ -2,9 +2,12 @@ package api
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 )
 
 // settings are those that a client may choose. Trust, hooks and the sandbox stay the server's.
@@ -20,6 +23,32 @@ type settings struct {
 	MaxTurns      int             `json:"max_turns"`
 	TokenBudget   int64           `json:"token_budget"`
 	MaxUSD        float64         `json:"max_usd"`
+	Effort        events.Effort   `json:"effort"`
+	FallbackModel modelList       `json:"fallback_model"`
+	RetryFor      duration        `json:"retry_for"`
+}
+
+// modelList is a list of models, or one.
+type modelList []events.ModelRef
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (l *modelList) UnmarshalJSON(data []byte) error {
+	var one string
+	if json.Unmarshal(data, &one) != nil {
+		return json.Unmarshal(data, (*[]events.ModelRef)(l))
+	}
+	*l = events.ParseModels(one)
+	return nil
+}
+
+// duration is written as on the command line.
+type duration time.Duration
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := guard.ParseDuration(string(text))
+	*d = duration(parsed)
+	return err
 }
 
 // change refuses what goes beyond the server's own settings.
@@ -27,6 +56,7 @@ func (in settings) change(server events.Settings) (events.Settings, error) {
 	change := events.Settings{
 		Model: in.Model, Mode: in.Mode, System: in.System, ContextWindow: in.ContextWindow,
 		MaxTurns: in.MaxTurns, TokenBudget: in.TokenBudget, MaxUSD: in.MaxUSD,
+		Effort: in.Effort, FallbackModels: in.FallbackModel, RetryFor: time.Duration(in.RetryFor),
 		Permissions: events.Permissions{Allow: in.Allow, Deny: in.Deny, OnAsk: in.OnAsk}, Sandbox: events.Sandbox{Net: in.Net},
 	}
 	reaches, reach := []events.Net{events.NetNone, events.NetRegistries, events.NetAll}, cmp.Or(server.Sandbox.Net, events.NetRegistries)

@@ -192,7 +192,8 @@ func (v *view) event(e events.Event) {
 		v.endReply(void)
 		v.status.doing = "waiting for the model"
 	case events.AssistantMessage:
-		if v.endReply(""); data.Stop == events.StopLength {
+		v.endReply("")
+		if data.Stop == events.StopLength && len(data.Blocks.Calls()) > 0 { // without calls the run fails, and says so
 			v.wrap(screen.Yellow, "The reply was cut off at the model's output limit.")
 		}
 	case events.ModelFailed:

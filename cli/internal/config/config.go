@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/model"
 )
 
 // Config is every setting that the environment and files can give.
@@ -25,6 +26,8 @@ type Config struct {
 	Settings events.Settings
 	// Profiles is the `prices:` of the files. A later one overrides an earlier one.
 	Profiles []events.Profile
+	// Providers is the `providers:` of the files.
+	Providers map[string]model.Provider
 
 	// StoreFlags is for every command, and RunFlags for those that start or resume a run.
 	StoreFlags, RunFlags *pflag.FlagSet
@@ -80,12 +83,17 @@ func New() *Config {
 
 	f, s, defaults := c.RunFlags, &c.Settings, events.DefaultSettings()
 	f.Var(checked(&s.Model, func(m events.ModelRef) error { return events.Settings{Model: m}.Validate() }),
-		"model", "`PROVIDER/NAME`; the providers are anthropic, openai, openai-responses and recorded")
+		"model", "`PROVIDER/NAME`; spool models lists some")
+	f.Var(models{&s.FallbackModels}, fallbackFlag, "ask `PROVIDER/NAME` while the model is unavailable; may be repeated")
+	f.Var(Word(&s.Effort, func(e events.Effort) error { return events.Settings{Effort: e}.Validate() }),
+		"effort", "how much the model thinks: `LEVEL` is low, medium, high, xhigh or max (default: the model's)")
 	f.Var(Word(&s.Mode, func(m events.Mode) error { return events.Settings{Mode: m}.Validate() }),
 		"mode", "`MODE`: plan only reads, ask asks before any change, edits changes files and asks for the rest, auto never asks (default ask)")
 	f.Var(Positive(&s.MaxTurns), "max-turns", fmt.Sprintf("stop after `N` turns for one prompt (default %d)", defaults.MaxTurns))
-	f.Var(Positive(&s.MaxTokens), "max-tokens", "at most `N` tokens in one reply (default: the provider's)")
-	f.Var(Positive(&s.MaxAttempts), "max-attempts", fmt.Sprintf("fail after `N` failed model requests in a row (default %d)", defaults.MaxAttempts))
+	f.Var(Positive(&s.MaxTokens), "max-tokens", "at most `N` tokens in one reply (default: the model's limit)")
+	f.Var(Duration(&s.RetryFor), "retry-for", fmt.Sprintf("wait out a provider's limits and outages for this `DURATION` (default %s)", defaults.RetryFor))
+	f.Var(Positive(&s.MaxAttempts), "max-attempts", "fail after `N` failed model requests in a row (default: no limit)")
+	f.Var(Duration(&s.RequestTimeout), "request-timeout", fmt.Sprintf("retry a request that takes over this `DURATION` (default %s)", defaults.RequestTimeout))
 	f.Var(Duration(&s.IdleTimeout), "idle-timeout", fmt.Sprintf("retry a reply that is silent for this `DURATION` (default %s)", defaults.IdleTimeout))
 
 	f.Var(checked(&c.agent, anything), "agent", "take settings from the agent definition `SLUG`")
@@ -138,12 +146,18 @@ func (c *Config) StoreArgs() (args []string) {
 	return args
 }
 
+const fallbackFlag = "fallback-model"
+
 // flagName returns the flag that a key stands for.
 func flagName(key string) string {
-	if key = strings.ToLower(strings.ReplaceAll(key, "-", "_")); key == rootsKey {
+	switch key = strings.ToLower(strings.ReplaceAll(key, "-", "_")); key {
+	case rootsKey:
 		return "instructions"
+	case "fallback_models":
+		return fallbackFlag
+	default:
+		return strings.ReplaceAll(key, "_", "-")
 	}
-	return strings.ReplaceAll(key, "_", "-")
 }
 
 func userDir() string { return filepath.Join(xdg("XDG_CONFIG_HOME", ".config"), "spool") }

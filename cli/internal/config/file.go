@@ -30,10 +30,11 @@ func Decode(data []byte) (string, error) {
 
 // file is what a configuration file holds.
 type file struct {
-	name    string
-	from    source
-	entries []entry
-	prices  []price
+	name      string
+	from      source
+	entries   []entry
+	prices    []price
+	providers []provider
 	// lines has the line of each setting so far.
 	lines map[string]int
 }
@@ -147,6 +148,8 @@ func (f *file) setting(p pair) error {
 	switch {
 	case p.name == pricesKey:
 		return f.readPrices(p)
+	case p.name == providersKey:
+		return f.readProviders(p)
 	case p.name == hooksKey:
 		return f.readHooks(p)
 	case sections[p.name] != nil:
@@ -157,7 +160,7 @@ func (f *file) setting(p pair) error {
 		return f.readCompaction(p)
 	case flag == nil:
 		items = nil
-	case isSequence && isList(flag):
+	case isSequence && (isList(flag) || p.name == fallbackFlag):
 		items = list.Values
 	}
 	e := entry{name: p.name, origin: p.origin, base: filepath.Dir(f.name)}

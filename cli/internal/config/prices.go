@@ -41,6 +41,7 @@ func (f *file) readPrice(model pair) (events.Profile, error) {
 	}
 	fields, _ := f.pairs(model.value) // what is not a mapping has no fields
 	amounts := map[string]*float64{"input": &profile.Input, "output": &profile.Output, "cache-read": &profile.CacheRead, "cache-write": &profile.CacheWrite}
+	limits := map[string]*int{"window": &profile.Window, "max-output": &profile.MaxOutput}
 	given := map[string]bool{}
 	for _, field := range fields {
 		if err := f.once(id+" "+field.name, field); err != nil {
@@ -48,14 +49,14 @@ func (f *file) readPrice(model pair) (events.Profile, error) {
 		}
 		text, err := plain(field, field.value)
 		switch amount := amounts[field.name]; {
-		case amount == nil && field.name != "window":
-			return profile, events.Invalidf("%s is not a known key of a model: use window, input, output, cache_read or cache_write, "+
+		case amount == nil && limits[field.name] == nil:
+			return profile, events.Invalidf("%s is not a known key of a model: use window, max_output, input, output, cache_read or cache_write, "+
 				"and write numbers with no comma", field.origin)
 		case err != nil:
 			return profile, err
 		case text == "":
 		case amount == nil:
-			err = Positive(&profile.Window).Set(text)
+			err = Positive(limits[field.name]).Set(text)
 		default:
 			*amount, err = parseDollars(text)
 			given[field.name] = true
@@ -68,13 +69,13 @@ func (f *file) readPrice(model pair) (events.Profile, error) {
 	if profile.Priced = given["input"] && given["output"]; len(given) > 0 && !profile.Priced {
 		return profile, events.Invalidf("%s has only part of a price: give both input and output", model.origin)
 	}
-	if !profile.Priced && profile.Window == 0 {
+	if !profile.Priced && profile.Window == 0 && profile.MaxOutput == 0 {
 		return profile, events.Invalidf("%s has no window and no prices: %s", model.origin, priceForm)
 	}
 	return profile, nil
 }
 
-// profiles takes only windows from a project that is not trusted, since a low price would defeat --max-usd.
+// profiles takes only windows and output limits from a project that is not trusted, since a low price would defeat --max-usd.
 func (c *Config) profiles(user, project []price) []events.Profile {
 	var all []events.Profile
 	for _, p := range user {
@@ -88,8 +89,8 @@ func (c *Config) profiles(user, project []price) []events.Profile {
 		if p.Priced {
 			c.Ignored = append(c.Ignored, untrusted(p.origin+": its price", "give more than a window"))
 		}
-		if p.Window > 0 {
-			all = append(all, events.Profile{Model: p.Model, Window: p.Window})
+		if p.Window > 0 || p.MaxOutput > 0 {
+			all = append(all, events.Profile{Model: p.Model, Window: p.Window, MaxOutput: p.MaxOutput})
 		}
 	}
 	return all

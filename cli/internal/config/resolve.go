@@ -69,6 +69,7 @@ func (c *Config) load() error {
 	c.Project, c.own = projects[c.dir], slices.Concat(variables, user.entries)
 	admitted := c.admit(project.entries, user.entries)
 	c.Profiles = c.profiles(user.prices, project.prices)
+	c.Providers = c.providers(user.providers, project.providers)
 	return cmp.Or(first, unread, bad, c.apply(variables, fromEnvironment), c.apply(admitted, fromProject), c.apply(user.entries, fromUser))
 }
 
@@ -105,7 +106,7 @@ func (c *Config) names() []string {
 
 // keys returns what a file may set.
 func (c *Config) keys() string {
-	all := strings.Join(append(c.names(), pricesKey, "permissions", "sandbox", "web", hooksKey, "secrets", "unprotect"), ", ")
+	all := strings.Join(append(c.names(), pricesKey, providersKey, "permissions", "sandbox", "web", hooksKey, "secrets", "unprotect"), ", ")
 	return strings.NewReplacer("instructions", rootsKey, "-", "_").Replace(all)
 }
 

@@ -111,6 +111,10 @@ func (c *Config) definition(chosen events.Settings) (events.Settings, error) {
 			defined.Model = ""
 			ignore("model", "change the model")
 		}
+		if defined.FallbackModels != nil {
+			defined.FallbackModels = nil
+			ignore("fallback_model", "change the model")
+		}
 	}
 	return defined, err
 }

@@ -46,7 +46,7 @@ func power(e entry, user []entry) string {
 		return "allow calls"
 	case e.name == "working-memory" || e.name == hooksKey:
 		return "run a command"
-	case e.name == "model":
+	case e.name == "model" || e.name == fallbackFlag:
 		return "choose the model"
 	case section == "sandbox" || e.name == "no-sandbox" || e.name == "net" || e.name == "publish":
 		return "change the sandbox"
@@ -100,6 +100,12 @@ func Powers(dir string) (powers []string, err error) {
 		}
 		if power != "" && e.name != hooksKey {
 			powers = append(powers, e.origin+" will "+power)
+		}
+	}
+	for _, p := range project.providers {
+		powers = append(powers, p.origin+" will "+providerPower)
+		if p.KeyCommand != "" {
+			powers = append(powers, p.origin+" will run outside the sandbox: "+p.KeyCommand)
 		}
 	}
 	return powers, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 )
 
 // value is a flag that shows no default, since zero means that it was not given.
@@ -112,10 +113,8 @@ func Positive(to *int) pflag.Value {
 // Duration is a flag for a time above 0.
 func Duration(to *time.Duration) pflag.Value {
 	return value{func(text string) (err error) {
-		if *to, err = time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", ""))); err != nil || *to <= 0 {
-			return fmt.Errorf("%.80q is not a duration: write it like 90s or 5m", text)
-		}
-		return nil
+		*to, err = guard.ParseDuration(text)
+		return err
 	}}
 }
 
@@ -158,6 +157,20 @@ func Word[T ~string](to *T, validate func(T) error) pflag.Value {
 }
 
 func anything[T ~string](T) error { return nil }
+
+// models is a flag for fallback models, which may be repeated.
+type models struct{ to *[]events.ModelRef }
+
+func (m models) Set(text string) error {
+	refs := events.ParseModels(text)
+	if len(refs) == 0 {
+		return errors.New("it is empty: give a value")
+	}
+	*m.to = append(*m.to, refs...)
+	return events.Settings{FallbackModels: *m.to}.Validate()
+}
+func (models) String() string { return "" }
+func (models) Type() string   { return "" }
 
 // paths is a flag that may be repeated.
 type paths struct{ to *[]string }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -122,7 +123,7 @@ func Run(ctx context.Context, opts Options) error {
 		report.Data = t.data
 		t.screen.Line(screen.Plain, "\nLook around with: spool --data %s show %s", t.data, session)
 	}
-	t.screen.Line(screen.Plain, "\nNext, with a real model and its key:\n  spool run --model anthropic/claude-sonnet-4-5 \"What does this project do?\"")
+	t.screen.Line(screen.Plain, "\nNext, with a real model and its key:\n  spool run --model %s \"What does this project do?\"", runners.ExampleModel("anthropic"))
 	if opts.Console {
 		return t.console(ctx, func(link string) { report.Console = link; opts.Done(report) })
 	}

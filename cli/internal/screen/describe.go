@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 )
 
 // Count is "1 turn" or "2 turns".
@@ -146,6 +147,9 @@ func describe(e events.Event) string {
 		if data.Verify != nil {
 			return fmt.Sprintf("check of a summary, digest %.12s", data.Digest)
 		}
+		if !data.Fallback.IsZero() {
+			return fmt.Sprintf("turn %d, attempt %d, fallback %s, digest %.12s", e.Turn, data.Attempt, data.Model, data.Digest)
+		}
 		return fmt.Sprintf("turn %d, attempt %d, digest %.12s", e.Turn, data.Attempt, data.Digest)
 	case events.ModelFailed:
 		return fmt.Sprintf("%s: %s", data.Error.Code, data.Error.Message)
@@ -259,6 +263,23 @@ func describeRewind(data events.RewindApplied) string {
 		text += "; skipped " + Paths(data.Skipped)
 	}
 	return text
+}
+
+// Retry says what a run waits for.
+func Retry(r projections.Retry) string {
+	return fmt.Sprintf("for its model until %s: %s", r.At.Local().Format(time.TimeOnly), r.Error.Message)
+}
+
+// Adjustment says how a request that failed is changed and sent again at once, or is "".
+func Adjustment(failed events.ModelFailed) string {
+	switch {
+	case failed.Rejected != "":
+		return "asking again without " + strings.ReplaceAll(string(failed.Rejected), "_", " ")
+	case failed.MaxTokens > 0:
+		return fmt.Sprintf("asking again for a reply of at most %d tokens", failed.MaxTokens)
+	default:
+		return ""
+	}
 }
 
 // Brief rounds a duration to what a person cares about.

@@ -14,8 +14,8 @@ import (
 const (
 	// previewLines is how much of a result a terminal shows.
 	previewLines = 3
-	// notableWait is the shortest pause before a retry that is worth a line in a log file.
-	notableWait = 10 * time.Second
+	// notableWait is how long a turn must wait for a model before that is worth lines in a log file.
+	notableWait = 2 * time.Second
 )
 
 // Live shows a run as it happens. A terminal gets text as it is written. A
@@ -28,6 +28,9 @@ type Live struct {
 	latest   int
 	thinking bool
 	inRun    bool
+	// asked is the latest request, and fallback is the model that gave the last reply, if that was a fallback.
+	asked    events.ModelRequested
+	fallback events.ModelRef
 	// slow says that the step in hand has reported progress.
 	slow bool
 	// Answered says that the terminal already shows the latest reply.
@@ -108,17 +111,14 @@ func (v *Live) Event(e events.Event) {
 	case events.CompactionCompleted:
 		v.begin()
 		v.screen.Line(Dim, "compacted the context (%s): %s", data.Reason, describePass(data))
+	case events.ModelRequested:
+		v.asked = data
 	case events.ModelFailed:
-		if data.Error.Code == events.CodeContextOverflow && v.screen.Terminal {
-			v.screen.Line(Dim, "the request does not fit the model's window")
-		}
-		if data.RetryIn >= notableWait || data.RetryIn > 0 && v.screen.Terminal {
-			v.begin()
-			v.screen.Line(Yellow, "retrying in %s: %s", Brief(data.RetryIn), data.Error.Message)
-		}
+		v.failed(data)
 	case events.AssistantMessage:
+		v.noteFallback()
 		v.calls, v.latest, v.Answered = data.Blocks.Calls(), -1, v.screen.Terminal
-		goesOn := data.Stop == events.StopPause || len(v.calls) > 0 && data.Stop != events.StopLast
+		goesOn := data.Stop == events.StopPause || !data.Stop.Whole() || len(v.calls) > 0 && data.Stop != events.StopLast
 		if text := strings.TrimSpace(string(data.Blocks.Text())); !v.screen.Terminal && goesOn && text != "" {
 			v.begin()
 			v.screen.Print(Plain, text)
@@ -139,6 +139,33 @@ func (v *Live) Event(e events.Event) {
 		v.call(data.Call, data.Tool)
 	case events.ToolFinished:
 		v.result(data)
+	}
+}
+
+func (v *Live) failed(data events.ModelFailed) {
+	if data.Error.Code == events.CodeContextOverflow && v.screen.Terminal {
+		v.screen.Line(Dim, "the request does not fit the model's window")
+	}
+	if adjustment := Adjustment(data); adjustment != "" && !data.Unsent {
+		v.begin()
+		v.screen.Line(Yellow, "%s: %s", adjustment, data.Error.Message)
+	}
+	if data.RetryIn > 0 && (v.screen.Terminal || data.Waited+data.RetryIn >= notableWait) {
+		v.begin()
+		v.screen.Line(Yellow, "retrying in %s: %s", Brief(data.RetryIn), data.Error.Message)
+	}
+}
+
+// noteFallback says so when a reply is the first of a fallback model, or the first after it.
+func (v *Live) noteFallback() {
+	switch isFallback := !v.asked.Fallback.IsZero(); {
+	case isFallback && v.fallback != v.asked.Model:
+		v.begin()
+		v.screen.Line(Yellow, "the fallback %s has taken over", v.asked.Model)
+		v.fallback = v.asked.Model
+	case !isFallback && v.fallback != "":
+		v.screen.Line(Yellow, "%s is back", v.asked.Model)
+		v.fallback = ""
 	}
 }
 

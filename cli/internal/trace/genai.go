@@ -148,6 +148,8 @@ func finishReason(reply events.AssistantMessage) string {
 		return "length"
 	case reply.Stop == events.StopRefusal:
 		return "content_filter"
+	case !reply.Stop.Whole():
+		return "error"
 	case len(reply.Blocks.Calls()) > 0:
 		return "tool_call"
 	default:

@@ -21,6 +21,8 @@ const (
 	textSkipped         = "Not run: the run ended before this call started."
 	textCutOff          = "Not run: the reply was cut off by the output limit, so its calls may be incomplete. " +
 		"Make the call again, in smaller pieces."
+	textIncomplete = "Not run: the reply was refused, or stopped before its end."
+	textBadRelay   = "Not run: " + events.RelayTool + " needs the name of a tool that an update has added, and its arguments."
 	textHookCut    = "Not run: the hook that checks this call was stopped before it gave a result. Make the call again."
 	textNoOtherWay = "Do not try to do the same in another way."
 )
@@ -48,6 +50,10 @@ func admit(s *projections.State, world World, i int, ending bool) Step {
 		return Record{receipt(events.OutcomeSkipped, textSkipped)}
 	case s.Reply.Stop == events.StopLength:
 		return Record{receipt(events.OutcomeError, textCutOff)}
+	case !s.Reply.Stop.Whole():
+		return Record{receipt(events.OutcomeError, textIncomplete)}
+	case call.Effect == "" && call.Tool == events.RelayTool:
+		return Record{receipt(events.OutcomeError, textBadRelay)}
 	case call.Effect == "":
 		return Record{receipt(events.OutcomeError, fmt.Sprintf("Not run: there is no tool named %.80q. The tools are: %s.", call.Tool, toolNames(s.Prompt.Tools)))}
 	case s.Reply.Model.Provider() == events.RecordedProvider: // no tool is executed

@@ -151,7 +151,7 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	case Connect:
 		return Plan{Effect: a.connect, Idle: true}
 	case Ask:
-		return a.ask(s)
+		return a.ask(s, step.Model)
 	case Compact:
 		return a.compactNow(s)
 	case Consult:
@@ -206,7 +206,10 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	case Discard:
 		return Plan{Record: a.place(s).discard()}
 	case Wait:
-		moot := func(s *projections.State) bool { return s.Request.RetryAt.IsZero() }
+		moot := func(s *projections.State) bool {
+			_, at := s.NextModel(now)
+			return !at.Equal(step.Until)
+		}
 		return Plan{Idle: true, Moot: moot, Effect: func(ctx context.Context) []events.Payload {
 			sleep(ctx, step.Until)
 			return nil

@@ -7,8 +7,11 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/family"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
 	"github.com/spool-runtime/spool/runners/internal/provider"
+	"github.com/spool-runtime/spool/runners/internal/provider/catalog"
+	"github.com/spool-runtime/spool/runners/model"
 )
 
 const (
@@ -16,18 +19,23 @@ const (
 	minReply = 256
 	// assumedReply stands for a bound on the reply that only the provider knows.
 	assumedReply = 8192
+	// assumedThinking is the room for thinking before a short reply.
+	assumedThinking = 12288
 )
 
 // sketch is a decision of several events, each of which sees the state after the last.
 type sketch struct {
 	// State is the session's own until the first event is added.
 	*projections.State
-	plan     Plan
+	plan Plan
+	// llm is the model to ask. If that is a fallback, the state has it as the model of its settings.
+	llm      model.Model
+	fallback bool
 	redactor *guard.Redactor
 }
 
 func (a *Agent) sketch(s *projections.State) *sketch {
-	return &sketch{State: s, redactor: a.guard.Redactor}
+	return &sketch{State: s, llm: a.model, redactor: a.guard.Redactor}
 }
 
 func (k *sketch) add(list ...events.Payload) {
@@ -46,8 +54,13 @@ func fail(code events.Code, format string, args ...any) Plan {
 }
 
 // ask records all that the next request depends on, and then the intent to send it.
-func (a *Agent) ask(s *projections.State) Plan {
+func (a *Agent) ask(s *projections.State, ref events.ModelRef) Plan {
 	k := a.sketch(s)
+	if ref != s.Settings.Model {
+		if failure := a.fallBack(k, ref); failure != nil {
+			return fail(failure.Code, "%s", failure.Message)
+		}
+	}
 	if p, ok := a.model.(*playback); ok && k.Asked <= k.Turns {
 		k.add(p.inputs(k.ModelTurns)...)
 	}
@@ -67,22 +80,61 @@ func (a *Agent) ask(s *projections.State) Plan {
 			return end
 		}
 	}
-	return a.intend(k, events.ModelRequested{MaxTokens: maxTokens(k.State, rendererOf(a.model), k.Request.Overflowed), Attempt: k.Request.Attempts + 1})
+	return a.intend(k, events.ModelRequested{MaxTokens: maxTokens(k.State, k.llm, k.Request.Overflowed), Attempt: k.Request.Attempts + 1})
+}
+
+// fallBack makes a new sketch plan for a fallback model, with that model's window and prices.
+func (a *Agent) fallBack(k *sketch, ref events.ModelRef) *events.Failure {
+	llm, err := a.kit.Model(ref)
+	if err != nil {
+		return events.Failuref(events.CodeNoModel, "%v", err)
+	}
+	k.State, k.llm, k.fallback = k.Draft(), llm, true
+	settings := &k.Settings
+	settings.Model, settings.Profile = ref, a.kit.Profile(ref)
+	settings.Profile.Model = ref // even if nothing is known of it
+	settings.ContextWindow = guard.Lower(settings.ContextWindow, settings.Profile.Window)
+	unpriced, _ := family.Purse(k.State).Check()
+	return unpriced
+}
+
+// intentFor adds to an intent all that follows from the state and the model.
+func intentFor(s *projections.State, llm model.Model, intent events.ModelRequested) events.ModelRequested {
+	intent.Model, intent.Renderer = s.Settings.Model, rendererOf(llm)
+	reasoning := events.Reasoning{Effort: s.Settings.Effort}
+	if client, builtIn := llm.(*provider.Client); builtIn {
+		intent.Server, reasoning = client.Server(), client.Reasoning(intent.Model, s.Settings.Effort, intent.MaxTokens)
+		planPrefix(s, &intent, client.MaxTools())
+	}
+	rejected := s.StatusOf(intent.Model).Rejected
+	if slices.Contains(rejected, events.FeatureVisibleThinking) {
+		reasoning.Visible = false
+	}
+	if slices.Contains(rejected, events.FeatureEffort) {
+		reasoning.Effort, reasoning.Budget = "", 0
+	}
+	if reasoning != (events.Reasoning{}) {
+		intent.Reasoning = &reasoning
+	}
+	return intent
 }
 
 // intend ends a sketch with the intent to send a request.
 func (a *Agent) intend(k *sketch, intent events.ModelRequested) Plan {
-	intent.Model, intent.Renderer = k.Settings.Model, rendererOf(a.model)
+	intent = intentFor(k.State, k.llm, intent)
+	if k.fallback {
+		intent.Fallback = k.Settings.Profile
+	}
 	var err error
-	if a.rendered, err = a.kit.render(k.State, intent, a.sent); err != nil {
+	if a.rendered, err = a.kit.render(k.State, k.llm, intent, a.sent); err != nil {
 		return fail(events.CodeModel, "the request cannot be written for %s: %v", intent.Model, err)
 	}
 	intent.Digest = a.rendered.digest
 	return Plan{Record: append(k.plan.Record, intent), Intent: true}
 }
 
-// prompt reads the workspace only at the start of a run, so that within one each
-// request extends the last. The tools are always those of the runner at hand.
+// prompt reads the workspace only at the start of a run, and when the settings change.
+// The tools are always those of the runner at hand.
 func (a *Agent) prompt(s *projections.State) (events.PromptBuilt, error) {
 	if p, ok := a.model.(*playback); ok {
 		return p.prompt(), nil
@@ -130,15 +182,22 @@ func samePrompt(a, b events.PromptBuilt) bool {
 	return a.System == b.System && a.Dynamic == b.Dynamic && slices.Equal(a.Tools, b.Tools) && slices.Equal(a.Warnings, b.Warnings)
 }
 
-// maxTokens lowers the bound on the reply to the room that the context leaves.
+// maxTokens returns the bound on the reply: the user's or the model's, within the room that the context leaves.
 // stuck says that the provider refused the request and no compaction can shrink it.
-func maxTokens(s *projections.State, renderer events.Renderer, stuck bool) int {
-	usual := cmp.Or(s.Settings.MaxTokens, provider.DefaultMaxTokens(renderer, s.Settings.Model))
-	bound := guard.Lower(usual, s.Context.ReplyCap)
+func maxTokens(s *projections.State, llm model.Model, stuck bool) int {
+	known, status := s.Settings.Known(), s.StatusOf(s.Settings.Model)
+	bound := 0
+	if client, builtIn := llm.(*provider.Client); s.Settings.MaxTokens > 0 {
+		bound = guard.Lower(s.Settings.MaxTokens, known.MaxOutput)
+	} else if builtIn {
+		bound = client.ReplyLimit(s.Settings.Model, known)
+	}
+	bound = guard.Lower(guard.Lower(bound, status.ReplyCap), status.MaxTokens)
 	if s.Request.Overflows > 0 {
 		bound = guard.Lower(bound, s.Request.Intent.MaxTokens)
 	}
-	if window := s.Window(); window > 0 && bound > 0 {
+	// A --context-window below the model's own is about when to compact, and leaves the model its room.
+	if window := guard.Lower(max(s.Window(), known.Window), status.Window); window > 0 && bound > 0 {
 		used := min(s.Context.Tokens, projections.Threshold(window))
 		// The margin is for the part of the context that is only an estimate.
 		room := window - used - used/20
@@ -147,8 +206,13 @@ func maxTokens(s *projections.State, renderer events.Renderer, stuck bool) int {
 	if stuck {
 		bound = guard.Lower(bound, max(cmp.Or(bound, assumedReply)/2, minReply))
 	}
-	if bound == usual {
-		return s.Settings.MaxTokens
+	return bound
+}
+
+// withThinking raises the bound of a short reply for a model that thinks, since its thinking counts towards the bound.
+func withThinking(ref events.ModelRef, bound int) int {
+	if entry, _ := catalog.Find(ref); entry.Thinking == catalog.Adaptive {
+		return guard.Lower(bound+assumedThinking, entry.MaxOutput)
 	}
 	return bound
 }

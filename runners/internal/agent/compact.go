@@ -6,6 +6,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/compaction"
+	"github.com/spool-runtime/spool/runners/internal/provider"
 )
 
 const (
@@ -13,6 +14,8 @@ const (
 	maxDensity = 2
 	// verifyReply bounds the reply that checks a summary.
 	verifyReply = 2048
+	// minRoom is enough for a conversation, however large the prompt before it.
+	minRoom = 1024
 )
 
 // window is the size that compaction works to. The token budget stands in for one that is not known.
@@ -28,11 +31,23 @@ func due(s *projections.State) events.Reason {
 	switch size := window(s); {
 	case s.Request.Overflowed:
 		return events.ReasonOverflow
-	case size > 0 && s.Context.Tokens > projections.Threshold(size):
+	case size > 0 && s.Context.Tokens+pendingTokens(s) > projections.Threshold(size):
 		return events.ReasonThreshold
 	default:
 		return ""
 	}
+}
+
+// pendingTokens estimates the update that the next request must add, less the growth that the context's size has already.
+func pendingTokens(s *projections.State) int {
+	told, now := s.Context.Prefix.Told, s.Head()
+	if s.Context.Prefix.At == 0 || told.PromptAt == now.PromptAt && told.MemoryAt == now.MemoryAt {
+		return 0
+	}
+	size := func(h projections.Head) int {
+		return projections.PromptTokens(h.Prompt) + projections.TextTokens(h.Memory)
+	}
+	return max(projections.TextTokens(update(told, now, addedTools(told.Prompt.Tools, now.Prompt.Tools)))-(size(now)-size(told)), 0)
 }
 
 // compact adds a pass to the sketch, unless it would change nothing. With stop
@@ -46,11 +61,18 @@ func (a *Agent) compact(k *sketch, reason events.Reason) (plan Plan, stop bool) 
 	for _, m := range k.Messages {
 		estimate += m.Tokens()
 	}
-	density := min(max(float64(k.Context.Tokens)/float64(max(estimate, 1)), 1), maxDensity)
+	updates := k.Context.Prefix.UpdateTokens()
+	density := min(max(float64(k.Context.Tokens)/float64(max(estimate+updates, 1)), 1), maxDensity)
 
 	threshold := math.MaxInt32
 	if size := window(k.State); size > 0 {
 		threshold = min(projections.Threshold(size), threshold)
+	}
+	// In so little room each result would push out the one before.
+	servedWindow := k.Window() > 0 && k.Window() == k.StatusOf(k.Settings.Model).Window && k.Settings.ContextWindow == 0
+	if servedWindow && threshold-fixed < min(fixed/4, minRoom) && reason != events.ReasonRequested {
+		return fail(events.CodeContextTooLarge, "the server gives %s a window of only %d tokens, and the tools and the system prompt take about %d: %s",
+			k.Settings.Model, k.Window(), fixed, provider.WindowRemedy), true
 	}
 	in := compaction.Input{
 		Task: k.Context.Task, Summary: k.Context.Summary, Notes: k.Context.Notes, Messages: k.Messages,
@@ -66,11 +88,17 @@ func (a *Agent) compact(k *sketch, reason events.Reason) (plan Plan, stop bool) 
 		pass, _ = compaction.Plan(in)
 	}
 	if fixed+pass.Tokens > threshold && reason != events.ReasonRequested && k.Window() > 0 {
+		remedy := "resume with a larger --context-window or another --model"
+		if servedWindow {
+			remedy = "resume with another --model, or " + provider.WindowRemedy
+		}
 		return fail(events.CodeContextTooLarge, "the context cannot fit: the tools and the system prompt take about %d tokens and "+
-			"what must stay of the conversation %d, while a window of %d allows %d: resume with a larger --context-window or another --model, "+
-			"or start again with a shorter prompt or instruction files", fixed, pass.Tokens, k.Window(), threshold), true
+			"what must stay of the conversation %d, while a window of %d allows %d: %s, "+
+			"or start again with a shorter prompt or instruction files", fixed, pass.Tokens, k.Window(), threshold, remedy), true
 	}
-	if pass.Cut == 0 && len(pass.Shortened) == 0 && pass.Summary == k.Context.Summary && reason != events.ReasonRequested {
+	// A pass also replaces the updates with a new head.
+	changes := pass.Cut > 0 || len(pass.Shortened) > 0 || pass.Summary != k.Context.Summary || updates+pendingTokens(k.State) > 0
+	if !changes && reason != events.ReasonRequested {
 		return Plan{}, false
 	}
 	if intent, ok := a.verify(k.State, pass, reason); ok {
@@ -97,7 +125,7 @@ func (a *Agent) verify(s *projections.State, pass compaction.Pass, reason events
 	for _, kept := range s.Messages[pass.Cut:] {
 		size -= kept.Tokens()
 	}
-	reply := verifyReply
+	reply := withThinking(s.Settings.Model, verifyReply)
 	if window := s.Window(); window > 0 {
 		reply = min(reply, window-size)
 	}

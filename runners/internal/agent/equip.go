@@ -39,7 +39,7 @@ func (a *Agent) equip(s *projections.State) {
 	}
 	e := equipment{settings: new(s.Settings), lease: s.Lease, dir: s.Workspace, profile: a.kit.Profile(s.Settings.Model)}
 	var err error
-	if e.model, err = a.kit.Model(s.Settings.Model); err != nil && s.Kind != events.KindWorkflow {
+	if e.model, err = a.kit.ModelOf(s.Settings); err != nil && s.Kind != events.KindWorkflow {
 		e.obstacle = events.Failuref(events.CodeNoModel, "%v", err)
 	}
 	e.guard, err = a.kit.Guard(s)
@@ -51,7 +51,8 @@ func (a *Agent) equip(s *projections.State) {
 		data, _ := a.kit.DataDir() // with none, commands have no build cache
 		e.shell = a.site.configure(sandbox.ShellOptions{
 			Workspace: string(s.Workspace), Policy: e.guard.policy, Settings: s.Settings.Sandbox, Confined: e.guard.confined,
-			Cache: filepath.Join(data, "builds"), Secrets: append(slices.Clip(s.Settings.Secrets), s.Settings.Web.Search.KeyEnv),
+			Cache:   filepath.Join(data, "builds"),
+			Secrets: slices.Concat(s.Settings.Secrets, []string{s.Settings.Web.Search.KeyEnv}, a.kit.Providers.Variables()),
 		})
 		e.hub = a.site.connected(e.guard.fingerprint())
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -9,24 +10,34 @@ import (
 	"github.com/spool-runtime/spool/runners/model"
 )
 
-// Try asks a model for the reply to a state, with the usual retries, and records
-// nothing. The usage covers the failed attempts too.
-func (k *Kit) Try(ctx context.Context, llm model.Model, s *projections.State) (events.AssistantMessage, events.Usage, error) {
-	intent := events.ModelRequested{Model: s.Settings.Model, Renderer: rendererOf(llm), MaxTokens: maxTokens(s, rendererOf(llm), false)}
-	out, err := k.render(s, intent, rendering{})
-	var usage events.Usage
-	for failures := 0; err == nil; failures++ {
-		switch result := k.attempt(ctx, llm, out, s.Settings, failures, func(model.Delta) {}).(type) {
+// Try asks a model for the reply to a state, with the usual retries and no fallback, and
+// records nothing. The spend covers the failed attempts too. The reply may not be whole.
+func (k *Kit) Try(ctx context.Context, llm model.Model, from *projections.State) (events.AssistantMessage, events.Spend, error) {
+	// The attempts are folded into a copy, so that each follows from the last as in a run.
+	s := from.Draft()
+	s.Settings, s.Pool = s.Settings.Upgraded(), s.Session.OwnPool()
+	s.Settings.FallbackModels, s.Request, s.Models = nil, projections.Request{}, nil
+	s.Messages, s.Queued = slices.Clip(s.Messages), nil
+	s.Usage, s.Cost, s.Unpriced = events.Usage{}, 0, false
+	spent := func() events.Spend { return events.Spend{Usage: s.Usage, Cost: s.Cost, Unpriced: s.Unpriced} }
+	for ctx.Err() == nil {
+		intent := intentFor(s, llm, events.ModelRequested{MaxTokens: maxTokens(s, llm, false)})
+		out, err := k.render(s, llm, intent, rendering{})
+		if err != nil {
+			return events.AssistantMessage{}, spent(), err
+		}
+		s.Record(events.Event{Time: time.Now(), Data: intent})
+		switch result := k.attemptAt(s, out).run(ctx).(type) {
 		case events.AssistantMessage:
-			return result, usage.Plus(result.Usage), nil
+			s.Record(events.Event{Time: time.Now(), Data: result})
+			return result, spent(), nil
 		case events.ModelFailed:
-			usage = usage.Plus(result.Usage)
-			if result.RetryIn == 0 && ctx.Err() == nil {
-				return events.AssistantMessage{}, usage, &result.Error
+			s.Record(events.Event{Time: time.Now(), Data: result})
+			if s.Request.Fatal != nil || result.Error.Code == events.CodeContextOverflow {
+				return events.AssistantMessage{}, spent(), &result.Error
 			}
 			sleep(ctx, time.Now().Add(result.RetryIn))
 		}
-		err = ctx.Err()
 	}
-	return events.AssistantMessage{}, usage, err
+	return events.AssistantMessage{}, spent(), ctx.Err()
 }

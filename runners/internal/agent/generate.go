@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -15,48 +15,51 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/compaction"
+	"github.com/spool-runtime/spool/runners/internal/throttle"
 	"github.com/spool-runtime/spool/runners/model"
 )
 
-const (
-	firstBackoff = 500 * time.Millisecond
-	maxBackoff   = 30 * time.Second
-	// maxRetryAfter is the longest wait that a provider can ask of a run.
-	maxRetryAfter = 15 * time.Minute
-	// maxCalls bounds the calls of one reply.
-	maxCalls = 1024
+// maxCalls bounds the calls of one reply.
+const maxCalls = 1024
+
+var (
+	errIdle    = errors.New("the model went silent")
+	errTooLong = errors.New("the request took too long")
 )
 
-var errIdle = errors.New("the model went silent")
-
 func (a *Agent) generate(s *projections.State) func(context.Context) []events.Payload {
-	llm, out := a.model, a.rendered
-	session, request, settings := s.Session, s.Request, s.Settings
-	if p, ok := llm.(*playback); ok {
-		llm = p.at(s.ModelTurns)
+	try := a.kit.attemptAt(s, a.rendered)
+	if p, ok := try.llm.(*playback); ok {
+		try.llm = p.at(s.ModelTurns)
 	}
+	session, request := s.Session, s.Request.Seq
 	offsets := map[events.BlockKind]int{}
 	streams := map[events.BlockKind]*guard.Stream{events.BlockText: a.guard.Redactor.Stream(), events.BlockThinking: a.guard.Redactor.Stream()}
-	show := func(d model.Delta) {
+	verifies := s.Request.Intent.Verify != nil
+	try.show = func(d model.Delta) {
 		kind := cmp.Or(d.Kind, events.BlockText)
-		if _, known := streams[kind]; !known {
+		if _, known := streams[kind]; !known || verifies {
 			return
 		}
 		if d.Text = streams[kind].Next(d.Text); d.Text == "" {
 			return
 		}
-		a.store.PublishPiece(session, stream.Piece{Request: request.Seq, Kind: kind, Offset: offsets[kind], Text: d.Text})
+		a.store.PublishPiece(session, stream.Piece{Request: request, Kind: kind, Offset: offsets[kind], Text: d.Text})
 		offsets[kind] += len(d.Text)
 	}
-	verifies := request.Intent.Verify != nil
-	if verifies {
-		settings.MaxAttempts, show = 0, func(model.Delta) {}
+	try.queued = func(inFlight int) {
+		text := fmt.Sprintf("waiting for a turn at %s, which has %d requests in flight", try.request.Model.Provider(), inFlight)
+		a.store.PublishPiece(session, stream.Piece{Kind: stream.KindProgress, Text: text})
 	}
 	return func(ctx context.Context) []events.Payload {
-		a.sent = out
-		result := a.kit.attempt(ctx, llm, out, settings, request.Failures, show)
+		a.sent = try.rendering
+		result := try.run(ctx)
 		if reply, ok := result.(events.AssistantMessage); ok && verifies {
-			result = events.CompactionVerified{Missed: compaction.Missed(reply.Blocks.Text()), Usage: reply.Usage}
+			verified := events.CompactionVerified{Usage: reply.Usage}
+			if reply.Stop.Whole() {
+				verified.Missed = compaction.Missed(reply.Blocks.Text())
+			}
+			result = verified
 		}
 		if result == nil {
 			return nil
@@ -65,39 +68,111 @@ func (a *Agent) generate(s *projections.State) func(context.Context) []events.Pa
 	}
 }
 
-// send sends a request once. It returns the reply or the failure, or nil if ctx ended before anything was spent.
-func send(ctx context.Context, llm model.Model, out rendering, settings events.Settings, failures int, show func(model.Delta)) events.Payload {
+// attempt sends the open request of a session once. It shares nothing with the state that can change.
+type attempt struct {
+	rendering
+	kit      *Kit
+	session  events.SessionID
+	settings events.Settings
+	profile  events.Profile
+	retry    retryPolicy
+	// show is given the pieces of the reply, and queued is told of a wait for the provider's gate. Both may be nil.
+	show   func(model.Delta)
+	queued func(inFlight int)
+}
+
+func (k *Kit) attemptAt(s *projections.State, out rendering) attempt {
+	return attempt{rendering: out, kit: k, session: s.Session, settings: s.Settings, profile: s.Request.Profile, retry: retryPolicyOf(s)}
+}
+
+// run returns the reply or the failure, or nil if ctx ended before anything was spent.
+func (t attempt) run(ctx context.Context) events.Payload {
+	gate := t.kit.gate(t.request.Model.Provider())
+	permit, err := gate.Enter(ctx, throttle.Request{
+		Model: t.request.Model, Session: t.session, Waiting: t.queued,
+		Insist: t.settings.MaxAttempts > 0, // the user counts attempts, so each must be a real one
+	})
+	t.retry.answered = t.retry.answered || gate.Answered()
+	if paused, ok := errors.AsType[*throttle.Paused](err); ok {
+		return t.retry.heldBack(paused)
+	} else if err != nil {
+		return nil
+	}
+	reservation, err := t.reserve(ctx)
+	if err != nil {
+		permit.Abandon()
+		return t.unreserved(ctx, err)
+	}
+
+	began := time.Now()
+	reply, failure := t.send(ctx, permit)
+	reservation.Settle(t.profile.Cost(reply.Usage))
+	switch {
+	case failure == nil:
+		permit.Leave(nil)
+		return reply
+	case ctx.Err() == nil:
+		permit.Leave(failure)
+		return t.retry.failed(*failure, time.Since(began))
+	}
+	permit.Abandon()
+	if reply.Usage.IsZero() {
+		return nil
+	}
+	return events.ModelFailed{Error: events.Failure{Code: events.CodeInterrupted, Message: "the request was given up"}, Usage: reply.Usage}
+}
+
+// send asks the model, within the limits on time. With a failure, the message has only the usage.
+func (t attempt) send(ctx context.Context, permit *throttle.Permit) (events.AssistantMessage, *model.Error) {
 	open, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	idle := time.AfterFunc(settings.IdleTimeout, func() { cancel(errIdle) })
+	idle := time.AfterFunc(t.settings.IdleTimeout, func() { cancel(errIdle) })
 	defer idle.Stop()
+	defer time.AfterFunc(t.settings.RequestTimeout, func() { cancel(errTooLong) }).Stop()
+	var begun atomic.Bool
+	var streamed atomic.Int64
 	emit := func(d model.Delta) {
-		idle.Reset(settings.IdleTimeout)
-		if d.Text != "" && open.Err() == nil {
-			show(d)
+		idle.Reset(t.settings.IdleTimeout)
+		if !begun.Swap(true) {
+			permit.Accepted()
+		}
+		if d.Text == "" || open.Err() != nil {
+			return
+		}
+		if size := int64(len(d.Text)); streamed.Add(size) == size {
+			permit.Generating()
+		}
+		if t.show != nil {
+			t.show(d)
 		}
 	}
-	reply, err := contain(open, stopGrace, func() (model.Reply, error) { return llm.Generate(open, out.request, emit) })
+	reply, err := contain(open, stopGrace, func() (model.Reply, error) { return t.llm.Generate(open, t.request, emit) })
 	if err == nil {
 		err = checkReply(reply)
 	}
+	if err == nil {
+		return t.complete(reply), nil
+	}
+
+	failure := model.Error{Message: err.Error()}
 	if cause, ok := errors.AsType[*model.Error](err); ok {
-		reply.Usage = cmp.Or(cause.Usage, reply.Usage)
+		failure = *cause
 	}
-	switch {
-	case err == nil:
-		return complete(reply, out)
-	case ctx.Err() != nil && reply.Usage.IsZero():
-		return nil
-	case ctx.Err() != nil:
-		err = &model.Error{Code: events.CodeInterrupted, Message: "the request was given up"}
-	case errors.Is(context.Cause(open), errIdle):
-		err = &model.Error{Code: events.CodeIdleTimeout, Retryable: true, Message: fmt.Sprintf(
-			"%s sent nothing for %s: if it is only slow, raise --idle-timeout", out.request.Model, settings.IdleTimeout)}
+	usage := cmp.Or(failure.Usage, reply.Usage)
+	switch cause := context.Cause(open); {
+	case errors.Is(cause, errIdle):
+		failure = model.Error{Code: events.CodeIdleTimeout, Retryable: true, Message: fmt.Sprintf(
+			"%s sent nothing for %s: if it is only slow, raise --idle-timeout", t.request.Model, t.settings.IdleTimeout)}
+	case errors.Is(cause, errTooLong):
+		failure = model.Error{Code: events.CodeRequestTimeout, Retryable: true, Message: fmt.Sprintf(
+			"%s did not finish its reply in %s: if it is only slow, raise --request-timeout", t.request.Model, t.settings.RequestTimeout)}
 	}
-	event := failed(err, failures+1, settings.MaxAttempts)
-	event.Usage = reply.Usage
-	return event
+	// A provider charges for a request that it has begun to answer, though it may give no count.
+	if usage.IsZero() && (streamed.Load() > 0 || begun.Load() && open.Err() != nil) {
+		usage = events.Usage{InputTokens: projections.TokensOf(t.size), OutputTokens: projections.TokensOf(int(streamed.Load())), Estimated: true}
+	}
+	failure.Usage = usage
+	return events.AssistantMessage{Usage: usage}, &failure
 }
 
 func checkReply(reply model.Reply) error {
@@ -112,14 +187,23 @@ func checkReply(reply model.Reply) error {
 }
 
 // complete fills in what the provider left out, before the reply is stored.
-func complete(reply model.Reply, out rendering) events.AssistantMessage {
-	message := events.AssistantMessage{Blocks: named(reply.Blocks, out.request.Turn), Stop: cmp.Or(reply.Stop, events.StopEnd), Usage: reply.Usage}
-	if message.Usage.IsZero() {
-		size := 0
-		for _, block := range message.Blocks {
-			size += len(block.Text) + len(block.Arguments)
+func (t attempt) complete(reply model.Reply) events.AssistantMessage {
+	message := events.AssistantMessage{
+		Blocks: named(reply.Blocks, t.request.Turn), Stop: cmp.Or(reply.Stop, events.StopEnd), Usage: reply.Usage,
+		StopDetail: events.Text(reply.StopDetail), Window: reply.Window,
+	}
+	size := 0
+	for i, block := range message.Blocks {
+		size += len(block.Text) + len(block.Arguments)
+		if t.relays {
+			message.Blocks[i] = relayed(block)
 		}
-		message.Usage = events.Usage{InputTokens: tokens(out.size), OutputTokens: tokens(size), Estimated: true}
+	}
+	if usage := &message.Usage; usage.InputTokens == 0 {
+		usage.InputTokens, usage.Estimated = projections.TokensOf(t.size), true
+	}
+	if usage := &message.Usage; usage.OutputTokens == 0 && size > 0 {
+		usage.OutputTokens, usage.Estimated = projections.TokensOf(size), true
 	}
 	return message
 }
@@ -142,36 +226,4 @@ func named(blocks events.Blocks, turn int) events.Blocks {
 		}
 	}
 	return blocks
-}
-
-func tokens(size int) int64 {
-	return int64((size + projections.BytesPerToken - 1) / projections.BytesPerToken)
-}
-
-// failed decides whether and when to try again after the nth failure in a row.
-func failed(err error, n, maxAttempts int) events.ModelFailed {
-	cause, ok := errors.AsType[*model.Error](err)
-	if !ok {
-		cause = &model.Error{Message: err.Error()}
-	}
-	event := events.ModelFailed{
-		Error:  events.Failure{Code: cmp.Or(cause.Code, events.CodeModel), Message: events.Text(cause.Message)},
-		Status: cause.Status,
-	}
-	switch {
-	case cause.Code == events.CodeContextOverflow: // the fold decides whether a smaller request follows
-		event.Overflow = compaction.ParseOverflow(cause.Message)
-	case !cause.Retryable, maxAttempts == 0:
-	case cause.RetryAfter > maxRetryAfter:
-		event.Error.Message += events.Text(fmt.Sprintf(" (the provider asks for a wait of %s; resume the session then)", cause.RetryAfter.Round(time.Second)))
-	case n >= maxAttempts:
-		event.Error.Message += events.Text(fmt.Sprintf(" (attempt %d of %d)", n, maxAttempts))
-	case cause.RetryAfter > 0:
-		event.RetryIn = cause.RetryAfter
-	default:
-		// The jitter keeps sessions that failed together from coming back together.
-		backoff := min(firstBackoff<<min(n-1, 16), maxBackoff)
-		event.RetryIn = (backoff - rand.N(backoff/4)).Round(time.Millisecond)
-	}
-	return event
 }

@@ -36,7 +36,7 @@ type Guard struct {
 
 // Redactor knows the secrets of this runner and those that the settings name.
 func (k *Kit) Redactor(settings events.Settings) *guard.Redactor {
-	return guard.NewRedactor(guard.Secrets(os.Getenv, settings)).With(k.Secrets)
+	return guard.NewRedactor(guard.Secrets(os.Getenv, settings)).With(k.Providers.IssuedKeys()).With(k.Secrets)
 }
 
 // RedactorOf also knows the secrets of the session's MCP servers, if their files can be read here.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/runners/internal/plainjson"
 	"github.com/spool-runtime/spool/sandbox"
 )
@@ -122,7 +123,7 @@ func (h hookRun) run(ctx context.Context, shell *sandbox.Shell) events.HookFinis
 }
 
 func runHook(ctx context.Context, shell *sandbox.Shell, hook events.Hook, in hookInput) events.HookResult {
-	out, errs := capped{limit: maxHookOutput}, capped{limit: maxHookOutput}
+	out, errs := excerpt.HeadWriter{Limit: maxHookOutput}, excerpt.HeadWriter{Limit: maxHookOutput}
 	timeout := cmp.Or(hook.Timeout, events.DefaultHookTimeout)
 	var exit sandbox.Exit
 	input, err := in.encode()
@@ -138,11 +139,11 @@ func runHook(ctx context.Context, shell *sandbox.Shell, hook events.Hook, in hoo
 	if exit.TimedOut {
 		err = fmt.Errorf("the hook was stopped after %s", timeout)
 	}
-	result := events.HookResult{Command: hook.Command, Exit: exit.Code, Output: events.Text(out.kept.String())}
+	result := events.HookResult{Command: hook.Command, Exit: exit.Code, Output: events.Text(out.String())}
 	if err != nil {
-		result.Exit, result.Output = -1, events.Text(errs.kept.String()+err.Error())
+		result.Exit, result.Output = -1, events.Text(errs.String()+err.Error())
 	} else if exit.Code != 0 {
-		result.Output = cmp.Or(events.Text(errs.kept.String()), result.Output)
+		result.Output = cmp.Or(events.Text(errs.String()), result.Output)
 	}
 	return result
 }

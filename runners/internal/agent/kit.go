@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,10 +14,11 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/internal/budget"
 	"github.com/spool-runtime/spool/runners/internal/portable"
-	"github.com/spool-runtime/spool/runners/internal/prices"
 	"github.com/spool-runtime/spool/runners/internal/provider"
+	"github.com/spool-runtime/spool/runners/internal/provider/catalog"
 	"github.com/spool-runtime/spool/runners/internal/rundir"
 	"github.com/spool-runtime/spool/runners/internal/shelf"
+	"github.com/spool-runtime/spool/runners/internal/throttle"
 	"github.com/spool-runtime/spool/runners/internal/workflow"
 	"github.com/spool-runtime/spool/runners/model"
 	"github.com/spool-runtime/spool/runners/tools"
@@ -45,6 +47,11 @@ type Kit struct {
 	// confinement is [sandbox.Confinement], but in tests.
 	confinement func() (string, error)
 
+	// gates has the [throttle.Gate] of each provider that has been asked, by its name.
+	gates sync.Map
+
+	// Providers has the built-in providers and, once the runtime has replaced it, the user's.
+	Providers *provider.Registry
 	// Data is the directory whose cache of workspace content this machine's sessions share.
 	Data string
 	// NoSandbox, Private and Secrets are those of the runtime's configuration.
@@ -68,6 +75,7 @@ func NewKit(models map[events.ModelRef]model.Model, profiles []events.Profile, l
 		list = slices.Concat(list, []tools.Tool{outputTool()}, delegators)
 	}
 	kit := &Kit{models: maps.Clone(models), profiles: slices.Clone(profiles), memory: memory, tools: map[string]tools.Tool{}, own: len(list)}
+	kit.Providers, _ = provider.NewRegistry(nil, os.Getenv) // only the user's can be wrong
 	kit.sites.all, kit.confinement = map[string]*site{}, sandbox.Confinement
 	kit.engines = shelf.New[events.SessionID](idleEngines, engineLinger, (*workflow.Engine).Close)
 	kit.runDirs = sync.OnceValues(func() (*rundir.Dirs, error) {
@@ -122,9 +130,34 @@ func (k *Kit) Model(ref events.ModelRef) (model.Model, error) {
 		return nil, events.Invalidf("no model is set: name one with --model PROVIDER/NAME")
 	case events.RecordedProvider:
 		return loadPlayback(ref)
-	default:
-		return provider.New(ref, os.Getenv)
 	}
+	client, err := k.Providers.Client(ref)
+	if err != nil {
+		return nil, err
+	}
+	return client, nil
+}
+
+// ModelOf finds the model of the settings. Their fallbacks must be there too, or that would show only in an outage.
+func (k *Kit) ModelOf(settings events.Settings) (model.Model, error) {
+	llm, err := k.Model(settings.Model)
+	if err != nil {
+		return nil, err
+	}
+	for _, ref := range settings.FallbackModels {
+		if _, err := k.Model(ref); err != nil {
+			return nil, fmt.Errorf("fallback model %s: %w", ref, err)
+		}
+	}
+	return llm, nil
+}
+
+func (k *Kit) gate(name string) *throttle.Gate {
+	gate, found := k.gates.Load(name)
+	if !found {
+		gate, _ = k.gates.LoadOrStore(name, throttle.New(k.Providers.MaxConcurrent(name)))
+	}
+	return gate.(*throttle.Gate)
 }
 
 // Known refuses a model that this runtime could never have. It needs no key, and passes the empty name.
@@ -136,7 +169,7 @@ func (k *Kit) Known(ref events.ModelRef) error {
 		_, err := loadPlayback(ref)
 		return err
 	}
-	return provider.Check(ref)
+	return k.Providers.Check(ref)
 }
 
 // DataDir returns Data or, with none, a directory in the user's cache.
@@ -177,4 +210,4 @@ func (k *Kit) Close() {
 }
 
 // Profile returns a model's window and prices, as far as they are known.
-func (k *Kit) Profile(ref events.ModelRef) events.Profile { return prices.Lookup(ref, k.profiles) }
+func (k *Kit) Profile(ref events.ModelRef) events.Profile { return catalog.Profile(ref, k.profiles) }

@@ -15,7 +15,7 @@ func (k *Kit) Lack(s *projections.State) string {
 	if s.Settings.Model.Provider() == events.RecordedProvider || s.Kind == events.KindSource {
 		return ""
 	}
-	if _, err := k.Model(s.Settings.Model); err != nil && s.Settings.Model != "" {
+	if _, err := k.ModelOf(s.Settings); err != nil && s.Settings.Model != "" {
 		return fmt.Sprintf("a runner lacks the model %s: %v", s.Settings.Model, err)
 	}
 	needed := strings.Split(string(s.Settings.Tools), ",")

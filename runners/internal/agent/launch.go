@@ -96,7 +96,7 @@ func (a *Agent) child(s *projections.State, o order, step Launch, now time.Time)
 	if settings.Model.Provider() == events.RecordedProvider && s.Settings.Model != settings.Model {
 		return c, errors.New("a child cannot play a recording; name a live model")
 	}
-	if _, err := a.kit.Model(settings.Model); err != nil {
+	if _, err := a.kit.ModelOf(settings); err != nil {
 		return c, err
 	}
 	if o.Schema != "" {

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -89,24 +89,13 @@ func memoryCommand(shell *sandbox.Shell, command string) Memory {
 		if shell == nil {
 			return "", errors.New("a command needs a workspace")
 		}
-		out := capped{limit: maxMemory + 1} // enough to tell that it is too long
+		out := excerpt.HeadWriter{Limit: maxMemory + 1} // enough to tell that it is too long
 		// A session's id has no character that the shell would act on.
 		script := fmt.Sprintf("export SPOOL_SESSION=%s SPOOL_RUN=%d SPOOL_TURN=%d; exec 2>/dev/null\n%s", session, run, turn, command)
 		exit, err := shell.Run(ctx, sandbox.Command{Script: script, Output: &out})
 		if err == nil && exit.Code != 0 {
 			err = fmt.Errorf("exit status %d", exit.Code)
 		}
-		return out.kept.String(), err
+		return out.String(), err
 	}
-}
-
-// capped keeps the start of an output.
-type capped struct {
-	limit int
-	kept  bytes.Buffer
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	c.kept.Write(p[:min(len(p), c.limit-c.kept.Len())])
-	return len(p), nil
 }

@@ -34,7 +34,7 @@ type (
 	// Consult asks the working-memory provider for its text.
 	Consult struct{}
 	// Ask is the decision to request a reply, after a compaction if one is due.
-	Ask struct{}
+	Ask struct{ Model events.ModelRef }
 	// Compact is the compaction that was asked for by hand.
 	Compact struct{}
 	// Wait is the pause before a retry.
@@ -203,6 +203,7 @@ func next(s *projections.State, world World) Step {
 	if i := s.OpenCall(); i >= 0 {
 		return nextCall(s, world, i, end != nil)
 	}
+	ref, at := s.NextModel(world.Now)
 	switch {
 	case s.Context.Asked && !s.Request.Open:
 		return Compact{}
@@ -210,6 +211,8 @@ func next(s *projections.State, world World) Step {
 		return Record{*end}
 	case s.Request.Open:
 		return Generate{}
+	case s.Reply.Final && !s.Reply.Stop.Whole():
+		return Record{events.RunFinished{Status: events.StatusFailed, Error: s.Reply.Incomplete()}}
 	case s.Reply.Final && s.Settings.Schema != "":
 		return Answer{}
 	case s.Reply.Final:
@@ -220,14 +223,14 @@ func next(s *projections.State, world World) Step {
 		return Record{events.SessionConfigured{Settings: s.Settings.With(events.Settings{Profile: world.Profile})}}
 	case overBudget(s) != nil:
 		return Record{overBudget(s)}
-	case world.Now.Before(s.Request.RetryAt):
-		return Wait{Until: s.Request.RetryAt}
+	case world.Now.Before(at):
+		return Wait{Until: at}
 	case world.Bind && !s.Bound && s.Context.Fresh:
 		return Bind{}
 	case world.Consult:
 		return Consult{}
 	default:
-		return Ask{}
+		return Ask{Model: ref}
 	}
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners/model"
 )
 
 func TestMain(m *testing.M) {
@@ -194,7 +193,7 @@ func TestTakeoversWithNoProgressFailTheRun(t *testing.T) {
 	takeOver(maxTakeovers - 1)
 	s.add(events.SessionResumed{})
 	takeOver(maxTakeovers - 1)
-	if step := s.next(); step != (Ask{}) {
+	if step := s.next(); step != (Ask{Model: "m/m"}) {
 		t.Fatalf("a reply and a resume each start the count again, yet the step is %#v", step)
 	}
 	takeOver(1)
@@ -214,13 +213,5 @@ func TestADraftLeavesItsSourceAlone(t *testing.T) {
 	)
 	if !reflect.DeepEqual(s.state, twin.state) {
 		t.Fatalf("got %+v, want %+v", s.state, twin.state)
-	}
-}
-
-func TestBackoffDoublesUpToItsCap(t *testing.T) {
-	for n, most := range map[int]time.Duration{1: 500 * time.Millisecond, 2: time.Second, 5: 8 * time.Second, 7: maxBackoff, 999: maxBackoff} {
-		if got := failed(&model.Error{Retryable: true}, n, 1000).RetryIn; got > most || got < most*3/4 {
-			t.Errorf("failure %d: waits %v, want up to %v", n, got, most)
-		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners/internal/provider"
 	"github.com/spool-runtime/spool/runners/internal/provider/render"
 	"github.com/spool-runtime/spool/runners/model"
 )
@@ -18,16 +17,32 @@ const memoryHeader = "[WORKING MEMORY]\n"
 // RequestOf returns the request that an intent stands for, from the state just
 // before it. Recorded digests depend on it, so its results never change.
 func RequestOf(s *projections.State, intent events.ModelRequested) model.Request {
-	req := model.Request{
-		Model: intent.Model, MaxTokens: intent.MaxTokens, Turn: s.Turns + 1,
-		System: s.Prompt.System, Dynamic: s.Prompt.Dynamic, Tools: slices.Clip(s.Prompt.Tools), Messages: slices.Clip(s.Messages),
+	head, prefix := s.Head(), s.PrefixOf(intent, s.At()+1)
+	tools := slices.Clip(head.Prompt.Tools)
+	if prefix.At != 0 {
+		head, tools = prefix.Head, prefix.Declared()
 	}
-	if s.Context.Memory != "" {
-		req.Memory = memoryHeader + s.Context.Memory
+	req := model.Request{
+		Model: intent.Model, MaxTokens: intent.MaxTokens, Turn: s.Turns + 1, PrefixAt: prefix.At, CacheKey: prefix.CacheKey,
+		System: head.Prompt.System, Dynamic: head.Prompt.Dynamic, Tools: tools,
+		Tokens: s.Context.Tokens, Window: s.Window(),
+	}
+	if head.Memory != "" {
+		req.Memory = memoryHeader + head.Memory
+	}
+	if intent.Reasoning != nil {
+		req.Reasoning = *intent.Reasoning
+	}
+	if intent.Extends {
+		req.Tokens += projections.TextTokens(intent.Update)
 	}
 	if v := intent.Verify; v != nil {
-		cut := req.Messages[:min(max(v.Messages, 0), len(req.Messages))]
+		n := min(max(v.Messages, 0), len(s.Messages))
+		cut := prefix.Interleave(s.Messages[:n], s.IndexOf(n))
 		req.Messages = append(slices.Clip(cut), projections.Message{Role: projections.RoleUser, Content: v.Instruction})
+		req.Tokens = 0 // it is not the context's size
+	} else {
+		req.Messages = prefix.Interleave(slices.Clip(s.Messages), s.Context.Count)
 	}
 	if s.Context.Summary != "" {
 		summary := projections.Message{Seq: s.Context.PassAt, Role: projections.RoleUser, Content: s.Context.Summary}
@@ -38,13 +53,16 @@ func RequestOf(s *projections.State, intent events.ModelRequested) model.Request
 
 // rendering is a request ready to send.
 type rendering struct {
+	llm     model.Model
 	request model.Request
-	digest  events.Hash
-	size    int
+	// relays says that the request declares the relay tool.
+	relays bool
+	digest events.Hash
+	size   int
 	// For [render.PlainV1], running is the digest's state after the last message,
-	// and passes is the number of compactions before it, or -1 for a request that no other extends.
+	// and cuts is the number of compactions and rewinds before it, or -1 for a request that no other extends.
 	running hash.Cloner
-	passes  int
+	cuts    int
 }
 
 func rendererOf(llm model.Model) events.Renderer {
@@ -59,24 +77,25 @@ func (k *Kit) Body(version events.Renderer, req model.Request) ([]byte, error) {
 	if own, ok := k.models[req.Model].(model.Renderer); ok && own.Version() == version {
 		return own.Render(req)
 	}
-	return provider.Render(version, req)
+	return render.Body(version, req)
 }
 
 // render makes the request of an intent. A model with no wire format needs only
 // the digest, which goes on from that of the request before if this one extends it.
-func (k *Kit) render(s *projections.State, intent events.ModelRequested, before rendering) (out rendering, err error) {
+func (k *Kit) render(s *projections.State, llm model.Model, intent events.ModelRequested, before rendering) (out rendering, err error) {
 	req := RequestOf(s, intent)
 	if intent.Renderer != render.PlainV1 {
 		req.Body, err = k.Body(intent.Renderer, req)
-		return rendering{request: req, digest: events.Sum(req.Body), size: len(req.Body)}, err
+		relays := s.PrefixOf(intent, s.At()+1).Relay != nil
+		return rendering{llm: llm, request: req, relays: relays, digest: events.Sum(req.Body), size: len(req.Body)}, err
 	}
-	out = rendering{request: req, passes: s.Context.Passes}
+	out = rendering{llm: llm, request: req, cuts: s.Context.Passes + len(s.Context.Gaps)}
 	add := func(line []byte) {
 		out.size += len(line)
 		out.running.Write(line)
 	}
 	done := 0
-	if old := before.request; before.running != nil && before.passes == out.passes && intent.Verify == nil &&
+	if old := before.request; before.running != nil && before.cuts == out.cuts && intent.Verify == nil &&
 		old.Model == req.Model && old.MaxTokens == req.MaxTokens && slices.Equal(old.Tools, req.Tools) &&
 		old.System == req.System && old.Dynamic == req.Dynamic && old.Memory == req.Memory {
 		done, out.size = len(old.Messages), before.size
@@ -91,7 +110,7 @@ func (k *Kit) render(s *projections.State, intent events.ModelRequested, before 
 		add(render.PlainLine(m))
 	}
 	if intent.Verify != nil {
-		out.passes = -1
+		out.cuts = -1
 	}
 	out.digest = events.Hash(out.running.Sum(nil))
 	return out, nil
@@ -101,7 +120,7 @@ func (k *Kit) render(s *projections.State, intent events.ModelRequested, before 
 func (k *Kit) Digests() func(*projections.State, events.ModelRequested) (events.Hash, error) {
 	var last rendering
 	return func(s *projections.State, intent events.ModelRequested) (_ events.Hash, err error) {
-		last, err = k.render(s, intent, last)
+		last, err = k.render(s, nil, intent, last)
 		return last.digest, err
 	}
 }

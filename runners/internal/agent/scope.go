@@ -20,6 +20,7 @@ import (
 type scope struct {
 	kit      *Kit
 	store    *stream.Store
+	session  events.SessionID
 	sources  prompt.Sources
 	settings events.Settings
 	window   int
@@ -38,7 +39,7 @@ type scope struct {
 
 func (a *Agent) scope(s *projections.State) scope {
 	return scope{
-		kit: a.kit, store: a.store, sources: Sources(s), settings: s.Settings, window: window(s), purse: family.Purse(s), lineage: s.Family.Lineage,
+		kit: a.kit, store: a.store, session: s.Session, sources: Sources(s), settings: s.Settings, window: window(s), purse: family.Purse(s), lineage: s.Family.Lineage,
 		policy: a.guard.policy, redactor: a.guard.Redactor, shell: a.shell, hub: a.hub,
 	}
 }

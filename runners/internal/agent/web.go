@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"strings"
@@ -76,15 +77,16 @@ func (in scope) digestSettings() events.Settings {
 	if ref := cmp.Or(settings.Web.DigestModel, settings.Model); ref != settings.Model {
 		settings.Model, settings.Profile, settings.ContextWindow = ref, in.kit.Profile(ref), 0
 	}
-	settings.MaxTokens, settings.MaxAttempts = digestReply, min(settings.MaxAttempts, digestAttempts)
+	settings.MaxTokens, settings.MaxAttempts = withThinking(settings.Model, digestReply), guard.Lower(settings.MaxAttempts, digestAttempts)
+	settings.Effort = ""
 	return settings
 }
 
 // digest asks a model one question outside the conversation. Its tokens go on the call's receipt.
 func (in scope) digest(ctx context.Context, system, prompt string) (string, error) {
-	aside := projections.State{Settings: in.digestSettings(), Prompt: events.PromptBuilt{System: events.Text(system)}}
+	aside := projections.State{Session: in.session, Settings: in.digestSettings(), Prompt: events.PromptBuilt{System: events.Text(system)}}
 	aside.Messages = []projections.Message{{Role: projections.RoleUser, Content: events.Text(in.redactor.Text(prompt))}}
-	aside.Context.Tokens = int(tokens(len(system) + len(prompt)))
+	aside.Context.Tokens = int(projections.TokensOf(len(system) + len(prompt)))
 	in.purse.Settings = aside.Settings
 	if limit, starved := in.purse.Check(); limit != nil {
 		return "", limit
@@ -95,9 +97,15 @@ func (in scope) digest(ctx context.Context, system, prompt string) (string, erro
 	if err != nil {
 		return "", err
 	}
-	reply, usage, err := in.kit.Try(ctx, llm, &aside)
-	if profile := aside.Settings.Known(); !usage.IsZero() {
-		in.spend.Store(&events.Spend{Usage: usage, Cost: profile.Cost(usage), Unpriced: !profile.Priced})
+	reply, spent, err := in.kit.Try(ctx, llm, &aside)
+	if !spent.Usage.IsZero() {
+		in.spend.Store(&spent)
 	}
-	return string(reply.Blocks.Text()), err
+	if err == nil && !reply.Stop.Whole() {
+		err = fmt.Errorf("the model's reply was not whole (%s)", reply.Stop)
+	}
+	if err != nil {
+		return "", err
+	}
+	return string(reply.Blocks.Text()), nil
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/runners/internal/worktree"
 	"github.com/spool-runtime/spool/sandbox"
 )
@@ -69,14 +70,14 @@ func sameServers(w events.Worktree) bool {
 }
 
 func setUp(ctx context.Context, shell *sandbox.Shell, command string) error {
-	out := capped{limit: maxHookOutput}
+	out := excerpt.HeadWriter{Limit: maxHookOutput}
 	switch exit, err := shell.Run(ctx, sandbox.Command{Script: command, Timeout: setupTimeout, Output: &out}); {
 	case err != nil:
 		return err
 	case exit.TimedOut:
 		return fmt.Errorf("it was stopped after %s", setupTimeout)
 	case exit.Code != 0:
-		return fmt.Errorf("exit status %d: %s", exit.Code, strings.TrimSpace(out.kept.String()))
+		return fmt.Errorf("exit status %d: %s", exit.Code, strings.TrimSpace(out.String()))
 	default:
 		return nil
 	}

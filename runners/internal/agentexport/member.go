@@ -217,6 +217,10 @@ func (p *plan) remark(m *member, exported ...string) {
 		set  bool
 	}{
 		{"model", s.Model != ""},
+		{"fallback_model", s.FallbackModels != nil},
+		{"effort", s.Effort != ""},
+		{"retry_for", s.RetryFor != 0},
+		{"request_timeout", s.RequestTimeout != 0},
 		{"mode", s.Mode != "" && m.mode != events.ModePlan},
 		{"skills", s.Skills != "" && m.parent != nil},
 		{"children", m.Children != nil && m.parent != nil},

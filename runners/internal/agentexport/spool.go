@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/internal/agentexport/merge"
@@ -81,9 +82,15 @@ func definitionFields(m *member) merge.Object {
 	if s.MaxUSD != 0 {
 		cost = strconv.AppendFloat(nil, max(s.MaxUSD, 0), 'f', -1, 64)
 	}
+	var fallbacks []string
+	for _, ref := range s.FallbackModels {
+		fallbacks = append(fallbacks, string(ref))
+	}
 	fields := merge.Object{
 		field("name", text(m.Name)), field("version", text(m.Version)), field("description", text(m.Description)),
 		field("model", text(string(s.Model))), field("persona", text(s.Persona)), field("mode", text(string(s.Mode))),
+		field("fallback_model", list(fallbacks)), field("effort", text(string(s.Effort))),
+		field("retry_for", duration(s.RetryFor)), field("request_timeout", duration(s.RequestTimeout)),
 		field("tools", allowList(s.Tools)), field("disallowedTools", list(ruleTexts(s.Permissions.Deny))),
 		field("skills", allowList(s.Skills)), field("children", children),
 		field("limits", object(field("turns", limit(s.MaxTurns)), field("tokens", limit(s.TokenBudget)), field("cost", cost),
@@ -97,6 +104,13 @@ func definitionFields(m *member) merge.Object {
 		return merge.Object{field("workspace_sharing", text("isolated"))}
 	}
 	return fields
+}
+
+func duration(d time.Duration) json.RawMessage {
+	if d == 0 {
+		return nil
+	}
+	return text(d.String())
 }
 
 func allowList(names events.Names) json.RawMessage {

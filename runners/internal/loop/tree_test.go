@@ -15,6 +15,7 @@ import (
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/family"
+	"github.com/spool-runtime/spool/runners/internal/provider"
 )
 
 var trees = flag.Uint64("trees", 150, "how many trees to simulate")
@@ -50,7 +51,7 @@ func (m *simulation) member(id events.SessionID) *member {
 			return each
 		}
 	}
-	of := &session{id: id, store: &stream.Store{}, kit: &agent.Kit{}}
+	of := &session{id: id, store: &stream.Store{}, kit: &agent.Kit{Providers: new(provider.Registry)}}
 	m.members = append(m.members, &member{draft: draft{of: of, state: &projections.State{}}, obeyed: map[events.CommandID]bool{}})
 	return m.members[len(m.members)-1]
 }

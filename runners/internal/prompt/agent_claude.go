@@ -12,7 +12,7 @@ import (
 )
 
 // unusedKeys are Claude Code's keys that Spool has no use for, as [spelling.Fold] spells them.
-var unusedKeys = []string{"color", "hooks", "mcpservers", "memory", "background", "effort", "initialprompt"}
+var unusedKeys = []string{"color", "hooks", "mcpservers", "memory", "background", "initialprompt"}
 
 var claudeCodeModes = map[string]events.Mode{"plan": events.ModePlan, "default": events.ModeAsk, "acceptedits": events.ModeEdits}
 

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
@@ -48,6 +49,10 @@ func (l *loader) define(at entry, doc document) (*definition, error) {
 		{"version", d.version},
 		{"description", d.prose(&d.description)},
 		{"model", d.model},
+		{"fallback_model", d.fallbackModels},
+		{"effort", d.effort},
+		{"retry_for", d.duration(&d.result.RetryFor)},
+		{"request_timeout", d.duration(&d.result.RequestTimeout)},
 		{"persona", d.persona},
 		{"skills", d.skills},
 		{"tools", d.tools},
@@ -129,6 +134,45 @@ func (d *definition) model(field frontmatter.Field) error {
 		return nil
 	}
 	return d.unsupported(field, fault, step)
+}
+
+func (d *definition) fallbackModels(field frontmatter.Field) error {
+	items := []frontmatter.Field{field}
+	if field.Kind == frontmatter.List {
+		items = field.Items
+	}
+	for _, item := range items {
+		item.Key = field.Key
+		text, err := d.text(item)
+		if err != nil {
+			return err
+		}
+		d.result.FallbackModels = append(d.result.FallbackModels, events.ParseModels(text)...)
+	}
+	return nil
+}
+
+func (d *definition) effort(field frontmatter.Field) error {
+	text, err := d.text(field)
+	effort := events.Effort(strings.ToLower(text))
+	if effort != "" && !slices.Contains(events.Efforts(), effort) {
+		return d.unsupported(field, fmt.Sprintf("effort %.80q is not known", text), "use low, medium, high, xhigh or max")
+	}
+	d.result.Effort = effort
+	return err
+}
+
+func (d *definition) duration(target *time.Duration) func(frontmatter.Field) error {
+	return func(field frontmatter.Field) error {
+		text, err := d.text(field)
+		if err != nil || text == "" {
+			return err
+		}
+		if *target, err = guard.ParseDuration(text); err != nil {
+			return d.file.errorAt(field.Line, field.Key+": "+err.Error())
+		}
+		return nil
+	}
 }
 
 func (d *definition) persona(field frontmatter.Field) error {

@@ -1,7 +1,9 @@
 package prompt
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -25,6 +27,11 @@ func withhold(asked, chosen events.Settings) (events.Settings, []refusal) {
 	if provider := asked.Model.Provider(); provider != "" && provider != chosen.Model.Provider() && (chosen.Model != "" || provider == events.RecordedProvider) {
 		refused = append(refused, refusal{"model", "a definition in an untrusted workspace cannot change the provider", "run `spool trust`, or pass --trust"})
 		asked.Model = ""
+	}
+	elsewhere := func(ref events.ModelRef) bool { return ref.Provider() != cmp.Or(chosen.Model, asked.Model).Provider() }
+	if slices.ContainsFunc(asked.FallbackModels, elsewhere) {
+		refused = append(refused, refusal{"fallback_model", "a definition in an untrusted workspace cannot change the provider", "run `spool trust`, or pass --trust"})
+		asked.FallbackModels = nil
 	}
 	drop := func(key string, command *events.Text) {
 		if *command != "" {

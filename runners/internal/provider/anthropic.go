@@ -3,6 +3,7 @@ package provider
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -21,11 +22,19 @@ type anthropicEvent struct {
 		Thinking    string `json:"thinking"`
 		Signature   string `json:"signature"`
 		PartialJSON string `json:"partial_json"`
-		StopReason  string `json:"stop_reason"`
+		anthropicStop
 	} `json:"delta"`
-	Usage      anthropicUsage   `json:"usage"`
-	Content    []anthropicBlock `json:"content"`
-	StopReason string           `json:"stop_reason"`
+	Usage   anthropicUsage   `json:"usage"`
+	Content []anthropicBlock `json:"content"`
+	anthropicStop
+}
+
+type anthropicStop struct {
+	Reason  string `json:"stop_reason"`
+	Details struct {
+		Category    string `json:"category"`
+		Explanation string `json:"explanation"`
+	} `json:"stop_details"`
 }
 
 type anthropicBlock struct {
@@ -82,7 +91,7 @@ func (a *anthropicDecoder) event(data []byte) (bool, *fault) {
 		}
 	case "message_delta":
 		a.count(ev.Usage)
-		a.stop = cmp.Or(anthropicStop(ev.Delta.StopReason), a.stop)
+		a.finish(ev.Delta.anthropicStop)
 	case "message_stop":
 		return true, nil
 	}
@@ -100,7 +109,7 @@ func (a *anthropicDecoder) document(data []byte) (bool, *fault) {
 		a.start(b)
 	}
 	a.count(message.Usage)
-	a.stop = anthropicStop(message.StopReason)
+	a.finish(message.anthropicStop)
 	return true, nil
 }
 
@@ -139,14 +148,16 @@ func (a *anthropicDecoder) count(u anthropicUsage) {
 	}
 }
 
-func anthropicStop(reason string) events.Stop {
-	switch reason {
+func (a *anthropicDecoder) finish(stop anthropicStop) {
+	switch stop.Reason {
+	case "", "end_turn", "tool_use", "stop_sequence":
 	case "max_tokens", "model_context_window_exceeded":
-		return events.StopLength
+		a.stopAs(events.StopLength, "")
 	case "refusal":
-		return events.StopRefusal
+		a.stopAs(events.StopRefusal, strings.Trim(stop.Details.Category+": "+stop.Details.Explanation, ": "))
 	case "pause_turn":
-		return events.StopPause
+		a.stopAs(events.StopPause, "")
+	default:
+		a.stopAs(events.StopUnknown, stop.Reason)
 	}
-	return ""
 }

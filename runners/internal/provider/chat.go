@@ -14,9 +14,10 @@ import (
 
 // chatChunk is an event of a Chat Completions stream, or a whole completion.
 type chatChunk struct {
-	Error   json.RawMessage `json:"error"`
-	Choices []chatChoice    `json:"choices"`
-	Usage   chatUsage       `json:"usage"`
+	Error       json.RawMessage `json:"error"`
+	Choices     []chatChoice    `json:"choices"`
+	Usage       chatUsage       `json:"usage"`
+	Fingerprint string          `json:"system_fingerprint"`
 }
 
 type chatChoice struct {
@@ -159,6 +160,7 @@ func (c *chatDecoder) parse(data []byte) (*chatChunk, *fault) {
 		return nil, f
 	}
 	c.count(chunk.Usage)
+	c.fromOllama = c.fromOllama || chunk.Fingerprint == "fp_ollama"
 	if present(chunk.Error) || chunk.Choices == nil && parseComplaint(data).structured {
 		return nil, reported(data)
 	}
@@ -188,7 +190,7 @@ func (c *chatDecoder) apply(delta *chatDelta) {
 	c.write(c.thinking, thought)
 	c.write(c.text, delta.Content.text+delta.Refusal)
 	if delta.Refusal != "" {
-		c.stop = events.StopRefusal
+		c.stopAs(events.StopRefusal, "")
 	}
 	for _, call := range delta.ToolCalls {
 		c.calls.merge(call)
@@ -200,22 +202,30 @@ func (c *chatDecoder) finish(choice chatChoice) *fault {
 	if present(choice.Error) {
 		return parseComplaint(choice.Error).classify(http.StatusOK)
 	}
-	switch choice.FinishReason {
+	// Gemini adds a cause after a colon.
+	reason, cause, _ := strings.Cut(choice.FinishReason, ":")
+	switch strings.ToLower(reason) {
 	case "":
 		return nil
-	case "length", "model_length", "max_tokens":
-		c.stop = events.StopLength
-	case "content_filter":
-		c.stop = events.StopRefusal
+	case "stop", "tool_calls", "function_call", "end_turn", "tool_use", "stop_sequence", "eos", "eos_token":
+	case "length", "model_length", "max_tokens", "model_context_window_exceeded":
+		c.stopAs(events.StopLength, "")
+	case "content_filter", "refusal", "safety", "sensitive":
+		c.stopAs(events.StopRefusal, cause)
 	case "error", "abort", "network_error", "insufficient_system_resource":
 		return &fault{code: events.CodeUnavailable, retryable: true, what: "gave up on the reply", words: "finish reason " + choice.FinishReason}
+	default:
+		c.stopAs(events.StopUnknown, choice.FinishReason)
 	}
 	c.finished = true
 	return nil
 }
 
-// seal settles what goes back with the thinking.
+// seal completes the calls, and decides what goes back with the thinking.
 func (c *chatDecoder) seal() {
+	for _, call := range c.calls.all {
+		call.finish()
+	}
 	kept := &c.thinking.opaque
 	kept.ReasoningDetails = c.details.encode()
 	// The details hold the same words. Empty thinking matters only beside calls,

@@ -29,6 +29,51 @@ type chatCalls struct {
 type openCall struct {
 	*part
 	index *int
+	// Some servers send all the arguments so far in each piece. While every piece has started with
+	// the one before, body is the latest, and repeated has the lengths of the others.
+	repeated []int
+	// deltas says that a piece has shown the server to send only what is new.
+	deltas bool
+}
+
+// extend adds a piece of the arguments.
+func (c *openCall) extend(piece string) {
+	switch {
+	case piece == "":
+	case len(c.body) > 0 && piece == string(c.body) && json.Valid(c.body): // the whole, once more
+	case !c.deltas && len(piece) >= len(c.body) && piece[:len(c.body)] == string(c.body):
+		c.repeated = append(c.repeated, len(c.body))
+		c.body = append(c.body, piece[len(c.body):]...)
+	default:
+		c.asDeltas()
+		c.body = append(c.body, piece...)
+	}
+}
+
+// asDeltas puts the pieces so far one after the other. Nested objects can start alike: {"a": and then {"a":1}}.
+func (c *openCall) asDeltas() {
+	var joined []byte
+	for _, n := range c.repeated {
+		if len(joined) <= events.MaxTextSize { // the reply is then refused
+			joined = append(joined, c.body[:n]...)
+		}
+	}
+	if joined != nil {
+		c.body = append(joined, c.body...)
+	}
+	c.repeated, c.deltas = nil, true
+}
+
+// finish chooses the reading of the pieces that gives JSON.
+func (c *openCall) finish() {
+	latest := c.body
+	if json.Valid(latest) {
+		return
+	}
+	c.asDeltas()
+	if !json.Valid(c.body) {
+		c.body = latest
+	}
 }
 
 func (c *chatCalls) merge(piece chatCall) {
@@ -39,7 +84,9 @@ func (c *chatCalls) merge(piece chatCall) {
 	}
 	c.fill(&call.id, piece.ID)
 	c.fill(&call.tool, piece.Function.Name)
-	c.write(call.part, string(piece.Function.Arguments))
+	before := len(call.body)
+	call.extend(string(piece.Function.Arguments))
+	c.size += len(call.body) - before
 	if present(piece.ExtraContent) {
 		c.size += len(piece.ExtraContent) - len(call.opaque.ExtraContent)
 		call.opaque.ExtraContent = piece.ExtraContent
@@ -77,6 +124,8 @@ func startsAfter(piece chatCall, call *openCall) bool {
 	case piece.ID != "" && call.id != "", call.tool != "" && name != call.tool:
 		return true
 	}
-	// Others repeat the name on every piece.
-	return strings.HasPrefix(string(piece.Function.Arguments), "{") && json.Valid(call.body)
+	// Others repeat the name on every piece, or the whole call under its index.
+	arguments := string(piece.Function.Arguments)
+	again := piece.Index != nil && arguments == string(call.body)
+	return strings.HasPrefix(arguments, "{") && json.Valid(call.body) && !again
 }

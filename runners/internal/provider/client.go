@@ -4,12 +4,15 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"maps"
+	"math"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/runners/internal/retryafter"
+	"github.com/spool-runtime/spool/runners/internal/provider/render"
 	"github.com/spool-runtime/spool/runners/model"
 )
 
@@ -33,59 +36,138 @@ var httpClient = &http.Client{
 	},
 }
 
-// client is a [model.Renderer] for one API at one endpoint.
-type client struct {
+// maxChatTools is the most tools that OpenAI, and the servers that follow it, take on Chat Completions.
+const maxChatTools = 128
+
+// Client is a [model.Renderer] for one API at one endpoint.
+type Client struct {
 	endpoint
 	version    events.Renderer
-	header     http.Header
 	newDecoder func(*draft) decoder
 }
 
+func newClient(e endpoint) *Client {
+	c := &Client{endpoint: e, version: e.version()}
+	switch c.version {
+	case render.AnthropicV2:
+		c.url.Path, c.newDecoder = strings.TrimSuffix(c.url.Path, "/v1")+"/v1/messages", newAnthropicDecoder
+	case render.ResponsesV3:
+		c.url.Path, c.newDecoder = c.url.Path+"/responses", newResponsesDecoder
+	default:
+		if c.name == "ollama" && c.url.Path == "" { // its own documentation gives the address both ways
+			c.url.Path = "/v1"
+		}
+		c.url.Path, c.newDecoder = c.url.Path+"/chat/completions", newChatDecoder
+	}
+	return c
+}
+
 // Version implements [model.Renderer].
-func (c *client) Version() events.Renderer { return c.version }
+func (c *Client) Version() events.Renderer { return c.version }
 
 // Render implements [model.Renderer].
-func (c *client) Render(req model.Request) ([]byte, error) { return Render(c.version, req) }
+func (c *Client) Render(req model.Request) ([]byte, error) { return render.Body(c.version, req) }
+
+// Server returns the host and the port.
+func (c *Client) Server() string { return c.url.Host }
+
+func (c *Client) isChat() bool {
+	return c.version != render.AnthropicV2 && c.version != render.ResponsesV3
+}
+
+// MaxTools returns how many tools a request may declare.
+func (c *Client) MaxTools() int {
+	if c.isChat() {
+		return maxChatTools
+	}
+	return math.MaxInt
+}
 
 // Generate implements [model.Model]. It sends req.Body, or renders one if there is none.
-func (c *client) Generate(ctx context.Context, req model.Request, emit func(model.Delta)) (model.Reply, error) {
+func (c *Client) Generate(ctx context.Context, req model.Request, emit func(model.Delta)) (model.Reply, error) {
 	if req.Body == nil {
 		var err error
 		if req.Body, err = c.Render(req); err != nil {
 			return model.Reply{}, err
 		}
 	}
-	d := &draft{emit: emit}
-	f := c.exchange(ctx, req.Body, d)
+	d, e := &draft{emit: emit}, c.endpoint
+	f := c.authorize(ctx, &e, func() *fault { return c.exchange(ctx, e, req.Body, d) })
+	if f == nil && c.isChat() {
+		f = checkTruncation(ctx, e, req, d)
+	}
 	switch {
 	case f == nil:
 		return d.reply(req.Tools), nil
 	case ctx.Err() != nil:
-		return model.Reply{Usage: d.usage}, ctx.Err()
+		return model.Reply{Usage: d.partialUsage(req)}, ctx.Err()
 	}
-	return model.Reply{}, c.explain(f, d.usage)
+	return model.Reply{}, e.explain(f, d.partialUsage(req))
+}
+
+// authorize calls send with a key in e. If the key is from a command and is refused, it tries once more with a new one.
+func (c *Client) authorize(ctx context.Context, e *endpoint, send func() *fault) (f *fault) {
+	if c.command == nil {
+		return send()
+	}
+	for range 2 {
+		key, err := c.command.key(ctx, e.key)
+		if err != nil {
+			// A command that has worked before is likely to be failing for the same outage as the provider.
+			worked := c.command.latest.Load().text != "" && f == nil
+			return &fault{code: events.CodeAuth, retryable: worked, what: "needs a key, and its command failed", words: err.Error()}
+		}
+		if key == e.key {
+			break
+		}
+		e.key = key
+		if f = send(); f == nil || f.code != events.CodeAuth || f.status < http.StatusBadRequest {
+			break
+		}
+	}
+	return f
+}
+
+// header returns that of a request. The user's own headers have the last word.
+func (e endpoint) header() http.Header {
+	h := http.Header{"Content-Type": {"application/json"}, "User-Agent": {"spool"}}
+	anthropic := e.version() == render.AnthropicV2
+	if anthropic {
+		h.Set("Anthropic-Version", "2023-06-01")
+	}
+	if e.key != "" && anthropic {
+		h.Set("X-Api-Key", e.key)
+	}
+	// A command may give an API key or a cloud's token, and Anthropic's API is offered with both.
+	if e.key != "" && (!anthropic || e.command != nil) {
+		h.Set("Authorization", "Bearer "+e.key)
+	}
+	maps.Copy(h, e.headers)
+	return h
 }
 
 // exchange posts the body and reads the answer into d.
-func (c *client) exchange(ctx context.Context, body []byte, d *draft) *fault {
+func (c *Client) exchange(ctx context.Context, e endpoint, body []byte, d *draft) *fault {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	post, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url.String(), bytes.NewReader(body))
+	post, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url.String(), bytes.NewReader(body))
 	if err != nil {
 		return transportFault(err)
 	}
-	post.Header = c.header.Clone()
-	post.Header.Set("Content-Type", "application/json")
-	post.Header.Set("User-Agent", "spool")
+	post.Header = e.header()
 	resp, err := httpClient.Do(post)
 	if err != nil {
 		return transportFault(err)
 	}
 	defer resp.Body.Close()
-	d.emit(model.Delta{})
 
-	if f := readResponse(resp.StatusCode, heartbeat{resp.Body, d.emit}, c.newDecoder(d), d); f != nil {
-		f.status, f.retryAfter = resp.StatusCode, retryafter.Of(resp.Header, time.Now())
+	var src io.Reader = resp.Body
+	if resp.StatusCode < http.StatusMultipleChoices {
+		d.emit(model.Delta{})
+		src = heartbeat{resp.Body, d.emit}
+	}
+	if f := readResponse(resp.StatusCode, src, c.newDecoder(d), d); f != nil {
+		f.takeHeader(resp.StatusCode, resp.Header)
 		return f
 	}
 	// An HTTP/1 connection is used again only if its response was read to the end.

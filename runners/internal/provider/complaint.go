@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // complaint is an error as a provider, a gateway or a proxy put it.
@@ -19,6 +20,8 @@ type complaint struct {
 	// status is an HTTP status given in the body. It is the only true one for an
 	// error that arrives after the headers.
 	status int
+	// retryDelay is the wait that the body asks for, as Google's do.
+	retryDelay time.Duration
 	// structured is set if the body was JSON in the shape of an error.
 	structured bool
 }
@@ -49,6 +52,7 @@ func (c *complaint) read(value json.RawMessage, depth int) {
 		object struct {
 			Error, Errors, Message, Msg, Detail json.RawMessage
 			Type, Code, Status, Metadata, Raw   json.RawMessage
+			Details                             json.RawMessage
 		}
 	)
 	switch {
@@ -71,8 +75,25 @@ func (c *complaint) read(value json.RawMessage, depth int) {
 		for _, label := range []json.RawMessage{object.Type, object.Code, object.Status} {
 			c.label(strings.Trim(string(label), `"`))
 		}
+		c.readDetails(object.Details)
 		for _, inner := range []json.RawMessage{object.Error, object.Errors, object.Message, object.Msg, object.Detail, object.Metadata, object.Raw} {
 			c.read(inner, depth-1)
+		}
+	}
+}
+
+// readDetails takes Anthropic's code from an object, and Google's wait from a list.
+func (c *complaint) readDetails(details json.RawMessage) {
+	var anthropic struct {
+		Code string `json:"error_code"`
+	}
+	var google []struct{ RetryDelay string }
+	// Details of any other shape say nothing here.
+	_, _ = json.Unmarshal(details, &anthropic), json.Unmarshal(details, &google)
+	c.label(anthropic.Code)
+	for _, detail := range google {
+		if wait, err := time.ParseDuration(detail.RetryDelay); err == nil {
+			c.retryDelay = max(wait, c.retryDelay)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/provider/render"
 	"github.com/spool-runtime/spool/runners/model"
 )
@@ -17,7 +18,12 @@ type draft struct {
 	emit  func(model.Delta)
 	parts []*part
 	stop  events.Stop
-	usage events.Usage
+	// stopDetail is what the provider said of the stop.
+	stopDetail string
+	usage      events.Usage
+	// fromOllama says that the server has named itself so, and window is the one that it has loaded the model with.
+	fromOllama bool
+	window     int
 	// size counts the bytes held for the reply.
 	size int
 }
@@ -63,9 +69,31 @@ func (d *draft) fill(field *string, s string) {
 
 func (d *draft) overLimit() bool { return d.size > events.MaxTextSize || len(d.parts) > maxParts }
 
+// stopAs notes why the reply ended. A refusal stands, whatever reason follows it.
+func (d *draft) stopAs(stop events.Stop, detail string) {
+	if d.stop != events.StopRefusal {
+		d.stop, d.stopDetail = stop, detail
+	}
+}
+
+// partialUsage is that of a reply that is not kept. Providers charge for what they have generated, and mostly count it only at the end.
+func (d *draft) partialUsage(req model.Request) events.Usage {
+	generated := 0
+	for _, p := range d.parts {
+		generated += len(p.body)
+	}
+	usage, seen := d.usage, projections.TokensOf(generated)
+	counted := usage.OutputTokens > events.PreambleTokens || usage.OutputTokens >= seen/2 && usage.OutputTokens > 0
+	if seen > 0 && !counted {
+		usage.OutputTokens, usage.Estimated = seen, true
+		usage.InputTokens = cmp.Or(usage.InputTokens, projections.TokensOf(len(req.Body)))
+	}
+	return usage
+}
+
 // reply returns the finished reply, with tools under their own names.
 func (d *draft) reply(tools []events.ToolSpec) model.Reply {
-	reply := model.Reply{Stop: cmp.Or(d.stop, events.StopEnd), Usage: d.usage}
+	reply := model.Reply{Stop: cmp.Or(d.stop, events.StopEnd), StopDetail: oneLine(d.stopDetail), Usage: d.usage, Window: d.window}
 	taken := map[string]bool{}
 	for _, p := range d.parts {
 		b := events.Block{Kind: p.kind, Opaque: encodeOpaque(p.opaque)}

@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/retryafter"
 	"github.com/spool-runtime/spool/runners/model"
 )
 
@@ -33,6 +34,25 @@ type fault struct {
 	misdirected bool
 	status      int
 	retryAfter  time.Duration
+	// remedy replaces the usual advice.
+	remedy string
+	// These are as in [model.Error].
+	rejected          events.Feature
+	maxTokens, window int
+}
+
+// takeHeader adds what the response's header says. Anthropic's and OpenAI's SDKs obey X-Should-Retry.
+func (f *fault) takeHeader(status int, header http.Header) {
+	f.status, f.retryAfter = status, cmp.Or(retryafter.Of(header, time.Now()), f.retryAfter)
+	if status < http.StatusBadRequest {
+		return
+	}
+	switch header.Get("X-Should-Retry") {
+	case "false":
+		f.retryable = false
+	case "true":
+		f.retryable = f.code != events.CodeQuota && f.code != events.CodeAuth && f.code != events.CodeContextOverflow
+	}
 }
 
 func cutOff(err error) *fault {
@@ -77,25 +97,30 @@ func (e endpoint) explain(f *fault, usage events.Usage) *model.Error {
 	if advice := e.advice(f); advice != "" {
 		message = strings.TrimSuffix(message, ".") + "; " + advice
 	}
-	return &model.Error{Code: f.code, Message: message, Status: f.status, Retryable: f.retryable, RetryAfter: f.retryAfter, Usage: usage}
+	return &model.Error{
+		Code: f.code, Message: message, Status: f.status, Retryable: f.retryable, RetryAfter: f.retryAfter, Usage: usage,
+		Rejected: f.rejected, MaxTokens: f.maxTokens, Window: f.window,
+	}
 }
 
 func (e endpoint) advice(f *fault) string {
 	switch {
-	case f.code == events.CodeAuth && e.key == "":
-		return "set " + e.keyVar
+	case f.remedy != "":
+		return f.remedy
+	case f.code == events.CodeAuth && e.key == "" && e.command == nil:
+		return "set " + e.keySetting()
 	case f.code == events.CodeAuth:
-		return "check " + e.keyVar
+		return "check " + e.keySetting()
 	case f.code == events.CodeQuota:
-		return "check the credit and limits of the account behind " + e.keyVar
+		return "check the credit and limits of the account behind " + e.keySetting()
 	case f.code == events.CodeUnreachable:
-		return "check the network and " + e.urlVar
+		return "check the network and " + e.urlSetting()
 	case f.misdirected && f.status >= http.StatusBadRequest:
-		return fmt.Sprintf("check the model's name and %s (the request went to %s)", e.urlVar, oneLine(e.redact(e.url.Path)))
+		return fmt.Sprintf("check the model's name and %s (the request went to %s)", e.urlSetting(), oneLine(e.redact(e.url.Path)))
 	case f.misdirected && f.status >= http.StatusMultipleChoices:
-		return "redirects are not followed, so set " + e.urlVar + " to the final address"
+		return "redirects are not followed, so set " + e.urlSetting() + " to the final address"
 	case f.misdirected:
-		return "check " + e.urlVar + " and any proxy on the way"
+		return "check " + e.urlSetting() + " and any proxy on the way"
 	}
 	return ""
 }

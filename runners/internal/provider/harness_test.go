@@ -51,7 +51,7 @@ func (a api) body(reply model.Reply) string { return strings.Join(a.stream(reply
 // at returns a client of the server at base.
 func (a api) at(t *testing.T, base, key string) model.Renderer {
 	t.Helper()
-	m, err := provider.New(a.ref(), func(name string) string {
+	m, err := newClient(a.ref(), func(name string) string {
 		if strings.HasSuffix(name, "_API_KEY") {
 			return key
 		}
@@ -61,6 +61,14 @@ func (a api) at(t *testing.T, base, key string) model.Renderer {
 		t.Fatal(err)
 	}
 	return m
+}
+
+func newClient(ref events.ModelRef, getenv func(string) string) (*provider.Client, error) {
+	registry, err := provider.NewRegistry(nil, getenv)
+	if err != nil {
+		return nil, err
+	}
+	return registry.Client(ref)
 }
 
 // serve returns a client of a new loopback server.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/runners/internal/provider"
+	"github.com/spool-runtime/spool/runners/internal/provider/render"
 )
 
 type env map[string]string
@@ -20,7 +20,8 @@ func TestNewSaysWhatToSet(t *testing.T) {
 		env  env
 		want string
 	}{
-		{"gemini/pro", nil, "anthropic, openai, openai-responses or recorded"},
+		{"google/pro", nil, "gemini, ollama, openai, openai-responses, openrouter or recorded"},
+		{"gemini/m", nil, "GEMINI_API_KEY is not set"},
 		{"gpt-5", nil, "PROVIDER/NAME"},
 		{"openai/", nil, "openai/NAME"},
 		{"anthropic/m", env{"ANTHROPIC_BASE_URL": "http://127.0.0.1"}, "ANTHROPIC_API_KEY is not set"},
@@ -34,7 +35,7 @@ func TestNewSaysWhatToSet(t *testing.T) {
 		{"openai/m", env{"OPENAI_BASE_URL": "http://me:12/hunter2@localhost/"}, "OPENAI_BASE_URL is not"},
 		{"anthropic/m", env{"ANTHROPIC_API_KEY": "k", "ANTHROPIC_BASE_URL": "ftp://localhost"}, "ANTHROPIC_BASE_URL is not"},
 	} {
-		m, err := provider.New(tc.ref, tc.env.get)
+		m, err := newClient(tc.ref, tc.env.get)
 		if m != nil || !errors.Is(err, events.ErrInvalid) || !strings.Contains(err.Error(), tc.want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s with %q: got %v, want %q", tc.ref, tc.env, err, tc.want)
 		}
@@ -47,20 +48,26 @@ func TestVersionStandsForTheEnvironment(t *testing.T) {
 		base string
 		want events.Renderer
 	}{
-		{"anthropic/m", "", "anthropic/1"},
-		{"openai/m", "", "openai-chat/1"},
-		{"openai/m", "https://EU.api.openai.com/v1/", "openai-chat/1"},
-		{"openai/m", "https://mine.openai.azure.com/openai/v1", "openai-chat/1"},
-		{"openai/m", "https://api.openai.com.example/v1", "compatible-chat/1"},
-		{"openai/m", "http://localhost:11434/v1", "compatible-chat/1"},
-		{"openai-responses/m", "", "openai-responses/2"},
+		{"anthropic/m", "", "anthropic/2"},
+		{"openai/m", "", "openai-responses/3"},
+		{"openai/m", "https://EU.api.openai.com/v1/", "openai-responses/3"},
+		{"openai/m", "https://mine.openai.azure.com/openai/v1", "openai-responses/3"},
+		{"openai/m", "https://mine.services.ai.azure.com/openai/v1", "openai-responses/3"},
+		{"openai/m", "https://mine.openai.azure.com/openai/deployments/d?api-version=1", "openai-chat/2"},
+		{"openai/m", "https://mine.services.ai.azure.com/models", "compatible-chat/2"},
+		{"openai/m", "https://api.openai.com.example/v1", "compatible-chat/2"},
+		{"openai/m", "http://localhost:11434/v1", "compatible-chat/2"},
+		{"openai/m", "https://openrouter.ai/api/v1", "openrouter-chat/1"},
+		{"openai/m", "https://api.deepseek.com", "deepseek-chat/1"},
+		{"openai-responses/m", "http://localhost:8080/v1", "openai-responses/3"},
+		{"ollama/m", "", "compatible-chat/2"},
 	} {
-		m, err := provider.New(tc.ref, env{"ANTHROPIC_API_KEY": "k", "OPENAI_API_KEY": "k", "OPENAI_BASE_URL": tc.base}.get)
+		m, err := newClient(tc.ref, env{"ANTHROPIC_API_KEY": "k", "OPENAI_API_KEY": "k", "OPENAI_BASE_URL": tc.base}.get)
 		if err != nil || m.Version() != tc.want {
 			t.Fatalf("%s at %q: got error %v or a version other than %s", tc.ref, tc.base, err, tc.want)
 		}
 		live, err1 := m.Render(hello())
-		rebuilt, err2 := provider.Render(tc.want, hello())
+		rebuilt, err2 := render.Body(tc.want, hello())
 		if err := errors.Join(err1, err2); err != nil || string(live) != string(rebuilt) {
 			t.Errorf("%s: sent %s, rebuilt %s, error %v", tc.want, live, rebuilt, err)
 		}

@@ -3,6 +3,8 @@ package provider
 import (
 	"cmp"
 	"encoding/base64"
+	"fmt"
+	"maps"
 	"net/url"
 	"regexp"
 	"slices"
@@ -44,6 +46,13 @@ var (
 
 func (e endpoint) secrets() []string {
 	secrets := []string{e.key}
+	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
+		// What follows a scheme such as Bearer.
+		words := strings.Fields(e.headers.Get(name))
+		if len(words) > 0 && (secretName.MatchString(name) || variableUse.MatchString(e.Headers[name])) {
+			secrets = append(secrets, words[len(words)-1])
+		}
+	}
 	if user := e.url.User; user != nil {
 		// With no password, the user name is the token.
 		password, _ := user.Password()
@@ -56,4 +65,35 @@ func (e endpoint) secrets() []string {
 		}
 	}
 	return secrets
+}
+
+// Secrets returns the credentials in the environment and the configuration, by a name for each.
+func (r *Registry) Secrets() map[string]string {
+	all := map[string]string{}
+	for _, s := range r.services {
+		// A provider that is not usable may still have a key.
+		e, _ := s.endpoint(r.getenv)
+		e.url = cmp.Or(e.url, new(url.URL))
+		for i, secret := range e.secrets() {
+			switch {
+			case secret == "":
+			case i == 0:
+				all[s.KeyEnv] = secret
+			default:
+				all[fmt.Sprintf("%s_SECRET_%d", strings.ToUpper(s.name), i)] = secret
+			}
+		}
+	}
+	return all
+}
+
+// IssuedKeys returns those that key commands have last printed, by a name for each.
+func (r *Registry) IssuedKeys() map[string]string {
+	keys := map[string]string{}
+	for _, s := range r.services {
+		if s.command != nil {
+			keys[strings.ToUpper(s.name)+"_KEY"] = s.command.latest.Load().text
+		}
+	}
+	return keys
 }

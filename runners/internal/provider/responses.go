@@ -189,7 +189,7 @@ func (r *responsesDecoder) complete(it *openItem, item responsesItem) {
 		it.opaque.Summary, _ = json.Marshal(item.Summary) // strings always encode
 	}
 	if slices.ContainsFunc(item.Content, func(t responsesText) bool { return t.Type == "refusal" }) {
-		r.stop = events.StopRefusal
+		r.stopAs(events.StopRefusal, "")
 	}
 	body := item.body()
 	if rest, ok := strings.CutPrefix(body, string(it.body)); ok {
@@ -227,11 +227,14 @@ func (r *responsesDecoder) finish(state responsesState) *fault {
 			streamed[kind] = queue[1:]
 		}
 	}
-	if state.Status == "incomplete" {
-		r.stop = events.StopLength
-		if state.Incomplete.Reason == "content_filter" {
-			r.stop = events.StopRefusal
-		}
+	switch reason := state.Incomplete.Reason; {
+	case state.Status != "incomplete":
+	case reason == "max_output_tokens" || reason == "max_tokens":
+		r.stopAs(events.StopLength, "")
+	case reason == "content_filter":
+		r.stopAs(events.StopRefusal, "")
+	default:
+		r.stopAs(events.StopUnknown, reason)
 	}
 	return nil
 }

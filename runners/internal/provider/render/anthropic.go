@@ -10,9 +10,15 @@ const (
 	anthropicMaxID = 64
 )
 
-func anthropic(req model.Request) []byte {
+func anthropic(req model.Request, revision int) []byte {
 	w := newWriter(sizeOf(req))
 	w.put(`{"model":`).quote(req.Model.Name()).put(`,"stream":true`)
+	breakpoints := 1
+	if revision >= 2 {
+		anthropicReasoning(w, req.Reasoning)
+		// The cache is searched for only 20 blocks back from a breakpoint, and one turn can have more.
+		breakpoints = 2
+	}
 	if len(req.Tools) > 0 {
 		w.put(`,"tools":[`)
 		for _, t := range req.Tools {
@@ -37,13 +43,25 @@ func anthropic(req model.Request) []byte {
 		if i > 0 {
 			anthropicReply(w, t.reply)
 		}
-		anthropicAnswer(w, t, i == len(turns)-1)
+		anthropicAnswer(w, t, i >= len(turns)-breakpoints)
 	}
 	maxTokens := req.MaxTokens
 	if maxTokens <= 0 {
 		maxTokens = anthropicMaxTokens(req.Model)
 	}
 	return w.put(`],"max_tokens":`).number(maxTokens).put("}").buf
+}
+
+func anthropicReasoning(w *writer, r events.Reasoning) {
+	switch {
+	case r.Budget > 0:
+		w.put(`,"thinking":{"type":"enabled","budget_tokens":`).number(r.Budget).put("}")
+	case r.Visible:
+		w.put(`,"thinking":{"type":"adaptive","display":"summarized"}`)
+	}
+	if r.Effort != "" {
+		w.put(`,"output_config":{"effort":`).quote(string(r.Effort)).put("}")
+	}
 }
 
 func anthropicReply(w *writer, reply []block) {
@@ -66,10 +84,10 @@ func anthropicReply(w *writer, reply []block) {
 
 // anthropicAnswer writes one user message, because results must all be in the
 // message after their calls, ahead of any text.
-func anthropicAnswer(w *writer, t turn, latest bool) {
+func anthropicAnswer(w *writer, t turn, cached bool) {
 	left := len(t.results) + len(t.prompts)
 	endBlock := func() {
-		if left--; left == 0 && latest {
+		if left--; left == 0 && cached {
 			w.put(breakpoint)
 		}
 		w.put("}")

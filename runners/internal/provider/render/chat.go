@@ -18,6 +18,37 @@ type dialect struct {
 	// alternate keeps user and assistant strictly in turn, not counting calls
 	// and their results.
 	alternate bool
+
+	// effort is the syntax before and after the level of effort, if the server is sent one.
+	effort [2]string
+	// cacheKey and cacheControl are the two ways to ask for caching.
+	cacheKey, cacheControl bool
+	// alwaysReasons gives every reply the member reasoning_content, and signsCalls gives its first call a signature.
+	alwaysReasons, signsCalls bool
+}
+
+// unsigned is the placeholder that Gemini takes for a call that has no signature of its own.
+const unsigned = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
+
+// dialectOf is for the versions whose requests extend one another. Behind a gateway, only the model's name tells whose rules apply.
+func dialectOf(version events.Renderer, ref events.ModelRef) dialect {
+	d := compatibleDialect(ref)
+	if version == ChatV2 {
+		d = openAIDialect
+		d.cacheKey = true
+	}
+	d.cacheControl = nameHas(ref, "anthropic/claude")
+	if version == OpenRouterV1 { // it adapts a request to each provider by itself
+		d.effort = [2]string{`,"reasoning":{"effort":`, "}"}
+		return d
+	}
+	if nameHas(ref, "gpt-5", "gpt-6") {
+		d.maxTokensMember = openAIDialect.maxTokensMember
+	}
+	d.effort = [2]string{`,"reasoning_effort":`, ""}
+	d.alwaysReasons = version == DeepSeekV1 || nameHas(ref, "deepseek-v4")
+	d.signsCalls = nameHas(ref, "gemini")
+	return d
 }
 
 const chatMaxID = 40
@@ -62,6 +93,15 @@ func mistralID(id string, _ bool) bool {
 func chat(req model.Request, d dialect) []byte {
 	w := newWriter(sizeOf(req))
 	w.put(`{"model":`).quote(req.Model.Name()).put(`,"stream":true,"stream_options":{"include_usage":true}`)
+	if req.Reasoning.Effort != "" && d.effort[0] != "" {
+		w.put(d.effort[0]).quote(string(req.Reasoning.Effort)).put(d.effort[1])
+	}
+	if d.cacheKey {
+		w.plainText("prompt_cache_key", events.Text(req.CacheKey))
+	}
+	if d.cacheControl {
+		w.put(breakpoint)
+	}
 	if len(req.Tools) > 0 {
 		w.put(`,"tools":[`)
 		for _, t := range req.Tools {
@@ -75,13 +115,13 @@ func chat(req model.Request, d dialect) []byte {
 	chatMessages(w, "system", slices.DeleteFunc(segments[d.joined:], blank), false)
 	for i, t := range turnsOf(req, d.acceptsID) {
 		if i > 0 {
-			chatReply(w, t.reply)
+			chatReply(w, t.reply, d)
 		}
 		for _, r := range t.results {
 			w.item(`{"role":"tool","tool_call_id":`).quote(r.id).put(`,"content":`).text(r.output).put("}")
 		}
 		if d.alternate && len(t.results) > 0 && len(t.prompts) > 0 {
-			chatReply(w, []block{{kind: events.BlockText, text: noReply}})
+			chatReply(w, []block{{kind: events.BlockText, text: noReply}}, d)
 		}
 		chatMessages(w, "user", t.prompts, d.alternate)
 	}
@@ -103,7 +143,7 @@ func chatMessages(w *writer, role string, texts []events.Text, join bool) {
 	}
 }
 
-func chatReply(w *writer, reply []block) {
+func chatReply(w *writer, reply []block, d dialect) {
 	// The content is "" and not null beside calls: some templates fail on null.
 	w.item(`{"role":"assistant","content":"`)
 	for _, b := range reply {
@@ -112,8 +152,12 @@ func chatReply(w *writer, reply []block) {
 		}
 	}
 	w.put(`"`)
-	if first := reply[0]; first.kind == events.BlockThinking {
+	first := reply[0]
+	if first.kind == events.BlockThinking {
 		chatThinking(w, first)
+	}
+	if d.alwaysReasons && first.opaque.field != `"reasoning_content"` {
+		w.put(`,"reasoning_content":""`)
 	}
 	open := false
 	for _, b := range reply {
@@ -123,6 +167,9 @@ func chatReply(w *writer, reply []block) {
 		if !open {
 			w.put(`,"tool_calls":[`)
 			open = true
+			if d.signsCalls && b.opaque.extraContent == "" {
+				b.opaque.extraContent = unsigned
+			}
 		}
 		w.item(`{"id":`).quote(b.id).put(`,"type":"function","function":{"name":`).quote(b.tool)
 		w.put(`,"arguments":`).quote(wellFormed(b.arguments)).put("}")

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,8 +19,11 @@ import (
 var add = flag.Bool("add", false, "write the golden files that do not exist yet")
 
 var (
-	wireVersions = []events.Renderer{AnthropicV1, ChatV1, CompatibleV1, ResponsesV1, ResponsesV2}
-	versions     = append([]events.Renderer{PlainV1}, wireVersions...)
+	wireVersions = []events.Renderer{
+		AnthropicV1, ChatV1, CompatibleV1, ResponsesV1, ResponsesV2,
+		AnthropicV2, ResponsesV3, ChatV2, CompatibleV2, DeepSeekV1, OpenRouterV1,
+	}
+	versions = append([]events.Renderer{PlainV1}, wireVersions...)
 )
 
 func TestMain(m *testing.M) {
@@ -68,6 +72,15 @@ func goldenRequests() map[string]model.Request {
 		reply("other/m", call("toolu_1", "x", "{}"), call("Abc123xyz", "x", "{}")),
 		output("toolu_1", events.OutcomeOK, "1"), output("Abc123xyz", events.OutcomeOK, "2"), user("three"),
 	}
+	added := call("b", "added", `{"n":1}`)
+	added.Relayed = `{"name":"added","arguments":"{\"n\":1}"}`
+	restarted := []projections.Message{
+		user("one"), reply(self, think("older", sealed), with(say("hi"), `{"id":"msg_1","phase":"commentary"}`), added), output("b", events.OutcomeOK, "1"),
+		reply(self, think("newer", sealed), with(added, `{"id":"fc_1"}`)), output("b", events.OutcomeOK, "2"),
+	}
+	for i := range restarted {
+		restarted[i].Seq = uint64(i + 1)
+	}
 	return map[string]model.Request{
 		"plain": {
 			Model: self, System: "Rules.", Dynamic: "Directory: /w", Memory: "[WORKING MEMORY]\nnote", MaxTokens: 1000,
@@ -102,6 +115,10 @@ func goldenRequests() map[string]model.Request {
 				reply(self, say("a"), say("b")), reply(self, say("c")),
 			},
 		},
+		"prefix":     {Model: self, PrefixAt: 3, CacheKey: "key", Reasoning: events.Reasoning{Effort: events.EffortHigh, Visible: true}, Messages: restarted},
+		"budget":     {Model: self, MaxTokens: 9000, Reasoning: events.Reasoning{Budget: 2048}},
+		"gemini":     {Model: "p/gemini-3", Messages: steered},
+		"claude":     {Model: "p/anthropic/claude-sonnet-5.6"},
 		"mistral":    {Model: "p/Devstral-Small", Messages: steered},
 		"gemma":      {Model: "p/gemma3:4b", Messages: steered},
 		"qwen":       {Model: "p/Qwen3:8b", System: "Rules.", Dynamic: "Directory: /w", Memory: "[WORKING MEMORY]\nnote"},
@@ -112,10 +129,13 @@ func goldenRequests() map[string]model.Request {
 }
 
 func TestGolden(t *testing.T) {
-	only := map[string]events.Renderer{"mistral": CompatibleV1, "gemma": CompatibleV1, "qwen": CompatibleV1, "gpt-4": ResponsesV1, "claude-3": AnthropicV1, "claude-3-5": AnthropicV1}
+	only := map[string]events.Renderer{
+		"mistral": CompatibleV1, "gemma": CompatibleV1, "qwen": CompatibleV1, "gpt-4": ResponsesV1, "claude-3": AnthropicV1, "claude-3-5": AnthropicV1,
+		"budget": AnthropicV2, "gemini": CompatibleV2, "claude": OpenRouterV1,
+	}
 	for _, version := range versions {
 		for name, req := range goldenRequests() {
-			if v, ok := only[name]; ok && v != version {
+			if v, ok := only[name]; ok && v != version || req.PrefixAt != 0 && slices.Index(versions, version) < slices.Index(versions, AnthropicV2) {
 				continue
 			}
 			path := filepath.Join("testdata", string(version), name+".json")

@@ -74,3 +74,16 @@ func readOpaque(stored events.JSON) opaque {
 	}
 	return o
 }
+
+// unbound returns the part of a stored [Opaque] that holds in any conversation. That covers
+// thinking in plain text, which DeepSeek and Kimi need back beside calls.
+func unbound(stored events.JSON) events.JSON {
+	switch o := readOpaque(stored); {
+	case o.field != "":
+		return `{"field":` + o.field + "}"
+	case o.phase != "":
+		return `{"phase":` + o.phase + "}"
+	default:
+		return ""
+	}
+}

@@ -105,7 +105,7 @@ func checkRules(t *rapid.T, version events.Renderer, body []byte) {
 		var members map[string]json.RawMessage
 		require(json.Unmarshal([]byte(arguments), &members) == nil && members != nil, "arguments are an object")
 		require(word.MatchString(name), "names are words")
-		require(word.MatchString(id) || version == CompatibleV1 && id != "", "ids are words")
+		require(word.MatchString(id) || slices.Contains([]events.Renderer{CompatibleV1, CompatibleV2, DeepSeekV1, OpenRouterV1}, version) && id != "", "ids are words")
 		require(!slices.Contains(used, id), "ids are unique")
 		used, open = append(used, id), append(open, id)
 	}
@@ -117,7 +117,7 @@ func checkRules(t *rapid.T, version events.Renderer, body []byte) {
 	require(nodes[len(nodes)-1].Role != "assistant", "the user's side is last")
 	for i, n := range nodes {
 		switch {
-		case version == AnthropicV1:
+		case version == AnthropicV1 || version == AnthropicV2:
 			var blocks []node
 			require(json.Unmarshal(n.Content, &blocks) == nil && len(blocks) > 0, "a message has blocks")
 			require(n.Role == []string{"user", "assistant"}[i%2], "roles alternate")

@@ -30,6 +30,15 @@ const (
 	ResponsesV2 events.Renderer = "openai-responses/2"
 	// PlainV1 is JSON Lines, for models that have no wire format.
 	PlainV1 events.Renderer = "plain/1"
+
+	// These are for requests that extend one another. They add reasoning and
+	// caching, and leave out thinking from before [model.Request.PrefixAt].
+	AnthropicV2  events.Renderer = "anthropic/2"
+	ResponsesV3  events.Renderer = "openai-responses/3"
+	ChatV2       events.Renderer = "openai-chat/2"
+	CompatibleV2 events.Renderer = "compatible-chat/2"
+	DeepSeekV1   events.Renderer = "deepseek-chat/1"
+	OpenRouterV1 events.Renderer = "openrouter-chat/1"
 )
 
 // Body returns the request in the given version's format. The error for an
@@ -37,13 +46,17 @@ const (
 func Body(version events.Renderer, req model.Request) ([]byte, error) {
 	switch version {
 	case AnthropicV1:
-		return anthropic(req), nil
+		return anthropic(req, 1), nil
+	case AnthropicV2:
+		return anthropic(req, 2), nil
+	case ChatV2, CompatibleV2, DeepSeekV1, OpenRouterV1:
+		return chat(req, dialectOf(version, req.Model)), nil
 	case ChatV1:
 		return chat(req, openAIDialect), nil
 	case CompatibleV1:
 		return chat(req, compatibleDialect(req.Model)), nil
-	case ResponsesV1, ResponsesV2:
-		return responses(req, version == ResponsesV1), nil
+	case ResponsesV1, ResponsesV2, ResponsesV3:
+		return responses(req, version), nil
 	case PlainV1:
 		return plainBody(req), nil
 	}
@@ -53,7 +66,7 @@ func Body(version events.Renderer, req model.Request) ([]byte, error) {
 // DefaultMaxTokens returns the bound on the reply that a version sends when the
 // request has none, or 0 if it sends none.
 func DefaultMaxTokens(version events.Renderer, ref events.ModelRef) int {
-	if version == AnthropicV1 {
+	if version == AnthropicV1 || version == AnthropicV2 {
 		return anthropicMaxTokens(ref)
 	}
 	return 0

@@ -13,13 +13,16 @@ const (
 	responsesMinTokens = 16
 )
 
-// responses sends reasoning without its id only if nameless says so.
-func responses(req model.Request, nameless bool) []byte {
+func responses(req model.Request, version events.Renderer) []byte {
 	w := newWriter(sizeOf(req))
 	w.put(`{"model":`).quote(req.Model.Name()).put(`,"stream":true,"store":false`)
 	// Models that do not reason refuse to be asked for their reasoning.
 	if !nameHas(req.Model, "gpt-3.5", "gpt-4", "gpt-5-chat") {
 		w.put(`,"include":["reasoning.encrypted_content"]`)
+	}
+	if version == ResponsesV3 {
+		responsesReasoning(w, req.Reasoning)
+		w.plainText("prompt_cache_key", events.Text(req.CacheKey))
 	}
 	if len(req.Tools) > 0 {
 		w.put(`,"tools":[`)
@@ -34,7 +37,7 @@ func responses(req model.Request, nameless bool) []byte {
 		w.item(`{"type":"message","role":"system","content":`).text(segment).put("}")
 	}
 	for _, t := range turnsOf(req, wordIDs(responsesMaxID)) {
-		responsesReply(w, t, nameless)
+		responsesReply(w, t, version == ResponsesV1)
 		for _, r := range t.results {
 			w.item(`{"type":"function_call_output","call_id":`).quote(r.id).put(`,"output":`).text(r.output).put("}")
 		}
@@ -49,6 +52,18 @@ func responses(req model.Request, nameless bool) []byte {
 	return w.put("}").buf
 }
 
+func responsesReasoning(w *writer, r events.Reasoning) {
+	switch {
+	case r.Effort != "" && r.Visible:
+		w.put(`,"reasoning":{"effort":`).quote(string(r.Effort)).put(`,"summary":"auto"}`)
+	case r.Effort != "":
+		w.put(`,"reasoning":{"effort":`).quote(string(r.Effort)).put("}")
+	case r.Visible:
+		w.put(`,"reasoning":{"summary":"auto"}`)
+	}
+}
+
+// responsesReply sends reasoning without its id only if nameless says so.
 func responsesReply(w *writer, t turn, nameless bool) {
 	named := keepsItemIDs(t)
 	for _, b := range t.reply {

@@ -57,7 +57,7 @@ func turnsOf(req model.Request, accepts idRule) []turn {
 		case projections.RoleAssistant:
 			// One provider name can front many vendors, which refuse each
 			// other's signatures. Only the same model is sure to accept them.
-			turns = append(turns, newTurn(m.Blocks, m.Model == req.Model, &ids))
+			turns = append(turns, newTurn(blocksOf(m, req.PrefixAt), m.Model == req.Model, &ids))
 		case projections.RoleTool:
 			last.answer(m)
 		default:
@@ -70,6 +70,28 @@ func turnsOf(req model.Request, accepts idRule) []turn {
 		}
 	}
 	return turns
+}
+
+// blocksOf returns a reply as the requests of a prefix have it. From before the prefix it has
+// nothing that is signed or encrypted. Within the prefix its calls are as the model made them.
+func blocksOf(m *projections.Message, prefixAt uint64) events.Blocks {
+	older := m.Seq < prefixAt
+	relayed := func(b events.Block) bool { return b.Relayed != "" }
+	if prefixAt == 0 || !older && !slices.ContainsFunc(m.Blocks, relayed) {
+		return m.Blocks
+	}
+	blocks := make(events.Blocks, 0, len(m.Blocks))
+	for _, b := range m.Blocks {
+		if older {
+			b.Opaque = unbound(b.Opaque)
+		} else if relayed(b) {
+			b.Tool, b.Arguments = events.RelayTool, b.Relayed
+		}
+		if b.Kind != events.BlockThinking || b.Opaque != "" || !older {
+			blocks = append(blocks, b)
+		}
+	}
+	return blocks
 }
 
 func newTurn(blocks events.Blocks, own bool, ids *callIDs) turn {

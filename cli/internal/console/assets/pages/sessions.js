@@ -31,7 +31,7 @@ function row(s, text) {
 
 function newSession() {
   const prompt = h("textarea", { rows: 5, required: true, autofocus: true });
-  const model = h("input", { value: server.model, required: true, placeholder: "anthropic/claude-sonnet-4-5" });
+  const model = h("input", { value: server.model, required: true, placeholder: "PROVIDER/NAME" });
   const mode = h("select", h("option", { value: "" }, "the server's"), ["plan", "ask", "edits", "auto"].map((name) => h("option", name)));
   const repo = h("input", { required: !server.dir, placeholder: server.dir ? `none: work in ${server.dir}` : "https://…" });
   const note = !server.runs_jobs && h("p.hint", `A runner of pool ${server.pool} takes it.`);

@@ -25,13 +25,19 @@ const handle = (host, row, ...content) => h("button.handle", { "aria-expanded": 
 /** @param {LogEvent} event */
 const by = (event) => [event.actor.replace(/^user:/, ""), event.proven && h("span.good", { title: "The actor is proven", role: "img", "aria-label": "proven" }, icon("shield"))];
 
+const INCOMPLETE = new Map([
+  ["length", "Cut off at the model's output limit."],
+  ["refusal", "The provider declined to give this reply, or part of it."],
+  ["unknown", "This reply ended for a reason that Spool does not know."],
+]);
+
 /** @param {Host} host @param {EventRow} row @returns {[Child, Child]} */
 function said(host, { event }) {
   if (event.type === "message.user") return [icon("user"), h("div.bubble", h("p.who", by(event)), folded(event.data.text, 12, (text) => h("p.text", text)), rest(host, event))];
   if (event.type !== "message.assistant") return ["", ""];
   const { blocks, stop } = event.data;
   const parts = (blocks ?? []).map(({ kind, text }) => text && (kind === "thinking" ? h("div.thinking", folded(text, 2, (part) => h("p.text", part))) : folded(text, 60, markdown)));
-  return [icon("model"), [parts, !parts.length && h("p.hint", "An empty reply."), stop === "length" && h("p.warn", "Cut off at the model's output limit."), rest(host, event)]];
+  return [icon("model"), [parts, !parts.length && h("p.hint", "An empty reply."), INCOMPLETE.has(stop) && h("p.warn", INCOMPLETE.get(stop)), rest(host, event)]];
 }
 
 /** @param {DraftRow} row @returns {[Child, Child]} */

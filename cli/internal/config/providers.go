@@ -1,0 +1,127 @@
+package config
+
+import (
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/goccy/go-yaml/ast"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners"
+	"github.com/spool-runtime/spool/runners/model"
+)
+
+const (
+	providersKey = "providers"
+	// providerPower is why a project's providers need trust.
+	providerPower = "choose where your keys and files are sent"
+)
+
+// provider is one entry under `providers:`.
+type provider struct {
+	model.Provider
+	name, origin string
+}
+
+func (f *file) readProviders(section pair) error {
+	entries, ok := f.pairs(section.value)
+	if !ok {
+		return events.Invalidf("%s needs a mapping: write `NAME: {api: chat, base_url: URL, key_env: VARIABLE}` on an indented line below it", section.origin)
+	}
+	for _, entry := range entries {
+		p := provider{name: strings.ToLower(entry.key), origin: entry.origin}
+		if err := f.once(providersKey+" "+p.name, entry); err != nil {
+			return err
+		}
+		fields, err := f.fields(entry, "api", "base-url", "key-env", "key-command", "headers", "max-concurrent")
+		for i := 0; i < len(fields) && err == nil; i++ {
+			err = f.readProviderField(&p.Provider, fields[i])
+		}
+		if err != nil {
+			return err
+		}
+		if _, err := runners.Providers(map[string]model.Provider{p.name: p.Provider}); err != nil {
+			return events.Invalidf("%s: %v", entry.origin, err)
+		}
+		f.providers = append(f.providers, p)
+	}
+	return nil
+}
+
+func (f *file) readProviderField(p *model.Provider, field pair) (err error) {
+	switch {
+	case field.name == "headers":
+		p.Headers, err = f.readHeaders(field)
+		return err
+	case field.name == "key-command" && field.value.Type() == ast.SequenceType:
+		p.KeyCommand, err = f.readWords(field)
+		return err
+	}
+	text, err := plain(field, field.value)
+	switch {
+	case err != nil || text == "":
+		return err
+	case field.name == "api":
+		p.API = model.API(strings.ToLower(text))
+	case field.name == "base-url":
+		p.BaseURL = text
+	case field.name == "key-env":
+		p.KeyEnv = text
+	case field.name == "key-command":
+		p.KeyCommand = text
+	default:
+		if err := Positive(&p.MaxConcurrent).Set(text); err != nil {
+			return events.Invalidf("%s: %v", field.origin, err)
+		}
+	}
+	return nil
+}
+
+func (f *file) readHeaders(section pair) (map[string]string, error) {
+	fields, ok := f.pairs(section.value)
+	if !ok {
+		return nil, events.Invalidf("%s needs a mapping: write `Name: value` on an indented line below it", section.origin)
+	}
+	headers := map[string]string{}
+	for _, field := range fields {
+		value, err := plain(field, field.value)
+		if err != nil {
+			return nil, err
+		}
+		headers[field.key] = value
+	}
+	return headers, nil
+}
+
+// readWords turns a program and its arguments into a shell command.
+func (f *file) readWords(list pair) (string, error) {
+	var words []string
+	for _, item := range f.items(list) {
+		word, err := plain(item, item.value)
+		if err != nil {
+			return "", err
+		}
+		if word, err = syntax.Quote(word, syntax.LangPOSIX); err != nil {
+			return "", events.Invalidf("%s has a character that a command cannot have: remove it", item.origin)
+		}
+		words = append(words, word)
+	}
+	return strings.Join(words, " "), nil
+}
+
+// providers takes those of a project only if it is trusted. They then replace the user's of the same name.
+func (c *Config) providers(user, project []provider) map[string]model.Provider {
+	all := map[string]model.Provider{}
+	for _, p := range user {
+		all[p.name] = p.Provider
+	}
+	for _, p := range project {
+		if c.Trusted() {
+			all[p.name] = p.Provider
+		} else {
+			c.Ignored = append(c.Ignored, untrusted(p.origin, providerPower))
+		}
+	}
+	return all
+}

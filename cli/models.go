@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners"
+)
+
+// example returns a current model of a provider, for help texts and messages.
+func example(provider string) string { return string(runners.ExampleModel(provider)) }
+
+func (a *app) modelsCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:   "models [TEXT]",
+		Short: "List the known models, with their windows and prices",
+		Long: "List the models of the catalog and of your `prices:`, or those with TEXT in their name. Prices are dollars for a million tokens.\n" +
+			"A provider's other models work too, with no known window or price.",
+		Example: "  spool models claude",
+		Args:    takes(0, 1),
+		RunE: a.withProject(func(args []string) error {
+			providers, err := runners.Providers(a.config.Providers)
+			if err != nil {
+				return err
+			}
+			text := strings.ToLower(strings.Join(args, ""))
+			a.listModels(providers, slices.DeleteFunc(runners.Models(a.config.Profiles), func(m runners.ModelInfo) bool {
+				return m.Retired && !all || !strings.Contains(strings.ToLower(string(m.Model)), text)
+			}))
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "list retired models too")
+	return cmd
+}
+
+func (a *app) listModels(providers []runners.ProviderInfo, models []runners.ModelInfo) {
+	var rows [][]string
+	for _, m := range models {
+		keySet := slices.ContainsFunc(providers, func(p runners.ProviderInfo) bool { return p.Name == m.Model.Provider() && p.KeySet })
+		if a.json {
+			a.out.JSON(struct {
+				runners.ModelInfo
+				KeySet bool `json:"key_set"`
+			}{m, keySet})
+			continue
+		}
+		price, key := "unknown", "not set"
+		if m.Priced {
+			price = prices(m.PricesAt(0))
+		}
+		if keySet {
+			key = "set"
+		}
+		rows = append(rows, []string{string(m.Model), tokensOrUnknown(m.Window), tokensOrUnknown(m.MaxOutput), price, key, modelNotes(m)})
+	}
+	switch {
+	case a.json:
+	case len(rows) == 0:
+		a.progress.Line(screen.Plain, "no model matches; --all lists retired ones too")
+	default:
+		a.out.Table([]string{"MODEL", "WINDOW", "OUTPUT", "$ IN/OUT", "KEY", "NOTES"}, rows)
+		a.progress.Line(screen.Dim, "providers: %s", describeKeys(providers))
+	}
+}
+
+func tokensOrUnknown(n int) string {
+	if n == 0 {
+		return "unknown"
+	}
+	return strconv.Itoa(n)
+}
+
+func prices(p events.Prices) string { return fmt.Sprintf("%g/%g", p.Input, p.Output) }
+
+func modelNotes(m runners.ModelInfo) string {
+	var notes []string
+	if m.Retired {
+		notes = append(notes, "retired "+m.Retires)
+	} else if m.Retires != "" {
+		notes = append(notes, "retires "+m.Retires)
+	}
+	if !m.Long.IsZero() {
+		notes = append(notes, fmt.Sprintf("%s over %d", prices(m.Long.Prices), m.Long.Above))
+	}
+	return strings.Join(notes, "; ")
+}
+
+func describeKeys(providers []runners.ProviderInfo) string {
+	var states []string
+	for _, p := range providers {
+		state := cmp.Or(p.Key, "no key")
+		if p.Key != "" && p.KeySet {
+			state += " is set"
+		} else if p.Key != "" {
+			state += " is not set"
+		}
+		states = append(states, p.Name+" ("+state+")")
+	}
+	return strings.Join(states, ", ")
+}
+
+// retirement returns a warning if a model's maker no longer serves it. A gateway or a cloud still may.
+func retirement(ref events.ModelRef) string {
+	info := runners.DescribeModel(ref, nil)
+	if !info.Retired {
+		return ""
+	}
+	return fmt.Sprintf("%s was retired on %s: `spool models` lists the current ones", ref, info.Retires)
+}

@@ -1,0 +1,73 @@
+package runners
+
+import (
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/provider"
+	"github.com/spool-runtime/spool/runners/internal/provider/catalog"
+	"github.com/spool-runtime/spool/runners/model"
+)
+
+// ModelInfo is what the catalog and a configuration say of a model.
+type ModelInfo struct {
+	events.Profile
+	Thinks bool `json:"thinks"`
+	// Efforts lists the levels that the model has.
+	Efforts []events.Effort `json:"efforts,omitempty"`
+	Vision  bool            `json:"vision"`
+	PDF     bool            `json:"pdf"`
+	// Retires is the day on which its maker stops serving it, as YYYY-MM-DD, and Retired says that the day has come.
+	Retires string `json:"retires,omitempty"`
+	Retired bool   `json:"retired"`
+}
+
+// DescribeModel returns what is known of a model, with profiles over the catalog.
+func DescribeModel(ref events.ModelRef, profiles []events.Profile) ModelInfo {
+	entry, _ := catalog.Find(ref)
+	info := ModelInfo{
+		Profile: catalog.Profile(ref, profiles), Thinks: entry.Thinking != "", Efforts: slices.Clone(entry.Efforts),
+		Vision: entry.Vision, PDF: entry.PDF, Retires: entry.Retires, Retired: entry.Retired(time.Now()),
+	}
+	info.Model = ref
+	return info
+}
+
+// Models lists those of the catalog and of profiles, by name.
+func Models(profiles []events.Profile) (all []ModelInfo) {
+	refs := catalog.Models()
+	for _, profile := range profiles {
+		refs = append(refs, profile.Model)
+	}
+	slices.Sort(refs)
+	for _, ref := range slices.Compact(refs) {
+		all = append(all, DescribeModel(ref, profiles))
+	}
+	return all
+}
+
+// ExampleModel returns a current model of anthropic, openai, gemini or deepseek.
+func ExampleModel(provider string) events.ModelRef { return catalog.Example(provider) }
+
+// ProviderInfo says whether a provider has a key in this process. It holds no secret.
+type ProviderInfo struct {
+	Name string
+	// Key is the variable that holds the key, or "key_command", or "" if the provider takes none.
+	Key    string
+	KeySet bool
+}
+
+// Providers checks the given ones, as [Config.Providers] has them, and lists them with the built-in ones.
+func Providers(own map[string]model.Provider) (all []ProviderInfo, err error) {
+	registry, err := provider.NewRegistry(own, os.Getenv)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range registry.Names() {
+		key, set := registry.Key(name)
+		all = append(all, ProviderInfo{Name: name, Key: key, KeySet: set})
+	}
+	return all, nil
+}
