@@ -58,15 +58,20 @@ func newWorld(t *testing.T, script scripted.Script, list ...tools.Tool) *world {
 	w.server.Start()
 	t.Cleanup(func() { w.server.Shutdown(); w.server.WaitForShutdown() })
 
-	api := httptest.NewServer(scripted.Script(func(req scripted.Request) scripted.Reply {
+	api := httptest.NewServer(w.recording(script))
+	t.Cleanup(api.Close)
+	w.models = map[events.ModelRef]model.Model{scriptedModel: clientAt(scriptedModel, api.URL)}
+	return w
+}
+
+// recording keeps the requests that a script is given.
+func (w *world) recording(script scripted.Script) scripted.Script {
+	return func(req scripted.Request) scripted.Reply {
 		w.mu.Lock()
 		w.requests = append(w.requests, req)
 		w.mu.Unlock()
 		return script(req)
-	}))
-	t.Cleanup(api.Close)
-	w.models = map[events.ModelRef]model.Model{scriptedModel: clientAt(scriptedModel, api.URL)}
-	return w
+	}
 }
 
 // clientAt returns the built-in client of a model, for a server of the test's.

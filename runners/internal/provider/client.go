@@ -93,8 +93,15 @@ func (c *Client) Generate(ctx context.Context, req model.Request, emit func(mode
 	}
 	d, e := &draft{emit: emit}, c.endpoint
 	f := c.authorize(ctx, &e, func() *fault { return c.exchange(ctx, e, req.Body, d) })
-	if f == nil && c.isChat() {
+	switch {
+	case f != nil:
+	case d.fromLlamaCpp: // it refuses a request that does not fit
+		d.window = llamaCppWindow(ctx, e, req.Model.Name())
+	case c.isChat():
 		f = checkTruncation(ctx, e, req, d)
+	}
+	if f == nil && c.version == render.ResponsesV3 {
+		checkCutOff(req, d)
 	}
 	switch {
 	case f == nil:
@@ -161,6 +168,7 @@ func (c *Client) exchange(ctx context.Context, e endpoint, body []byte, d *draft
 	}
 	defer resp.Body.Close()
 
+	d.fromLlamaCpp = resp.Header.Get("Server") == "llama.cpp"
 	var src io.Reader = resp.Body
 	if resp.StatusCode < http.StatusMultipleChoices {
 		d.emit(model.Delta{})

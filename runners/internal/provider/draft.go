@@ -21,9 +21,9 @@ type draft struct {
 	// stopDetail is what the provider said of the stop.
 	stopDetail string
 	usage      events.Usage
-	// fromOllama says that the server has named itself so, and window is the one that it has loaded the model with.
-	fromOllama bool
-	window     int
+	// These say that the server has named itself so, and window is the one that it has loaded the model with.
+	fromOllama, fromLlamaCpp bool
+	window                   int
 	// size counts the bytes held for the reply.
 	size int
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/provider/render"
+	"github.com/spool-runtime/spool/runners/model"
 )
 
 // responsesEvent is any event of a Responses stream, or a whole response.
@@ -237,4 +239,13 @@ func (r *responsesDecoder) finish(state responsesState) *fault {
 		r.stopAs(events.StopUnknown, reason)
 	}
 	return nil
+}
+
+// checkCutOff is for llama-server, which reports a response as completed when it has reached its bound or the end of the window.
+func checkCutOff(req model.Request, d *draft) {
+	output, total := int(d.usage.OutputTokens), int(d.usage.InputTokens+d.usage.OutputTokens)
+	atBound := req.MaxTokens > 0 && output == max(req.MaxTokens, render.ResponsesMinTokens)
+	if atBound || d.window > 0 && total >= d.window-1 {
+		d.stopAs(events.StopLength, "")
+	}
 }

@@ -2,12 +2,9 @@ package provider
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/spool-runtime/spool/events"
@@ -18,18 +15,10 @@ import (
 // Some servers do not refuse a request that is over their window. They drop its
 // oldest messages, the task first, and answer what is left. This file finds that out.
 
-const (
-	ollamaPort = "11434"
-	// windowWait bounds the question to Ollama.
-	windowWait = 5 * time.Second
-	// smallestWindow is the smallest default of any such server, and largestWindow the largest.
-	smallestWindow, largestWindow = 2048, 32768
-)
+// smallestWindow is the smallest default of any such server, and largestWindow the largest.
+const smallestWindow, largestWindow = 2048, 32768
 
-// WindowRemedy says how to give a local server a larger window.
-const WindowRemedy = "start the server with a larger context (for Ollama OLLAMA_CONTEXT_LENGTH=32768, for llama-server -c 32768), then resume the session"
-
-// checkTruncation turns a reply to a part of the request into an overflow. It also learns Ollama's window.
+// checkTruncation turns a reply to a part of the request into an overflow. It also asks Ollama for its window.
 func checkTruncation(ctx context.Context, e endpoint, req model.Request, d *draft) *fault {
 	counted := int(d.usage.InputTokens)
 	sizes := measure(req)
@@ -109,37 +98,4 @@ func (s requestSizes) mayExceed(req model.Request, counted, window int) bool {
 	// A message is dropped only if there is no room for it.
 	noRoom := counted+2*s.largest > window
 	return req.Tokens > window || mayOverflow && noRoom
-}
-
-// ollamaWindow returns the context length that a running model was loaded with, or 0 if the server does not tell.
-func ollamaWindow(ctx context.Context, e endpoint, name string) int {
-	ctx, cancel := context.WithTimeout(ctx, windowWait)
-	defer cancel()
-	address := *e.url
-	address.Path = strings.TrimSuffix(strings.TrimSuffix(address.Path, "/chat/completions"), "/v1") + "/api/ps"
-	get, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
-	if err != nil {
-		return 0
-	}
-	get.Header = e.header()
-	resp, err := httpClient.Do(get)
-	if err != nil {
-		return 0
-	}
-	defer resp.Body.Close()
-	var running struct {
-		Models []struct {
-			Name   string `json:"name"`
-			Window int    `json:"context_length"`
-		} `json:"models"`
-	}
-	if json.NewDecoder(io.LimitReader(resp.Body, maxErrorSize)).Decode(&running) != nil {
-		return 0
-	}
-	for _, m := range running.Models {
-		if strings.EqualFold(m.Name, name) || strings.EqualFold(m.Name, name+":latest") {
-			return max(m.Window, 0)
-		}
-	}
-	return 0
 }

@@ -9,8 +9,8 @@ import (
 
 const (
 	responsesMaxID = 64
-	// responsesMinTokens is the lowest max_output_tokens that the API accepts.
-	responsesMinTokens = 16
+	// ResponsesMinTokens is the lowest max_output_tokens that the API accepts.
+	ResponsesMinTokens = 16
 )
 
 func responses(req model.Request, version events.Renderer) []byte {
@@ -47,7 +47,7 @@ func responses(req model.Request, version events.Renderer) []byte {
 	}
 	w.put("]")
 	if req.MaxTokens > 0 {
-		w.put(`,"max_output_tokens":`).number(max(req.MaxTokens, responsesMinTokens))
+		w.put(`,"max_output_tokens":`).number(max(req.MaxTokens, ResponsesMinTokens))
 	}
 	return w.put("}").buf
 }
