@@ -32,6 +32,9 @@ func NewRedactor(secrets map[string]string) *Redactor { return (*Redactor)(nil).
 
 // With returns a redactor for r's values and more.
 func (r *Redactor) With(more map[string]string) *Redactor {
+	if len(more) == 0 {
+		return r
+	}
 	var next Redactor
 	if r != nil {
 		next = Redactor{secrets: slices.Clone(r.secrets), escapes: r.escapes}

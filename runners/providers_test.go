@@ -403,7 +403,7 @@ func TestAServerThatTruncatesDoesNotCostTheTask(t *testing.T) {
 	}{
 		"Ollama":                        {"ollama/m", true, 100, 4096, false},
 		"Ollama under another name":     {"openai/m", true, 100, 4096, false},
-		"a server that does not tell":   {"openai/m", false, 100, 0, false},
+		"a server that does not tell":   {"openai/m", false, 100, 3699, false},
 		"a window that leaves no room":  {"ollama/m", true, 2300, 4096, true},
 		"a window below the first task": {"ollama/m", true, 5000, 4096, true},
 	} {

@@ -93,11 +93,14 @@ func (a *Agent) Plan(s *projections.State, now time.Time) Plan {
 	if s.Active() {
 		a.equip(s)
 	}
+	// A key_command may give a new key with any request.
+	a.guard.Redactor = a.guard.Redactor.With(a.kit.Providers.IssuedKeys())
 	plan := a.plan(s, now)
 	if effect, redactor := plan.Effect, a.guard.Redactor; effect != nil {
 		plan.Effect = func(ctx context.Context) []events.Payload {
 			a.ahead = true
-			return redacted(redactor, effect(ctx))
+			results := effect(ctx)
+			return redacted(redactor.With(a.kit.Providers.IssuedKeys()), results)
 		}
 	}
 	if s.Cancelling || a.obstacle != nil || a.fault != nil || s.Takeovers >= maxTakeovers {

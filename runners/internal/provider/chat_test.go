@@ -59,6 +59,24 @@ func TestChatCallsFromPieces(t *testing.T) {
 			`"index":0,"id":"a","function":{"name":"x","arguments":"{\"n\":"}`,
 			`"index":0,"id":"z","function":{"arguments":"1}"}`,
 		}, two[:1]},
+		"all the arguments so far in each piece": {[]string{
+			`"index":0,"id":"a","function":{"name":"x","arguments":"{"}`,
+			`"index":0,"function":{"arguments":"{\"n\""}`,
+			`"index":0,"function":{"arguments":"{\"n\":1}"}`,
+		}, two[:1]},
+		"the pieces, and then the whole": {[]string{
+			`"index":0,"id":"a","function":{"name":"x","arguments":"{\"n\""}`,
+			`"index":0,"function":{"arguments":":1}"}`,
+			`"index":0,"function":{"arguments":"{\"n\":1}"}`,
+		}, two[:1]},
+		"the whole call twice": {[]string{
+			`"index":0,"id":"a","function":{"name":"x","arguments":"{\"n\":1}"}`,
+			`"index":0,"function":{"name":"x","arguments":"{\"n\":1}"}`,
+		}, two[:1]},
+		"nested objects that start alike": {[]string{
+			`"index":0,"id":"a","function":{"name":"x","arguments":"{\"n\":"}`,
+			`"index":0,"function":{"arguments":"{\"n\":1}}"}`,
+		}, events.Blocks{call("a", "x", `{"n":{"n":1}}`)}},
 		"arguments as an object": {[]string{`"id":"a","function":{"name":"x","arguments":{"n":1}}`}, two[:1]},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -94,6 +112,7 @@ func TestChatUsageAndEndings(t *testing.T) {
 		"empty reasoning":   {stream(delta(`"content":"hi","reasoning_content":""`), finish, done), plain},
 		"message repeated":  {stream(hi, `{"choices":[{"message":{"content":"hi"},"finish_reason":"stop"}]}`, done), plain},
 		"content as a list": {stream(delta(`"content":[{"type":"thinking","thinking":[{"type":"text","text":"hm"}]}]`), hi, finish, done), ended(events.Usage{}, thinking("hm", ""), text("hi"))},
+		"unknown reason":    {stream(hi, `{"choices":[{"finish_reason":"tired"}]}`, done), model.Reply{Blocks: plain.Blocks, Stop: events.StopUnknown, StopDetail: "tired"}},
 		"refusal":           {stream(delta(`"refusal":"no"`), finish, done), model.Reply{Blocks: events.Blocks{text("no")}, Stop: events.StopRefusal}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -32,6 +32,10 @@ func TestErrorResponses(t *testing.T) {
 			{"wrong key as 400", 400, `[{"error":{"code":400,"message":"API key not valid."}}]`, events.CodeAuth, false, "API key not valid"},
 			{"no quota", 429, `{"error":{"code":"insufficient_quota","message":"Pay up"}}`, events.CodeQuota, false, "Pay up"},
 			{"no credit", 400, `{"error":{"message":"Your credit balance is too low"}}`, events.CodeQuota, false, "too low"},
+			{"spending cap", 429, `{"error":{"type":"rate_limit_error","message":"Stop","details":{"error_code":"enforced_spend_limit_reached"}}}`, events.CodeQuota, false, "Stop"},
+			{"contract's cap", 429, `{"error":{"type":"contract_spend_limit_reached","message":"Stop"}}`, events.CodeQuota, false, "Stop"},
+			{"over a minute's tokens", 429, `{"error":{"message":"Request too large for m on tokens per min (TPM): Limit 30000, Requested 40000"}}`, events.CodeRateLimit, false, "--context-window"},
+			{"tools on the wrong API", 400, `{"error":{"message":"Function tools are not supported. Please use /v1/responses instead."}}`, events.CodeInvalidRequest, false, "api: responses"},
 			{"quota per minute", 429, `{"error":{"status":"RESOURCE_EXHAUSTED","message":"You exceeded your current quota"}}`, events.CodeRateLimit, true, "quota"},
 			{"too many tokens", 429, `{"message":"Too many tokens"}`, events.CodeRateLimit, true, "Too many tokens"},
 			{"text", 400, `{"error":"no tools here"}`, events.CodeInvalidRequest, false, "400 Bad Request: no tools here"},
@@ -198,4 +202,35 @@ func TestConnectionFailures(t *testing.T) {
 		got, err = ask(t, m)
 		wantFailure(t, got, err, events.CodeUnreachable, true, "refused", "_BASE_URL")
 	})
+}
+
+func TestAWaitInTheBody(t *testing.T) {
+	for body, want := range map[string]time.Duration{
+		`[{"error":{"code":429,"message":"Slow down","details":[{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"37s"}]}}]`: 37 * time.Second,
+		`{"error":{"message":"Rate limit reached. Please try again in 1m2.5s."}}`:                                                            62500 * time.Millisecond,
+	} {
+		got, err := ask(t, chatAPI.serve(t, respond(http.StatusTooManyRequests, body)))
+		if failure := wantFailure(t, got, err, events.CodeRateLimit, true); failure.RetryAfter != want {
+			t.Errorf("got %v for %s", failure.RetryAfter, body)
+		}
+	}
+}
+
+func TestTheServerMaySayWhetherToRetry(t *testing.T) {
+	for _, tc := range []struct {
+		status    int
+		header    string
+		code      events.Code
+		retryable bool
+	}{
+		{500, "false", events.CodeUnavailable, false},
+		{400, "true", events.CodeInvalidRequest, true},
+		{401, "true", events.CodeAuth, false},
+	} {
+		got, err := ask(t, anthropicAPI.serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("X-Should-Retry", tc.header)
+			w.WriteHeader(tc.status)
+		}))
+		wantFailure(t, got, err, tc.code, tc.retryable)
+	}
 }

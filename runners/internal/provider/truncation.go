@@ -9,6 +9,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/provider/render"
 	"github.com/spool-runtime/spool/runners/model"
 )
 
@@ -22,7 +23,7 @@ const smallestWindow, largestWindow = 2048, 32768
 func checkTruncation(ctx context.Context, e endpoint, req model.Request, d *draft) *fault {
 	counted := int(d.usage.InputTokens)
 	sizes := measure(req)
-	short := sizes.fallsShort(req, counted)
+	short := sizes.fallsShort(req, counted, e.version() == render.OpenRouterV1)
 	if d.fromOllama || e.name == "ollama" || e.url.Port() == ollamaPort || short {
 		d.window = ollamaWindow(ctx, e, req.Model.Name())
 	}
@@ -30,9 +31,10 @@ func checkTruncation(ctx context.Context, e endpoint, req model.Request, d *draf
 		return nil
 	}
 	f := &fault{code: events.CodeContextOverflow, status: http.StatusOK, window: d.window, remedy: WindowRemedy}
-	f.what = fmt.Sprintf("read only %d tokens of the request, so it has dropped messages that did not fit", counted)
-	if d.window > 0 {
-		f.what = fmt.Sprintf("holds only %d tokens for this model, and drops the messages that do not fit", d.window)
+	f.what = fmt.Sprintf("holds only %d tokens for this model, and drops the messages that do not fit", d.window)
+	if d.window == 0 {
+		f.what = fmt.Sprintf("read only %d tokens of the request, so it has dropped messages that did not fit", counted)
+		f.window = max(counted, req.Tokens-sizes.added) // the most that it is known to hold
 	}
 	return f
 }
@@ -79,7 +81,7 @@ func words(text events.Text) (n int) {
 
 // fallsShort reports whether the server's count is too low for a request that has only grown since its last count.
 // A server whose counts bear no relation to the requests shows nothing.
-func (s requestSizes) fallsShort(req model.Request, counted int) bool {
+func (s requestSizes) fallsShort(req model.Request, counted int, routed bool) bool {
 	before, size := req.Tokens-s.added, int(projections.TokensOf(len(req.Body)))
 	plausible := s.calibrated && size/2 < req.Tokens && req.Tokens < size*2 && before <= largestWindow
 	// A count that stays the same is made up, unless it stays at the size of a window.
@@ -87,8 +89,11 @@ func (s requestSizes) fallsShort(req model.Request, counted int) bool {
 	if !plausible || stuck || counted < smallestWindow/2 {
 		return false
 	}
-	// The margin is for routers, whose back ends count a little differently.
-	return counted < before-before/20-2*s.thinking+s.addedWords/2
+	margin := before / 100
+	if routed { // a router's back ends count a little differently
+		margin = before / 20
+	}
+	return counted < before-margin-2*s.thinking+s.addedWords*3/4
 }
 
 // mayExceed reports whether a server that has counted so much, and has this window, may have dropped anything.
