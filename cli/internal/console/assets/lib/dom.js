@@ -1,7 +1,7 @@
 // Builds elements. Every string becomes a text node, so nothing that a user, a model or a tool wrote is parsed as HTML.
 
 /** Control characters, and those that reorder text: either could make a command read as another. */
-const hidden = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n|$)/g;
+const hidden = /[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n|$)/g; // eslint-disable-line no-control-regex
 
 /** @param {string} text */
 const spelledOut = (text) =>

@@ -99,12 +99,11 @@ export class VirtualList {
     const height = this.element.clientHeight;
     if (!height) return;
     // Measuring changes which rows are in view, which seldom takes more than two rounds to settle.
-    let top = 0;
     for (let round = 0, changed = true; changed && round < 8; round++) {
-      top = this.#wanted(height);
+      const top = this.#wanted(height);
       changed = this.#mount(this.#indexAt(top - margin), this.#indexAt(top + height + margin));
     }
-    top = this.#wanted(height);
+    const top = this.#wanted(height);
     if (Math.abs(this.element.scrollTop - top) >= 1) this.element.scrollTop = top;
     this.#left = this.element.scrollTop;
     if (this.following) this.#anchor = { index: this.#indexAt(top), past: top - this.#tops[this.#indexAt(top)] };
