@@ -99,8 +99,12 @@ func TestEveryRouteOfTheAPI(t *testing.T) {
 	if _, err := os.Stat(filepath.Join(dig(fork, "workspace").(string), "a.txt")); err != nil || dig(fork, "workspace") == m.project {
 		t.Errorf("the fork has no tree of its own: %v", err)
 	}
-	s.gives(202, "POST /v1/sessions/f/resume", `{"max_turns": 5}`)
+	s.gives(202, "POST /v1/sessions/f/resume", `{"max_turns": 5, "effort": "low", "fallback_model": "openai/other", "retry_for": "1m"}`)
 	m.equal("the fork's pool", dig(s.rests("f", "completed"), "pool"), "default")
+	configured := m.spool("events", "f", "--type", "session.configured", "--json")
+	for _, setting := range []string{`"effort":"low"`, `"fallback_models":["openai/other"]`, `"retry_for_ns":60000000000`} {
+		m.equal(setting, strings.Contains(configured, setting), true)
+	}
 	s.gives(202, "POST /v1/sessions/f/messages", `{"text": "hang"}`)
 	m.equal("after a cancel", dig(s.gives(200, "POST /v1/sessions/f/cancel", ""), "status"), "cancelled")
 
@@ -154,6 +158,7 @@ func (s *site) refusesBadInput() {
 	for _, body := range []string{
 		``, `[]`, `{"prompt": 1}`, `{"prompt": "x"} {}`, `{"prompt": "x", "trust": true}`, `{"prompt": "x", "max_turns": 51}`, `{"prompt": "x", "max_usd": -1}`,
 		`{"prompt": "x", "net": "all"}`, `{"prompt": "x", "model": "recorded/a.txt"}`, `{"prompt": "x", "session": "a.b"}`, `{"prompt": "x", "ref": "main"}`,
+		`{"prompt": "x", "effort": "huge"}`, `{"prompt": "x", "retry_for": "soon"}`, `{"prompt": "x", "fallback_model": ["recorded/a.txt"]}`,
 		`{"prompt": "x", "allow": ["Bash("]}`, `{"prompt": "x", "agent": "nobody"}`, `{"prompt": "x", "pool": "a.*"}`, strings.Repeat("[", 20_000),
 	} {
 		s.refuses(400, "invalid_input", "POST /v1/sessions", body)

@@ -26,7 +26,7 @@ func manualModel(dir string) (http.Handler, error) {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("/feed", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `[{"id": "a"}]`) })
+	mux.HandleFunc("/feed", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `[{"id": "a", "by": "anthropic"}]`) })
 	mux.Handle("/v1/messages", scripted.Script(describeBlocks))
 	mux.Handle("/v1/chat/completions", scripted.Script(func(req scripted.Request) scripted.Reply {
 		if key := req.HTTP.Header.Get("Authorization"); strings.Contains(key, "wrong") {

@@ -74,6 +74,10 @@ services:
       ANTHROPIC_BASE_URL:
       OPENAI_API_KEY:
       OPENAI_BASE_URL:
+      GEMINI_API_KEY:
+      OPENROUTER_API_KEY:
+      DEEPSEEK_API_KEY:
+      OLLAMA_BASE_URL:
     # The sandbox makes a user namespace and mounts its own /proc, which Docker's defaults forbid.
     security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined, "no-new-privileges:true"]
     healthcheck:

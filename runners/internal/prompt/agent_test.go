@@ -2,6 +2,7 @@ package prompt_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
@@ -55,6 +56,10 @@ func TestDefinitions(t *testing.T) {
 			Tools: events.NoNames, Skills: events.NoNames, TokenBudget: events.None, MaxUSD: events.None,
 			KeepRecent: events.None, Compaction: events.StrategyStructured,
 		}},
+		{name: "patience", path: inRoot, yaml: "effort: High\nfallback_model: [a/b, c/d]\nretry-for: 1h\nrequest_timeout: 90 s", want: events.Settings{
+			Effort: events.EffortHigh, FallbackModels: []events.ModelRef{"a/b", "c/d"}, RetryFor: time.Hour, RequestTimeout: 90 * time.Second,
+		}},
+		{name: "untrusted fallback", path: inSpool, yaml: "fallback_model: a/b", warnings: []string{"a.md:2: a definition in an untrusted workspace cannot change the provider"}},
 		{name: "no values", path: inSpool, yaml: "model:\nmode:\nlimits:\ncompaction:\n  keep_recent:\ntools: '*'"},
 		{name: "alias", path: inSpool, yaml: "model: inherit", warnings: []string{`a.md:2: model "inherit"`}},
 		{
@@ -150,6 +155,8 @@ func TestABrokenDefinitionGivesNothing(t *testing.T) {
 		"mode: yolo":                     `:3: mode "yolo"`,
 		"model: gpt-5":                   ":3: model",
 		"model: openai/":                 ":3: model",
+		"effort: huge":                   `:3: effort "huge"`,
+		"retry_for: soon":                ":3: retry_for",
 		"persona: nobody":                `:3: there is no persona "nobody"`,
 		"context_level: some":            ":3: context level",
 		"compaction:\n  strategy: x":     `:4: compaction "x"`,
