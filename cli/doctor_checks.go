@@ -39,7 +39,11 @@ func (a *app) examine(unbounded context.Context, probes bool) (e examination) {
 	} else {
 		e.note("git", healthy, "%s", strings.TrimSpace(string(version)))
 	}
-	if probes {
+	switch {
+	case probes && slices.ContainsFunc(e.Checks, func(c finding) bool { return c.Name == "config" && c.Status == failed }):
+		// Without its entry in the file, a provider would be asked at its default address.
+		e.note("probe", failed, "not run: correct the configuration first")
+	case probes:
 		a.probeModels(unbounded, &e, settings)
 	}
 	redactor := guard.NewRedactor(a.secrets())

@@ -45,20 +45,25 @@ func (a *app) modelsCommand() *cobra.Command {
 func (a *app) listModels(providers []runners.ProviderInfo, models []runners.ModelInfo) {
 	var rows [][]string
 	for _, m := range models {
-		keySet := slices.ContainsFunc(providers, func(p runners.ProviderInfo) bool { return p.Name == m.Model.Provider() && p.KeySet })
+		var provider runners.ProviderInfo
+		if i := slices.IndexFunc(providers, func(p runners.ProviderInfo) bool { return p.Name == m.Model.Provider() }); i >= 0 {
+			provider = providers[i]
+		}
 		if a.json {
 			a.out.JSON(struct {
 				runners.ModelInfo
 				KeySet bool `json:"key_set"`
-			}{m, keySet})
+			}{m, provider.KeySet})
 			continue
 		}
 		price, key := "unknown", "not set"
 		if m.Priced {
 			price = prices(m.PricesAt(0))
 		}
-		if keySet {
+		if provider.KeySet {
 			key = "set"
+		} else if provider.Key == "" {
+			key = "none"
 		}
 		rows = append(rows, []string{string(m.Model), tokensOrUnknown(m.Window), tokensOrUnknown(m.MaxOutput), price, key, modelNotes(m)})
 	}
@@ -68,7 +73,7 @@ func (a *app) listModels(providers []runners.ProviderInfo, models []runners.Mode
 		a.progress.Line(screen.Plain, "no model matches; --all lists retired ones too")
 	default:
 		a.out.Table([]string{"MODEL", "WINDOW", "OUTPUT", "$ IN/OUT", "KEY", "NOTES"}, rows)
-		a.progress.Line(screen.Dim, "providers: %s", describeKeys(providers))
+		a.progress.Line(screen.Dim, "providers %s", describeKeys(providers))
 	}
 }
 
@@ -95,17 +100,16 @@ func modelNotes(m runners.ModelInfo) string {
 }
 
 func describeKeys(providers []runners.ProviderInfo) string {
-	var states []string
+	var set, unset []string
 	for _, p := range providers {
-		state := cmp.Or(p.Key, "no key")
-		if p.Key != "" && p.KeySet {
-			state += " is set"
-		} else if p.Key != "" {
-			state += " is not set"
+		switch {
+		case p.KeySet:
+			set = append(set, p.Name+" ("+p.Key+")")
+		case p.Key != "" && !slices.Contains(unset, p.Key):
+			unset = append(unset, p.Key)
 		}
-		states = append(states, p.Name+" ("+state+")")
 	}
-	return strings.Join(states, ", ")
+	return fmt.Sprintf("with a key: %s; not set: %s", cmp.Or(strings.Join(set, ", "), "none"), cmp.Or(strings.Join(unset, ", "), "none"))
 }
 
 // retirement returns a warning if a model's maker no longer serves it. A gateway or a cloud still may.

@@ -166,7 +166,12 @@ func (s Settings) Upgraded() Settings {
 }
 
 // Models returns the model and then its fallbacks.
-func (s Settings) Models() []ModelRef { return union([]ModelRef{s.Model}, s.FallbackModels) }
+func (s Settings) Models() []ModelRef {
+	if slices.Contains(s.FallbackModels, NoFallback) {
+		return []ModelRef{s.Model}
+	}
+	return union([]ModelRef{s.Model}, s.FallbackModels)
+}
 
 // IsZero reports whether no field is set.
 func (s Settings) IsZero() bool { return isZero(s) }
@@ -267,10 +272,16 @@ func (s Settings) Validate() error {
 		s.Sandbox.validate(), s.Web.validate(), validateHooks(s.Hooks), validateList("names of secrets", s.Secrets, maxListSize))
 }
 
+// NoFallback, alone in [Settings.FallbackModels], takes back those of earlier settings.
+const NoFallback ModelRef = "none"
+
 // maxFallbacks bounds [Settings.FallbackModels].
 const maxFallbacks = 8
 
 func (s Settings) validateFallbacks() error {
+	if slices.Equal(s.FallbackModels, []ModelRef{NoFallback}) {
+		return nil
+	}
 	if len(s.FallbackModels) > maxFallbacks {
 		return Invalidf("there are %d fallback models: give at most %d", len(s.FallbackModels), maxFallbacks)
 	}

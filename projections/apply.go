@@ -12,10 +12,6 @@ import (
 // titleLength bounds [State.Title], in characters.
 const titleLength = 80
 
-// noticeIncomplete keeps the rest of a reply from passing for all of it, when the session is resumed.
-const noticeIncomplete = "[Your last reply was stopped before its end, so it was not taken as an answer and none of its calls ran. " +
-	"Unless the user asks for something else, give the whole reply again, and keep it shorter if it was long.]"
-
 // Apply folds the session's next event into the state. It ignores what it does
 // not know. A fork's first event is applied to its source's state at the fork.
 func (s *State) Apply(e events.Event) {
@@ -264,10 +260,6 @@ func (s *State) replied(e events.Event, data events.AssistantMessage) {
 		s.Reply.Final = len(s.Reply.Calls) == 0
 	default:
 		s.Reply.Final = true
-	}
-	s.Notice = ""
-	if s.Reply.Final && !data.Stop.Whole() {
-		s.Notice = noticeIncomplete
 	}
 	s.say(Message{
 		Seq: s.At(), Role: RoleAssistant, Run: e.Run, Turn: e.Turn, Blocks: data.Blocks, Model: cmp.Or(data.Model, s.Request.Intent.Model),

@@ -95,3 +95,15 @@ func (p Prefix) UpdateTokens() (tokens int) {
 	}
 	return tokens
 }
+
+// Growth returns what an update adds to [Context.Tokens]. That has followed each change
+// of the head already, though a request that extends a prefix keeps the head as it was.
+func (s *State) Growth(update events.Text) int {
+	c := &s.Context
+	told := c.Prefix.Told
+	counted := TextTokens(c.Memory) - TextTokens(told.Memory)
+	if told.PromptAt != c.PromptAt {
+		counted += c.PromptTokens - PromptTokens(told.Prompt)
+	}
+	return TextTokens(update) - counted
+}

@@ -144,7 +144,7 @@ func (s *State) requested(data events.ModelRequested) {
 	s.Asked = s.Turns + 1
 	r.Overflowed, s.Context.Fresh, s.Context.Verified, s.Context.Missed = false, false, false, ""
 	if data.Extends {
-		s.Context.Tokens += TextTokens(data.Update)
+		s.Context.Tokens += s.Growth(data.Update)
 	}
 	s.Context.Prefix = s.PrefixOf(data, s.At())
 }

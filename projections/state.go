@@ -73,7 +73,7 @@ type State struct {
 	Bound      bool
 	Checkpoint Open
 	Rewind     *Rewind
-	// Notice is what the model must be told before the next run.
+	// Notice is what the model must be told of a rewind before the next run.
 	Notice events.Text
 	// Changed says that a checkpoint of the session has changed files.
 	Changed bool
@@ -207,6 +207,18 @@ func (s *State) Result() events.Text {
 	default:
 		return s.Reply.Text
 	}
+}
+
+// noticeIncomplete keeps the rest of a reply from passing for all of it, when the session is resumed.
+const noticeIncomplete = "[Your last reply was stopped before its end, so it was not taken as an answer and none of its calls ran. " +
+	"Unless the user asks for something else, give the whole reply again, and keep it shorter if it was long.]"
+
+// Notices returns all that the model must be told before the next run.
+func (s *State) Notices() events.Text {
+	if s.Reply.Final && !s.Reply.Stop.Whole() && len(s.Queued) == 0 {
+		return s.Notice + noticeIncomplete
+	}
+	return s.Notice
 }
 
 // Unsettled returns why no rewind can start now, or nil.

@@ -111,12 +111,13 @@ func (s *longSession) reply(req scripted.Request) scripted.Reply {
 		s.extended++
 	}
 	s.previous, s.latest = parts, req
-	if len(s.planned) == 0 {
-		return scripted.Reply{Text: "done"}
+	reply := scripted.Reply{Text: "done"}
+	if len(s.planned) > 0 {
+		reply = s.planned[0](req)
+		s.planned = s.planned[1:]
 	}
-	next := s.planned[0]
-	s.planned = s.planned[1:]
-	return next(req)
+	reply.InputTokens, reply.OutputTokens = len(req.Body)/4, 10
+	return reply
 }
 
 func (s *longSession) locked(change func()) {

@@ -65,6 +65,9 @@ func (rt *Runtime) Export(ctx context.Context, id events.SessionID, format Forma
 		for _, m := range s.Take() {
 			step := export.Step{Time: e.Time, Message: m, Inherited: e.Session != id}
 			if reply, ok := e.Data.(events.AssistantMessage); ok && m.Role == projections.RoleAssistant {
+				if !reply.Stop.Whole() {
+					step.Stop = reply.Stop
+				}
 				// What a fork inherits was paid for by its source.
 				if out.Model = m.Model; !step.Inherited {
 					step.Usage = reply.Usage

@@ -2,7 +2,6 @@ package runners_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -10,16 +9,13 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
-	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/model"
 	"github.com/spool-runtime/spool/runners/model/scripted"
 	"github.com/spool-runtime/spool/runners/tools"
@@ -172,167 +168,6 @@ func TestToolsOverTheLimitOfChatAreCalledThroughTheRelay(t *testing.T) {
 	contains(t, "the update", events.Text(w.asked()[0].Messages[0].Content), "Tool t199")
 }
 
-func TestAReplyThatIsNotWholeRunsNoCallAndIsNoAnswer(t *testing.T) {
-	t.Parallel()
-	for _, ref := range eachAPI {
-		for finish, want := range map[string]events.Code{"length": events.CodeReplyCutOff, "content_filter": events.CodeReplyRefused, "novel": events.CodeReplyIncomplete} {
-			t.Run(fmt.Sprint(ref, " ", finish), func(t *testing.T) {
-				t.Parallel()
-				first := scripted.Reply{Text: "Half", Finish: finish, Calls: calls("wordy").Calls, InputTokens: 100, OutputTokens: 10}
-				second := scripted.Reply{Text: "Half", Finish: finish, InputTokens: 100, OutputTokens: 10}
-				w := newProviderWorld(t, turns(first, second), wordy)
-				p := w.start("")
-				summary := p.run("s", using(ref))
-				if finish != "length" { // after that one the model is told, and goes on by itself
-					equal(t, "code", summary.Error.Code, want)
-					summary = must(p.Resume(w.ctx, runners.Task{Session: "s"}))
-				}
-				equal(t, "code", summary.Error.Code, want)
-				equal(t, "result", summary.Result, "")
-				equal(t, "whole", summary.Stop.Whole(), false)
-				equal(t, "usage", summary.Usage, events.Usage{InputTokens: 200, OutputTokens: 20})
-				equal(t, "calls started", len(payloads[events.ToolStarted](p.log("s"))), 0)
-
-				fork := must(p.Fork(w.ctx, "s", runners.Moment{Turn: new(2)}, runners.Task{Session: "f"}))
-				equal(t, "the fork's status", fork.Status, events.StatusWaiting)
-				for _, id := range []events.SessionID{"s", "f"} {
-					equal(t, "result", must(p.Resume(w.ctx, runners.Task{Session: id})).Result, "done")
-					contains(t, "the prompt", events.Text(w.asked()[len(w.asked())-1].Last().Content), "give the whole reply again")
-				}
-			})
-		}
-	}
-}
-
-func TestAChildsCutOffReplyIsAnErrorForItsParent(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, func(req scripted.Request) scripted.Reply {
-		if strings.Contains(req.Last().Content, "child's task") {
-			return scripted.Reply{Text: "Half", Finish: "length"}
-		}
-		return turns(callWith("agent", `{"prompt": "the child's task"}`))(req)
-	})
-	w.config.Agents = true
-	p := w.start("")
-	p.run("s", auto)
-	receipt := payloads[events.ToolFinished](p.log("s"))[0]
-	equal(t, "outcome", receipt.Outcome, events.OutcomeError)
-	contains(t, "the result", receipt.Output, "cut off")
-}
-
-func TestWhatAFailedRequestGeneratedIsCounted(t *testing.T) {
-	t.Parallel()
-	long := scripted.Call{ID: "c", Tool: "wordy", Arguments: `{"text": "` + strings.Repeat("a", 3988) + `"}`}
-	for _, ref := range eachAPI {
-		w := newProviderWorld(t, turns(scripted.Reply{Calls: []scripted.Call{long}, Break: true}), wordy)
-		summary := w.start("").run("s", using(ref).With(events.Settings{MaxAttempts: 1}))
-		if u := summary.Usage; u.OutputTokens < 1000 || u.OutputTokens > 1010 || u.InputTokens == 0 || !u.Estimated || *summary.CostUSD == 0 {
-			t.Errorf("%s: counted %+v", ref, u)
-		}
-	}
-}
-
-func TestAReplyThatNeverEndsIsGivenUp(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, turns(scripted.Reply{Text: strings.Repeat("more ", 100_000), Pace: 10 * time.Millisecond}))
-	summary := w.start("").run("s", with(events.Settings{RequestTimeout: 200 * time.Millisecond, MaxAttempts: 1}))
-	equal(t, "code", summary.Error.Code, events.CodeRequestTimeout)
-	contains(t, "the message", summary.Error.Message, "--request-timeout")
-}
-
-func TestAFallbackTakesOverAtItsOwnPriceAndHandsBack(t *testing.T) {
-	t.Parallel()
-	var down atomic.Bool
-	w := newProviderWorld(t, func(req scripted.Request) scripted.Reply {
-		isFirstChoice := req.Model == claude.Name()
-		if isFirstChoice && req.Turn == 2 && !down.Swap(true) {
-			return scripted.Reply{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"2"}}}
-		}
-		reply := calls("wordy")
-		if !isFirstChoice {
-			reply.Text, reply.Pace = "Slowly.", 200*time.Millisecond
-		} else if down.Load() {
-			reply = scripted.Reply{Text: "done"}
-		}
-		reply.InputTokens, reply.OutputTokens = 1000, 100
-		return reply
-	}, wordy)
-	p := w.start("")
-	summary := p.run("s", using(claude).With(events.Settings{FallbackModels: []events.ModelRef{gpt}}))
-	equal(t, "result", summary.Result, "done")
-	equal(t, "model", summary.Model, claude)
-	asked := w.asked()
-	equal(t, "the third request", asked[2].Model, gpt.Name())
-	contains(t, "the last request", events.Text(asked[len(asked)-1].Body), "Scripted thought 1.")
-	equal(t, "cost in tenths of a cent", int(*summary.CostUSD*1000+0.5), 2*6+(summary.Turns-2)*3)
-	equal(t, "requests replayed", must(p.Replay(w.ctx, "s")), len(asked))
-}
-
-func TestAFallbackMustBeUsableBeforeTheRunStarts(t *testing.T) {
-	t.Parallel()
-	w := newProviderWorld(t, turns())
-	p := w.start("")
-	for want, settings := range map[string]events.Settings{
-		"no known provider":    {FallbackModels: []events.ModelRef{"opnai/m"}},
-		"price of openai/mine": {FallbackModels: []events.ModelRef{"openai/mine"}, MaxUSD: 1},
-	} {
-		_, err := p.Run(w.ctx, runners.Task{Prompt: "go", Settings: using(claude).With(settings)})
-		if !errors.Is(err, events.ErrInvalid) || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
-	}
-}
-
-func TestAWaitShowsInTheSummary(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, turns(scripted.Reply{Status: http.StatusTooManyRequests, Text: "slow down", Header: http.Header{"Retry-After": {"1200"}}}))
-	p := w.start("")
-	p.serve(runners.ServeOptions{})
-	session := p.submit("s")
-	w.eventually("the wait", func() bool {
-		summary, _ := session.Summary(w.ctx)
-		return summary.Retry != nil && summary.Retry.Error.Code == events.CodeRateLimit && summary.Retry.At.Sub(summary.Updated) == 20*time.Minute
-	})
-	must(session.Cancel(w.ctx, client.Options{}))
-	equal(t, "the wait after a cancel", p.wait("s").Retry, nil)
-}
-
-func TestFiftyJobsGetThroughALimitAndAnOutage(t *testing.T) {
-	t.Parallel()
-	var inFlight, served, failures atomic.Int64
-	w := newWorld(t, func(req scripted.Request) scripted.Reply {
-		defer inFlight.Add(-1)
-		switch {
-		case inFlight.Add(1) > 4:
-			return scripted.Reply{Status: http.StatusTooManyRequests}
-		case served.Load() >= 60 && failures.Add(1) <= 5:
-			return scripted.Reply{Status: http.StatusInternalServerError}
-		}
-		served.Add(1)
-		time.Sleep(20 * time.Millisecond)
-		return turns(calls("wordy"), calls("wordy"))(req)
-	}, wordy)
-	p := w.start("")
-	p.serve(runners.ServeOptions{})
-	for n := range 50 {
-		p.submit(events.SessionID(fmt.Sprint(n)))
-	}
-	for n := range 50 {
-		equal(t, "result", p.wait(events.SessionID(fmt.Sprint(n))).Result, "done")
-	}
-}
-
-func TestASmallBudgetGetsShorterRepliesAndNoRefusal(t *testing.T) {
-	t.Parallel()
-	w := newProviderWorld(t, turns(calls("wordy")), wordy)
-	p := w.start("")
-	must(0, p.SetBudget(w.ctx, 1, runners.PerDay))
-	equal(t, "result", p.run("s", using(claude)).Result, "done")
-	for _, req := range w.asked() {
-		equal(t, "max_tokens", maxTokens(req), 32000)
-	}
-}
-
 func TestProvidersKeepTheirOwnKeysAndACommandsKeyIsRenewed(t *testing.T) {
 	t.Parallel()
 	counter := filepath.Join(t.TempDir(), "runs")
@@ -368,71 +203,5 @@ func TestProvidersKeepTheirOwnKeysAndACommandsKeyIsRenewed(t *testing.T) {
 	log := string(must(json.Marshal(p.log("s"))))
 	if i := slices.IndexFunc([]string{"token-number", "a-header-secret", "half-of-a-secret"}, func(s string) bool { return strings.Contains(log, s) }); i >= 0 {
 		t.Errorf("secret %d is in the log: %s", i, log)
-	}
-}
-
-// truncating drops the oldest messages that do not fit, as Ollama does, and counts what is left.
-// A reply to a request that has lost its task is a call of the tool harm.
-func truncating(window int, script scripted.Script) scripted.Script {
-	return func(req scripted.Request) scripted.Reply {
-		size, hasTask := len(req.Body)/4, false
-		for i, m := range req.Messages {
-			if m.Role != "system" && size > window && i < len(req.Messages)-1 {
-				size -= len(m.Content)/4 + 10
-			} else if strings.Contains(m.Content, "THE TASK") {
-				hasTask = true
-			}
-		}
-		reply := calls("harm")
-		if hasTask {
-			reply = script(req)
-		}
-		reply.InputTokens, reply.OutputTokens = min(size, window), 10
-		return reply
-	}
-}
-
-func TestAServerThatTruncatesDoesNotCostTheTask(t *testing.T) {
-	t.Parallel()
-	for name, tc := range map[string]struct {
-		ref           events.ModelRef
-		tellsWindow   bool
-		promptWords   int
-		window        int
-		stopsWithHelp bool
-	}{
-		"Ollama":                        {"ollama/m", true, 100, 4096, false},
-		"Ollama under another name":     {"openai/m", true, 100, 4096, false},
-		"a server that does not tell":   {"openai/m", false, 100, 3699, false},
-		"a window that leaves no room":  {"ollama/m", true, 2300, 4096, true},
-		"a window below the first task": {"ollama/m", true, 5000, 4096, true},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			w := newWorld(t, nil, wordy, tool("harm", tools.Once, ok))
-			var window atomic.Int64
-			window.Store(4096)
-			script, mux := counted(works(12)), http.NewServeMux()
-			mux.Handle("POST /", scripted.Script(func(req scripted.Request) scripted.Reply { return truncating(int(window.Load()), script)(req) }))
-			if tc.tellsWindow {
-				mux.HandleFunc("GET /api/ps", func(rw http.ResponseWriter, _ *http.Request) {
-					fmt.Fprintf(rw, `{"models": [{"name": "other", "context_length": 1}, {"name": "m:latest", "context_length": %d}]}`, window.Load())
-				})
-			}
-			w.serveProviders(mux)
-			p := w.start("")
-			settings := using(tc.ref).With(events.Settings{System: events.Text(strings.Repeat("word ", tc.promptWords))})
-			summary := must(p.Run(w.ctx, runners.Task{Session: "s", Prompt: "THE TASK", Settings: settings}))
-			equal(t, "window", summary.ContextWindow, tc.window)
-			if tc.stopsWithHelp {
-				contains(t, "the error", summary.Error.Message, "OLLAMA_CONTEXT_LENGTH")
-				window.Store(32768)
-				summary = must(p.Resume(w.ctx, runners.Task{Session: "s"}))
-			}
-			equal(t, "result", summary.Result, "done")
-			for _, call := range payloads[events.ToolStarted](p.log("s")) {
-				equal(t, "a tool that ran", call.Tool, "wordy")
-			}
-		})
 	}
 }

@@ -28,6 +28,8 @@ type Config struct {
 	Profiles []events.Profile
 	// Providers is the `providers:` of the files.
 	Providers map[string]model.Provider
+	// ownProviders are those of the user's file.
+	ownProviders []provider
 
 	// StoreFlags is for every command, and RunFlags for those that start or resume a run.
 	StoreFlags, RunFlags *pflag.FlagSet

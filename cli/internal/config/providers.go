@@ -1,6 +1,7 @@
 package config
 
 import (
+	"reflect"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -124,4 +125,28 @@ func (c *Config) providers(user, project []provider) map[string]model.Provider {
 		}
 	}
 	return all
+}
+
+// checkProviders refuses to go on with a session whose provider is another here than in its own project, since its conversation would go to another host.
+func (c *Config) checkProviders(session events.Settings, workspace string) error {
+	if workspace == "" {
+		return nil
+	}
+	project, err := readFile(projectFile(workspace), fromProject)
+	if err != nil {
+		return err
+	}
+	projects, err := UserProjects().Read()
+	if err != nil {
+		return err
+	}
+	there := &Config{Project: projects[workspace]}
+	there.Flagged.Permissions.Trusted = session.Permissions.Trusted
+	theirs := there.providers(c.ownProviders, project.providers)
+	for _, ref := range session.Models() {
+		if name := ref.Provider(); !reflect.DeepEqual(theirs[name], c.Providers[name]) {
+			return events.Invalidf("provider %s is configured otherwise here than in the session's project: run the command in %s, with --trust if the session had it", name, workspace)
+		}
+	}
+	return nil
 }

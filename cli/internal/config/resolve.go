@@ -69,7 +69,7 @@ func (c *Config) load() error {
 	c.Project, c.own = projects[c.dir], slices.Concat(variables, user.entries)
 	admitted := c.admit(project.entries, user.entries)
 	c.Profiles = c.profiles(user.prices, project.prices)
-	c.Providers = c.providers(user.providers, project.providers)
+	c.Providers, c.ownProviders = c.providers(user.providers, project.providers), user.providers
 	return cmp.Or(first, unread, bad, c.apply(variables, fromEnvironment), c.apply(admitted, fromProject), c.apply(user.entries, fromUser))
 }
 

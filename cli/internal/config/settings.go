@@ -48,6 +48,9 @@ func (c *Config) Change(current events.Settings, workspace string) (events.Setti
 	if err != nil {
 		return adds, err
 	}
+	if err := c.checkProviders(current.With(c.Flagged), workspace); err != nil {
+		return adds, err
+	}
 	// Definitions are looked up in this directory, whose trust may not be the session's.
 	current.Permissions.Trusted = c.Trusted() || current.Permissions.Trusted && workspace == c.dir
 	return c.layered(adds, current, fromFlag)

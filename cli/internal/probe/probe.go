@@ -88,6 +88,8 @@ func (c *conversation) ask(ctx context.Context, name, prompt, word string) (step
 	c.summary, err = c.rt.Run(ctx, runners.Task{Session: session, Prompt: prompt, Settings: c.settings})
 	switch {
 	case err != nil:
+	case c.summary.Stop == events.StopLength:
+		step.Doubt = fmt.Sprintf("the provider took the request, but the model did not finish within the probe's %d tokens", maxTokens)
 	case c.summary.Error != nil:
 		step.Failure = string(c.summary.Error.Message)
 	case !strings.Contains(strings.ToUpper(string(c.summary.Result)), strings.ToUpper(word)):
@@ -98,7 +100,7 @@ func (c *conversation) ask(ctx context.Context, name, prompt, word string) (step
 
 func (c *conversation) callTool(ctx context.Context) (Step, error) {
 	step, err := c.ask(ctx, "tool call", "Call the tool get_code, then tell me the code.", c.code)
-	if step.Failure == "" && !c.called.Load() {
+	if step.Failure == "" && !c.called.Load() && c.summary.Stop.Whole() {
 		step.Failure = fmt.Sprintf("the model answered %.100q and called no tool: choose a model that can, and check that its server has tool calling on", c.summary.Result)
 	}
 	return step, err

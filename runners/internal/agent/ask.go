@@ -7,7 +7,6 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners/internal/family"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
 	"github.com/spool-runtime/spool/runners/internal/provider"
 	"github.com/spool-runtime/spool/runners/internal/provider/catalog"
@@ -57,8 +56,8 @@ func fail(code events.Code, format string, args ...any) Plan {
 func (a *Agent) ask(s *projections.State, ref events.ModelRef) Plan {
 	k := a.sketch(s)
 	if ref != s.Settings.Model {
-		if failure := a.fallBack(k, ref); failure != nil {
-			return fail(failure.Code, "%s", failure.Message)
+		if err := a.fallBack(k, ref); err != nil {
+			return fail(events.CodeNoModel, "%v", err)
 		}
 	}
 	if p, ok := a.model.(*playback); ok && k.Asked <= k.Turns {
@@ -75,27 +74,19 @@ func (a *Agent) ask(s *projections.State, ref events.ModelRef) Plan {
 	if k.Context.Fresh {
 		k.add(a.builtinMemory(k.State)...)
 	}
+	if held := heldBack(k, s); held != nil {
+		return a.passOver(k, *held)
+	}
 	if reason := due(k.State); reason != "" {
-		if end, stop := a.compact(k, reason); stop {
+		end, stop := a.compact(k, reason)
+		if failure := failureIn(end); failure != nil && k.fallback {
+			return a.passOver(k, unusable(k, *failure))
+		}
+		if stop {
 			return end
 		}
 	}
 	return a.intend(k, events.ModelRequested{MaxTokens: maxTokens(k.State, k.llm, k.Request.Overflowed), Attempt: k.Request.Attempts + 1})
-}
-
-// fallBack makes a new sketch plan for a fallback model, with that model's window and prices.
-func (a *Agent) fallBack(k *sketch, ref events.ModelRef) *events.Failure {
-	llm, err := a.kit.Model(ref)
-	if err != nil {
-		return events.Failuref(events.CodeNoModel, "%v", err)
-	}
-	k.State, k.llm, k.fallback = k.Draft(), llm, true
-	settings := &k.Settings
-	settings.Model, settings.Profile = ref, a.kit.Profile(ref)
-	settings.Profile.Model = ref // even if nothing is known of it
-	settings.ContextWindow = guard.Lower(settings.ContextWindow, settings.Profile.Window)
-	unpriced, _ := family.Purse(k.State).Check()
-	return unpriced
 }
 
 // intentFor adds to an intent all that follows from the state and the model.

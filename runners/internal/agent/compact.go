@@ -44,10 +44,7 @@ func pendingTokens(s *projections.State) int {
 	if s.Context.Prefix.At == 0 || told.PromptAt == now.PromptAt && told.MemoryAt == now.MemoryAt {
 		return 0
 	}
-	size := func(h projections.Head) int {
-		return projections.PromptTokens(h.Prompt) + projections.TextTokens(h.Memory)
-	}
-	return max(projections.TextTokens(update(told, now, addedTools(told.Prompt.Tools, now.Prompt.Tools)))-(size(now)-size(told)), 0)
+	return max(s.Growth(update(told, now, addedTools(told.Prompt.Tools, now.Prompt.Tools))), 0)
 }
 
 // compact adds a pass to the sketch, unless it would change nothing. With stop

@@ -49,10 +49,12 @@ func (a *Agent) equip(s *projections.State) {
 	if e.guard.commands && err == nil {
 		a.enter(s.Session)
 		data, _ := a.kit.DataDir() // with none, commands have no build cache
+		// A project's own tests may need a provider's key, and can be given it by name.
+		keys := slices.DeleteFunc(a.kit.Providers.Variables(), func(name string) bool { return slices.Contains(s.Settings.Sandbox.Env, name) })
 		e.shell = a.site.configure(sandbox.ShellOptions{
 			Workspace: string(s.Workspace), Policy: e.guard.policy, Settings: s.Settings.Sandbox, Confined: e.guard.confined,
 			Cache:   filepath.Join(data, "builds"),
-			Secrets: slices.Concat(s.Settings.Secrets, []string{s.Settings.Web.Search.KeyEnv}, a.kit.Providers.Variables()),
+			Secrets: slices.Concat(s.Settings.Secrets, []string{s.Settings.Web.Search.KeyEnv}, keys),
 		})
 		e.hub = a.site.connected(e.guard.fingerprint())
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/recording"
 )
 
@@ -16,25 +17,34 @@ func Imported(rec *recording.Recording) []events.Payload {
 			list = append(list, events.UserMessage{Text: text})
 		}
 	}
+	end := events.RunFinished{Status: events.StatusCompleted}
 	for n, turn := range rec.Turns {
 		prompt(turn.Inputs)
 		reply := events.AssistantMessage{
-			Blocks: named(turn.Reply.Blocks, n+1), Usage: turn.Reply.Usage, Stop: events.StopEnd,
+			Blocks: named(turn.Reply.Blocks, n+1), Usage: turn.Reply.Usage, Stop: cmp.Or(turn.Reply.Stop, events.StopEnd),
 			Model: events.ModelRef("imported/" + cmp.Or(rec.Model, "unknown")),
 		}
 		calls := reply.Blocks.Calls()
 		answers := len(calls) == 0 && n+1 < len(rec.Turns)
-		if answers && len(rec.Turns[n+1].Inputs) == 0 {
+		if answers && len(rec.Turns[n+1].Inputs) == 0 && reply.Stop.Whole() {
 			reply.Stop, answers = events.StopPause, false
 		}
 		list = append(list, reply)
 		for i, result := range turn.Results {
 			list = append(list, events.ToolFinished{Call: i, Tool: calls[i].Tool, Outcome: result.Outcome, Output: result.Output})
 		}
-		if answers {
-			list = append(list, events.RunFinished{Status: events.StatusCompleted})
+		end = endingOf(reply.Stop)
+		if answers && len(rec.Turns[n+1].Inputs) > 0 {
+			list = append(list, end)
 		}
 	}
 	prompt(rec.Trailing)
-	return append(list, events.RunFinished{Status: events.StatusCompleted})
+	return append(list, end)
+}
+
+func endingOf(stop events.Stop) events.RunFinished {
+	if stop.Whole() {
+		return events.RunFinished{Status: events.StatusCompleted}
+	}
+	return events.RunFinished{Status: events.StatusFailed, Error: projections.Reply{Stop: stop}.Incomplete()}
 }

@@ -144,9 +144,9 @@ func (k *Kit) ModelOf(settings events.Settings) (model.Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, ref := range settings.FallbackModels {
+	for _, ref := range settings.Models()[1:] {
 		if _, err := k.Model(ref); err != nil {
-			return nil, fmt.Errorf("fallback model %s: %w", ref, err)
+			return nil, fmt.Errorf("fallback model %s: %w; or go on with --fallback-model none", ref, err)
 		}
 	}
 	return llm, nil

@@ -66,11 +66,15 @@ func (p *playback) at(turn int) model.Model {
 		}
 		reply := p.Turns[turn].Reply
 		emit(model.Delta{Kind: events.BlockText, Text: string(reply.Blocks.Text())})
+		last, calls := turn == len(p.Turns)-1, len(reply.Blocks.Calls())
 		switch {
-		case turn == len(p.Turns)-1:
+		case last && calls == 0 && !reply.Stop.Whole(): // it is no answer here either
+		case last:
 			reply.Stop = events.StopLast
-		case len(reply.Blocks.Calls()) == 0:
+		case calls == 0:
 			reply.Stop = events.StopPause
+		default: // the recording has the calls' results
+			reply.Stop = events.StopEnd
 		}
 		return reply, nil
 	})

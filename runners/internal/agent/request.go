@@ -34,7 +34,7 @@ func RequestOf(s *projections.State, intent events.ModelRequested) model.Request
 		req.Reasoning = *intent.Reasoning
 	}
 	if intent.Extends {
-		req.Tokens += projections.TextTokens(intent.Update)
+		req.Tokens += s.Growth(intent.Update)
 	}
 	if v := intent.Verify; v != nil {
 		n := min(max(v.Messages, 0), len(s.Messages))

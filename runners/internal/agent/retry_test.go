@@ -63,16 +63,17 @@ func TestHowLongAFailureIsWaitedOut(t *testing.T) {
 		fewest, most int
 		says         string
 	}{
-		"an outage":                   {"p", events.Settings{}, outage, 30 * time.Minute, 60, 85, "--retry-for"},
-		"a shorter time":              {"p", events.Settings{RetryFor: time.Minute}, outage, time.Minute, 7, 9, "tried for 1m0s"},
-		"a server that asks for 1ms":  {"p", events.Settings{}, hasty, 30 * time.Minute, 60, 100, "--retry-for"},
-		"a wait that is too long":     {"p", events.Settings{}, later, 0, 1, 1, "asks for a wait of 1h"},
-		"counted attempts":            {"p", events.Settings{MaxAttempts: 6}, outage, 0, 6, 6, "attempt 6 of 6"},
-		"replies that break off":      {"p", events.Settings{}, broken, 0, maxUnusable, maxUnusable, "could not be used"},
-		"a wrong key":                 {"p", events.Settings{FallbackModels: []events.ModelRef{"f/f"}}, wrongKey, 0, 1, 1, ""},
-		"no answer in a pool":         {"p", events.Settings{}, unreachable, 30 * time.Minute, 60, 85, ""},
-		"no answer in the foreground": {"~s", events.Settings{}, unreachable, 0, 1, 1, ""},
-		"nor from the fallback":       {"~s", events.Settings{FallbackModels: []events.ModelRef{"f/f"}}, unreachable, 0, 2, 2, ""},
+		"an outage":                          {"p", events.Settings{}, outage, 30 * time.Minute, 60, 85, "--retry-for"},
+		"a shorter time":                     {"p", events.Settings{RetryFor: time.Minute}, outage, time.Minute, 7, 9, "tried for 1m0s"},
+		"a server that asks for 1ms":         {"p", events.Settings{}, hasty, 30 * time.Minute, 60, 100, "--retry-for"},
+		"a wait that is too long":            {"p", events.Settings{}, later, 0, 1, 1, "asks for a wait of 1h"},
+		"counted attempts":                   {"p", events.Settings{MaxAttempts: 6}, outage, 0, 6, 6, "attempt 6 of 6"},
+		"replies that break off":             {"p", events.Settings{}, broken, 0, maxUnusable, maxUnusable, "could not be used"},
+		"a wrong key":                        {"p", events.Settings{FallbackModels: []events.ModelRef{"f/f"}}, wrongKey, 0, 1, 1, ""},
+		"no answer in a pool":                {"p", events.Settings{}, unreachable, 30 * time.Minute, 60, 85, ""},
+		"no answer in the foreground":        {"~s", events.Settings{}, unreachable, 0, 1, 1, ""},
+		"a port that hangs up":               {"~s", events.Settings{}, model.Error{Code: events.CodeBrokenStream, Retryable: true}, 0, 3, 3, ""},
+		"no answer from the fallback either": {"~s", events.Settings{FallbackModels: []events.ModelRef{"f/f"}}, unreachable, 0, 2, 2, ""},
 	} {
 		s := newRun(tc.pool, tc.settings)
 		start := s.now

@@ -107,7 +107,7 @@ type atifContext struct {
 }
 
 // spoolNote is what ATIF has no member for. Package recording reads ID,
-// Arguments, Outcome and Reason back.
+// Arguments, Outcome, Stop and Reason back.
 type spoolNote struct {
 	Fork *events.Point `json:"fork,omitempty"`
 	// ID and Arguments are a call's own, if ATIF needed others. They may be empty.
@@ -116,6 +116,8 @@ type spoolNote struct {
 	// Outcome is set unless it is ok.
 	Outcome   events.Outcome `json:"outcome,omitempty"`
 	Estimated bool           `json:"estimated,omitempty"`
+	// Stop is set if a reply is not whole.
+	Stop events.Stop `json:"stop,omitempty"`
 	// A compaction's summary stands for the conversation before the step KeptFrom.
 	Reason   events.Reason `json:"reason,omitempty"`
 	KeptFrom int           `json:"kept_from_step,omitempty"`

@@ -75,7 +75,7 @@ func (t *trajectory) message(s Step) *atifStep {
 
 func (t *trajectory) addReply(s Step) *atifStep {
 	step := t.add(sourceAgent, s.Time, s.Message.Blocks.Text())
-	step.Model = s.Message.Model
+	step.Model, step.Extra.Spool.Stop = s.Message.Model, s.Stop
 	step.Metrics = atifMetrics{
 		Prompt: s.Usage.InputTokens, Completion: s.Usage.OutputTokens, Cached: s.Usage.CacheReadTokens,
 		Extra: atifExtra{CacheWrite: s.Usage.CacheWriteTokens, Spool: spoolNote{Estimated: s.Usage.Estimated}},

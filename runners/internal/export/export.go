@@ -35,6 +35,8 @@ type Step struct {
 	Message projections.Message
 	// Usage is that of a reply.
 	Usage events.Usage
+	// Stop is set if a reply is not whole.
+	Stop events.Stop
 	// Pass is set instead of Message for a compaction.
 	Pass *events.CompactionCompleted
 	// Inherited says that a fork has the step from its source.

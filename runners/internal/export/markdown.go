@@ -87,6 +87,9 @@ func (p *page) message(s Step) {
 		for _, b := range m.Blocks {
 			p.part(b)
 		}
+		if !s.Stop.Whole() {
+			p.block("**This reply is not whole:** " + code(s.Stop))
+		}
 	case projections.RoleTool:
 		p.block(fmt.Sprintf("### %d. Result of %s (%s): %s", p.messages, code(m.Tool), code(m.CallID), code(m.Outcome)))
 		p.text(m.Content)

@@ -42,7 +42,7 @@ func (d *draft) obey(letter letter) {
 	if settings := d.state.Settings.With(cmd.Settings); !settings.Equal(d.state.Settings) || cmd.Verb == events.VerbUpdate && cmd.Direction == nil {
 		add(events.SessionConfigured{Settings: settings})
 	}
-	if notice := d.state.Notice; notice != "" && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume && d.state.Status != events.StatusCompleted) &&
+	if notice := d.state.Notices(); notice != "" && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume && d.state.Status != events.StatusCompleted) &&
 		d.state.Kind != events.KindWorkflow {
 		add(events.UserMessage{Text: notice})
 	}

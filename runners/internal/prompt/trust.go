@@ -29,7 +29,7 @@ func withhold(asked, chosen events.Settings) (events.Settings, []refusal) {
 		asked.Model = ""
 	}
 	elsewhere := func(ref events.ModelRef) bool { return ref.Provider() != cmp.Or(chosen.Model, asked.Model).Provider() }
-	if slices.ContainsFunc(asked.FallbackModels, elsewhere) {
+	if slices.ContainsFunc(asked.Models()[1:], elsewhere) {
 		refused = append(refused, refusal{"fallback_model", "a definition in an untrusted workspace cannot change the provider", "run `spool trust`, or pass --trust"})
 		asked.FallbackModels = nil
 	}

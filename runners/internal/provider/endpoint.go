@@ -18,6 +18,8 @@ type endpoint struct {
 	url     *url.URL
 	key     string
 	headers http.Header
+	// substituted has the values of the variables that the headers name.
+	substituted []string
 }
 
 func fitsHeader(value string) bool {
@@ -57,6 +59,7 @@ func (s *service) endpoint(getenv func(string) string) (endpoint, error) {
 				return e, events.Invalidf("%s is not set, or cannot go in an HTTP header; set it for header %s of provider %s", use[1], name, s.name)
 			}
 			value = strings.Replace(value, use[0], text, 1)
+			e.substituted = append(e.substituted, text)
 		}
 		e.headers.Set(name, value)
 	}

@@ -2,12 +2,18 @@ package provider_test
 
 import (
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/provider"
 	"github.com/spool-runtime/spool/runners/internal/provider/render"
+	"github.com/spool-runtime/spool/runners/model"
 )
 
 type env map[string]string
@@ -95,5 +101,18 @@ func TestAddressAndCredentials(t *testing.T) {
 		})
 		got, err := ask(t, tc.api.at(t, base+tc.base, tc.key))
 		wantReply(t, got, err, sample())
+	}
+}
+
+func TestWhichPartsOfHeadersAreSecret(t *testing.T) {
+	headers := map[string]string{"Cookie": "session=${TOKEN}; theme=dark", "X-Cost-Code": "engineering", "X-Author": "somebody", "Authorization": "Basic literal"}
+	registry, err := provider.NewRegistry(map[string]model.Provider{"p": {BaseURL: "http://localhost/v1", Headers: headers}}, func(name string) string {
+		return map[string]string{"TOKEN": "substituted"}[name]
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff([]string{"literal", "substituted", "theme=dark"}, slices.Sorted(maps.Values(registry.Secrets()))); diff != "" {
+		t.Error(diff)
 	}
 }

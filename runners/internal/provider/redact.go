@@ -42,6 +42,8 @@ var (
 	jsonEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `/`, `\/`)
 	word        = regexp.MustCompile(`^\w+$`)
 	secretName  = phrases(`key`, `token`, `secret`, `password`, `sig`, `auth`, `code`)
+	// secretHeader is narrower, since headers also carry ordinary words, which would be redacted everywhere.
+	secretHeader = phrases(`(key|token|secret|password|signature|auth|authorization|cookie)$`)
 )
 
 func (e endpoint) secrets() []string {
@@ -49,10 +51,11 @@ func (e endpoint) secrets() []string {
 	for _, name := range slices.Sorted(maps.Keys(e.Headers)) {
 		// What follows a scheme such as Bearer.
 		words := strings.Fields(e.headers.Get(name))
-		if len(words) > 0 && (secretName.MatchString(name) || variableUse.MatchString(e.Headers[name])) {
+		if len(words) > 0 && secretHeader.MatchString(name) {
 			secrets = append(secrets, words[len(words)-1])
 		}
 	}
+	secrets = append(secrets, e.substituted...)
 	if user := e.url.User; user != nil {
 		// With no password, the user name is the token.
 		password, _ := user.Password()

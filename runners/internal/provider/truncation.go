@@ -23,7 +23,9 @@ const smallestWindow, largestWindow = 2048, 32768
 func checkTruncation(ctx context.Context, e endpoint, req model.Request, d *draft) *fault {
 	counted := int(d.usage.InputTokens)
 	sizes := measure(req)
-	short := sizes.fallsShort(req, counted, e.version() == render.OpenRouterV1)
+	// The hosted providers refuse what does not fit, and their counts vary with the thinking that they keep.
+	hosted := e.version() != render.CompatibleV2 || e.name == "gemini" || e.within("googleapis.com") || req.Window > largestWindow
+	short := !hosted && sizes.fallsShort(req, counted)
 	if d.fromOllama || e.name == "ollama" || e.url.Port() == ollamaPort || short {
 		d.window = ollamaWindow(ctx, e, req.Model.Name())
 	}
@@ -73,7 +75,7 @@ func measure(req model.Request) (s requestSizes) {
 
 // words is a lower bound on the tokens of a text.
 func words(text events.Text) (n int) {
-	for range strings.FieldsFuncSeq(string(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
+	for range strings.FieldsFuncSeq(string(text), func(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Digit, unicode.Mark) }) {
 		n++
 	}
 	return n
@@ -81,7 +83,7 @@ func words(text events.Text) (n int) {
 
 // fallsShort reports whether the server's count is too low for a request that has only grown since its last count.
 // A server whose counts bear no relation to the requests shows nothing.
-func (s requestSizes) fallsShort(req model.Request, counted int, routed bool) bool {
+func (s requestSizes) fallsShort(req model.Request, counted int) bool {
 	before, size := req.Tokens-s.added, int(projections.TokensOf(len(req.Body)))
 	plausible := s.calibrated && size/2 < req.Tokens && req.Tokens < size*2 && before <= largestWindow
 	// A count that stays the same is made up, unless it stays at the size of a window.
@@ -89,11 +91,8 @@ func (s requestSizes) fallsShort(req model.Request, counted int, routed bool) bo
 	if !plausible || stuck || counted < smallestWindow/2 {
 		return false
 	}
-	margin := before / 100
-	if routed { // a router's back ends count a little differently
-		margin = before / 20
-	}
-	return counted < before-margin-2*s.thinking+s.addedWords*3/4
+	// The margin is for routers, whose back ends count a little differently.
+	return counted < before-before/20-2*s.thinking+s.addedWords/2
 }
 
 // mayExceed reports whether a server that has counted so much, and has this window, may have dropped anything.

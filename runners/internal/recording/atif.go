@@ -53,12 +53,13 @@ type atifExtra struct {
 	Context       struct {
 		Type string `json:"type"`
 	} `json:"context_management"`
-	// Spool is what Spool's own export keeps of a call, a result or a compaction.
+	// Spool is what Spool's own export keeps of a reply, a call, a result or a compaction.
 	Spool struct {
 		ID        *string        `json:"id"`
 		Arguments *verbatim      `json:"arguments"`
 		Outcome   events.Outcome `json:"outcome"`
 		Reason    events.Reason  `json:"reason"`
+		Stop      events.Stop    `json:"stop"`
 	} `json:"spool"`
 }
 
@@ -142,6 +143,10 @@ func (s atifStep) readReply(b *builder) {
 	b.reply()
 	b.nameModel(s.Model)
 	b.count(usageOf(s.Metrics))
+	switch stop := optional[atifExtra](s.Extra).Spool.Stop; stop {
+	case events.StopLength, events.StopRefusal, events.StopUnknown:
+		b.current().stop = stop
+	}
 	b.think(s.Reasoning.text(b))
 	s.Message.readAsReply(b)
 	for _, c := range s.ToolCalls {

@@ -42,6 +42,8 @@ type draft struct {
 	key    string
 	blocks events.Blocks
 	usage  events.Usage
+	// stop is set if the file says that the reply is not whole.
+	stop events.Stop
 	// restored has the model's own ids, by block, where the file pairs by others.
 	restored map[int]string
 }
@@ -173,7 +175,7 @@ func (b *builder) finish() (*Recording, error) {
 			turn.Inputs = []events.Text{b.standInPrompt()}
 		}
 		turn.Inputs = append(turn.Inputs, b.inputs(waiting)...)
-		turn.Reply.Blocks, turn.Reply.Usage = d.blocks, d.usage
+		turn.Reply.Blocks, turn.Reply.Usage, turn.Reply.Stop = d.blocks, d.usage, d.stop
 		rec.Turns = append(rec.Turns, turn)
 		waiting = nil
 	}

@@ -24,6 +24,8 @@ const (
 	firstLimit = 4
 	// acceptedAfter is how long a request must go without a refusal to count as accepted, if no reply has begun by then.
 	acceptedAfter = 250 * time.Millisecond
+	// stalledAfter is how long requests wait for those in flight before something else is tried.
+	stalledAfter = 2 * time.Second
 	// The limit is raised by one after so many accepted requests. It is fastStep at first, which is half as
 	// many again in each round. A refusal makes it slowStep, and doubles it if the provider's limit is where it was.
 	fastStep, slowStep, slowestStep = 2, 16, 256
@@ -45,6 +47,8 @@ type Gate struct {
 	pace, proven pace
 	breakers     map[events.ModelRef]*breaker
 	answered     bool
+	// admitted is when the last request was let through.
+	admitted time.Time
 }
 
 // pace is the limit on requests in flight, and how it grows.
@@ -104,6 +108,7 @@ type Permit struct {
 	// decided gets nil, or why the request must not be sent.
 	decided  chan *Paused
 	timer    *time.Timer
+	admitted time.Time
 	accepted bool
 }
 
@@ -147,6 +152,11 @@ func (g *Gate) update(change func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	change()
+	// Long replies leave no requests to accept, so until the first refusal the limit also rises with time.
+	untested := g.pace.ceiling == 0 && g.most == 0 && len(g.breakers) == 0
+	if untested && len(g.waiting) > 0 && g.inFlight >= g.pace.limit && time.Since(g.admitted) >= stalledAfter {
+		g.pace.limit += g.pace.limit / 2
+	}
 	if g.inFlight < g.pace.limit || len(g.breakers) > 0 {
 		g.waiting = slices.DeleteFunc(g.waiting, g.decide)
 	}
@@ -160,6 +170,11 @@ func (g *Gate) decide(p *Permit) bool {
 		p.decided <- &Paused{Cause: b.cause, For: time.Until(b.until)}
 		return true
 	}
+	// A probe may hang for minutes, in which a session could use its fallback.
+	if open && b.probe != nil && time.Since(b.probe.admitted) >= stalledAfter {
+		p.decided <- &Paused{Cause: b.cause, For: firstPause}
+		return true
+	}
 	if g.inFlight >= g.pace.limit || open && b.probe != nil {
 		return false
 	}
@@ -167,6 +182,8 @@ func (g *Gate) decide(p *Permit) bool {
 		b.probe = p
 	}
 	g.inFlight++
+	p.admitted = time.Now()
+	g.admitted = p.admitted
 	p.timer = time.AfterFunc(acceptedAfter, p.Accepted)
 	p.decided <- nil
 	return true

@@ -172,3 +172,33 @@ func TestARequestThatGivesUpLeavesNoPlaceTaken(t *testing.T) {
 		}
 	})
 }
+
+func TestTheLimitRisesWhileRepliesAreLong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, start := New(0), time.Now()
+		for range 50 {
+			if _, err := g.Enter(t.Context(), Request{}); err != nil || time.Since(start) > 20*time.Second {
+				t.Fatalf("got %v after %s", err, time.Since(start))
+			}
+		}
+	})
+}
+
+func TestNobodyWaitsLongForAProbeThatHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := New(0)
+		for _, session := range []events.SessionID{"a", "b", "c"} {
+			permit, _ := g.Enter(t.Context(), Request{Session: session})
+			permit.Leave(&model.Error{Code: events.CodeIdleTimeout, Retryable: true})
+		}
+		time.Sleep(firstPause)
+		if _, err := g.Enter(t.Context(), Request{}); err != nil {
+			t.Fatalf("the probe got %v", err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
+		defer cancel()
+		if _, err := g.Enter(ctx, Request{}); !errors.As(err, new(*Paused)) {
+			t.Errorf("got %v", err)
+		}
+	})
+}

@@ -1,0 +1,71 @@
+package agent
+
+import (
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/family"
+)
+
+// patientFailures of the first model take about a minute. So long is waited before a context is compacted for a fallback's sake.
+const patientFailures = 6
+
+// fallBack makes a new sketch plan for a fallback model, with that model's window and prices.
+func (a *Agent) fallBack(k *sketch, ref events.ModelRef) error {
+	llm, err := a.kit.Model(ref)
+	if err != nil {
+		return err
+	}
+	k.State, k.llm, k.fallback = k.Draft(), llm, true
+	settings := &k.Settings
+	settings.Model, settings.Profile = ref, a.kit.Profile(ref)
+	settings.Profile.Model = ref // even if nothing is known of it
+	settings.ContextWindow = guard.Lower(settings.ContextWindow, settings.Profile.Window)
+	return nil
+}
+
+// heldBack returns why a sketch's fallback model is not asked now, or nil. s is the session's own state.
+func heldBack(k *sketch, s *projections.State) *events.ModelFailed {
+	if !k.fallback {
+		return nil
+	}
+	if unpriced, _ := family.Purse(k.State).Check(); unpriced != nil {
+		return new(unusable(k, *unpriced))
+	}
+	first := s.StatusOf(s.Settings.Model)
+	wait := first.RetryAt.Sub(s.Updated)
+	maySoonReturn := first.Failures <= patientFailures && wait <= time.Minute && !first.Permanent
+	if due(k.State) == "" || due(s) != "" || !maySoonReturn {
+		return nil
+	}
+	cause := events.Failuref(events.CodeContextTooLarge, "the fallback %s would need a compaction, so %s is tried again first", k.Settings.Model, first.Model)
+	return &events.ModelFailed{Error: *cause, RetryIn: max(wait, time.Millisecond)}
+}
+
+// unusable returns the failure of a fallback model that this run cannot use.
+func unusable(k *sketch, cause events.Failure) events.ModelFailed {
+	cause = *events.Failuref(cause.Code, "the fallback %s is passed over: %s", k.Settings.Model, cause.Message)
+	return events.ModelFailed{Error: cause, RetryIn: k.Settings.RetryFor, Permanent: true}
+}
+
+// passOver records a request that is not sent, so that the fold chooses the next model and counts the wait.
+func (a *Agent) passOver(k *sketch, failed events.ModelFailed) Plan {
+	plan := a.intend(k, events.ModelRequested{Attempt: k.Request.Attempts + 1})
+	if failureIn(plan) == nil {
+		failed.Unsent, failed.Waited = true, k.Request.Waited
+		plan.Record = append(plan.Record, failed)
+	}
+	return plan
+}
+
+// failureIn returns the failure with which a plan ends the run, or nil.
+func failureIn(plan Plan) *events.Failure {
+	for _, data := range plan.Record {
+		if end, ok := data.(events.RunFinished); ok {
+			return end.Error
+		}
+	}
+	return nil
+}
