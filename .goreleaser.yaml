@@ -15,7 +15,7 @@ builds:
 archives:
   - name_template: "spool_{{ .Os }}_{{ .Arch }}"
     wrap_in_directory: true
-    files: [LICENSE, THIRD_PARTY_NOTICES, README.md, docs/*]
+    files: [LICENSE, THIRD_PARTY_NOTICES, README.md, CHANGELOG.md, docs/*]
 checksum:
   name_template: checksums.txt
 changelog:
