@@ -86,7 +86,7 @@ func BenchmarkPatience(b *testing.B) {
 				each(jobs, func(id events.SessionID) error {
 					summary, err := f.Session(id).Wait(b.Context(), "", client.Observer{})
 					if err == nil && summary.Result != "done" {
-						err = fmt.Errorf("job %s is %s: %v", id, summary.Status, summary.Error)
+						err = fmt.Errorf("job %s did not complete: %+v", id, summary)
 					}
 					return err
 				})

@@ -272,7 +272,7 @@ func (s Settings) Validate() error {
 		s.Sandbox.validate(), s.Web.validate(), validateHooks(s.Hooks), validateList("names of secrets", s.Secrets, maxListSize))
 }
 
-// NoFallback, alone in [Settings.FallbackModels], takes back those of earlier settings.
+// NoFallback takes back the fallbacks of earlier settings. It stands alone in [Settings.FallbackModels].
 const NoFallback ModelRef = "none"
 
 // maxFallbacks bounds [Settings.FallbackModels].

@@ -74,8 +74,8 @@ func (s *State) StatusOf(ref events.ModelRef) ModelStatus {
 
 // setStatus makes a new list, since drafts share the old one.
 func (s *State) setStatus(status ModelStatus) {
-	others := slices.DeleteFunc(slices.Clone(s.Models), func(m ModelStatus) bool { return m.Model == status.Model })
-	s.Models = append(others, status)
+	s.Models = slices.DeleteFunc(slices.Clone(s.Models), func(m ModelStatus) bool { return m.Model == status.Model })
+	s.Models = append(s.Models, status)
 }
 
 func (s *State) changeStatuses(change func(*ModelStatus)) {
