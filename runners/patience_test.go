@@ -21,7 +21,7 @@ func TestAFallbackTakesOverAtItsOwnPriceAndHandsBack(t *testing.T) {
 	w := newProviderWorld(t, func(req scripted.Request) scripted.Reply {
 		isFirstChoice := req.Model == claude.Name()
 		if isFirstChoice && req.Turn == 2 && !down.Swap(true) {
-			return scripted.Reply{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"2"}}}
+			return scripted.Reply{Status: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {"5"}}}
 		}
 		reply := calls("wordy")
 		if !isFirstChoice {
