@@ -3,13 +3,17 @@ package mcp
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -99,6 +103,16 @@ func TestAnHTTPServerThatFailsFailsOneCall(t *testing.T) {
 	contains(t, s.hurried("s__hang", ""), "did not answer within 300ms")
 	equal(t, s.call("s__fine", ""), "fine")
 	host.Listener.Close()
+	// A process that another test is starting holds a copy of the socket until its exec.
+	for {
+		conn, err := net.Dial("tcp", host.Listener.Addr().String())
+		if errors.Is(err, syscall.ECONNREFUSED) {
+			break
+		} else if err == nil {
+			conn.Close()
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 	contains(t, s.call("s__fine", ""), "Error: the call was not sent", "connection refused")
 }
 
