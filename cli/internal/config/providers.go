@@ -2,6 +2,7 @@ package config
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -111,38 +112,36 @@ func (f *file) readWords(list pair) (string, error) {
 	return strings.Join(words, " "), nil
 }
 
-// providers takes those of a project only if it is trusted. They then replace the user's of the same name.
-func (c *Config) providers(user, project []provider) map[string]model.Provider {
+// byName returns the providers of some files. A later one replaces an earlier one of the same name.
+func byName(lists ...[]provider) map[string]model.Provider {
 	all := map[string]model.Provider{}
-	for _, p := range user {
+	for _, p := range slices.Concat(lists...) {
 		all[p.name] = p.Provider
-	}
-	for _, p := range project {
-		if c.Trusted() {
-			all[p.name] = p.Provider
-		} else {
-			c.Ignored = append(c.Ignored, untrusted(p.origin, providerPower))
-		}
 	}
 	return all
 }
 
-// checkProviders refuses to go on with a session whose provider is another here than in its own project, since its conversation would go to another host.
-func (c *Config) checkProviders(session events.Settings, workspace string) error {
+// providers takes those of a project only if it is trusted.
+func (c *Config) providers(user, project []provider) map[string]model.Provider {
+	if c.Trusted() {
+		return byName(user, project)
+	}
+	for _, p := range project {
+		c.Ignored = append(c.Ignored, untrusted(p.origin, providerPower))
+	}
+	return byName(user)
+}
+
+// checkProviders refuses a session whose provider is configured differently here than in its own project.
+// Its conversation would otherwise go to another host.
+func (c *Config) checkProviders(session events.Settings, workspace string, project *file, trusted bool) error {
 	if workspace == "" {
 		return nil
 	}
-	project, err := readFile(projectFile(workspace), fromProject)
-	if err != nil {
-		return err
+	theirs := byName(c.ownProviders)
+	if trusted || session.Permissions.Trusted {
+		theirs = byName(c.ownProviders, project.providers)
 	}
-	projects, err := UserProjects().Read()
-	if err != nil {
-		return err
-	}
-	there := &Config{Project: projects[workspace]}
-	there.Flagged.Permissions.Trusted = session.Permissions.Trusted
-	theirs := there.providers(c.ownProviders, project.providers)
 	for _, ref := range session.Models() {
 		if name := ref.Provider(); !reflect.DeepEqual(theirs[name], c.Providers[name]) {
 			return events.Invalidf("provider %s is configured otherwise here than in the session's project: run the command in %s, with --trust if the session had it", name, workspace)

@@ -44,11 +44,12 @@ func (c *Config) Fresh() (events.Settings, error) {
 // flags, over the definition that --agent names. Deny and ask rules that are now
 // in the files are added, and so is trust that its workspace has been given.
 func (c *Config) Change(current events.Settings, workspace string) (events.Settings, error) {
-	adds, err := c.standing(current, workspace)
+	project, trusted, err := c.readProject(workspace)
 	if err != nil {
-		return adds, err
+		return events.Settings{}, err
 	}
-	if err := c.checkProviders(current.With(c.Flagged), workspace); err != nil {
+	adds := c.standing(current, project, trusted)
+	if err := c.checkProviders(current.With(c.Flagged), workspace, project, trusted); err != nil {
 		return adds, err
 	}
 	// Definitions are looked up in this directory, whose trust may not be the session's.

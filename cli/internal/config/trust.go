@@ -120,21 +120,23 @@ func HookPower(origin string, hook events.Hook) string {
 	return fmt.Sprintf("%s will run %s, at %s: %s", origin, where, hook.On, hook.Command)
 }
 
+// readProject returns the file of a session's project, and whether that project is trusted now. With no workspace the file is empty.
+func (c *Config) readProject(workspace string) (project *file, trusted bool, err error) {
+	trusted = c.Flagged.Permissions.Trusted
+	if workspace == "" {
+		return &file{}, trusted, nil
+	}
+	if project, err = readFile(projectFile(workspace), fromProject); err != nil {
+		return nil, false, err
+	}
+	all, err := UserProjects().Read()
+	return project, trusted || all[workspace].Trusted, err
+}
+
 // standing returns what the files add to a session that exists: their
 // restrictions and, if the session is trusted only from now on, all its project's lists.
-func (c *Config) standing(current events.Settings, workspace string) (adds events.Settings, err error) {
-	entries, trusted := slices.Clone(c.own), c.Flagged.Permissions.Trusted
-	if workspace != "" {
-		project, err := readFile(projectFile(workspace), fromProject)
-		if err != nil {
-			return adds, err
-		}
-		all, err := UserProjects().Read()
-		if err != nil {
-			return adds, err
-		}
-		entries, trusted = append(entries, project.entries...), trusted || all[workspace].Trusted
-	}
+func (c *Config) standing(current events.Settings, project *file, trusted bool) (adds events.Settings) {
+	entries := slices.Concat(c.own, project.entries)
 	adds.Permissions.Trusted = trusted && !current.Permissions.Trusted
 	for i, e := range entries {
 		restricts := e.name == "deny" || e.name == "ask" || e.name == "secrets"
@@ -142,5 +144,5 @@ func (c *Config) standing(current events.Settings, workspace string) (adds event
 			adds = adds.With(e.adds)
 		}
 	}
-	return adds, nil
+	return adds
 }

@@ -74,8 +74,8 @@ func (a *Agent) ask(s *projections.State, ref events.ModelRef) Plan {
 	if k.Context.Fresh {
 		k.add(a.builtinMemory(k.State)...)
 	}
-	if held := heldBack(k, s); held != nil {
-		return a.passOver(k, *held)
+	if skipped := skipReason(k, s); skipped != nil {
+		return a.passOver(k, *skipped)
 	}
 	if reason := due(k.State); reason != "" {
 		end, stop := a.compact(k, reason)

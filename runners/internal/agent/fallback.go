@@ -9,8 +9,9 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/family"
 )
 
-// patientFailures of the first model take about a minute. So long is waited before a context is compacted for a fallback's sake.
-const patientFailures = 6
+// failuresBeforeCompaction is how often the first model may fail before the context is compacted
+// to fit a fallback. The waits after these failures add up to about a minute.
+const failuresBeforeCompaction = 6
 
 // fallBack makes a new sketch plan for a fallback model, with that model's window and prices.
 func (a *Agent) fallBack(k *sketch, ref events.ModelRef) error {
@@ -26,8 +27,8 @@ func (a *Agent) fallBack(k *sketch, ref events.ModelRef) error {
 	return nil
 }
 
-// heldBack returns why a sketch's fallback model is not asked now, or nil. s is the session's own state.
-func heldBack(k *sketch, s *projections.State) *events.ModelFailed {
+// skipReason returns why a sketch's fallback model is not asked now, or nil. s is the session's own state.
+func skipReason(k *sketch, s *projections.State) *events.ModelFailed {
 	if !k.fallback {
 		return nil
 	}
@@ -36,7 +37,7 @@ func heldBack(k *sketch, s *projections.State) *events.ModelFailed {
 	}
 	first := s.StatusOf(s.Settings.Model)
 	wait := first.RetryAt.Sub(s.Updated)
-	maySoonReturn := first.Failures <= patientFailures && wait <= time.Minute && !first.Permanent
+	maySoonReturn := first.Failures <= failuresBeforeCompaction && wait <= time.Minute && !first.Permanent
 	if due(k.State) == "" || due(s) != "" || !maySoonReturn {
 		return nil
 	}

@@ -19,8 +19,8 @@ const (
 	maxBackoff   = 30 * time.Second
 	// maxUnusable bounds a turn's replies that break off or are no replies. They cost money, and are seldom an outage.
 	maxUnusable = 10
-	// maxHangUps connections that close with no response are taken for a forwarded port with nothing behind it.
-	maxHangUps = 3
+	// maxEmptyCloses connections that close with no response are taken for a forwarded port with nothing behind it.
+	maxEmptyCloses = 3
 )
 
 // retryPolicy decides what follows the failure of a session's open request.
@@ -103,9 +103,9 @@ func (p retryPolicy) postpone(event *events.ModelFailed, cause model.Error, took
 	}
 	left := p.settings.RetryFor - waited
 	// Somebody who has mistyped an address should hear of it at once.
-	hangsUp := cause.Code == events.CodeBrokenStream && cause.Status == 0 && p.status.Failures+1 >= maxHangUps
-	nobodyThere := (cause.Code == events.CodeUnreachable || hangsUp) && !p.answered
-	permanent := !cause.Retryable || nobodyThere && p.foreground
+	keepsClosing := cause.Code == events.CodeBrokenStream && cause.Status == 0 && p.status.Failures+1 >= maxEmptyCloses
+	neverAnswered := (cause.Code == events.CodeUnreachable || keepsClosing) && !p.answered
+	permanent := !cause.Retryable || neverAnswered && p.foreground
 	isFallback := !p.request.Intent.Fallback.IsZero()
 	switch {
 	case permanent && !p.alternative, !cause.Retryable && !isFallback:

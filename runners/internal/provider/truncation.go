@@ -21,12 +21,16 @@ const smallestWindow, largestWindow = 2048, 32768
 
 // checkTruncation turns a reply to a part of the request into an overflow. It also asks Ollama for its window.
 func checkTruncation(ctx context.Context, e endpoint, req model.Request, d *draft) *fault {
-	counted := int(d.usage.InputTokens)
-	sizes := measure(req)
 	// The hosted providers refuse what does not fit, and their counts vary with the thinking that they keep.
-	hosted := e.version() != render.CompatibleV2 || e.name == "gemini" || e.within("googleapis.com") || req.Window > largestWindow
-	short := !hosted && sizes.fallsShort(req, counted)
-	if d.fromOllama || e.name == "ollama" || e.url.Port() == ollamaPort || short {
+	hosted := e.version() != render.CompatibleV2 || e.name == "gemini" || e.within("googleapis.com")
+	mayTruncate := !hosted && req.Window <= largestWindow
+	isOllama := d.fromOllama || e.name == "ollama" || e.url.Port() == ollamaPort
+	if !mayTruncate && !isOllama {
+		return nil
+	}
+	counted, sizes := int(d.usage.InputTokens), measure(req)
+	short := mayTruncate && sizes.fallsShort(req, counted)
+	if isOllama || short {
 		d.window = ollamaWindow(ctx, e, req.Model.Name())
 	}
 	if d.window == 0 && !short || d.window > 0 && !sizes.mayExceed(req, counted, d.window) {
@@ -87,8 +91,8 @@ func (s requestSizes) fallsShort(req model.Request, counted int) bool {
 	before, size := req.Tokens-s.added, int(projections.TokensOf(len(req.Body)))
 	plausible := s.calibrated && size/2 < req.Tokens && req.Tokens < size*2 && before <= largestWindow
 	// A count that stays the same is made up, unless it stays at the size of a window.
-	stuck := counted == before && counted%smallestWindow != 0
-	if !plausible || stuck || counted < smallestWindow/2 {
+	madeUp := counted == before && counted%smallestWindow != 0
+	if !plausible || madeUp || counted < smallestWindow/2 {
 		return false
 	}
 	// The margin is for routers, whose back ends count a little differently.
