@@ -83,7 +83,7 @@ func ParseDuration(text string) (time.Duration, error) {
 
 // hookTimeout also takes a number of seconds.
 func hookTimeout(text string) (time.Duration, error) {
-	if d, err := ParseDuration(text + "s"); err == nil && strings.Trim(text, "0123456789. ") == "" {
+	if d, err := ParseDuration(text + "s"); err == nil && strings.Trim(text, "+0123456789. ") == "" {
 		return d, nil
 	}
 	return ParseDuration(text)
