@@ -40,6 +40,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 						a.out.Line(screen.Bold, "%s asks:", q.who())
 					}
 					a.out.Question(q.ApprovalRequested)
+					a.out.Unseen(q.Messages)
 					a.printAnswers(a.out, q)
 				}
 			}
@@ -93,6 +94,9 @@ func (a *app) listApprovals(open []question) {
 			call = q.who() + ": " + call
 		}
 		rows = append(rows, []string{string(cmp.Or(q.Root, q.Session)), string(q.ID), q.Time.Local().Format(time.DateTime), call})
+		for _, m := range q.Messages {
+			rows = append(rows, []string{"", "", "", "then a message arrived: " + string(m.Text)})
+		}
 	}
 	a.out.Table([]string{"SESSION", "APPROVAL", "SINCE", "CALL"}, rows)
 	a.progress.Line(screen.Dim, "`spool approvals SESSION` shows a call whole")
@@ -120,6 +124,7 @@ func (a *app) noteWaiting(ctx context.Context, rt *runners.Runtime, summary proj
 		}
 		a.progress.Line(screen.Yellow, "spool: session %s is waiting for approval of %s%s", summary.Session,
 			screen.Clip(screen.Call(q.Tool, q.Arguments), a.progress.Width), by)
+		a.progress.Unseen(q.Messages)
 		a.progress.Line(screen.Plain, "To read it whole:\n  %s", a.commandLine("approvals", string(q.Session)))
 		a.printAnswers(a.progress, q)
 	}

@@ -35,7 +35,9 @@ func (a *app) ask(ctx context.Context, keys keyboard.Keyboard, approval projecti
 	if err := keys.Clear(); err != nil {
 		return client.Answer{}, err
 	}
-	if rows := a.progress.Question(approval.ApprovalRequested); rows > screenful {
+	rows := a.progress.Question(approval.ApprovalRequested)
+	rows += a.progress.Unseen(approval.Messages)
+	if rows > screenful {
 		a.progress.Line(screen.Yellow, "That is %d rows: scroll up to read them all.", rows)
 	}
 	if len(approval.Always) > 0 {

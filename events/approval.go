@@ -28,6 +28,14 @@ type ApprovalRequested struct {
 	Always []Rule `json:"always,omitempty"`
 }
 
+// UnseenMessage is a prompt that arrived after the model made a call. The model sees it only once the call has ended.
+type UnseenMessage struct {
+	// Session was sent it, and Seq is its event there.
+	Session SessionID `json:"session"`
+	Seq     uint64    `json:"seq"`
+	Text    Text      `json:"text"`
+}
+
 // Decision is the answer to an approval.
 type Decision string
 

@@ -111,6 +111,8 @@ type ParentDirected struct {
 type Question struct {
 	Session SessionID         `json:"session"`
 	Request ApprovalRequested `json:"request"`
+	// Messages were sent to that session, or to one between it and the reporter, since the call was made.
+	Messages []UnseenMessage `json:"messages,omitempty"`
 }
 
 // ChildReported is a child's account of itself and of all below it.

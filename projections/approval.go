@@ -2,6 +2,7 @@ package projections
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -14,6 +15,19 @@ type Approval struct {
 	// Seq is the approval.requested event or, for a question from below, the report that brought it.
 	Seq  uint64    `json:"seq"`
 	Time time.Time `json:"time"`
+	// Messages are the prompts that wait behind the call. One of them may take back what the call is for.
+	Messages []events.UnseenMessage `json:"messages,omitempty"`
+}
+
+// These bound the messages of an approval, which reports and summaries repeat. The newest are kept.
+const (
+	maxUnseenMessages = 16
+	maxUnseenText     = 8 << 10
+)
+
+// SameQuestion reports whether a person who was shown a has also seen all of other.
+func (a Approval) SameQuestion(other Approval) bool {
+	return a.ID == other.ID && slices.Equal(a.Messages, other.Messages)
 }
 
 // Hooks tracks the occasions whose hooks have run, so that none runs twice.
@@ -42,12 +56,42 @@ func (s *State) Approvals() (open []Approval) {
 	for i := range s.Family.Children {
 		open = append(open, s.Family.Children[i].Approvals...)
 	}
+	if len(open) == 0 || len(s.Queued) == 0 {
+		return open
+	}
+	unseen := s.unseenMessages()
+	for i := range open {
+		all := slices.Concat(open[i].Messages, unseen)
+		open[i].Messages = all[max(len(all)-maxUnseenMessages, 0):]
+	}
 	return open
+}
+
+func (s *State) unseenMessages() (unseen []events.UnseenMessage) {
+	for _, m := range s.Queued[max(len(s.Queued)-maxUnseenMessages, 0):] {
+		text := string(m.Content)
+		if len(text) > maxUnseenText {
+			text = strings.ToValidUTF8(text[:maxUnseenText], "") + "… (the transcript has the rest)"
+		}
+		unseen = append(unseen, events.UnseenMessage{Session: s.Session, Seq: m.Seq - s.Base, Text: events.Text(text)})
+	}
+	return unseen
 }
 
 // Awaits reports whether an approval is open.
 func (s *State) Awaits(id events.ApprovalID) bool {
-	return slices.ContainsFunc(s.Approvals(), func(open Approval) bool { return open.ID == id })
+	_, open := s.OpenApproval(id)
+	return open
+}
+
+// OpenApproval returns an approval as it stands, if it is open.
+func (s *State) OpenApproval(id events.ApprovalID) (Approval, bool) {
+	for _, open := range s.Approvals() {
+		if open.ID == id {
+			return open, true
+		}
+	}
+	return Approval{}, false
 }
 
 // Expect makes the state what it will be once an answer in the inbox is recorded. It is for readers only.

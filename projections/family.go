@@ -220,6 +220,7 @@ func (s *State) reported(e events.Event, data events.ChildReported) {
 		if i := slices.IndexFunc(known, func(a Approval) bool { return a.ID == open.ID }); i >= 0 {
 			open = known[i]
 		}
+		open.Messages = q.Messages
 		c.Approvals = append(c.Approvals, open)
 	}
 }

@@ -70,7 +70,7 @@ func (s *State) Report() events.ChildReported {
 		if room -= open.size(); room < 0 && len(r.Questions) > 0 {
 			break
 		}
-		r.Questions = append(r.Questions, events.Question{Session: open.Session, Request: open.ApprovalRequested})
+		r.Questions = append(r.Questions, events.Question{Session: open.Session, Request: open.ApprovalRequested, Messages: open.Messages})
 	}
 	return r
 }
@@ -88,6 +88,9 @@ func (a Approval) size() int {
 	size := 1024 + min(len(a.Arguments), events.InlineLimit) + len(a.Rule) + len(a.Reason)
 	for _, rule := range a.Always {
 		size += len(rule)
+	}
+	for _, m := range a.Messages {
+		size += 128 + len(m.Text)
 	}
 	if a.Diff != nil {
 		for _, file := range a.Diff.Files {
@@ -109,6 +112,9 @@ func (s *State) tell() {
 		text := fmt.Append(nil, s.Status, f.Heard, f.Starved, s.quiet())
 		for _, a := range open {
 			text = fmt.Append(text, " ", a.ID)
+			for _, m := range a.Messages {
+				text = fmt.Append(text, " ", m.Session, m.Seq)
+			}
 		}
 		news = events.Sum(text)
 	}

@@ -57,16 +57,32 @@ func (rt *Runtime) settleAbove(ctx context.Context, id events.SessionID) error {
 	return rt.settleAbove(ctx, origin.Parent)
 }
 
+// errMessageArrived ends a question that must be put again, with the message.
+var errMessageArrived = errors.New("a message has arrived since the question was asked")
+
 // ask puts an approval to the task's asker, and reports whether it has been
 // settled, by the asker or meanwhile by another client.
 func (rt *Runtime) ask(ctx context.Context, task Task, approval projections.Approval, pool events.Pool) (bool, error) {
+	for {
+		settled, err := rt.askOnce(ctx, task, approval.ID, pool)
+		if !errors.Is(err, errMessageArrived) {
+			return settled, err
+		}
+	}
+}
+
+func (rt *Runtime) askOnce(ctx context.Context, task Task, id events.ApprovalID, pool events.Pool) (bool, error) {
 	session := rt.Session(task.Session)
 	cursor, err := history.Open(rt.store, task.Session)
 	if err == nil {
 		err = cmp.Or(cursor.Skip(ctx), cursor.Read(ctx, history.Hooks{}))
 	}
-	if err != nil || !cursor.State.Awaits(approval.ID) {
+	if err != nil {
 		return true, err
+	}
+	approval, open := cursor.State.OpenApproval(id)
+	if !open {
+		return true, nil
 	}
 	asking, stop := context.WithCancelCause(ctx)
 	var watcher sync.WaitGroup
@@ -74,10 +90,14 @@ func (rt *Runtime) ask(ctx context.Context, task Task, approval projections.Appr
 	defer stop(nil)
 	watcher.Go(func() {
 		stop(cursor.Follow(asking, history.Hooks{After: func(s *projections.State, _ events.Event) error {
-			if !s.Awaits(approval.ID) {
+			switch now, open := s.OpenApproval(id); {
+			case !open:
 				return client.ErrNotAwaited
+			case !now.SameQuestion(approval):
+				return errMessageArrived
+			default:
+				return nil
 			}
-			return nil
 		}}))
 	})
 	answer, err := task.Ask(asking, approval)

@@ -41,8 +41,8 @@ type Task struct {
 	from *events.Portable
 	// Observer watches the run, for [Runtime.Run] and [Runtime.Resume].
 	Observer client.Observer
-	// Ask, if set, answers approvals in place. Its context ends if another client
-	// answers first. With [context.Canceled] it cancels the run, and with any other error leaves it waiting.
+	// Ask, if set, answers approvals in place. Its context ends if another client answers first, and if a
+	// message arrives: it is then asked again, with the message. With [context.Canceled] it cancels the run, and with any other error leaves it waiting.
 	Ask func(context.Context, projections.Approval) (client.Answer, error)
 }
 

@@ -166,7 +166,7 @@ func (a *agent) ask(ctx context.Context, s *session, approval projections.Approv
 	}
 	options = append(options, sdk.PermissionOption{OptionId: reject, Kind: sdk.PermissionOptionKindRejectOnce, Name: "Deny"})
 	<-a.connected
-	reply, err := a.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{SessionId: sdk.SessionId(s.id), Options: options, ToolCall: s.story.question(id, approval.ApprovalRequested)})
+	reply, err := a.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{SessionId: sdk.SessionId(s.id), Options: options, ToolCall: s.story.question(id, approval)})
 	switch chosen := reply.Outcome.Selected; {
 	case a.present.Err() != nil:
 		return answer, runners.ErrLeft

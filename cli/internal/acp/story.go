@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	sdk "github.com/coder/acp-go-sdk"
@@ -12,6 +13,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/cli/internal/slash"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 )
 
 const maxTitle = 120
@@ -87,13 +89,19 @@ func (s *story) announce(id sdk.ToolCallId, tool string, arguments events.JSON) 
 }
 
 // question shows all of what a call would do, since a title is cut short.
-func (s *story) question(id sdk.ToolCallId, q events.ApprovalRequested) sdk.ToolCallUpdate {
+func (s *story) question(id sdk.ToolCallId, approval projections.Approval) sdk.ToolCallUpdate {
+	q := approval.ApprovalRequested
 	content := s.diffs(q.Diff)
 	if len(content) == 0 || q.Diff.Truncated || q.Diff.Omitted > 0 {
 		var whole strings.Builder
 		q.Diff = nil
 		screen.New(&whole).Question(q)
 		content = append(content, fenced(whole.String()))
+	}
+	if len(approval.Messages) > 0 {
+		var unseen strings.Builder
+		screen.New(&unseen).Unseen(approval.Messages)
+		content = slices.Insert(content, 0, fenced(unseen.String()))
 	}
 	call := s.announce(id, q.Tool, q.Arguments).ToolCall
 	return sdk.ToolCallUpdate{

@@ -49,7 +49,7 @@ type view struct {
 	reply  *markdown.Stream
 	status status
 	// shown is the last question that was printed.
-	shown events.ApprovalID
+	shown projections.Approval
 	// begun says that the reply in hand has printed something.
 	begun bool
 	warn  func(events.Event)
@@ -213,18 +213,21 @@ func (v *view) event(e events.Event) {
 func (v *view) changed(summary projections.Summary) {
 	v.write(func(s *screen.Screen) {
 		// The question on show stays first, so that an answer cannot go to one that came later.
-		if i := slices.IndexFunc(summary.Approvals, func(a projections.Approval) bool { return a.ID == v.shown }); i > 0 {
+		if i := slices.IndexFunc(summary.Approvals, func(a projections.Approval) bool { return a.ID == v.shown.ID }); i > 0 {
 			summary.Approvals[0], summary.Approvals[i] = summary.Approvals[i], summary.Approvals[0]
 		}
 		v.status.Summary = summary
 		asked := v.status.asked()
-		if asked == nil || asked.ID == v.shown {
+		if asked == nil || asked.SameQuestion(v.shown) {
 			return
 		}
-		if v.shown = asked.ID; asked.Session != summary.Session {
+		v.shown = *asked
+		if asked.Session != summary.Session {
 			s.Line(screen.Bold, "agent %s asks:", asked.Session)
 		}
-		if s.Question(asked.ApprovalRequested); len(asked.Always) > 0 {
+		s.Question(asked.ApprovalRequested)
+		s.Unseen(asked.Messages)
+		if len(asked.Always) > 0 {
 			s.Line(screen.Dim, "Always saves for this project: %s", screen.Rules(asked.Always))
 		}
 	})

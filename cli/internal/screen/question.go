@@ -46,6 +46,18 @@ func (s *Screen) Question(q events.ApprovalRequested) (rows int) {
 	return rows
 }
 
+// Unseen writes the messages that wait behind a call, whole, and returns the rows that took.
+func (s *Screen) Unseen(messages []events.UnseenMessage) (rows int) {
+	for _, m := range messages {
+		s.Line(Red, "  A message arrived after this call was made, and the agent has not seen it:")
+		rows++
+		for line := range strings.SplitSeq(strings.TrimSpace(string(m.Text)), "\n") {
+			rows += s.quote(Bold, line)
+		}
+	}
+	return rows
+}
+
 func isWhole(diff events.Diff) bool {
 	blank := func(file events.FileDiff) bool { return file.Patch == "" }
 	return !diff.Truncated && diff.Omitted == 0 && len(diff.Files) > 0 && !slices.ContainsFunc(diff.Files, blank)

@@ -1,7 +1,9 @@
 package screen
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
@@ -15,7 +17,8 @@ const (
 	allLines    = -1
 )
 
-// Transcript writes every message, and each compaction where it took place.
+// Transcript writes every message and each compaction in the order in which they took place.
+// The model has another order: it gets a prompt that arrived during a call after the call's result.
 func (s *Screen) Transcript(messages []projections.Message, passes []projections.Pass, full bool) {
 	cutBy, shortenedBy := map[int]int{}, map[uint64]int{}
 	for _, p := range passes {
@@ -28,7 +31,13 @@ func (s *Screen) Transcript(messages []projections.Message, passes []projections
 			}
 		}
 	}
-	for i, m := range messages {
+	order := make([]int, len(messages))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(messages[a].Seq, messages[b].Seq) })
+	for _, i := range order {
+		m := messages[i]
 		for ; len(passes) > 0 && passes[0].Seq < m.Seq; passes = passes[1:] {
 			s.pass(passes[0], full)
 		}
