@@ -82,6 +82,8 @@ func TestEveryRouteOfTheAPI(t *testing.T) {
 	child := dig(s.get("/sessions/s/tree"), "children", 0, "session")
 	m.equal("the child", child, dig(newest, "sessions", 0, "session"))
 	m.equal("its output", dig(s.get("/sessions/s/outputs"), "outputs", 0, "session"), child)
+	m.equal("its content", s.get("/sessions/s/outputs/content?name=notes&version=1"), strings.Repeat("é", 200))
+	s.refuses(400, "invalid_input", "GET /v1/sessions/s/outputs/content?name=notes&version=2", "")
 	clipped := s.get(fmt.Sprintf("/sessions/%s/requests/2?clip=129", child))
 	m.equal("a clipped text", []any{dig(clipped, "clipped"), dig(clipped, "messages", 1, "blocks", 0, "arguments", "content")}, []any{true, strings.Repeat("é", 64) + "…"})
 
@@ -159,7 +161,8 @@ func (s *site) refusesBadInput() {
 		``, `[]`, `{"prompt": 1}`, `{"prompt": "x"} {}`, `{"prompt": "x", "trust": true}`, `{"prompt": "x", "max_turns": 51}`, `{"prompt": "x", "max_usd": -1}`,
 		`{"prompt": "x", "net": "all"}`, `{"prompt": "x", "model": "recorded/a.txt"}`, `{"prompt": "x", "session": "a.b"}`, `{"prompt": "x", "ref": "main"}`,
 		`{"prompt": "x", "effort": "huge"}`, `{"prompt": "x", "retry_for": "soon"}`, `{"prompt": "x", "fallback_model": ["recorded/a.txt"]}`,
-		`{"prompt": "x", "allow": ["Bash("]}`, `{"prompt": "x", "agent": "nobody"}`, `{"prompt": "x", "pool": "a.*"}`, strings.Repeat("[", 20_000),
+		`{"prompt": "x", "allow": ["Bash("]}`, `{"prompt": "x", "agent": "nobody"}`, `{"prompt": "x", "pool": "a.*"}`,
+		`{"prompt": "x", "model": "opnai/x"}`, `{"prompt": "x", "model": "openai/"}`, `{"prompt": "x", "fallback_model": "opnai/x"}`, strings.Repeat("[", 20_000),
 	} {
 		s.refuses(400, "invalid_input", "POST /v1/sessions", body)
 	}

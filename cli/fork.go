@@ -55,6 +55,8 @@ func (a *app) forkCommand() *cobra.Command {
 				a.explainTree(tree)
 			case fork.Portable:
 				a.progress.Line(screen.Plain, "the fork has its own portable workspace, with the files as they were then")
+			case fork.Workspace != "" && !share: // a repeat
+				a.progress.Line(screen.Plain, "the fork works in %s", fork.Workspace)
 			case fork.Workspace != "":
 				a.progress.Line(screen.Plain, "the fork shares its source's directory as it is now, not as it was then: %s", fork.Workspace)
 			}
@@ -66,6 +68,7 @@ func (a *app) forkCommand() *cobra.Command {
 	flags.Var(config.NewSession(&task.Session, lastSession), "session", "the new session's `ID` (default: a random one)")
 	flags.Var(config.Path(&task.Dir), "tree", "write the fork's tree into `DIR`, which is new or empty (default: under forks in the data directory)")
 	flags.BoolVar(&share, "share-tree", false, "work in the source's directory as it is now, and copy no file")
+	flags.Var(config.Given(&task.IdempotencyKey), "idempotency-key", "a repeat with this `KEY` prints the first one's fork, and makes no other")
 	declareMoment(flags, &at, "branch from")
 	return cmd
 }

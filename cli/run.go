@@ -37,6 +37,9 @@ func (a *app) runCommand() *cobra.Command {
 		if !l.detach {
 			return a.foreground(ctx, rt, l.task, l.view, rt.Run)
 		}
+		if err := rt.CheckPool(ctx, l.task.Settings, l.pool); err != nil {
+			return err
+		}
 		session, err := rt.Submit(ctx, l.task, l.pool)
 		if err != nil {
 			return err

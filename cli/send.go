@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
@@ -13,7 +14,8 @@ import (
 )
 
 func (a *app) sendCommand() *cobra.Command {
-	return &cobra.Command{
+	var key string
+	cmd := &cobra.Command{
 		Use:   "send ID TEXT",
 		Short: "Steer a running session, or queue a prompt",
 		Long: "Add a message to a session, and return at once. A running agent sees it on its next turn.\n" +
@@ -29,7 +31,11 @@ func (a *app) sendCommand() *cobra.Command {
 				return err
 			}
 			owned := rt.Store().Ping(ctx, s.ID()) == stream.Working
-			command, err := s.Send(ctx, text, client.Options{Pool: pool})
+			opts := client.Options{Pool: pool}
+			if key != "" {
+				opts.ID = runners.CommandOfKey(key)
+			}
+			command, err := s.Send(ctx, text, opts)
 			if err == nil {
 				err = a.settle(ctx, rt, s, pool)
 			}
@@ -51,6 +57,8 @@ func (a *app) sendCommand() *cobra.Command {
 			return nil
 		}),
 	}
+	cmd.Flags().Var(config.Given(&key), "idempotency-key", "a repeat with this `KEY` sends nothing new")
+	return cmd
 }
 
 // poolOf returns the pool that has a session's run or, between runs, the one that it started in.

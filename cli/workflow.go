@@ -78,6 +78,9 @@ func (a *app) startWorkflow(ctx context.Context, rt *runners.Runtime, w runners.
 	task := l.task
 	w.Args, task.Session, task.Settings.Workspace = events.JSON(l.args), l.session(), cmp.Or(l.workspace, task.Settings.Workspace)
 	if l.detach {
+		if err := rt.CheckPool(ctx, task.Settings, l.pool); err != nil {
+			return err
+		}
 		session, err := rt.SubmitWorkflow(ctx, w, task, l.pool)
 		if err != nil {
 			return err

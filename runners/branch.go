@@ -14,8 +14,12 @@ import (
 )
 
 // Branch is [Runtime.Fork] with the files as they were then: in task.Dir, or else in a new tree in the data directory.
-// The Checkout is zero if the fork needs none, because its source has no workspace or a portable one.
+// The Checkout is zero if the fork needs none, because its source has no workspace or a portable one, and also for a repeat.
 func (rt *Runtime) Branch(ctx context.Context, source events.SessionID, at Moment, task Task) (fork projections.Summary, tree Checkout, err error) {
+	task.Session = ForkID(source, task)
+	if earlier, found, err := rt.earlierFork(ctx, task); found || err != nil {
+		return earlier, tree, err
+	}
 	from, err := rt.Session(source).Summary(ctx)
 	switch {
 	case err != nil:
@@ -28,7 +32,6 @@ func (rt *Runtime) Branch(ctx context.Context, source events.SessionID, at Momen
 	case at == Moment{}: // a running source must not move on between the tree and the fork
 		at.Seq = from.Events
 	}
-	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
 	if _, err := rt.Session(task.Session).Origin(ctx); !errors.Is(err, client.ErrNotFound) {
 		return fork, tree, cmp.Or(err, events.Invalidf("session %s exists: choose another id", task.Session))
 	}

@@ -36,7 +36,7 @@ func (rt *Runtime) Import(ctx context.Context, file string, task Task) (projecti
 	}
 	started := events.Command{Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: opts.Settings}.Start(task.Session, task.Session.OwnPool())
 	started.Import = &origin
-	summary, err := rt.create(ctx, task.Session, &projections.State{}, append([]events.Payload{started}, agent.Imported(rec)...))
+	summary, err := rt.create(ctx, task.Session, "", &projections.State{}, append([]events.Payload{started}, agent.Imported(rec)...))
 	return summary, origin, err
 }
 

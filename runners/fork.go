@@ -39,10 +39,13 @@ const textForked = "No result: this session was forked before the call ended. It
 
 // Fork makes a session that goes on from a moment of another, and copies none of
 // its history. It runs nothing: follow with [Runtime.Run] or [Runtime.Resume].
-// Of the task it uses Session, Settings and Dir. Give the fork its own tree with
+// Of the task it uses Session, Settings, Dir and IdempotencyKey. Give the fork its own tree with
 // [Runtime.Checkout] and name that as Dir; without one it shares its source's or, if that is portable, has its own.
 func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment, task Task) (projections.Summary, error) {
-	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
+	task.Session = ForkID(source, task)
+	if earlier, found, err := rt.earlierFork(ctx, task); found || err != nil {
+		return earlier, err
+	}
 	opts, err := options(task)
 	if err = cmp.Or(err, rt.kit.Known(task.Settings.Model)); err != nil {
 		return projections.Summary{}, err
@@ -96,11 +99,49 @@ func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment,
 			list = append(list, events.ToolFinished{Call: i, Tool: call.Tool, Outcome: events.OutcomeUnknown, Output: textForked})
 		}
 	}
-	return rt.create(ctx, task.Session, s, list)
+	return rt.create(ctx, task.Session, task.command(), s, list)
+}
+
+// ForkID returns the id that a task gives a fork of source: its Session, or else one that follows from its key, or else a random one.
+func ForkID(source events.SessionID, task Task) events.SessionID {
+	if task.Session == "" && task.IdempotencyKey != "" {
+		return SessionOfKey("fork " + string(source) + " " + task.IdempotencyKey)
+	}
+	return cmp.Or(task.Session, events.NewID[events.SessionID]())
+}
+
+// earlierFork finds the fork that a task with the same session and key has made.
+func (rt *Runtime) earlierFork(ctx context.Context, task Task) (fork projections.Summary, found bool, err error) {
+	if task.IdempotencyKey == "" {
+		return fork, false, nil
+	}
+	session := rt.Session(task.Session)
+	for first, err := range session.Events(ctx) {
+		if err != nil {
+			return fork, false, err
+		}
+		started, _ := first.Data.(events.SessionStarted)
+		found = started.Fork != nil && first.Cause == task.command()
+		break
+	}
+	if found {
+		fork, err = session.Summary(ctx)
+	}
+	return fork, found, err
+}
+
+// command returns the id of the task's command, or "" if it has no key.
+func (t *Task) command() events.CommandID {
+	if t.IdempotencyKey == "" {
+		return ""
+	}
+	return CommandOfKey(t.IdempotencyKey)
 }
 
 // create stores a whole session in one commit.
-func (rt *Runtime) create(ctx context.Context, id events.SessionID, inherited *projections.State, list []events.Payload) (projections.Summary, error) {
+func (rt *Runtime) create(ctx context.Context, id events.SessionID, cause events.CommandID, inherited *projections.State,
+	list []events.Payload,
+) (projections.Summary, error) {
 	taken := events.Invalidf("session %s exists: choose another id", id)
 	if _, err := rt.Session(id).Origin(ctx); !errors.Is(err, client.ErrNotFound) {
 		return projections.Summary{}, cmp.Or(err, taken)
@@ -109,7 +150,7 @@ func (rt *Runtime) create(ctx context.Context, id events.SessionID, inherited *p
 	if err != nil {
 		return projections.Summary{}, err
 	}
-	state, err := runner.Create(ctx, id, inherited, rt.Actor(), list)
+	state, err := runner.Create(ctx, id, inherited, rt.Actor(), cause, list)
 	if errors.Is(err, stream.ErrConflict) {
 		err = taken
 	}

@@ -42,14 +42,23 @@ func (rt *Runtime) Resume(ctx context.Context, task Task) (projections.Summary, 
 	return rt.foreground(ctx, task, opts, rt.Session(task.Session).Resume)
 }
 
-// Resubmit is [Runtime.Resume] in a pool, and does not wait.
+// Resubmit is [Runtime.Resume] in a pool, and does not wait. With a key, a repeat of the resume has no effect.
 func (rt *Runtime) Resubmit(ctx context.Context, task Task, pool events.Pool) error {
 	summary, opts, err := rt.resumable(ctx, &task, false)
-	if opts.Pool = cmp.Or(pool, events.DefaultPool); err == nil && summary.Status != events.StatusCompleted {
-		_, err = rt.Session(task.Session).Resume(ctx, opts)
+	if err != nil || summary.Status == events.StatusCompleted {
+		return err
 	}
+	opts.Pool = cmp.Or(pool, events.DefaultPool)
+	if task.IdempotencyKey != "" {
+		opts.ID = ResumeOfKey(task.IdempotencyKey)
+	}
+	_, err = rt.Session(task.Session).Resume(ctx, opts)
 	return err
 }
+
+// ResumeOfKey returns the cause of the events that record a [Runtime.Resubmit] with an idempotency key.
+// It differs from [CommandOfKey], so that the task which started a run can also resume it.
+func ResumeOfKey(key string) events.CommandID { return CommandOfKey("resume " + key) }
 
 func (rt *Runtime) resumable(ctx context.Context, task *Task, here bool) (summary projections.Summary, opts client.Options, err error) {
 	if task.Prompt != "" {

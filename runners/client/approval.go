@@ -17,6 +17,8 @@ type Answer struct {
 	events.ApprovalDecided
 	// Always is added to the session's allow rules, if the answer counts.
 	Always []events.Rule
+	// Command, if set, is the id of the command that carries the answer, for [Session.Received].
+	Command events.CommandID
 }
 
 // Decide answers an open approval. An answer to any other is [ErrNotAwaited].
@@ -33,7 +35,7 @@ func (s *Session) Decide(ctx context.Context, answer Answer, opts Options) (even
 	if !state.Awaits(answer.ID) {
 		return "", s.NotAwaited(ctx, answer.ID)
 	}
-	opts.Pool = cmp.Or(opts.Pool, state.Pool)
+	opts.Pool, opts.ID = cmp.Or(opts.Pool, state.Pool), cmp.Or(opts.ID, answer.Command)
 	return s.command(ctx, events.Command{Verb: events.VerbDecide, Answer: &answer.ApprovalDecided}, opts)
 }
 

@@ -38,6 +38,8 @@ type server struct {
 	mu sync.Mutex
 	// actors has a view of the runtime for each token that has sent a command.
 	actors map[events.Actor]*runners.Runtime
+	// locks has a channel for each keyed request in hand, which is closed when that has been answered.
+	locks sync.Map
 }
 
 // route is an operation, with the query parameters that it takes.
@@ -74,6 +76,7 @@ var routes = []route{
 	{"GET /v1/sessions/{id}/compactions/{n}", (*server).getCompaction, []string{"clip"}},
 	{"GET /v1/sessions/{id}/tree", (*server).getTree, nil},
 	{"GET /v1/sessions/{id}/outputs", (*server).listOutputs, nil},
+	{"GET /v1/sessions/{id}/outputs/content", (*server).getOutputContent, []string{"name", "version"}},
 	{"GET /v1/sessions/{id}/verify", (*server).verify, nil},
 	{"GET /v1/verify", (*server).verify, nil},
 	{"GET /v1/fleet", (*server).getFleet, nil},
@@ -101,7 +104,12 @@ func New(ctx context.Context, config Config) http.Handler {
 }
 
 func (s *server) serve(ctx context.Context, r route, w http.ResponseWriter, req *http.Request) {
-	asked, stop := context.WithCancel(req.Context())
+	lifetime := req.Context()
+	if req.Method == http.MethodPost {
+		// A change is carried through even if its client hangs up, so that a repeat finds it whole or not begun.
+		lifetime = context.WithoutCancel(lifetime)
+	}
+	asked, stop := context.WithCancel(lifetime)
 	defer stop()
 	defer context.AfterFunc(ctx, stop)()
 	w.Header().Set("Cache-Control", "no-store")

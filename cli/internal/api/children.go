@@ -7,7 +7,6 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/tree"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections/store"
-	"github.com/spool-runtime/spool/runners"
 )
 
 type phase struct {
@@ -41,14 +40,4 @@ func (s *server) getTree(c *call) error {
 		Log      []events.Text `json:"log"`
 		Children []tree.Child  `json:"children"`
 	}{t.Workflow, phases, list(t.Log), list(t.Children())})
-}
-
-func (s *server) listOutputs(c *call) error {
-	all, err := s.Runtime.Outputs(c.Context(), c.id)
-	if err != nil {
-		return err
-	}
-	return reply(c, http.StatusOK, struct {
-		Outputs []runners.Output `json:"outputs"`
-	}{list(all)})
 }

@@ -69,6 +69,7 @@ func (s *server) previewRewind(c *call) error {
 
 func (s *server) rewind(c *call) error {
 	body, err := read[struct {
+		keyed
 		Token      string `json:"preview_token"`
 		SkipUnsafe bool   `json:"skip_unsafe"`
 	}](c)
@@ -82,7 +83,12 @@ func (s *server) rewind(c *call) error {
 	if err != nil {
 		return err
 	}
-	receipt, err := rt.Rewind(c.Context(), c.id, runners.Rewind{Token: body.Token, SkipUnsafe: body.SkipUnsafe})
+	command := body.command("rewind ")
+	// Rewind knows a repeat by itself, so this only marks the answer.
+	if _, err := s.repeated(c, c.id, command); err != nil {
+		return err
+	}
+	receipt, err := rt.Rewind(c.Context(), c.id, runners.Rewind{Token: body.Token, SkipUnsafe: body.SkipUnsafe, ID: command})
 	if err != nil {
 		return err
 	}
@@ -99,6 +105,7 @@ func (s *server) actingHere(c *call) (*runners.Runtime, error) {
 func (s *server) fork(c *call) error {
 	body, err := read[struct {
 		settings
+		keyed
 		Turn    *int             `json:"turn"`
 		At      uint64           `json:"at"`
 		Session events.SessionID `json:"session"`
@@ -114,7 +121,13 @@ func (s *server) fork(c *call) error {
 	if err != nil {
 		return err
 	}
-	fork, _, err := rt.Branch(c.Context(), c.id, runners.Moment{Turn: body.Turn, Seq: body.At}, runners.Task{Session: body.Session, Settings: change})
+	task := runners.Task{Session: body.Session, Settings: change, IdempotencyKey: body.IdempotencyKey}
+	task.Session = runners.ForkID(c.id, task)
+	// Branch knows a repeat by itself, but one that came while the tree was being written would find it in the way.
+	if _, err := s.repeated(c, task.Session, body.command("")); err != nil {
+		return err
+	}
+	fork, _, err := rt.Branch(c.Context(), c.id, runners.Moment{Turn: body.Turn, Seq: body.At}, task)
 	if err != nil {
 		return err
 	}

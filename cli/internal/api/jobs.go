@@ -10,21 +10,22 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
 
 type job struct {
 	settings
-	Prompt         string                 `json:"prompt"`
-	Session        events.SessionID       `json:"session"`
-	IdempotencyKey string                 `json:"idempotency_key"`
-	Agent          string                 `json:"agent"`
-	Workspace      events.WorkspaceKind   `json:"workspace"`
-	Repo           string                 `json:"repo"`
-	Ref            string                 `json:"ref"`
-	Labels         map[string]events.Text `json:"labels"`
-	Pool           events.Pool            `json:"pool"`
+	keyed
+	Prompt    string                 `json:"prompt"`
+	Session   events.SessionID       `json:"session"`
+	Agent     string                 `json:"agent"`
+	Workspace events.WorkspaceKind   `json:"workspace"`
+	Repo      string                 `json:"repo"`
+	Ref       string                 `json:"ref"`
+	Labels    map[string]events.Text `json:"labels"`
+	Pool      events.Pool            `json:"pool"`
 }
 
 // task puts a job over its agent's definition, over the server's settings.
@@ -75,39 +76,31 @@ func (s *server) submit(c *call) error {
 	if err != nil {
 		return err
 	}
-	if j.Session != "" {
-		if repeat, err := s.repeats(c.Context(), j); err != nil {
-			return err
-		} else if repeat {
-			return s.replySession(c, http.StatusAccepted, j.Session)
-		}
+	if j.Session == "" && j.IdempotencyKey != "" {
+		task.Session = runners.SessionOfKey(j.IdempotencyKey)
 	}
-	session, err := rt.Submit(c.Context(), task, cmp.Or(j.Pool, s.Pool))
+	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
+	repeat, err := s.repeated(c, task.Session, j.command(""))
+	if err == nil && !repeat {
+		err = start(c.Context(), rt, task, cmp.Or(j.Pool, s.Pool))
+	}
 	if err != nil {
 		return err
 	}
-	c.w.Header().Set("Location", "/v1/sessions/"+string(session.ID()))
-	return s.accept(c, session.ID())
+	c.w.Header().Set("Location", "/v1/sessions/"+string(task.Session))
+	return s.accept(c, task.Session)
 }
 
-// repeats refuses a job whose session exists, unless the same key started it.
-func (s *server) repeats(ctx context.Context, j job) (bool, error) {
-	session := s.Runtime.Session(j.Session)
-	if _, err := session.Origin(ctx); errors.Is(err, client.ErrNotFound) {
-		return false, nil
-	} else if err != nil {
-		return false, err
+// start submits a job whose session does not exist yet.
+func start(ctx context.Context, rt *runners.Runtime, task runners.Task, pool events.Pool) error {
+	if _, err := rt.Session(task.Session).Origin(ctx); !errors.Is(err, client.ErrNotFound) {
+		return cmp.Or[error](err, refusal{http.StatusConflict, "session_exists", fmt.Sprintf("session %s exists: choose another id, or post to its /messages", task.Session)})
 	}
-	if err := s.Runtime.Settle(ctx, j.Session); err != nil {
-		return false, err
+	if err := rt.CheckPool(ctx, task.Settings, pool); err != nil {
+		return err
 	}
-	for first, err := range session.Events(ctx) {
-		if err != nil || j.IdempotencyKey != "" && first.Cause == runners.CommandOfKey(j.IdempotencyKey) {
-			return err == nil, err
-		}
-		break
-	}
-	return false, refusal{http.StatusConflict, "session_exists", fmt.Sprintf("session %s exists: choose another id, or post to its /messages", j.Session)}
+	_, err := rt.Submit(ctx, task, pool)
+	return err
 }
 
 // accept records a stored command at once, so that it shows in lists and streams even if no runner is about.
@@ -119,11 +112,7 @@ func (s *server) accept(c *call, id events.SessionID) error {
 }
 
 // poolFor returns where a session goes on. One that ran in a terminal comes to the server's pool once that terminal has gone.
-func (s *server) poolFor(ctx context.Context, session *client.Session, asked events.Pool) (pool events.Pool, moves bool, err error) {
-	state, err := session.State(ctx)
-	if err != nil {
-		return "", false, err
-	}
+func (s *server) poolFor(ctx context.Context, state *projections.State, asked events.Pool) (pool events.Pool, moves bool, err error) {
 	if asked != "" || !state.Pool.IsOwn() {
 		return cmp.Or(asked, state.Pool), false, nil
 	}
@@ -134,15 +123,44 @@ func (s *server) poolFor(ctx context.Context, session *client.Session, asked eve
 	return s.Pool, true, err
 }
 
-// goOn sends a command that starts or joins a run.
-func (s *server) goOn(c *call, asked events.Pool, command func(*runners.Runtime, events.Pool) error) error {
+// goOn sends a command that starts or joins a run, unless the session has had it before.
+func (s *server) goOn(c *call, task runners.Task, asked events.Pool, command events.CommandID,
+	send func(*runners.Runtime, runners.Task, events.Pool) error,
+) error {
+	repeat, err := s.repeated(c, c.id, command)
+	if err != nil {
+		return err
+	}
+	if repeat {
+		return s.accept(c, c.id)
+	}
 	rt, err := s.acting(c)
 	if err != nil {
 		return err
 	}
-	pool, _, err := s.poolFor(c.Context(), rt.Session(c.id), asked)
+	state, err := rt.Session(c.id).State(c.Context())
+	if err != nil {
+		return err
+	}
+	// An import has no model until it goes on.
+	if state.Kind == events.KindAgent && state.Settings.Model == "" {
+		task.Settings.Model = cmp.Or(task.Settings.Model, s.Job.Settings.Model)
+	}
+	pool, _, err := s.poolFor(c.Context(), state, asked)
+	if err != nil {
+		return err
+	}
+	// A session that changes pools needs all of its settings there. One that stays needs only what is new.
+	needed := task.Settings
+	if pool != state.Pool {
+		needed = state.Settings.With(task.Settings)
+	}
+	// A terminal that still has the session checks for itself, and ends the run with the reason.
+	if !pool.IsOwn() {
+		err = rt.CheckPool(c.Context(), needed, pool)
+	}
 	if err == nil {
-		err = command(rt, pool)
+		err = send(rt, task, pool)
 	}
 	if err != nil {
 		return err
@@ -152,15 +170,16 @@ func (s *server) goOn(c *call, asked events.Pool, command func(*runners.Runtime,
 
 func (s *server) send(c *call) error {
 	body, err := read[struct {
-		Text           string      `json:"text"`
-		IdempotencyKey string      `json:"idempotency_key"`
-		Pool           events.Pool `json:"pool"`
+		keyed
+		Text string      `json:"text"`
+		Pool events.Pool `json:"pool"`
 	}](c)
 	if err != nil {
 		return err
 	}
-	return s.goOn(c, body.Pool, func(rt *runners.Runtime, pool events.Pool) error {
-		_, err := rt.Submit(c.Context(), runners.Task{Session: c.id, Prompt: body.Text, IdempotencyKey: body.IdempotencyKey}, pool)
+	task := runners.Task{Session: c.id, Prompt: body.Text, IdempotencyKey: body.IdempotencyKey}
+	return s.goOn(c, task, body.Pool, body.command(""), func(rt *runners.Runtime, task runners.Task, pool events.Pool) error {
+		_, err := rt.Submit(c.Context(), task, pool)
 		return err
 	})
 }
@@ -168,6 +187,7 @@ func (s *server) send(c *call) error {
 func (s *server) resume(c *call) error {
 	body, err := read[struct {
 		settings
+		keyed
 		Pool events.Pool `json:"pool"`
 	}](c)
 	if err != nil {
@@ -177,31 +197,48 @@ func (s *server) resume(c *call) error {
 	if err != nil {
 		return err
 	}
-	return s.goOn(c, body.Pool, func(rt *runners.Runtime, pool events.Pool) error {
-		return rt.Resubmit(c.Context(), runners.Task{Session: c.id, Settings: change}, pool)
+	var command events.CommandID
+	if body.IdempotencyKey != "" {
+		command = runners.ResumeOfKey(body.IdempotencyKey)
+	}
+	task := runners.Task{Session: c.id, Settings: change, IdempotencyKey: body.IdempotencyKey}
+	return s.goOn(c, task, body.Pool, command, func(rt *runners.Runtime, task runners.Task, pool events.Pool) error {
+		return rt.Resubmit(c.Context(), task, pool)
 	})
 }
 
 func (s *server) cancel(c *call) error {
+	body, err := read[keyed](c)
+	if err != nil {
+		return err
+	}
+	command := body.command("cancel ")
+	repeat, err := s.repeated(c, c.id, command)
+	if err != nil {
+		return err
+	}
 	rt, err := s.acting(c)
 	if err != nil {
 		return err
 	}
 	session := rt.Session(c.id)
 	summary, err := session.Summary(c.Context())
-	if err == nil && summary.UnderWay() {
-		var command events.CommandID
-		if command, err = session.Cancel(c.Context(), client.Options{}); err == nil {
-			ctx, stop := context.WithTimeout(c.Context(), client.Patience)
-			defer stop()
-			// The cancel is stored, and the status says whether it has taken hold.
-			if rt.Settle(ctx, c.id) == nil {
-				_, _ = session.Wait(ctx, command, client.Observer{})
-			}
-		}
-	}
 	if err != nil {
 		return err
+	}
+	if !summary.UnderWay() {
+		return s.replySession(c, http.StatusOK, c.id)
+	}
+	if !repeat {
+		if command, err = session.Cancel(c.Context(), client.Options{ID: command}); err != nil {
+			return err
+		}
+	}
+	ctx, stop := context.WithTimeout(c.Context(), client.Patience)
+	defer stop()
+	// The cancel is stored, and the status says whether it has taken hold.
+	if rt.Settle(ctx, c.id) == nil {
+		_, _ = session.Wait(ctx, command, client.Observer{})
 	}
 	return s.replySession(c, http.StatusOK, c.id)
 }

@@ -5,6 +5,8 @@ info:
   description: |
     The HTTP API of `spool serve`, for one namespace. Later versions add fields, routes and kinds of frame: ignore those
     that you do not know. An unknown field or parameter in a request is an error. Times are RFC 3339, in UTC.
+
+    Every POST takes an `idempotency_key`. A repeat changes nothing, and its answer has the header `Idempotent-Replayed: true`.
 servers:
   - url: http://127.0.0.1:7420
 security:
@@ -57,6 +59,7 @@ paths:
     post:
       operationId: submit
       summary: Submit a job
+      description: A provider or a tool that neither the server nor any live runner of the pool has gives 400, `invalid_input`.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Job"}}}}
       responses:
         "202": {$ref: "#/components/responses/Session"}
@@ -91,7 +94,7 @@ paths:
               required: [text]
               properties:
                 text: {type: string}
-                idempotency_key: {type: string, description: A repeat sends nothing new.}
+                idempotency_key: {$ref: "#/components/schemas/IdempotencyKey"}
                 pool: {type: string, description: Moves the session to this pool.}
       responses:
         "202": {$ref: "#/components/responses/Session"}
@@ -108,6 +111,7 @@ paths:
             schema:
               allOf: [{$ref: "#/components/schemas/Settings"}]
               properties:
+                idempotency_key: {$ref: "#/components/schemas/IdempotencyKey"}
                 pool: {type: string, description: Moves the session to this pool.}
       responses:
         "202": {$ref: "#/components/responses/Session"}
@@ -119,6 +123,13 @@ paths:
       operationId: cancel
       summary: Stop the run and its children
       description: Waits up to 15 s for the run to stop. If the status is still `running`, the cancel is stored and takes hold later.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                idempotency_key: {$ref: "#/components/schemas/IdempotencyKey"}
       responses:
         "200": {$ref: "#/components/responses/Session"}
         default: {$ref: "#/components/responses/Error"}
@@ -245,6 +256,7 @@ paths:
               type: object
               properties:
                 always: {type: boolean, description: "Also add the approval's `always` rules, for this session only."}
+                idempotency_key: {$ref: "#/components/schemas/IdempotencyKey"}
       responses:
         "200": {$ref: "#/components/responses/Session"}
         default: {$ref: "#/components/responses/Error"}
@@ -261,6 +273,7 @@ paths:
               type: object
               properties:
                 reason: {type: string, description: For the model.}
+                idempotency_key: {$ref: "#/components/schemas/IdempotencyKey"}
       responses:
         "200": {$ref: "#/components/responses/Session"}
         default: {$ref: "#/components/responses/Error"}
@@ -341,6 +354,7 @@ paths:
               properties:
                 preview_token: {type: string}
                 skip_unsafe: {type: boolean}
+                idempotency_key: {$ref: "#/components/schemas/IdempotencyKey"}
       responses:
         "200": {description: The receipt., content: {application/json: {schema: {$ref: "#/components/schemas/Rewound"}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -360,6 +374,7 @@ paths:
                 turn: {type: integer, minimum: 0, description: After this turn's reply and results.}
                 at: {type: integer, minimum: 1, description: After this event.}
                 session: {type: string, description: The new id.}
+                idempotency_key: {$ref: "#/components/schemas/IdempotencyKey"}
       responses:
         "201": {$ref: "#/components/responses/Session"}
         default: {$ref: "#/components/responses/Error"}
@@ -443,6 +458,18 @@ paths:
                 required: [outputs]
                 properties:
                   outputs: {type: array, items: {$ref: "#/components/schemas/Output"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/outputs/content:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getOutputContent
+      summary: One version of an output, byte for byte
+      parameters:
+        - {name: name, in: query, required: true, schema: {type: string}}
+        - {name: version, in: query, description: "Without it, the current one.", schema: {type: integer, minimum: 1}}
+      responses:
+        "200": {description: The exact bytes., content: {application/octet-stream: {}}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sessions/{id}/verify:
@@ -593,6 +620,10 @@ components:
         max_turns: {type: integer, minimum: 1, description: "At most the server's, if it sets one."}
         token_budget: {type: integer, minimum: 1, description: "At most the server's, if it sets one."}
         max_usd: {type: number, exclusiveMinimum: 0, description: "At most the server's, if it sets one."}
+    IdempotencyKey:
+      type: string
+      description: A repeat of the request with the same key changes nothing, however much later it comes.
+
     Job:
       allOf: [{$ref: "#/components/schemas/Settings"}]
       required: [prompt]
@@ -856,10 +887,11 @@ components:
 
     Output:
       type: object
-      required: [name, content, version, current, session, time]
+      required: [name, content, bytes, version, current, session, time]
       properties:
         name: {type: string}
-        content: {type: string}
+        content: {type: string, description: "Bytes that are not UTF-8 show as U+FFFD. `/outputs/content` has them as they are."}
+        bytes: {type: integer, description: The exact size.}
         agent: {type: string}
         points_of_attention:
           type: array

@@ -104,6 +104,11 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kin
 	defer stopActing()
 	defer stopWriting()
 	defer r.report(taking, Duty{Pool: pool, Roles: roles, Slots: slots})()
+	stopAdvertising, err := r.advertise(pool)
+	if err != nil {
+		return err
+	}
+	defer stopAdvertising()
 
 	var all sync.WaitGroup
 	take := func(lane stream.Lane, slots int) error {
@@ -150,7 +155,6 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kin
 	}
 
 	<-taking.Done()
-	var err error
 	if ctx.Err() == nil {
 		err, drain = context.Cause(taking), 0
 	}
@@ -225,8 +229,11 @@ func (r *Runner) enter(ctx context.Context, d *stream.Delivery) (leave func(), m
 }
 
 // Create writes a new session's first commit, for a fork or an import. state is
-// what the session inherits, if anything. It returns [stream.ErrConflict] if the session exists.
-func (r *Runner) Create(ctx context.Context, id events.SessionID, state *projections.State, actor events.Actor, list []events.Payload) (*projections.State, error) {
+// what the session inherits, and cause is the command that a repeat would have; both may be empty.
+// It returns [stream.ErrConflict] if the session exists.
+func (r *Runner) Create(ctx context.Context, id events.SessionID, state *projections.State, actor events.Actor, cause events.CommandID,
+	list []events.Payload,
+) (*projections.State, error) {
 	cursor, err := history.Open(r.store, id)
 	if err != nil {
 		return nil, err
@@ -238,7 +245,7 @@ func (r *Runner) Create(ctx context.Context, id events.SessionID, state *project
 		if started, ok := data.(events.SessionStarted); ok {
 			redactor = r.kit.Redactor(state.Settings.With(started.Settings))
 		}
-		d.add(actor, "", redactor.Payload(data))
+		d.add(actor, cause, redactor.Payload(data))
 	}
 	return d.state, d.commit(ctx, 0)
 }

@@ -1,0 +1,44 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/runners/internal/agent"
+)
+
+// A runner answers pings at one address for each of its capabilities. A roll call would not do: it takes its whole
+// wait, and a client in another NATS account gets only the first answer.
+func capabilityAddress(pool events.Pool, c agent.Capability) events.SessionID {
+	return events.SessionID(fmt.Sprintf("capability-%.40s", events.Sum(fmt.Appendf(nil, "%s %s", pool, c))))
+}
+
+// advertise answers [PoolHas] for this runner until stop.
+func (r *Runner) advertise(pool events.Pool) (stop func(), err error) {
+	// No job is submitted to a session's own pool by another process.
+	if pool.IsOwn() {
+		return func() {}, nil
+	}
+	var stops []func()
+	stop = func() {
+		for _, each := range stops {
+			each()
+		}
+	}
+	for _, c := range r.kit.Capabilities() {
+		silence, err := r.store.AnswerPings(capabilityAddress(pool, c), func() stream.Presence { return stream.Working })
+		if err != nil {
+			stop()
+			return nil, err
+		}
+		stops = append(stops, silence)
+	}
+	return stop, nil
+}
+
+// PoolHas reports whether a live runner of a pool has a capability.
+func PoolHas(ctx context.Context, store *stream.Store, pool events.Pool, c agent.Capability) bool {
+	return store.Ping(ctx, capabilityAddress(pool, c)) == stream.Working
+}
