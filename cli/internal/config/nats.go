@@ -14,6 +14,8 @@ import (
 type NATS struct {
 	URL, Context, Creds, NKey, TLSCert, TLSKey, TLSCA string
 	TLSFirst                                          bool
+	// AllowUnsynced accepts a server that says that it does not sync every write.
+	AllowUnsynced bool
 }
 
 // External reports whether a server is named. If not, the embedded one is used.
@@ -52,5 +54,24 @@ func (c *Config) Private() []string {
 	if filepath.IsAbs(c.NATS.Context) {
 		files = append(files, c.NATS.Context)
 	}
+	files = append(files, clusterKeys(c.NATS.TLSKey)...)
 	return slices.DeleteFunc(files, func(name string) bool { return name == "" || strings.HasPrefix(name, os.DevNull) })
+}
+
+// clusterKeys returns the directories with the other roles' keys and the servers', if a key lies where deploy/configure wrote it.
+func clusterKeys(tlsKey string) (dirs []string) {
+	key, err := filepath.Abs(tlsKey)
+	if tlsKey == "" || err != nil {
+		return nil
+	}
+	// The key is at CLUSTER/namespaces/NAMESPACE/ROLE/tls.key.
+	role := filepath.Dir(key)
+	namespaces := filepath.Dir(filepath.Dir(role))
+	if _, err := os.Stat(filepath.Join(role, "spool.env")); err != nil || filepath.Base(namespaces) != "namespaces" {
+		return nil
+	}
+	for _, name := range []string{"authority", "namespaces", "nats", "system", "store"} {
+		dirs = append(dirs, filepath.Join(filepath.Dir(namespaces), name))
+	}
+	return dirs
 }

@@ -58,6 +58,9 @@ type Kit struct {
 	NoSandbox bool
 	Private   []string
 	Secrets   map[string]string
+	// Clients bounds the sessions of shared pools on an external server. It is nil on the embedded store, whose only client is the user.
+	Clients    *ClientPolicy
+	foreground foregroundPolicies
 	// Budget, if set, covers every model request.
 	Budget *budget.Account
 	// Indexes, if set, names what catalog_search can search.

@@ -10,8 +10,15 @@ import (
 	"github.com/spool-runtime/spool/projections"
 )
 
-// Lack says what a session's run needs that this runner does not have, or is "".
-func (k *Kit) Lack(s *projections.State) string {
+// Lack says what a session's run needs that this runner does not have or does not allow, or is "". The policy may be nil.
+func (k *Kit) Lack(s *projections.State, policy *ClientPolicy) string {
+	judged := *s
+	if s.Portable != nil { // the directory that it was uploaded from has no part in the run
+		judged.Workspace = ""
+	}
+	if err := k.checkClient(policy, &judged); err != nil {
+		return err.Error()
+	}
 	if s.Settings.Model.Provider() == events.RecordedProvider || s.Kind == events.KindSource {
 		return ""
 	}
@@ -20,7 +27,10 @@ func (k *Kit) Lack(s *projections.State) string {
 	}
 	needed := strings.Split(string(s.Settings.Tools), ",")
 	for _, spec := range s.Prompt.Tools {
-		needed = append(needed, spec.Name)
+		// A tool with no effect comes from a recording. No runner has it, and a live model is not offered it.
+		if spec.Effect != "" {
+			needed = append(needed, spec.Name)
+		}
 	}
 	for _, name := range needed {
 		// The tools of MCP servers come with the session.
@@ -31,7 +41,7 @@ func (k *Kit) Lack(s *projections.State) string {
 	p := s.Portable
 	clones := p != nil && p.Repo != nil && p.Manifest.IsZero()
 	if clones {
-		if _, err := credentialOf(*p.Repo); err != nil {
+		if _, err := k.repoCredential(*p.Repo); err != nil {
 			return err.Error()
 		}
 	}
@@ -45,19 +55,25 @@ func (k *Kit) Lack(s *projections.State) string {
 
 // lacksSandbox foresees the refusal of [Kit.Guard], which would end the run.
 func (k *Kit) lacksSandbox(s *projections.State) string {
-	if s.Settings.Mode != events.ModeAuto || s.Workspace == "" && s.Portable == nil || !k.confines(s.Settings) {
+	if s.Settings.Mode != events.ModeAuto || !k.confines(s.Settings) || !k.needsSandbox(s) {
 		return ""
-	}
-	// A session that can start no process does not pay for the probe.
-	if !k.startsCommands(s, nil) {
-		if servers, _, _ := Servers(s); !k.startsCommands(s, servers) { // a file that is wrong fails the run on any runner
-			return ""
-		}
 	}
 	if _, err := k.confinement(); err != nil {
 		return fmt.Sprintf("a runner lacks the sandbox that mode auto needs (%v): start one that has it, or one with --no-sandbox", err)
 	}
 	return ""
+}
+
+// needsSandbox reports whether a session can start processes. One that cannot does not pay for the probe of the sandbox.
+func (k *Kit) needsSandbox(s *projections.State) bool {
+	if s.Workspace == "" && s.Portable == nil || s.Settings.Model.Provider() == events.RecordedProvider {
+		return false
+	}
+	if k.startsCommands(s, nil) {
+		return true
+	}
+	servers, _, _ := Servers(s) // a file that is wrong fails the run on any runner
+	return k.startsCommands(s, servers)
 }
 
 // Shareable refuses settings that would share a workspace among agents that can change it.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/events/suspension"
 	"github.com/spool-runtime/spool/runners/internal/agent"
 )
 
@@ -99,6 +100,10 @@ func (o *owner) decide(d *draft) agent.Plan {
 func (o *owner) advance(ctx context.Context, done agent.Plan, facts []events.Payload) (agent.Plan, error) {
 	stale := false
 	for {
+		// An intent that was recorded now would stand, with no effect, for as long as the process is suspended.
+		if err := suspension.Wait(ctx); err != nil {
+			return agent.Plan{}, err
+		}
 		if o.door.answer() || stale {
 			if err := o.catchUp(ctx); errors.Is(err, stream.ErrUnavailable) {
 				stale = true
@@ -124,6 +129,9 @@ func (o *owner) advance(ctx context.Context, done agent.Plan, facts []events.Pay
 
 // perform runs an effect, and meanwhile records commands and watches the fence.
 func (o *owner) perform(ctx context.Context, plan agent.Plan) ([]events.Payload, error) {
+	if err := suspension.Wait(ctx); err != nil {
+		return nil, err
+	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	deadline := o.acting

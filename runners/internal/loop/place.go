@@ -28,8 +28,13 @@ func (r *Runner) place(ctx context.Context, d *draft, e *errand, seat *seat) (st
 	if !e.act || !s.Running() || s.Cancelling {
 		return true, nil
 	}
-	if lack := r.kit.Lack(s); pooled && lack != "" {
-		if d.of.passed, e.act = true, false; !s.Owned && s.Placement.Lack == "" {
+	var lack string
+	if pooled {
+		lack = r.kit.Lack(s, r.kit.PolicyFor(e.letter.Pool))
+	}
+	if lack != "" {
+		d.of.passed, e.act = true, false
+		if !s.Owned && s.Placement.Lack == "" {
 			d.record(events.SessionPassed{Host: r.host, Reason: events.Text(r.kit.Redactor(s.Settings).Text(lack))})
 		}
 		return true, nil

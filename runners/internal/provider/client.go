@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/suspension"
 	"github.com/spool-runtime/spool/runners/internal/provider/render"
 	"github.com/spool-runtime/spool/runners/model"
 )
@@ -91,6 +92,9 @@ func (c *Client) Generate(ctx context.Context, req model.Request, emit func(mode
 			return model.Reply{}, err
 		}
 	}
+	if err := suspension.Wait(ctx); err != nil {
+		return model.Reply{}, err
+	}
 	d, e := &draft{emit: emit}, c.endpoint
 	f := c.authorize(ctx, &e, func() *fault { return c.exchange(ctx, e, req.Body, d) })
 	switch {
@@ -155,6 +159,10 @@ func (e endpoint) header() http.Header {
 
 // exchange posts the body and reads the answer into d.
 func (c *Client) exchange(ctx context.Context, e endpoint, body []byte, d *draft) *fault {
+	// The process may have been suspended while a command made the key.
+	if err := suspension.Wait(ctx); err != nil {
+		return transportFault(err)
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	post, err := http.NewRequestWithContext(ctx, http.MethodPost, e.url.String(), bytes.NewReader(body))

@@ -1,0 +1,245 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/guard/web"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/mcp"
+)
+
+// ClientPolicy says what the sessions on an external server may do to a runner's machine. Whoever can send commands
+// chooses a session's settings, and is not the runner's operator. The zero value lets nothing out of the sandbox.
+type ClientPolicy struct {
+	// Unconfined lets sessions run commands outside the sandbox, and have any setting that amounts to that.
+	Unconfined bool
+	// Workspaces, if there are any, are the only directories in which sessions may work.
+	Workspaces []string
+	// Settings are the operator's own. A session may have the hooks, variables, paths, ports and private hosts that they have.
+	Settings events.Settings
+	// Roots are the operator's instruction roots, and Project is a directory that the operator trusts.
+	// The MCP servers that they list run as they are written.
+	Roots   []string
+	Project string
+
+	// foreground marks the policy of a run that the user started in this process.
+	foreground bool
+}
+
+// foregroundPolicies has the policy of each call of Serve for a session's own pool, the newest last.
+type foregroundPolicies struct {
+	mu     sync.Mutex
+	byPool map[events.Pool][]*ClientPolicy
+}
+
+// AdoptForeground lets the sessions in a session's own pool have what that session has now, until release is called.
+// The user chose those settings by starting the run. A client must not add to them, or start other sessions in that pool.
+func (k *Kit) AdoptForeground(s *projections.State) (release func()) {
+	policy := &ClientPolicy{Settings: s.Settings, Unconfined: !k.confines(s.Settings), foreground: true}
+	policy.Roots, policy.Workspaces = Sources(s).Roots, directoriesOf(s)
+	f, pool := &k.foreground, s.Session.OwnPool()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.byPool == nil {
+		f.byPool = map[events.Pool][]*ClientPolicy{}
+	}
+	f.byPool[pool] = append(f.byPool[pool], policy)
+	return func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.byPool[pool] = slices.DeleteFunc(f.byPool[pool], func(p *ClientPolicy) bool { return p == policy })
+		if len(f.byPool[pool]) == 0 {
+			delete(f.byPool, pool)
+		}
+	}
+}
+
+// PolicyFor returns the policy for the commands that come through a pool. It is nil on the embedded store.
+func (k *Kit) PolicyFor(pool events.Pool) *ClientPolicy {
+	k.foreground.mu.Lock()
+	defer k.foreground.mu.Unlock()
+	if adopted := k.foreground.byPool[pool]; len(adopted) > 0 {
+		return adopted[len(adopted)-1]
+	}
+	return k.Clients
+}
+
+// guardUnder is [Kit.Guard] for a runner that has a policy for its clients. The policy may be nil.
+func (k *Kit) guardUnder(p *ClientPolicy, s *projections.State) (Guard, error) {
+	g, err := k.Guard(s)
+	// The refusal comes first, because an error about a file that the session may not read could quote that file.
+	if err := cmp.Or(k.checkClient(p, s), err); err != nil || p == nil || p.Unconfined {
+		return g, err
+	}
+	return g, nil
+}
+
+// network returns the operator's own rules for the network.
+func (p *ClientPolicy) network() *guard.Policy {
+	own, err := guard.NewPolicy(events.Settings{Permissions: events.Permissions{Allow: p.Settings.Permissions.Allow}}, guard.Place{})
+	if err != nil { // rules that cannot be read allow nothing
+		return new(guard.Policy)
+	}
+	return own
+}
+
+// checkClient names the first thing that a session asks for and the policy does not allow.
+func (k *Kit) checkClient(p *ClientPolicy, s *projections.State) error {
+	if p == nil {
+		return nil
+	}
+	for _, dir := range directoriesOf(s) {
+		if err := k.CheckDirectory(p, dir); err != nil {
+			return p.refusal(fmt.Sprintf("a session in %.200q, which %v", dir, err), "use another directory, or --workspace portable")
+		}
+	}
+	if p.Unconfined {
+		return nil
+	}
+	if err := k.checkRoots(p, s); err != nil {
+		return err
+	}
+	return cmp.Or(k.checkConfined(p, s), p.checkSandbox(s.Settings), p.checkWeb(s.Settings), k.checkServers(p, s))
+}
+
+func (p *ClientPolicy) refusal(what, remedy string) error {
+	if p.foreground {
+		remedy = "a command from elsewhere asked for that during the run; `spool resume` accepts it"
+	}
+	return fmt.Errorf("a runner does not allow %s: %s", what, remedy)
+}
+
+const (
+	allowUnconfined = "leave that out, or start a runner with --allow-unconfined"
+	allowSetting    = "leave that out, or put it in the runner's own configuration too"
+)
+
+func (k *Kit) checkConfined(p *ClientPolicy, s *projections.State) error {
+	for _, hook := range s.Settings.Hooks {
+		if hook.Unconfined && !slices.Contains(p.Settings.Hooks, hook) {
+			return p.refusal(fmt.Sprintf("the unconfined hook %.80q", hook.Command), "confine it with `sandbox: true`, or start a runner with --allow-unconfined")
+		}
+	}
+	if !k.needsSandbox(s) {
+		return nil
+	}
+	if s.Settings.Sandbox.Confine == events.Off {
+		return p.refusal("--no-sandbox", allowUnconfined)
+	}
+	// The user of a foreground run sees the warning that the machine has no sandbox.
+	if _, err := k.confinement(); err != nil && !p.foreground {
+		return fmt.Errorf("a runner lacks the sandbox (%v): start one that has it, or one with --no-sandbox", err)
+	}
+	return nil
+}
+
+// checkSandbox covers the settings that open the sandbox to the runner's files, keys or ports.
+func (p *ClientPolicy) checkSandbox(asked events.Settings) error {
+	own := p.Settings
+	return cmp.Or(
+		checkSubset(p, "sandbox.env", asked.Sandbox.Env, own.Sandbox.Env),
+		checkSubset(p, "sandbox.writable", asked.Sandbox.Writable, own.Sandbox.Writable),
+		checkSubset(p, "publish", asked.Sandbox.Publish, own.Sandbox.Publish),
+		checkSubset(p, "unprotect", asked.Permissions.Unprotect, own.Permissions.Unprotect),
+	)
+}
+
+// checkWeb covers the settings that reach the runner's own network, or send one of its variables somewhere.
+func (p *ClientPolicy) checkWeb(asked events.Settings) error {
+	if search := asked.Web.Search; !search.IsZero() && search != p.Settings.Web.Search {
+		return p.refusal("this web.search", allowSetting)
+	}
+	// Other rules for private hosts show only when a command connects, and are refused then.
+	if rules, err := guard.NewPolicy(asked, guard.Place{}); err == nil {
+		for _, site := range rules.Addresses() {
+			if web.PrivateName(site.Host) && !p.network().Names(site.Host, site.Port) {
+				return p.refusal(fmt.Sprintf("the rule Network(domain:%s)", site), allowSetting)
+			}
+		}
+	}
+	return checkSubset(p, "web.allow_private", asked.Web.AllowPrivate, p.Settings.Web.AllowPrivate)
+}
+
+func checkSubset[T comparable](p *ClientPolicy, setting string, asked, own []T) error {
+	for _, item := range asked {
+		if !slices.Contains(own, item) {
+			return p.refusal(fmt.Sprintf("%s %.200q", setting, fmt.Sprint(item)), allowSetting)
+		}
+	}
+	return nil
+}
+
+// checkServers covers the MCP servers in files that are not the operator's.
+func (k *Kit) checkServers(p *ClientPolicy, s *projections.State) error {
+	foreign := *s
+	foreign.Roots = slices.DeleteFunc(slices.Clone(s.Roots), p.ownsRoot)
+	foreign.Settings.Permissions.Trusted = s.Settings.Permissions.Trusted && !p.trusts(s)
+	servers, _, _ := Servers(&foreign) // a file that is wrong fails the run on any runner
+	for _, server := range servers {
+		if err := k.checkServer(p, s, server); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *ClientPolicy) trusts(s *projections.State) bool {
+	if p.foreground {
+		return p.Settings.Permissions.Trusted
+	}
+	project := string(s.Workspace)
+	if s.Worktree != nil {
+		project = string(s.Worktree.Source)
+	}
+	// A portable workspace's files come from the client.
+	return p.Project != "" && project == p.Project && s.Portable == nil && (s.Worktree == nil || s.Workspace == events.Text(s.Worktree.Workspace))
+}
+
+func (k *Kit) checkServer(p *ClientPolicy, s *projections.State, server mcp.Server) error {
+	const moveServer = "list the server in the runner's own mcp.json, or start a runner with --allow-unconfined"
+	if server.Unconfined {
+		return p.refusal(fmt.Sprintf("the unconfined MCP server %s", server.Name), moveServer)
+	}
+	// The runner itself connects to a remote server, from inside its own network.
+	if server.URL != "" && !p.reaches(server.URL) {
+		return p.refusal(fmt.Sprintf("the remote MCP server %s", server.Name), moveServer)
+	}
+	// The sandbox shows a server the paths that its entry names.
+	for _, word := range slices.Concat([]string{server.Command, server.Dir}, server.Args, slices.Sorted(maps.Values(server.Env))) {
+		for _, path := range filepath.SplitList(word) {
+			if k.exposes(p, s, path) {
+				return p.refusal(fmt.Sprintf("MCP server %s to read %.200q", server.Name, path), moveServer)
+			}
+		}
+	}
+	return nil
+}
+
+func (p *ClientPolicy) reaches(address string) bool {
+	u, err := url.Parse(address)
+	if err != nil {
+		return false
+	}
+	site, err := web.SiteOf(u)
+	return err == nil && (site.Named(p.Settings.Web.AllowPrivate) || p.network().Names(site.Host, site.Port))
+}
+
+// exposes reports whether a path is in the runner's home or holds it, and is no place where the session could work.
+func (k *Kit) exposes(p *ClientPolicy, s *projections.State, path string) bool {
+	home, err := os.UserHomeDir()
+	if err != nil || !filepath.IsAbs(path) {
+		return false
+	}
+	path, home = realPath(path), realPath(home)
+	inWorkspace := s.Workspace != "" && within(string(s.Workspace), path)
+	return !inWorkspace && (within(home, path) || within(path, home)) && k.CheckDirectory(p, path) != nil
+}
