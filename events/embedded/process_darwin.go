@@ -11,3 +11,5 @@ func suspended(pid int) bool {
 	info, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	return err == nil && info.Proc.P_stat == stateStopped
 }
+
+func wakeThread() int { return 0 }
