@@ -37,6 +37,8 @@ const (
 	CodeNoModel          Code = "model_not_available"
 	CodeBadSettings      Code = "settings_not_usable" // a rule or an MCP file is wrong
 	CodeNoSandbox        Code = "sandbox_not_available"
+	CodeHookStopped      Code = "stopped_by_hook"
+	CodeServerDown       Code = "mcp_server_not_available"
 )
 
 // Codes of children and workflows.

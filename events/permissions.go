@@ -28,6 +28,11 @@ type Permissions struct {
 	Unprotect []string `json:"unprotect,omitempty"`
 	// Trusted lets the workspace's own files run commands and grant rights.
 	Trusted bool `json:"trusted,omitempty"`
+	// DenyInRun has deny rules that end when a run completes. A skill that is loaded adds its own.
+	DenyInRun []Rule `json:"deny_in_run,omitempty"`
+	// SkipHooks lets the session go on without the hooks that cannot be run: those of a project
+	// that is not trusted, and those of a kind that Spool does not have.
+	SkipHooks bool `json:"skip_hooks,omitempty"`
 }
 
 // IsZero reports whether no field is set.
@@ -38,6 +43,7 @@ func (p Permissions) With(change Permissions) Permissions {
 	return Permissions{
 		Allow: union(p.Allow, change.Allow), Ask: union(p.Ask, change.Ask), Deny: union(p.Deny, change.Deny),
 		OnAsk: cmp.Or(change.OnAsk, p.OnAsk), Unprotect: union(p.Unprotect, change.Unprotect), Trusted: p.Trusted || change.Trusted,
+		DenyInRun: union(p.DenyInRun, change.DenyInRun), SkipHooks: p.SkipHooks || change.SkipHooks,
 	}
 }
 
@@ -45,7 +51,7 @@ func (p Permissions) validate() error {
 	if p.OnAsk != "" && p.OnAsk != OnAskWait && p.OnAsk != OnAskDeny {
 		return Invalidf("on-ask %.80q is not known: use wait or deny", p.OnAsk)
 	}
-	return cmp.Or(validateList("rules", slices.Concat(p.Allow, p.Ask, p.Deny), maxRulesSize), validateList("unprotected paths", p.Unprotect, maxListSize))
+	return cmp.Or(validateList("rules", slices.Concat(p.Allow, p.Ask, p.Deny, p.DenyInRun), maxRulesSize), validateList("unprotected paths", p.Unprotect, maxListSize))
 }
 
 // Net says what confined commands can reach, besides what Network rules say.

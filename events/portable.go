@@ -70,6 +70,8 @@ type WorkspaceCloned struct {
 	Commit   string `json:"commit"`
 	Manifest Hash   `json:"manifest"`
 	Blobs    []Hash `json:"blobs"`
+	// Guards has the rules and hooks of the repository's files, which are added to the settings.
+	Guards Settings `json:"guards,omitempty,omitzero"`
 }
 
 // Type implements [Payload].

@@ -148,7 +148,7 @@ func (p *Policy) always(q *request) []events.Rule {
 	case q.subject == pages:
 		add("WebFetch", domain(q.site.Host))
 	case q.subject == agents:
-		add("Agent", q.agent)
+		add("Agent", q.named)
 	case q.tool == webSearchTool:
 		return []events.Rule{"WebSearch"}
 	default:

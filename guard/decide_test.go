@@ -250,7 +250,7 @@ func TestBadRulesAreErrors(t *testing.T) {
 		"Bash(echo 'a)": "quote", "Bash(a\x00)": "control", "go test": "not a tool's name", "*": "not a tool's name",
 		"Bsh": "mean Bash", "Raed(a)": "mean Read", "WebFech": "mean WebFetch", "Writes": "mean Write",
 		"deploy(x)": "takes nothing", "WebSearch(x)": "takes nothing", "mcp__s(x)": "takes nothing",
-		"mcp__": "mcp__SERVER", "mcp__s__": "mcp__SERVER", "mcp__*__t": "mcp__SERVER",
+		"mcp__": "mcp__SERVER", "mcp__s__": "mcp__SERVER", "mcp__s.t": "mcp__SERVER", "Skill(a, b)": "one skill",
 		"Read([a)": "glob", "Edit({a,b)": "glob", "Read(!a)": "negated", "Agent(a, b)": "one agent",
 		"WebFetch(go.dev)": "domain:", "WebFetch(https://go.dev)": "domain:", "WebFetch(domain:https://go.dev)": "domain:",
 		"WebFetch(domain:go.dev/doc)": "domain:", "WebFetch(domain:)": "not valid", "WebFetch(domain:go.*)": "*.go.dev",

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,20 +14,16 @@ import (
 )
 
 // occasions has our names and Claude Code's, as [squeeze] spells them.
-var occasions = map[string]events.Occasion{
-	"sessionstart": events.OnSessionStart,
-	"beforetool":   events.OnBeforeTool, "pretooluse": events.OnBeforeTool,
-	"aftertool": events.OnAfterTool, "posttooluse": events.OnAfterTool,
-	"beforecompaction": events.OnBeforeCompaction, "precompact": events.OnBeforeCompaction,
-	"runend": events.OnRunEnd, "stop": events.OnRunEnd,
-}
-
-// hookTools has the tools that a hook can name, each with Claude Code's names for it.
-var hookTools = map[string][]string{
-	readTool: {"read"}, writeTool: {"write"}, editTool: {"edit", "multiedit"}, listTool: {"glob", "ls"}, searchTool: {"grep"},
-	shellTool: {"bash"}, shellOutputTool: {"bashoutput"}, shellKillTool: {"killshell", "killbash"},
-	fetchTool: nil, webSearchTool: nil, "skill": nil, "remember": nil, "recall": nil,
-	agentTool: {"task"}, "workflow": nil, "publish_output": nil, "catalog_search": nil,
+var occasions = map[string]events.Hook{
+	"beforeprompt": {On: events.OnBeforePrompt}, "userpromptsubmit": {On: events.OnBeforePrompt, Event: events.UserPromptSubmit},
+	"beforetool": {On: events.OnBeforeTool}, "pretooluse": {On: events.OnBeforeTool, Event: events.PreToolUse},
+	"permissionrequest": {On: events.OnBeforeTool, Event: events.PermissionRequest},
+	"aftertool":         {On: events.OnAfterTool}, "posttooluse": {On: events.OnAfterTool, Event: events.PostToolUse},
+	"posttoolusefailure": {On: events.OnAfterTool, Event: events.PostToolUseFailure},
+	"beforecompaction":   {On: events.OnBeforeCompaction}, "precompact": {On: events.OnBeforeCompaction, Event: events.PreCompact},
+	"runend": {On: events.OnRunEnd}, "stop": {On: events.OnRunEnd, Event: events.StopEvent},
+	"subagentstop": {On: events.OnRunEnd, Event: events.SubagentStop},
+	"sessionstart": {On: events.OnSessionStart},
 }
 
 var separators = strings.NewReplacer("_", "", "-", "")
@@ -34,7 +31,26 @@ var separators = strings.NewReplacer("_", "", "-", "")
 func squeeze(name string) string { return strings.ToLower(separators.Replace(name)) }
 
 // Occasion reads the key that hooks stand under, in a configuration or a plugin. It is empty for any other.
-func Occasion(key string) events.Occasion { return occasions[squeeze(key)] }
+func Occasion(key string) events.Occasion { return occasions[squeeze(key)].On }
+
+// HookEvent is Claude Code's event for such a key, or "" if the key is Spool's own.
+func HookEvent(key string) events.HookEvent {
+	if strings.EqualFold(key, string(events.SessionStart)) {
+		return events.SessionStart
+	}
+	return occasions[squeeze(key)].Event
+}
+
+// builtInTool returns the tool that a name of Spool's or of Claude Code's stands for, or "".
+func builtInTool(name string) string {
+	same := func(other string) bool { return squeeze(other) == squeeze(name) }
+	for tool, spelling := range claudeTools {
+		if same(tool) || slices.ContainsFunc(spelling.names, same) {
+			return tool
+		}
+	}
+	return ""
+}
 
 // SetHook reads one key of a hook. The items of a list are joined with commas.
 func SetHook(hook *events.Hook, key, text string) (err error) {
@@ -46,6 +62,8 @@ func SetHook(hook *events.Hook, key, text string) (err error) {
 	case text == "":
 	case key == "command":
 		hook.Command = text
+	case key == "matcher" && hook.Event != "":
+		hook.Matcher, err = text, cmp.Or(CheckMatcher(text), misspeltTool(text))
 	case key == "tools" || key == "matcher":
 		hook.Tools, err = hookedTools(text)
 	case key == "timeout":
@@ -94,26 +112,34 @@ var hookedServer = regexp.MustCompile(`^(mcp__[A-Za-z0-9][\w-]*?)(__\.?\*)?$`)
 
 // hookedTools refuses a name that no tool has: a guard that never ran would go unnoticed.
 func hookedTools(text string) (events.Names, error) {
-	known := slices.Sorted(maps.Keys(hookTools))
+	known := slices.Sorted(maps.Keys(claudeTools))
 	var names []string
 	for name := range strings.SplitSeq(strings.ReplaceAll(strings.TrimSuffix(text, ","), "|", ","), ",") {
 		name = strings.TrimSpace(name)
-		i := slices.IndexFunc(known, func(tool string) bool {
-			return squeeze(tool) == squeeze(name) || slices.Contains(hookTools[tool], squeeze(name))
-		})
 		switch server := hookedServer.FindStringSubmatch(name); {
 		case name == "*" || name == ".*":
 			return "", nil
 		case server != nil:
 			name = server[1]
-		case i < 0:
+		case builtInTool(name) == "":
 			return "", fmt.Errorf("%.80q is not a tool: use %s, mcp__SERVER or mcp__SERVER__TOOL", name, strings.Join(known, ", "))
 		default:
-			name = known[i]
+			name = builtInTool(name)
 		}
 		if !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	return events.Names(strings.Join(names, ",")), nil
+}
+
+// misspeltTool refuses a matcher with a name that is one slip away from a tool's. Any other name may be that of a tool which only Claude Code has.
+func misspeltTool(matcher string) error {
+	names, isList := matcherNames(matcher)
+	for _, name := range names {
+		if meant := nearMiss(name); isList && meant != "" && builtInTool(name) == "" {
+			return fmt.Errorf("%.80q is not a tool: did you mean %s?", name, meant)
+		}
+	}
+	return nil
 }

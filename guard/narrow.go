@@ -9,7 +9,7 @@ import (
 )
 
 // Narrow returns the settings of a child that asks for wish. It has its parent's
-// rules, sandbox, web settings and hooks, and never a higher mode or another
+// rules, sandbox, web settings and hooks, any guards of its own, and never a higher mode or another
 // tool. Its share of the budget is not a setting: see [Purse].
 func Narrow(parent events.Settings, parentKind, kind events.Kind, wish events.Settings) events.Settings {
 	child := parent
@@ -22,11 +22,17 @@ func Narrow(parent events.Settings, parentKind, kind events.Kind, wish events.Se
 		child.ContextWindow, child.MaxTokens = 0, 0
 	}
 	child.Hooks = slices.DeleteFunc(slices.Clone(parent.Hooks), func(h events.Hook) bool {
-		return h.On == events.OnSessionStart || h.On == events.OnRunEnd
+		return h.On == events.OnSessionStart || h.On == events.OnBeforePrompt || h.On == events.OnRunEnd && h.Event != events.SubagentStop
 	})
 	grantless := wish
 	grantless.Permissions = events.Permissions{Ask: wish.Permissions.Ask, Deny: wish.Permissions.Deny}
-	grantless.Sandbox, grantless.Web, grantless.Hooks = events.Sandbox{Hidden: wish.Sandbox.Hidden}, events.Web{}, nil
+	if wish.Permissions.OnAsk == events.OnAskDeny {
+		grantless.Permissions.OnAsk = events.OnAskDeny
+	}
+	grantless.Sandbox, grantless.Web, grantless.Hooks = events.Sandbox{Hidden: wish.Sandbox.Hidden}, events.Web{}, slices.Clone(wish.Hooks)
+	for i := range grantless.Hooks {
+		grantless.Hooks[i].MayAllow = false
+	}
 	child = child.With(grantless)
 
 	if child.Mode.Exceeds(parent.Mode) {

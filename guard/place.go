@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Place says where a session works. All its paths are absolute.
@@ -120,12 +122,12 @@ func within(dir, abs string) bool {
 	return ok
 }
 
-// fold maps all spellings that differ only in letter case to one.
+// fold maps all spellings that differ only in letter case, or in how accents are encoded, to one.
 func fold(s string) string {
 	upper := false
 	for i := range len(s) {
 		if s[i] > unicode.MaxASCII {
-			return strings.ToLower(strings.ToUpper(s))
+			return norm.NFC.String(strings.ToLower(strings.ToUpper(norm.NFC.String(s))))
 		}
 		upper = upper || 'A' <= s[i] && s[i] <= 'Z'
 	}

@@ -24,7 +24,10 @@ type request struct {
 	paths []string
 	url   *url.URL
 	site  web.Site
-	agent string
+	// named is the agent or the skill.
+	named string
+	// background says that the command is left running.
+	background bool
 }
 
 func (p *Policy) request(call Call) *request {
@@ -35,7 +38,7 @@ func (p *Policy) request(call Call) *request {
 	case shellTool:
 		q.subject = commands
 		value, ok = argument(call.Arguments, "command")
-		q.line = shell.Analyse(value)
+		q.line, q.background = shell.Analyse(value), string(fieldsOf(call.Arguments)["background"]) == "true"
 	case readTool, listTool, searchTool, writeTool, editTool:
 		q.subject = kinds[call.Tool].subject
 		value, ok = argument(call.Arguments, "path")
@@ -50,7 +53,10 @@ func (p *Policy) request(call Call) *request {
 		ok = err == nil
 	case agentTool:
 		q.subject = agents
-		q.agent, ok = argument(call.Arguments, "agent")
+		q.named, ok = argument(call.Arguments, "agent")
+	case skillTool:
+		q.subject = skills
+		q.named, ok = argument(call.Arguments, "name")
 	default:
 		if call.Tracking == events.TrackFiles {
 			q.subject = edits

@@ -3,6 +3,7 @@ package guard
 import (
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 
@@ -26,6 +27,7 @@ const (
 	fetchTool       = "web_fetch"
 	webSearchTool   = "web_search"
 	agentTool       = "agent"
+	skillTool       = "skill"
 )
 
 // A subject is what a rule's parentheses hold.
@@ -38,6 +40,7 @@ const (
 	edits
 	pages
 	connections
+	skills
 	agents
 )
 
@@ -52,7 +55,7 @@ type kind struct {
 var kinds = map[string]kind{
 	"bash": {shellTool, commands}, shellTool: {shellTool, commands},
 	"bashoutput": {tool: shellOutputTool}, shellOutputTool: {tool: shellOutputTool},
-	"killshell": {tool: shellKillTool}, shellKillTool: {tool: shellKillTool},
+	"killshell": {tool: shellKillTool}, "killbash": {tool: shellKillTool}, shellKillTool: {tool: shellKillTool},
 	"read": {"", reads}, readTool: {readTool, reads},
 	"glob": {listTool, reads}, "ls": {listTool, reads}, listTool: {listTool, reads},
 	"grep": {searchTool, reads}, searchTool: {searchTool, reads},
@@ -62,6 +65,7 @@ var kinds = map[string]kind{
 	"websearch": {tool: webSearchTool}, webSearchTool: {tool: webSearchTool},
 	"network": {"", connections},
 	"task":    {agentTool, agents}, agentTool: {agentTool, agents},
+	skillTool: {skillTool, skills},
 }
 
 // A rule covers whole tools by name, or else those calls whose subject matches.
@@ -73,11 +77,16 @@ type rule struct {
 	whole bool
 	// prefix says that tool is only how the names of the tools start.
 	prefix bool
+	// wildcard says that tool has a * before its end.
+	wildcard bool
+	// background narrows a rule for the shell to the commands that are left running.
+	background bool
 
 	command shell.Pattern
 	path    pathPattern
 	host    hostPattern
-	agent   string
+	// named is an agent, or a pattern for skills.
+	named string
 	// folded is path in one letter case. Only a rule that restricts has it.
 	folded pathPattern
 }
@@ -99,7 +108,21 @@ func parseRule(source events.Rule, place Place) (rule, error) {
 var (
 	toolName = regexp.MustCompile(`^[\w-]{1,64}$`)
 	mcpName  = regexp.MustCompile(`^(\*|[A-Za-z0-9-][\w-]*\*?|_[\w-]+\*?)$`)
+	// mcpWildcard is a name such as mcp__*__delete_*.
+	mcpWildcard = regexp.MustCompile(`^[\w*-]*\*[\w*-]+$`)
+	// backgroundSpecifier is Claude Code's way to name the calls that have this argument.
+	backgroundSpecifier = regexp.MustCompile(`^run_in_background\s*:\s*(true|\*)$`)
+	skillSpecifier      = regexp.MustCompile(`^(?:skill:)?/?([\pL\pN\pM._:*-]+?)(?:[ :]\*)?$`)
 )
+
+// parseSkill reads NAME, which may hold a *. Skills take no arguments here, so a final " *" or ":*" adds nothing.
+func parseSkill(specifier string) (string, error) {
+	match := skillSpecifier.FindStringSubmatch(specifier)
+	if match == nil {
+		return "", errors.New("it must name one skill: write a rule for each, as in Skill(deploy)")
+	}
+	return match[1], nil
+}
 
 func (r *rule) parse(place Place) error {
 	name, specifier, narrowed := strings.Cut(string(r.source), "(")
@@ -128,6 +151,8 @@ func (r *rule) parseSpecifier(specifier string, place Place) (err error) {
 	switch {
 	case specifier == "*" && r.subject != reads && r.subject != edits:
 		r.whole = true
+	case r.subject == commands && backgroundSpecifier.MatchString(specifier):
+		r.whole, r.background = true, true
 	case r.subject == commands:
 		r.command, err = shell.Compile(specifier)
 	case r.subject == reads, r.subject == edits:
@@ -135,7 +160,9 @@ func (r *rule) parseSpecifier(specifier string, place Place) (err error) {
 	case r.subject == pages, r.subject == connections:
 		r.host, err = parseHost(specifier)
 	case r.subject == agents && !strings.ContainsAny(specifier, "*, \t\n"):
-		r.agent = specifier
+		r.named = specifier
+	case r.subject == skills:
+		r.named, err = parseSkill(specifier)
 	case r.subject == agents:
 		err = errors.New("it must name one agent: write a rule for each, as in Agent(reviewer)")
 	default:
@@ -152,12 +179,14 @@ func (r *rule) parseOther() error {
 	case meant != "":
 		return fmt.Errorf("%.64q is not known: did you mean %s?", r.name, meant)
 	case !r.whole:
-		return fmt.Errorf("%.64q takes nothing in parentheses: only Bash, Read, Edit, Write, WebFetch, Network and Agent do", r.name)
+		return fmt.Errorf("%.64q takes nothing in parentheses: only Bash, Read, Edit, Write, WebFetch, Network, Agent and Skill do", r.name)
 	case isMCP && mcpName.MatchString(r.name[len(mcp):]) && !strings.HasSuffix(r.name, "__"):
 		r.tool, r.prefix = strings.CutSuffix(mcp+r.name[len(mcp):], "*")
 		if !r.prefix && !strings.Contains(r.name[len(mcp):], "__") {
 			r.tool, r.prefix = r.tool+"__", true
 		}
+	case isMCP && mcpWildcard.MatchString(r.name[len(mcp):]):
+		r.tool, r.wildcard = r.name, true
 	case isMCP:
 		return errors.New("write mcp__SERVER, mcp__SERVER__* or mcp__SERVER__TOOL, with letters, digits, '_' or '-'")
 	case toolName.MatchString(r.name):
@@ -190,11 +219,38 @@ func balanced(text string, quotes bool) bool {
 	return depth == 0
 }
 
-// covers reports whether a whole rule names the call's tool.
-func (r *rule) covers(tool string, s subject, anyCase bool) bool {
-	name := r.tool
-	if anyCase {
+// covers reports whether a whole rule names the call's tool. One that restricts does so in any spelling.
+func (r *rule) covers(q *request, restricts bool) bool {
+	name, tool := r.tool, q.tool
+	if restricts {
 		name, tool = fold(name), fold(tool)
 	}
-	return r.name == tool || name == tool || r.prefix && strings.HasPrefix(tool, name) || name == "" && r.subject == s
+	switch {
+	case r.background:
+		return restricts && name == tool && q.background
+	case r.wildcard:
+		return restricts && matchesWildcard(name, tool)
+	case restricts && shortens(tool, name):
+		return true
+	}
+	return r.name == tool || name == tool || r.prefix && strings.HasPrefix(tool, name) || name == "" && r.subject == q.subject
+}
+
+// matchesWildcard takes a pattern whose only special character is *.
+func matchesWildcard(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name) // such a pattern is always valid
+	return matched
+}
+
+// hashMark ends the name of an MCP server or tool that was too long or not unique, and so was changed.
+var hashMark = regexp.MustCompile(`-[0-9a-f]{8}(__|$)`)
+
+// shortens reports whether an MCP tool is offered under a changed form of a name, which may be that of its server.
+func shortens(tool, name string) bool {
+	if !strings.HasPrefix(tool, "mcp__") || !hashMark.MatchString(tool) {
+		return false
+	}
+	pattern := hashMark.ReplaceAllString(tool, "*$1")
+	server, _, _ := strings.Cut(strings.TrimPrefix(pattern, "mcp__"), "__")
+	return matchesWildcard(pattern, name) || matchesWildcard("mcp__"+server+"__", name)
 }

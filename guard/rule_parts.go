@@ -31,7 +31,7 @@ func SplitRule(source events.Rule) (RuleParts, error) {
 	case r.subject == edits:
 		parts.Tools = []string{editTool, writeTool}
 	}
-	if _, rest, _ := strings.Cut(string(r.source), "("); !r.whole {
+	if _, rest, _ := strings.Cut(string(r.source), "("); !r.whole || r.background {
 		parts.Specifier = strings.TrimSpace(strings.TrimSuffix(rest, ")"))
 	}
 	return parts, nil

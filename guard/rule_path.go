@@ -3,6 +3,8 @@ package guard
 import (
 	"errors"
 	"path"
+	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -43,13 +45,20 @@ func parsePath(source string, place Place) (pathPattern, error) {
 	for _, all := range []string{"/**/*", "/**", "/*"} {
 		rest = strings.TrimSuffix(rest, all)
 	}
+	return patternBelow(p.dir, rest), nil
+}
+
+// patternBelow moves the names at the start of a glob that are no patterns into the directory.
+func patternBelow(dir, rest string) pathPattern {
+	p := pathPattern{dir: dir}
 	for rest != "" {
 		name, more, _ := strings.Cut(rest, "/")
-		if strings.ContainsAny(name, globCharacters) {
+		if strings.ContainsAny(escapedCharacter.ReplaceAllString(name, ""), globCharacters) {
 			break
 		}
-		if rest = more; p.dir != "" {
-			p.dir = path.Join(p.dir, name)
+		rest = more
+		if p.dir != "" {
+			p.dir = path.Join(p.dir, escapedCharacter.ReplaceAllString(name, "$1"))
 		}
 	}
 	if name, ok := strings.CutPrefix(rest, "**/"); ok && !strings.Contains(name, "/") {
@@ -57,7 +66,51 @@ func parsePath(source string, place Place) (pathPattern, error) {
 	} else if rest != "*" && rest != "**" {
 		p.glob = rest
 	}
-	return p, nil
+	return p
+}
+
+var (
+	escapedCharacter = regexp.MustCompile(`\\(.)`)
+	// These leave what is escaped already as it is.
+	escapeBrackets = strings.NewReplacer(`\\`, `\\`, `\[`, `\[`, `\]`, `\]`, "[", `\[`, "]", `\]`)
+	escapeBraces   = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
+)
+
+// maxReadings bounds the mixed readings of one pattern.
+const maxReadings = 64
+
+// readings returns the pattern, and the others that its author may have meant: brackets and
+// braces are common in the names of files, as in app/[id]/page.tsx or {{project}}/setup.py.
+func (p pathPattern) readings() []pathPattern {
+	if !strings.ContainsAny(p.glob, "[{") {
+		return []pathPattern{p}
+	}
+	glob := p.glob
+	if p.anyDepth {
+		glob = "**/" + glob
+	}
+	spellings := func(text string) []string {
+		all := []string{text, escapeBrackets.Replace(text), escapeBraces.Replace(text), escapeBraces.Replace(escapeBrackets.Replace(text))}
+		slices.Sort(all)
+		return slices.Compact(all)
+	}
+	mixed := []string{""}
+	for name := range strings.SplitSeq(glob, "/") {
+		var longer []string
+		for _, start := range mixed {
+			for _, spelling := range spellings(name) {
+				longer = append(longer, path.Join(start, spelling))
+			}
+		}
+		mixed = longer[:min(len(longer), maxReadings)]
+	}
+	all := []pathPattern{p}
+	for _, text := range append(spellings(glob), mixed...) {
+		if reading := patternBelow(p.dir, text); doublestar.ValidatePattern(text) && !slices.Contains(all, reading) {
+			all = append(all, reading)
+		}
+	}
+	return all
 }
 
 func (p pathPattern) folded() pathPattern {

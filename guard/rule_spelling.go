@@ -8,7 +8,7 @@ import (
 // nearMiss returns the kind of rule that a capitalised name is one slip of the
 // keyboard away from, or "". Such a name would pass for a tool's, and match nothing.
 func nearMiss(name string) string {
-	if name == "" || !unicode.IsUpper(rune(name[0])) {
+	if !capitalised(name) {
 		return ""
 	}
 	for _, known := range []string{"Bash", "Read", "Edit", "Write", "WebFetch", "WebSearch", "Network", "Agent", "Task", "Shell", "Grep", "Glob"} {
@@ -18,6 +18,8 @@ func nearMiss(name string) string {
 	}
 	return ""
 }
+
+func capitalised(name string) bool { return name != "" && unicode.IsUpper(rune(name[0])) }
 
 // oneSlipApart reports whether a letter added, dropped, changed or swapped with the next makes a into b.
 func oneSlipApart(a, b string) bool {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
@@ -27,30 +28,43 @@ func newRules(action Action, sources []events.Rule, place Place) (rules, error) 
 		switch {
 		case err != nil:
 			return list, err
+		case r.wildcard && action == Allow:
+			return list, events.Invalidf("rule %.120q can allow nothing, as it has a * before its end: name the server, as in mcp__SERVER__*", source)
 		case r.whole:
 			list.whole = append(list.whole, &r)
-			continue
 		case r.subject == commands && action == Allow && !r.command.CanAllow():
 			return list, events.Invalidf("rule %.120q can allow nothing, as it has a * and an operator such as | or >: write one rule for each command", source)
-		case r.subject == commands:
-			list.patterns = append(list.patterns, r.command)
-		case r.path.dir != "" && r.path.glob == "":
-			list.paths[r.subject] = append(list.paths[r.subject], r.path.dir)
-		case r.path.dir != "":
-			list.depths[r.path.dir] = max(list.depths[r.path.dir], r.path.depth())
+		case r.subject == reads, r.subject == edits:
+			for _, reading := range r.path.readings() {
+				r.path = reading
+				list.addNarrow(r)
+			}
+		default:
+			list.addNarrow(r)
 		}
-		if action != Allow {
-			r.folded = r.path.folded()
-		}
-		list.narrow[r.subject] = append(list.narrow[r.subject], &r)
 	}
 	return list, nil
+}
+
+func (l *rules) addNarrow(r rule) {
+	switch {
+	case r.subject == commands:
+		l.patterns = append(l.patterns, r.command)
+	case r.path.dir != "" && r.path.glob == "":
+		l.paths[r.subject] = append(l.paths[r.subject], r.path.dir)
+	case r.path.dir != "":
+		l.depths[r.path.dir] = max(l.depths[r.path.dir], r.path.depth())
+	}
+	if l.action != Allow {
+		r.folded = r.path.folded()
+	}
+	l.narrow[r.subject] = append(l.narrow[r.subject], &r)
 }
 
 // find returns the first rule that covers a request for certain, or nil.
 func (l *rules) find(q *request) *rule {
 	for _, r := range l.whole {
-		if r.covers(q.tool, q.subject, l.action != Allow) {
+		if r.covers(q, l.action != Allow) {
 			return r
 		}
 	}
@@ -67,7 +81,12 @@ func (l *rules) find(q *request) *rule {
 		case commands:
 			return r.command.Catches(q.line)
 		case agents:
-			return r.agent == q.agent || l.action != Allow && fold(r.agent) == fold(q.agent)
+			return r.named == q.named || l.action != Allow && fold(r.named) == fold(cmp.Or(q.named, GeneralAgent))
+		case skills:
+			// Skill(PLUGIN:*) has lost its end, and stands for the plugin's skills.
+			plugin, name, inPlugin := strings.Cut(fold(q.named), ":")
+			inPlugin = inPlugin && l.action != Allow && (matchesWildcard(fold(r.named), name) || fold(r.named) == plugin)
+			return inPlugin || matchesWildcard(fold(r.named), fold(q.named))
 		default:
 			return r.host.matches(q.site)
 		}

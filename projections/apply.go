@@ -117,8 +117,9 @@ func (s *State) Apply(e events.Event) {
 	if e.Cause != "" {
 		s.Family.Suspended, s.Family.Starved = false, false
 	}
-	if len(s.Queued) > 0 && !s.Request.Open && s.OpenCall() < 0 {
+	if len(s.Queued) > 0 && !s.Request.Open && s.OpenCall() < 0 && !s.holdsPrompts() {
 		for _, m := range s.Queued {
+			m.Unchecked = false
 			s.say(m)
 		}
 		s.Queued, s.Reply.Final = nil, false
@@ -188,6 +189,7 @@ func (s *State) begin() {
 	s.retryAfresh()
 	s.Run, s.Began = s.Run+1, s.Updated
 	s.Status, s.Error, s.Takeovers = events.StatusRunning, nil, 0
+	s.Hooks.Halt, s.Hooks.Refusals = nil, 0
 	s.Context.Fresh, s.Hooks.Ending, s.Family.Started, s.Corrections = true, false, 0, 0
 }
 
@@ -218,7 +220,10 @@ func (s *State) claimed(claim events.SessionClaimed) {
 }
 
 func (s *State) prompted(e events.Event, data events.UserMessage) {
-	message := Message{Seq: s.At(), Role: RoleUser, Run: e.Run, Content: data.Text}
+	message := Message{Seq: s.At(), Role: RoleUser, Run: e.Run, Content: data.Text, Unchecked: e.Cause != ""}
+	if e.Cause == "" {
+		s.Hooks.Say = ""
+	}
 	if s.Title == "" {
 		s.Title = title(data.Text)
 	}
@@ -288,7 +293,10 @@ func (s *State) received(e events.Event, data events.ToolFinished) {
 
 func (s *State) finished(data events.RunFinished) {
 	s.Status, s.Error = data.Status, data.Error
-	s.Request = Request{}
+	s.Request, s.Hooks.Say = Request{}, ""
+	if data.Status == events.StatusCompleted {
+		s.Settings.Permissions.DenyInRun = nil
+	}
 	if s.Again {
 		s.begin()
 	}

@@ -30,15 +30,6 @@ func (a Approval) SameQuestion(other Approval) bool {
 	return a.ID == other.ID && slices.Equal(a.Messages, other.Messages)
 }
 
-// Hooks tracks the occasions whose hooks have run, so that none runs twice.
-type Hooks struct {
-	// Open is the intent that has no end yet, if any. Orphaned says that an earlier owner recorded it.
-	Open     *events.HookStarted
-	Orphaned bool
-	// Started holds for the session, Compacting until the next pass, and Ending until the next reply or run.
-	Started, Compacting, Ending bool
-}
-
 // Waiting reports whether nothing in the session's tree can go on without an answer.
 func (s *State) Waiting() bool { return s.quiet() && len(s.Approvals()) > 0 }
 
@@ -113,23 +104,4 @@ func (s *State) decided(actor events.Actor, data events.ApprovalDecided) {
 		call.Answer = data
 	}
 	s.Approval, s.Rejudge = nil, false
-}
-
-func (s *State) hooked(data events.HookFinished) {
-	h := &s.Hooks
-	switch data.On {
-	case events.OnAfterTool:
-		return
-	case events.OnSessionStart:
-		h.Started = true
-	case events.OnBeforeCompaction:
-		h.Compacting = true
-	case events.OnRunEnd:
-		h.Ending = true
-	case events.OnBeforeTool:
-		if call := s.call(data.Call); call != nil {
-			call.Checked = &data
-		}
-	}
-	h.Open, h.Orphaned = nil, false
 }

@@ -26,6 +26,9 @@ type Message struct {
 	// Content is a user's text or a tool's output.
 	Content events.Text `json:"content"`
 
+	// Unchecked marks a queued prompt that the hooks before a prompt have not seen.
+	Unchecked bool `json:"-"`
+
 	// Blocks is an assistant's reply, and Model is who gave it.
 	Blocks events.Blocks   `json:"blocks,omitempty"`
 	Model  events.ModelRef `json:"model,omitempty"`

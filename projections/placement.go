@@ -36,5 +36,8 @@ func (s *State) placed(e events.Event) {
 		if s.Portable != nil {
 			s.Portable = &events.Portable{Repo: s.Portable.Repo, Manifest: data.Manifest}
 		}
+		if !data.Guards.IsZero() {
+			s.configure(s.Settings.With(data.Guards))
+		}
 	}
 }

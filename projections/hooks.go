@@ -1,0 +1,117 @@
+package projections
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// maxRefusals is how often in one run hooks may refuse its end. One that never passes would otherwise use up all turns.
+const maxRefusals = 8
+
+// Hooks tracks the occasions whose hooks have run, so that none runs twice, and what they have decided.
+type Hooks struct {
+	// Open is the intent that has no end yet, if any. Orphaned says that an earlier owner recorded it.
+	Open     *events.HookStarted
+	Orphaned bool
+	// Started holds for the session, Compacting until the next pass, and Ending until the next reply or run.
+	Started, Compacting, Ending bool
+	// Say is what hooks have for the model, until it is recorded as a message.
+	Say events.Text
+	// Halt is set once a hook has stopped the run.
+	Halt *events.Failure
+	// Refusals counts the times that hooks have sent the run back to work.
+	Refusals int
+}
+
+// UncheckedPrompt returns the index in Queued of the first prompt that hooks must check, or -1.
+func (s *State) UncheckedPrompt() int {
+	checks := func(h events.Hook) bool { return h.On == events.OnBeforePrompt }
+	if !slices.ContainsFunc(s.Settings.Hooks, checks) || s.Settings.Model.Provider() == events.RecordedProvider {
+		return -1
+	}
+	return slices.IndexFunc(s.Queued, func(m Message) bool { return m.Unchecked })
+}
+
+// holdsPrompts reports whether the queued prompts must stay out of the conversation for now.
+// The hooks of a trusted repository are not known until it has been cloned.
+func (s *State) holdsPrompts() bool {
+	uncloned := s.Portable != nil && s.Portable.Repo != nil && s.Portable.Manifest.IsZero()
+	return uncloned && s.Settings.Permissions.Trusted || s.UncheckedPrompt() >= 0
+}
+
+func (s *State) hooked(data events.HookFinished) {
+	h := &s.Hooks
+	denial, denied := data.Decided(events.HookDeny)
+	stop, stopped := data.Decided(events.HookStop)
+	if stopped && data.On != events.OnRunEnd && s.Running() {
+		h.halt("a hook stopped the run", stop)
+	}
+	if data.On == events.OnAfterTool { // what it says is in the receipt
+		return
+	}
+	h.Open, h.Orphaned = nil, false
+	switch data.On {
+	case events.OnSessionStart:
+		h.Started = true
+	case events.OnBeforePrompt:
+		s.promptChecked(data)
+	case events.OnBeforeTool:
+		if call := s.call(data.Call); call != nil {
+			call.Checked, call.Arguments = &data, cmp.Or(data.Arguments, call.Arguments)
+		}
+	case events.OnBeforeCompaction:
+		h.Compacting = !denied
+		if denied && !s.Context.Asked {
+			h.halt("the context must be compacted, and a hook refused that", denial)
+		}
+		s.Context.Asked = s.Context.Asked && !denied
+	case events.OnRunEnd:
+		h.Ending = true
+		if denied && !stopped {
+			h.refuseEnd(denial)
+		}
+	}
+	for _, run := range data.Runs {
+		if run.Context != "" && data.On != events.OnRunEnd {
+			h.Say += "[A hook adds: " + run.Context + "]\n"
+		}
+	}
+}
+
+// promptChecked drops a prompt that was refused. One whose check was cut short is checked again.
+func (s *State) promptChecked(data events.HookFinished) {
+	i := s.UncheckedPrompt()
+	if i < 0 || data.Cut {
+		return
+	}
+	s.Queued = slices.Clone(s.Queued)
+	denial, denied := data.Decided(events.HookDeny)
+	if denied {
+		s.Hooks.halt("a hook refused the prompt, so the model was not sent it", denial)
+	}
+	if _, stopped := data.Decided(events.HookStop); denied || stopped {
+		s.Queued = slices.Delete(s.Queued, i, i+1)
+	} else {
+		s.Queued[i].Unchecked = false
+	}
+}
+
+func (h *Hooks) refuseEnd(denial events.HookResult) {
+	h.Refusals++
+	if h.Refusals > maxRefusals {
+		h.halt("a hook refused the end of the run too many times", denial)
+		return
+	}
+	h.Say += "[A hook does not let the run end yet: " + reasonOf(denial) + "]\n"
+}
+
+func (h *Hooks) halt(what string, by events.HookResult) {
+	h.Halt = events.Failuref(events.CodeHookStopped, "%s (%.80s): %s", what, by.Command, reasonOf(by))
+}
+
+func reasonOf(run events.HookResult) events.Text {
+	return events.Text(cmp.Or(strings.TrimSpace(string(run.Output)), "it gave no reason"))
+}
