@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/embedded"
@@ -229,7 +230,17 @@ func (rt *Runtime) Serve(ctx context.Context, opts ServeOptions) error {
 	if err != nil {
 		return err
 	}
-	return runner.Serve(ctx, cmp.Or(opts.Pool, events.DefaultPool), opts.Roles, cmp.Or(opts.Slots, defaultSlots), opts.Drain)
+	pool := cmp.Or(opts.Pool, events.DefaultPool)
+	serve := func(ctx context.Context) error {
+		return runner.Serve(ctx, pool, opts.Roles, cmp.Or(opts.Slots, defaultSlots), opts.Drain)
+	}
+	if pool.IsOwn() {
+		return serve(ctx)
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return serve(ctx) })
+	group.Go(func() error { return rt.store.FireTimers(ctx, pool) })
+	return group.Wait()
 }
 
 // Settle makes a session's commands take hold when no runner is about: it

@@ -81,9 +81,6 @@ func (rt *Runtime) AddSource(ctx context.Context, manifest events.Manifest, opts
 	if err := cmp.Or(order.Validate(), opts.Settings.Validate()); err != nil {
 		return nil, err
 	}
-	if err := rt.store.AllowTimers(); err != nil {
-		return nil, err
-	}
 	id, err := roster.Session(ctx, rt.store, manifest.Key)
 	if err == nil {
 		err = rt.enter(ctx, id, manifest.Index)

@@ -245,9 +245,7 @@ func TestDowntimeBringsOneCatchUpPull(t *testing.T) {
 	}
 	before, seen := w.requests.Load(), len(w.user.log(id))
 	time.Sleep(time.Until(status.NextPull.Add(2 * time.Second)))
-	w.eventually("the tick", func() bool { return w.timers() == 0 })
-	ticks := slices.DeleteFunc(must(w.user.Store().Letters(w.ctx, id, 0)), func(l stream.Letter) bool { return l.Command.Actor != id.Actor() })
-	equal(t, "ticks that wait", len(ticks), 1)
+	equal(t, "ticks that wait", w.timers(), 1)
 	stop := w.start("").serve(runners.ServeOptions{Drain: time.Minute})
 	w.eventually("the catch-up", func() bool { return w.requests.Load() > before })
 	stop()

@@ -31,7 +31,7 @@ func (s *Store) Parcels(ctx context.Context, after Position, fn func(Parcel, eve
 		var due time.Time
 		if strings.HasPrefix(msg.Subject, timerPrefix) {
 			msg.Subject = msg.Subject[:strings.LastIndexByte(msg.Subject, '.')]
-			if due, err = time.Parse(time.RFC3339Nano, strings.TrimPrefix(msg.Header.Get("Nats-Schedule"), "@at ")); err != nil {
+			if due, err = dueTime(msg.Header); err != nil {
 				continue
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -23,8 +24,10 @@ type Lane string
 const (
 	Commands Lane = "commands"
 	Cancels  Lane = "cancels"
-	// Everything is for a pool whose runner always has room. No runner may then use the other two.
+	// Everything is for a pool whose runner always has room. No runner may then use the other lanes.
 	Everything Lane = "everything"
+	// timerLane is that of [Store.FireTimers].
+	timerLane Lane = "timers"
 )
 
 // Queue hands out one lane of a pool's inbox. The queues of all runners in the
@@ -40,10 +43,13 @@ func (s *Store) Queue(ctx context.Context, pool events.Pool, lane Lane) (*Queue,
 	if err := pool.Validate(); err != nil {
 		return nil, err
 	}
-	prefix := map[Lane]string{Commands: commandPrefix, Cancels: cancelPrefix, Everything: anyPrefix}[lane]
+	filter := map[Lane]string{
+		Commands: s.inboxSubject(commandPrefix, pool, "*"), Cancels: s.inboxSubject(cancelPrefix, pool, "*"),
+		timerLane: s.timerSubject(pool, "*", "*"), Everything: s.inboxSubject(anyPrefix, pool, ">"),
+	}[lane]
 	q := &Queue{store: s, config: jetstream.ConsumerConfig{
 		Durable:       s.queueName(pool, lane),
-		FilterSubject: s.inboxSubject(prefix, pool, "*"),
+		FilterSubject: filter,
 		AckPolicy:     jetstream.AckExplicitPolicy, AckWait: AckWait, MaxAckPending: -1, MaxDeliver: -1,
 	}}
 	// Losing a consumer only delivers its messages again, so one that serves a
@@ -76,13 +82,17 @@ func (q *Queue) Close(ctx context.Context) {
 	}
 }
 
-// Next waits for a message, through any outage.
+// Next waits for a command, through any outage. Meanwhile it fires the timers of its lane.
 func (q *Queue) Next(ctx context.Context) (*Delivery, error) {
 	for {
 		attempt, cancel := q.store.attempt(ctx, AckWait)
 		start := time.Now()
 		msg, err := q.consumer.Next(jetstream.FetchContext(attempt))
 		cancel()
+		if err == nil && strings.HasPrefix(msg.Subject(), timerPrefix) {
+			q.store.tendTimer(ctx, msg)
+			continue
+		}
 		if err == nil {
 			var delivery *Delivery
 			if delivery, err = q.open(ctx, msg); err == nil {
