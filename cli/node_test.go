@@ -24,12 +24,16 @@ func needsNode(t *testing.T, programs ...string) {
 	}
 }
 
-// node runs a script of testdata in the project, beside the packages.
+// node runs a script of testdata in the project, beside the packages and the other scripts.
 func (m *machine) node(script string, args ...string) {
 	m.Helper()
-	text, err := os.ReadFile(filepath.Join("testdata", script))
+	scripts, err := filepath.Glob("testdata/*.mjs")
 	m.check(err)
-	m.save("../"+script, string(text))
+	for _, file := range scripts {
+		text, err := os.ReadFile(file)
+		m.check(err)
+		m.save("../"+filepath.Base(file), string(text))
+	}
 	m.check(os.Symlink(os.Getenv("SPOOL_TEST_NODE_MODULES"), filepath.Join(m.root, "node_modules")))
 	ctx, stop := context.WithTimeout(m.Context(), 4*patience)
 	defer stop()
@@ -67,6 +71,42 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	shown, err := os.ReadFile(filepath.Join(m.root, "shown"))
 	m.check(err)
 	m.equal("the exact bytes", string(shown), first)
+}
+
+// actionsModel writes a file for "write NAME", makes four calls that no one rule covers for "ask NAME", and otherwise answers.
+// After the last of those four it hangs, so that there is a run to cancel.
+func actionsModel(req scripted.Request) scripted.Reply {
+	verb, name, _ := strings.Cut(req.Last().Content, " ")
+	switch {
+	case req.Last().Role == "tool" && strings.HasPrefix(prompt(req), "ask"):
+		<-req.HTTP.Context().Done()
+	case verb == "ask":
+		return calls(shell("touch "+name), shell("mkdir "+name+".d"), shell("cp "+name+" "+name+".copy"), shell("rm "+name))
+	case verb == "write":
+		return calls(tool("write_file", `{"path": "`+name+`", "content": "new"}`))
+	case verb == "publish":
+		return calls(tool("publish_output", `{"name": "a/b.bin", "path": "`+name+`"}`))
+	}
+	return scripted.Reply{Text: "heard " + req.Last().Content}
+}
+
+func TestLong_EveryButtonOfTheConsoleClickedTwice(t *testing.T) {
+	needsNode(t, "chromium")
+	m := newMachine(t).released()
+	m.serve(scripted.Script(actionsModel))
+	assets, err := filepath.Abs("internal/console/assets")
+	m.check(err)
+	m.node("console_clicks.mjs", m.startServe("--run", "--mode", "ask").url, testToken, assets)
+}
+
+func TestLong_TheConsoleLosesNothingAndRepeatsNothing(t *testing.T) {
+	needsNode(t, "chromium")
+	m := newMachine(t).released()
+	m.serve(scripted.Script(actionsModel))
+	m.save("binary", "\xef\xbb\xbfcaf\xe9\r\n\x00\xff")
+	m.save("../recording.json", recordingWithATool)
+	m.spool("run", "--session", "played", "--model", "recorded/../recording.json")
+	m.node("console_failures.mjs", m.startServe("--run").url, testToken)
 }
 
 func TestTheDemoServesItsConsole(t *testing.T) {

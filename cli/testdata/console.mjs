@@ -1,28 +1,17 @@
 // Uses the console as a person would. The model is scripted in ../node_test.go.
 import assert from "node:assert/strict";
-import { execSync } from "node:child_process";
 import { existsSync, writeFileSync } from "node:fs";
-import { chromium } from "playwright-core";
+import { button, go, page, sees, token, url, visit } from "./console_browser.mjs";
 
-const [url, token, markup] = process.argv.slice(2);
-const browser = await chromium.launch({ executablePath: execSync("command -v chromium").toString().trim() });
-const page = await browser.newPage();
-page.setDefaultTimeout(90_000);
-const faults = [];
-page.on("pageerror", (error) => faults.push(error.stack));
-page.on("dialog", (dialog) => faults.push(`a script ran: ${dialog.message()}`) && dialog.dismiss());
-page.on("request", (request) => request.url().startsWith(url) || faults.push(`it asked for ${request.url()}`));
+const markup = process.argv[4];
 
-const button = (name, within = page) => within.getByRole("button", { name, exact: true }).first();
-const sees = (selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
-const go = (hash) => page.evaluate((to) => (location.hash = to), hash);
 /** Waits for markup to show as text, and checks that none of it has become an element. */
 async function seesMarkup(selector, text = markup) {
   await sees(selector, text);
   assert.equal(await page.locator("body img, body script, body a[href^=javascript]").count(), 0);
 }
 
-try {
+await visit(async () => {
   await page.goto(url);
   await page.getByLabel("Token").fill("not-the-token-of-this-server");
   await page.keyboard.press("Enter");
@@ -98,10 +87,4 @@ try {
     const wide = await page.evaluate(() => [...document.querySelectorAll("html, main, .page")].some((e) => e.scrollWidth > e.clientWidth));
     assert.ok(!wide, `${hash} is wider than the window`);
   }
-  assert.deepEqual(faults, []);
-} catch (error) {
-  console.log(faults, page.url(), await page.locator("body").innerText());
-  throw error;
-} finally {
-  await browser.close();
-}
+});

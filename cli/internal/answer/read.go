@@ -33,3 +33,9 @@ func Read(line string, approval projections.Approval) (answer client.Answer, ok 
 		return answer, false
 	}
 }
+
+// Bare reports whether a line is an answer and nothing else, so that it would mean nothing as a message.
+func Bare(line string) bool {
+	given, ok := Read(line, projections.Approval{ApprovalRequested: events.ApprovalRequested{Always: []events.Rule{"any"}}})
+	return ok && given.Reason == ""
+}

@@ -731,6 +731,13 @@ components:
         reason: {type: string}
         diff: {type: object, description: "What a file tool would change, as in `tool.finished`."}
         always: {$ref: "#/components/schemas/Strings"}
+        messages:
+          type: array
+          description: Prompts that arrived after the call was made, which the model has not seen. The oldest is first. Show them with the call.
+          items:
+            type: object
+            required: [session, seq, text]
+            properties: {session: {type: string}, seq: {type: integer}, text: {type: string}}
         seq: {type: integer}
         time: {$ref: "#/components/schemas/Time"}
 

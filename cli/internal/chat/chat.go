@@ -5,10 +5,12 @@ package chat
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/spool-runtime/spool/cli/internal/answer"
@@ -55,6 +57,8 @@ type chat struct {
 	recalled chan struct{}
 	// skills are looked up where the session works.
 	skills runners.Task
+	// doubtful is the last prompt, if sending it failed in a way that may have stored it all the same.
+	doubtful struct{ prompt, key string }
 }
 
 // Run holds the conversation, and returns the session as it was left. That is empty if nothing was said.
@@ -139,14 +143,34 @@ func (c *chat) hear(ctx context.Context, line string, asked *projections.Approva
 	return c.send(ctx, line)
 }
 
+// ignore says why a line that looks like an answer has done nothing.
+func (c *chat) ignore(line string) {
+	c.view.write(func(s *screen.Screen) {
+		s.Line(screen.Dim, "(%q was ignored: it was not typed at an open question)", line)
+	})
+}
+
+// send gives a prompt that is tried again its first key, so that it is stored once. Lines added below it are a prompt of their own.
 func (c *chat) send(ctx context.Context, prompt string) error {
-	task := c.Task
-	task.Prompt = prompt
-	if _, err := c.Runtime.Submit(ctx, task, c.pool); err != nil {
-		return err
+	if added, ok := strings.CutPrefix(prompt, c.doubtful.prompt+"\n"); ok && c.doubtful.key != "" {
+		if err := c.send(ctx, c.doubtful.prompt); err != nil {
+			return err
+		}
+		prompt = added
 	}
-	c.Task = runners.Task{Session: task.Session}
-	return nil
+	if prompt != c.doubtful.prompt {
+		c.doubtful.prompt, c.doubtful.key = prompt, rand.Text()
+	}
+	task := c.Task
+	task.Prompt, task.IdempotencyKey = prompt, c.doubtful.key
+	_, err := c.Runtime.Submit(ctx, task, c.pool)
+	if err == nil || errors.Is(err, events.ErrInvalid) {
+		c.doubtful.prompt, c.doubtful.key = "", ""
+	}
+	if err == nil {
+		c.Task = runners.Task{Session: task.Session}
+	}
+	return err
 }
 
 func (c *chat) decide(ctx context.Context, given client.Answer) error {

@@ -72,6 +72,14 @@ func (e *editor) take(remember bool) (shown, text string) {
 	return shown, strings.NewReplacer(e.pastes...).Replace(shown)
 }
 
+// restore puts back a text that could not be sent, before whatever has been typed since.
+func (e *editor) restore(text string) {
+	if typed := e.area.Value(); typed != "" {
+		text += "\n" + typed
+	}
+	e.area.SetValue(text)
+}
+
 func (e *editor) precede(prompts []string) {
 	e.history, e.at = slices.Concat(prompts, e.history), e.at+len(prompts)
 }
@@ -82,9 +90,8 @@ func (e *editor) recall(by int) bool {
 	if by < 0 && (e.area.Line() > 0 || info.RowOffset > 0) || by > 0 && (e.area.Line() < e.area.LineCount()-1 || info.RowOffset < info.Height-1) {
 		return false
 	}
-	if e.at == len(e.history)-1 {
-		e.history[e.at] = e.area.Value()
-	}
+	// What was typed into a recalled prompt is kept too, as in a shell.
+	e.history[e.at] = e.area.Value()
 	if to := e.at + by; to >= 0 && to < len(e.history) {
 		e.at = to
 		e.area.SetValue(e.history[to])

@@ -3,7 +3,6 @@ package chat
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +16,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/cli/internal/slash"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 )
 
@@ -43,6 +43,12 @@ type model struct {
 	// since is when the run began, and ticking says that a tick is on its way.
 	since         time.Time
 	ticking, left bool
+	pacer         answer.Pacer
+	// begun is how things stood when the user began the line in the editor.
+	begun struct {
+		asked  *projections.Approval
+		paused bool
+	}
 }
 
 func newModel(s *screen.Screen, queue chan work) *model {
@@ -55,10 +61,28 @@ func (m *model) columns() int { return max(int(m.width.Load()), 20) }
 
 func (m *model) Init() tea.Cmd { return nil }
 
-func (m *model) queue(do work) {
+// queue reports whether there was room for the work.
+func (m *model) queue(do work) bool {
 	select {
 	case m.work <- do:
-	default: // what was typed is still in the history
+		return true
+	default:
+		return false
+	}
+}
+
+// asked returns the question that takes an answer now, if any.
+func (m *model) asked() *projections.Approval {
+	if m.pacer.Paused(time.Now()) {
+		return nil
+	}
+	return m.status.asked()
+}
+
+// beforeInput notes what a line is begun in reply to.
+func (m *model) beforeInput() {
+	if m.editor.area.Value() == "" {
+		m.begun.asked, m.begun.paused = m.asked(), m.pacer.Paused(time.Now())
 	}
 }
 
@@ -68,13 +92,16 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		if m.status.Status != events.StatusRunning {
 			m.since = time.Now()
 		}
+		if was, now := m.status.asked(), msg.asked(); was != nil && (now == nil || now.ID != was.ID) {
+			m.pacer.Ended()
+		}
 		m.status = msg
 	case []offer:
 		m.offers = msg
 	case earlier:
 		m.editor.precede(msg)
 	case unsent:
-		m.editor.area.SetValue(cmp.Or(m.editor.area.Value(), string(msg)))
+		m.editor.restore(string(msg))
 	case tick:
 		m.ticking = false
 	case leaving:
@@ -89,11 +116,15 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			return nil
 		})
 	case tea.PasteMsg:
+		m.beforeInput()
 		m.editor.paste(msg.Content)
 	case tea.KeyPressMsg:
+		m.beforeInput()
 		return m, m.press(msg)
 	}
-	if m.status.Status == events.StatusRunning && !m.ticking {
+	// The spinner turns, and the end of a pause shows the choices.
+	changing := m.status.Status == events.StatusRunning || m.pacer.Paused(time.Now())
+	if changing && !m.ticking {
 		m.ticking = true
 		return m, tea.Tick(120*time.Millisecond, func(time.Time) tea.Msg { return tick{} })
 	}
@@ -127,22 +158,45 @@ func (m *model) press(key tea.KeyPressMsg) tea.Cmd {
 }
 
 func (m *model) enter() tea.Cmd {
-	asked := m.status.asked()
-	shown, text := m.editor.take(asked == nil)
-	if strings.TrimSpace(text) == "" {
+	// A line answers only the question that was on show from its first key to its last.
+	asked := m.asked()
+	if asked != nil && (m.begun.asked == nil || !asked.SameQuestion(*m.begun.asked)) {
+		asked = nil
+	}
+	nearQuestion := m.status.asked() != nil || m.begun.asked != nil || m.begun.paused
+	bare := nearQuestion && answer.Bare(strings.TrimSpace(m.editor.area.Value()))
+	shown, text := m.editor.take(!bare)
+	switch {
+	case strings.TrimSpace(text) == "":
 		return nil
+	case bare && asked == nil:
+		m.queue(func(_ context.Context, c *chat) error {
+			c.ignore(text)
+			return nil
+		})
+		return nil
+	case asked != nil:
+		if _, answers := answer.Read(text, *asked); answers {
+			m.pacer.Ended()
+		}
 	}
 	done := make(chan error, 1)
-	m.queue(func(ctx context.Context, c *chat) error {
+	queued := m.queue(func(ctx context.Context, c *chat) error {
 		err := c.hear(ctx, text, asked)
 		done <- err
 		return err
 	})
+	if !queued {
+		m.editor.restore(shown)
+		return nil
+	}
+	// A command that fails is in the history, and an answer must not wait in the editor for the next question.
+	if _, _, isCommand := slash.Parse(text); isCommand || bare {
+		return nil
+	}
 	return func() tea.Msg {
-		if _, _, isCommand := slash.Parse(text); !isCommand {
-			if err := <-done; err != nil && !errors.Is(err, errLeave) {
-				return unsent(shown)
-			}
+		if err := <-done; err != nil {
+			return unsent(shown)
 		}
 		return nil
 	}
@@ -160,7 +214,7 @@ func (m *model) View() tea.View {
 	}
 	width, style := m.columns()-1, m.screen.Styled
 	lead := ""
-	if asked := m.status.asked(); asked != nil {
+	if asked := m.asked(); asked != nil {
 		lead = style(screen.Yellow, "Allow? "+answer.Choices(*asked))
 	} else if m.status.Status == events.StatusRunning {
 		took := time.Since(m.since)

@@ -14,20 +14,34 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/answer"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
 )
 
 func newFront(config Config) front {
-	if config.Screen.Terminal && term.IsTerminal(int(config.In.Fd())) && os.Getenv("TERM") != "dumb" {
+	typed := term.IsTerminal(int(config.In.Fd()))
+	if config.Screen.Terminal && typed && os.Getenv("TERM") != "dumb" {
 		return newTerminal(config)
 	}
-	return &plain{out: config.Out, changed: make(chan struct{}, 1)}
+	return &plain{out: config.Out, changed: make(chan struct{}, 1), typed: typed}
 }
 
 // plain is the front for a pipe, or a terminal that cannot be redrawn. It takes a line whenever the session has come to rest.
 type plain struct {
 	out     io.Writer
 	changed chan struct{}
+	// typed says that a person writes the lines. A script's answers come before their questions by design, and a person's by mistake.
+	typed bool
+	pacer answer.Pacer
+	// asked is the last question that was put, and askedAt is when.
+	asked   projections.Approval
+	askedAt time.Time
+}
+
+// inputLine is a line of input, and when it arrived.
+type inputLine struct {
+	text string
+	at   time.Time
 }
 
 func (p *plain) print(lines string) { fmt.Fprintln(p.out, lines) }
@@ -40,19 +54,24 @@ func (p *plain) show(status) {
 }
 
 func (p *plain) run(ctx context.Context, c *chat) error {
-	lines, input := make(chan string), bufio.NewScanner(c.In)
+	// Lines that a person types ahead are read at once, so that each has its true time.
+	ahead := 0
+	if p.typed {
+		ahead = maxQueued
+	}
+	lines, input := make(chan inputLine, ahead), bufio.NewScanner(c.In)
 	input.Buffer(nil, events.MaxTextSize+2)
 	go func() { // a read cannot be interrupted, so it ends with the process
 		defer close(lines)
 		for input.Scan() {
-			lines <- strings.TrimRight(strings.TrimPrefix(input.Text(), "\ufeff"), " \t")
+			lines <- inputLine{strings.TrimRight(strings.TrimPrefix(input.Text(), "\ufeff"), " \t"), time.Now()}
 		}
 	}()
 	<-c.recalled
 	for p.settle(ctx, c) {
 		asked := c.view.current().asked()
 		if asked != nil {
-			p.print("Allow? " + answer.Choices(*asked))
+			p.ask(ctx, *asked)
 		}
 		select {
 		case <-ctx.Done():
@@ -62,10 +81,10 @@ func (p *plain) run(ctx context.Context, c *chat) error {
 				return events.Invalidf("cannot read a line of at most %d MiB: %v", events.MaxTextSize>>20, input.Err())
 			case !more:
 				return nil
-			case line == "":
+			case line.text == "":
 				continue
 			}
-			if err := c.hear(ctx, line, asked); errors.Is(err, errLeave) {
+			if err := p.hear(ctx, c, line, asked); errors.Is(err, errLeave) {
 				return nil
 			} else if err != nil {
 				c.view.fail(err)
@@ -73,6 +92,32 @@ func (p *plain) run(ctx context.Context, c *chat) error {
 		}
 	}
 	return ctx.Err()
+}
+
+func (p *plain) ask(ctx context.Context, asked projections.Approval) {
+	if !asked.SameQuestion(p.asked) {
+		_ = p.pacer.Wait(ctx) // the caller sees the end of ctx next
+		p.asked, p.askedAt = asked, time.Now()
+	}
+	p.print("Allow? " + answer.Choices(asked))
+}
+
+// hear keeps a line that a person typed before a question from answering it.
+func (p *plain) hear(ctx context.Context, c *chat, line inputLine, asked *projections.Approval) error {
+	if !p.typed {
+		return c.hear(ctx, line.text, asked)
+	}
+	early := p.pacer.Paused(line.at) || asked != nil && line.at.Before(p.askedAt)
+	switch {
+	case early && answer.Bare(line.text):
+		c.ignore(line.text)
+		return nil
+	case early:
+		asked = nil
+	case asked != nil:
+		p.pacer.Ended()
+	}
+	return c.hear(ctx, line.text, asked)
 }
 
 // settle waits until the session has no work and the view has shown all of it. It reports whether ctx still lasts.

@@ -17,7 +17,8 @@ type Diff = { files: { path: string; kind: string; added: number; removed: numbe
 type Block = { kind: "text" | "thinking" | "call"; text?: string; id?: string; tool?: string; arguments?: unknown };
 type Server = { version: string; namespace: string; actor: string; read_only: boolean; pool: string; runs_jobs: boolean; dir?: string; model?: string };
 type Question = { approval_id: string; call: number; tool: string; arguments: unknown; rule: string; reason?: string; diff?: Diff; always?: string[] };
-type Approval = Question & { session: string; seq: number; time: string };
+type UnseenMessage = { session: string; seq: number; text: string };
+type Approval = Question & { session: string; seq: number; time: string; messages?: UnseenMessage[] };
 type Session = {
   session: string; kind: string; status: string; result: unknown; error?: Failure; approvals?: Approval[]; waits_because?: string;
   turns: number; usage: Usage; cost_usd: number | null; context_tokens: number; context_window?: number; parent?: string; label?: string;
@@ -64,7 +65,7 @@ type EventOf<T extends keyof Payloads> = {
 };
 type LogEvent = { [T in keyof Payloads]: EventOf<T> }[keyof Payloads];
 type Piece = { request: number; kind: "text" | "thinking" | "progress"; offset: number; text: string };
-type Frame = { name: "event"; data: LogEvent } | { name: "piece"; data: Piece } | { name: "session"; data: Session } | { name: "ready"; data: {} } | { name: "error"; data: { error: Failure } };
+type Frame = { name: "event"; data: LogEvent } | { name: "piece"; data: Piece } | { name: "session"; data: Session } | { name: "open" | "ready"; data: {} } | { name: "error"; data: { error: Failure } };
 
 /** A row of the timeline. Its version goes up with each change. */
 type RowBase = { seq: number; time: string; version: number; open?: boolean; rewound?: boolean };
@@ -94,7 +95,7 @@ type Member = {
   usage: Usage; cost_usd: number | null; error?: Failure; children?: Member[];
 };
 type Tree = { workflow?: string; phases: { title: string; started?: string; ended?: string }[]; log: string[]; children: Member[] };
-type Output = { name: string; content: string; agent?: string; points_of_attention?: Point[]; version: number; current: boolean; session: string; time: string };
+type Output = { name: string; content: string; bytes: number; agent?: string; points_of_attention?: Point[]; version: number; current: boolean; session: string; time: string };
 type Duty = { runner: string; host: string; pool: string; slots: number; sessions: number; draining: boolean; started: string; claims: number; takeovers: number; usage: Usage; cost_usd: number };
 type Fleet = { runners: Duty[]; queues: { pool: string; runners: number; waiting: number; taken: number }[] };
 type Sum = { sessions: number; unpriced: number; usage: Usage; cost_usd: number };

@@ -90,7 +90,7 @@ function frame(signal) {
   const count = async () => {
     /** @type {{approvals: Approval[]} | undefined} */
     const open = await get("/approvals", {}, signal).catch(() => undefined);
-    if (open) waiting.textContent = open.approvals.length ? String(open.approvals.length) : "";
+    waiting.textContent = open ? String(open.approvals.length || "") : "?";
   };
   watch(signal, serial(count, signal, 1000));
   connect(signal, (connected) => {

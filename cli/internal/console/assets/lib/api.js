@@ -4,12 +4,17 @@ import { search } from "./route.js";
 import { token } from "./token.js";
 
 export class Refusal extends Error {
-  /** @param {Failure} failure */
-  constructor(failure) {
+  /** @param {Failure} failure @param {number} status */
+  constructor(failure, status) {
     super(failure.message);
     this.code = failure.code;
+    this.status = status;
   }
 }
+
+/** Reports whether the server has turned a request down. After any other failure it may have done it, and may do better next time.
+ * @param {unknown} error */
+export const isDefinite = (error) => error instanceof Refusal && error.status < 500;
 
 /** A path under /v1, with each value in it escaped. @param {TemplateStringsArray} parts @param {...(string | number)} values */
 export const at = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
@@ -22,18 +27,16 @@ export async function request(path, init = {}) {
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("unauthorized"));
   const body = await response.json().catch(() => undefined);
-  throw new Refusal(body?.error ?? { code: "failed", message: `The server answered with status ${response.status}.` });
+  throw new Refusal(body?.error ?? { code: "failed", message: `The server answered with status ${response.status}.` }, response.status);
 }
 
 /** @template T @param {string} path @param {Query} query @param {AbortSignal} [signal] @returns {Promise<T>} */
 export const get = async (path, query = {}, signal) => (await request(path + search(query), { signal })).json();
 
-/** @template T @param {string} path @param {object} body @returns {Promise<T>} */
-export const post = async (path, body = {}) => (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
-
 /** @param {string} path @param {AbortSignal} signal @param {(frame: Frame) => void} take */
 async function read(path, signal, take) {
   const reader = (await request(path, { signal })).body?.pipeThrough(new TextDecoderStream()).getReader();
+  take({ name: "open", data: {} });
   for (let rest = ""; reader; ) {
     const { value } = await reader.read();
     if (value === undefined) return;
@@ -47,7 +50,7 @@ async function read(path, signal, take) {
 }
 
 /**
- * Reads a stream until the signal aborts, and connects again whenever it breaks.
+ * Reads a stream until the signal aborts, and connects again whenever it breaks. Each connection starts with a frame "open".
  * A tab out of view lets go, since a browser has only six connections for all the tabs of a server.
  * @param {() => string} path @param {AbortSignal} signal @param {(frame: Frame) => void} take @param {() => void} [lost]
  */

@@ -16,6 +16,7 @@ export function watch(signal, changed) {
 /** @param {AbortSignal} signal @param {(connected: boolean) => void} status */
 export function connect(signal, status) {
   const take = (/** @type {Frame} */ frame) => {
+    if (frame.name === "open") return;
     if (frame.name === "ready") status(true);
     for (const changed of watchers) changed(frame.name === "session" ? frame.data : undefined);
   };

@@ -15,10 +15,22 @@ export function stored(storage, key) {
     set(next) {
       value = next;
       try {
-        storage().setItem(key, next);
+        // The old value goes first, so that it does not come back after a reload if the new one is too large.
+        storage().removeItem(key);
+        if (next) storage().setItem(key, next);
       } catch {
         // It is only in memory.
       }
     },
   };
+}
+
+/** @type {Map<string, ReturnType<typeof stored>>} */
+const ofTab = new Map();
+
+/** A string that stays with this browser tab, and is the same for every caller that gives its name. @param {string} name */
+export function tabValue(name) {
+  const value = ofTab.get(name) ?? stored(() => sessionStorage, `spool.${name}`);
+  ofTab.set(name, value);
+  return value;
 }

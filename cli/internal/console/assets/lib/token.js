@@ -1,8 +1,8 @@
 // The API's token. It stays with this tab, and never in the address bar or the history.
 import { current, link } from "./route.js";
-import { stored } from "./stored.js";
+import { tabValue } from "./stored.js";
 
-export const token = stored(() => sessionStorage, "spool.token");
+export const token = tabValue("token");
 
 /** Takes a token out of the address: #token=T, or #/sessions/ID?token=T. Reports whether there was one. */
 export function takeToken() {

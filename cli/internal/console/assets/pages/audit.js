@@ -1,16 +1,16 @@
 // The state of the hash chains.
 import { get } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { clock, count, number } from "../lib/format.js";
+import { serial } from "../lib/pace.js";
 import { eventLink } from "../lib/route.js";
 import { action } from "../ui/feedback.js";
-import { load } from "../ui/load.js";
-import { ago, notice, section, stat, table } from "../ui/parts.js";
+import { ago, loading, messageOf, notice, section, stat, table } from "../ui/parts.js";
 
-/** @param {Verified & {time: string}} found */
+/** @param {Verified} found */
 const draw = (found) => [
   found.ok
-    ? notice("good", h("strong", "Every chain and blob is sound."), ` Checked at ${clock(found.time)}.`)
+    ? notice("good", h("strong", "Every chain and blob is sound."), ` Checked at ${clock(new Date().toISOString())}.`)
     : notice("bad", h("strong", `There is damage in ${count(found.faults.length, "session")}.`), " Keep this copy as evidence, and restore from another."),
   h("div.stats", stat("Sessions", number(found.sessions)), stat("Commits", number(found.commits)), stat("Events", number(found.events)), stat("Erased", number(found.erased.length))),
   !found.ok && section("Damage", table([["Session"], ["Event", "num"], ["What is wrong"]],
@@ -22,6 +22,15 @@ const draw = (found) => [
 /** @type {Page} */
 export function auditPage(_, signal) {
   const body = h("div.stack");
-  const verify = async () => ({ .../** @type {Verified} */ (await get("/verify", {}, signal)), time: new Date().toISOString() });
-  return h("div.page", h("header.top", h("h1", "Audit"), action("button", "Check again", load(body, signal, verify, draw, 0))), body);
+  // A verdict holds only for the check that gave it, so the last one goes as soon as another check starts.
+  const verify = serial(async () => {
+    fill(body, loading());
+    try {
+      fill(body, draw(await get("/verify", {}, signal)));
+    } catch (error) {
+      fill(body, notice("bad", h("strong", "The check could not be made."), ` ${messageOf(error)}`));
+    }
+  }, signal);
+  verify();
+  return h("div.page", h("header.top", h("h1", "Audit"), action("button", "Check again", verify)), body);
 }

@@ -1,11 +1,11 @@
 // The list of sessions, live, with search and filters.
-import { get, post } from "../lib/api.js";
+import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { brief, count, dollars, line, number } from "../lib/format.js";
 import { bind } from "../lib/keys.js";
 import { server, watch } from "../lib/live.js";
 import { link, remember, sessionLink } from "../lib/route.js";
-import { ask } from "../ui/feedback.js";
+import { commandDialog } from "../ui/command.js";
 import { icon } from "../ui/icon.js";
 import { load } from "../ui/load.js";
 import { ago, badge, empty, field, searchBox, segments, statusOf } from "../ui/parts.js";
@@ -35,7 +35,8 @@ function newSession() {
   const mode = h("select", h("option", { value: "" }, "the server's"), ["plan", "ask", "edits", "auto"].map((name) => h("option", name)));
   const repo = h("input", { required: !server.dir, placeholder: server.dir ? `none: work in ${server.dir}` : "https://…" });
   const note = !server.runs_jobs && h("p.hint", `A runner of pool ${server.pool} takes it.`);
-  ask("New session", "Start", [field("Prompt", prompt), h("div.pair", field("Model", model), field("Mode", mode)), field("Repository", repo), note], async () => {
+  const content = [field("Prompt", prompt), h("div.pair", field("Model", model), field("Mode", mode)), field("Repository", repo), note];
+  commandDialog("start", { title: "New session", verb: "Start", content }, async (post) => {
     /** @type {Session} */
     const made = await post("/sessions", { prompt: prompt.value, model: model.value.trim(), mode: mode.value, repo: repo.value.trim() });
     location.hash = sessionLink(made.session);

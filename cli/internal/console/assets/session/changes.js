@@ -1,5 +1,5 @@
 // What a session did to files: the whole patch or one checkpoint's, and the way back.
-import { at, get, request } from "../lib/api.js";
+import { at, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, gist } from "../lib/format.js";
 import { server } from "../lib/live.js";
@@ -26,7 +26,7 @@ export function changesTab(view) {
   const { signal } = view;
   const id = view.session.session;
   const checkpoint = view.query.get("checkpoint") ?? undefined;
-  const save = async () => download(await (await request(at`/sessions/${id}/patch` + search({ checkpoint }))).blob(), `${checkpoint ?? id}.patch`);
+  const save = () => download(at`/sessions/${id}/patch` + search({ checkpoint }), `${checkpoint ?? id}.patch`);
   /** @returns {Promise<[{checkpoints: Checkpoint[]}, {patch: string, skipped: string[]}]>} */
   const ask = () => Promise.all([get(at`/sessions/${id}/checkpoints`, {}, signal), get(at`/sessions/${id}/diff`, { checkpoint }, signal)]);
   const page = h("div.page");

@@ -8,7 +8,8 @@ import { serial } from "../lib/pace.js";
 import { eventLink, remember, sessionLink } from "../lib/route.js";
 import { action, download } from "../ui/feedback.js";
 import { icon } from "../ui/icon.js";
-import { empty, failed, iconButton, loading, messageOf, notice, segments } from "../ui/parts.js";
+import { refresher } from "../ui/load.js";
+import { empty, iconButton, messageOf, notice, segments } from "../ui/parts.js";
 import { code } from "../ui/text.js";
 import { fork } from "./fork.js";
 import { plot } from "./plot.js";
@@ -24,10 +25,11 @@ export function contextTab(view) {
   let chart;
   let [n, exact, passShown] = [0, false, -1];
 
-  const [page, frame, caption, sent, proof, cut] = [h("div.page.context", loading()), h("div"), h("p.caption"), h("div"), h("p.proof"), h("section.cut")];
+  const [page, frame, caption, sent, proof, cut] = [h("div.page.context"), h("div"), h("p.caption"), h("div"), h("p.proof"), h("section.cut")];
   const slider = h("input", { type: "range", min: 1, "aria-label": "Request" });
   slider.addEventListener("input", () => choose(slider.valueAsNumber));
-  const body = async (/** @type {number} */ of) => (await request(at`/sessions/${id}/requests/${of}/body`, { signal })).text();
+  const bodyPath = (/** @type {number} */ of) => at`/sessions/${id}/requests/${of}/body`;
+  const body = async (/** @type {number} */ of) => (await request(bodyPath(of), { signal })).text();
 
   async function drawRequest() {
     const [asked, whole] = [n, exact];
@@ -49,7 +51,19 @@ export function contextTab(view) {
     else fill(cut, h("h2", "No compaction yet"), h("p.hint", none));
     passShown = pass?.n ?? 0;
   }
-  const draw = serial(() => Promise.all([drawRequest(), drawPass()]).then(() => undefined, (error) => fill(sent, notice("bad", messageOf(error)))), signal);
+
+  // What a failed request leaves on show would be taken for that of the request which the slider is at.
+  const requestFailed = (/** @type {unknown} */ error) => {
+    fill(proof);
+    fill(sent, notice("bad", messageOf(error)));
+  };
+  const passFailed = (/** @type {unknown} */ error) => {
+    passShown = -1;
+    fill(cut, notice("bad", messageOf(error)));
+  };
+  const draw = serial(async () => {
+    await Promise.all([drawRequest().catch(requestFailed), drawPass().catch(passFailed)]);
+  }, signal);
 
   /** @param {number} wanted */
   function choose(wanted) {
@@ -81,27 +95,22 @@ export function contextTab(view) {
           exact = form === "exact";
           draw();
         }),
-        action("button.plain", h("span", { role: "img", "aria-label": "Download the request" }, icon("download")), async () => download(await body(n), `${id}-request-${n}.json`)))), proof, sent),
+        action("button.plain", h("span", { role: "img", "aria-label": "Download the request" }, icon("download")), () => download(bodyPath(n), `${id}-request-${n}.json`)))), proof, sent),
       cut),
   ];
 
-  /** @type {() => Promise<void>} */
-  const refresh = serial(async () => {
-    try {
-      const atEnd = n === all.requests.length;
-      all = await get(at`/sessions/${id}/context`, {}, signal);
-      if (!all.requests.length) return fill(page, empty("chart", "No requests yet", "A fork or an import has made none of its own until it runs."));
-      const event = Number(query.get("event"));
-      const linked = !chart && (Number(query.get("request")) || (event && all.requests.find((r) => r.seq >= event)?.n));
-      if (!chart) fill(page, layout);
-      chart = plot(all.requests, all.compactions, choose);
-      fill(frame, chart.element);
-      slider.max = String(all.requests.length);
-      choose(linked || (atEnd ? all.requests.length : n));
-    } catch (error) {
-      if (!chart && !signal.aborted) fill(page, failed(error, refresh));
-    }
-  }, signal, 500);
+  const refresh = refresher(page, signal, async () => {
+    const atEnd = n === all.requests.length;
+    all = await get(at`/sessions/${id}/context`, {}, signal);
+    if (!all.requests.length) return fill(page, empty("chart", "No requests yet", "A fork or an import has made none of its own until it runs."));
+    const event = Number(query.get("event"));
+    const linked = !chart && (Number(query.get("request")) || (event && all.requests.find((r) => r.seq >= event)?.n));
+    if (!chart) fill(page, layout);
+    chart = plot(all.requests, all.compactions, choose);
+    fill(frame, chart.element);
+    slider.max = String(all.requests.length);
+    choose(linked || (atEnd ? all.requests.length : n));
+  }, 500);
   view.changed(refresh);
   refresh();
   bind("Context", signal, [

@@ -2,8 +2,8 @@
 import { at, get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
-import { sessionLink } from "../lib/route.js";
-import { download } from "../ui/feedback.js";
+import { search, sessionLink } from "../lib/route.js";
+import { action, download } from "../ui/feedback.js";
 import { icon } from "../ui/icon.js";
 import { load } from "../ui/load.js";
 import { markdown } from "../ui/markdown.js";
@@ -27,11 +27,12 @@ function draw(id, outputs, query) {
     h("a", { href: sessionLink(id, "outputs", { name: o.name }), "aria-current": o === latest && "true" }, icon("output"),
       h("span.what", h("span.title", o.name), h("small", count(o.version, "version"), o.points_of_attention && `, ${count(o.points_of_attention.length, "point")} of attention`)));
   const version = (/** @type {Output} */ o) => h("a", { href: sessionLink(id, "outputs", { name: o.name, version: o.version }), "aria-current": o === shown && "true" }, `v${o.version}`);
+  const save = () => download(at`/sessions/${id}/outputs/content` + search({ name: shown.name, version: shown.version }), shown.name);
   return h("div.split", h("nav.choices", { "aria-label": "Outputs" }, current.map(entry)),
     h("section.stack",
       h("div.top", h("h2", shown.name), h("div.actions", h("nav.segments", { "aria-label": "Versions" }, versions.map(version)),
-        h("button", { onclick: () => download(shown.content, shown.name) }, icon("download"), "Download"))),
-      h("p.vitals", h("span", shown.current ? "The current version" : "An earlier version"), h("span", bytes(new Blob([shown.content]).size)), ago(shown.time),
+        action("button", [icon("download"), "Download"], save))),
+      h("p.vitals", h("span", shown.current ? "The current version" : "An earlier version"), h("span", bytes(shown.bytes)), ago(shown.time),
         h("span", "by ", h("a", { href: sessionLink(shown.session) }, shown.agent || shown.session))),
       shown.points_of_attention?.map((point) => notice(tone(point.severity), h("strong", point.label), " ", h("span.tag", point.severity), isNew(point) && [" ", h("span.tag.new", "new")], h("p", point.detail))),
       content(shown)));

@@ -1,8 +1,9 @@
 // A rewind: its preview, and then exactly that.
-import { at, get, post } from "../lib/api.js";
+import { at, get, isDefinite } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
 import { count } from "../lib/format.js";
-import { ask, toast } from "../ui/feedback.js";
+import { commandDialog } from "../ui/command.js";
+import { toast } from "../ui/feedback.js";
 import { loading, messageOf, notice, segments, table } from "../ui/parts.js";
 
 /** @param {Preview} preview */
@@ -34,11 +35,13 @@ export function rewind(id, to) {
     scope = chosen;
     preview();
   });
-  ask(to ? `Rewind to before ${to}` : "Undo the last run", "Rewind", [scopes, body], async () => {
+  const title = to ? `Rewind to before ${to}` : "Undo the last run";
+  commandDialog("rewind", { title, verb: "Rewind", content: [scopes, body] }, async (post) => {
     if (!shown) throw new Error("There is no preview to apply.");
     const { preview_token, unsafe_files, files } = shown;
     await post(at`/sessions/${id}/rewind`, { preview_token, skip_unsafe: unsafe_files.length > 0 }).catch((error) => {
-      preview();
+      // After a lost answer the rewind may have happened, and a new preview would be of the run before it.
+      if (isDefinite(error)) preview();
       throw error;
     });
     toast(`Rewound ${count(files.length, "file")}. The rewind is a checkpoint too, so it can be taken back.`);

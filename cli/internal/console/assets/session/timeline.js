@@ -1,16 +1,17 @@
 // A session's log, live: as a conversation, or event by event.
-import { at, follow, get, post } from "../lib/api.js";
-import { fill, h, redraw } from "../lib/dom.js";
+import { at, follow, get } from "../lib/api.js";
+import { arrange, fill, h, redraw } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { bind } from "../lib/keys.js";
 import { server } from "../lib/live.js";
 import { eachFrame } from "../lib/pace.js";
 import { eventLink, remember, search } from "../lib/route.js";
-import { approvalCard } from "../ui/approval.js";
-import { busy, toast } from "../ui/feedback.js";
+import { approvalCards } from "../ui/approval.js";
+import { toast } from "../ui/feedback.js";
 import { icon } from "../ui/icon.js";
 import { loading, messageOf, notice, searchBox, segments } from "../ui/parts.js";
 import { VirtualList } from "../ui/virtual.js";
+import { composer } from "./composer.js";
 import { rewind } from "./rewind.js";
 import { drawRow, guess } from "./rows.js";
 import { Story, holds } from "./story.js";
@@ -19,27 +20,6 @@ import { Story, holds } from "./story.js";
 const clip = 4096;
 /** How many of a long log's last events are shown while the rest loads. */
 const glimpse = 200;
-
-/** @param {import("./page.js").View} view */
-function composer(view) {
-  const input = h("textarea", { rows: 1, required: true, "aria-label": "Message" });
-  const button = h("button.primary", { "aria-label": "Send", title: "Send (Enter)" }, icon("send"));
-  const form = h("form.composer", input, button);
-  const hint = () => (input.placeholder = view.session.status === "running" ? "Steer the run" : "Send a message");
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    busy(button, () => post(at`/sessions/${view.session.session}/messages`, { text: input.value }).then(() => form.reset()));
-  });
-  input.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    form.requestSubmit();
-  });
-  view.changed(hint);
-  hint();
-  bind("Timeline", view.signal, [[["m"], "Write a message", () => input.focus()]]);
-  return form;
-}
 
 /** @param {string} id @param {Story} story @param {() => void} show @returns {Pick<import("./rows.js").Host, "complete" | "rewind">} */
 const fetchers = (id, story, show) => ({
@@ -109,6 +89,7 @@ export function timelineTab(view) {
   }
 
   const problem = h("div.problems", loading());
+  const report = (/** @type {string} */ text) => redraw(problem, text, () => text && notice("bad", text));
   async function showEnd() {
     const end = new Story();
     /** @type {{events: LogEvent[]}} */
@@ -126,9 +107,9 @@ export function timelineTab(view) {
         for (const event of page.events) story.add(event);
         more = page.more;
       }
-      fill(problem);
+      report("");
     } catch (error) {
-      fill(problem, notice("bad", messageOf(error)));
+      report(messageOf(error));
     }
     const seq = Number(query.get("event"));
     chosen = story.rowOf.get(seq) ?? story.raw.find((row) => row.seq === seq);
@@ -138,15 +119,25 @@ export function timelineTab(view) {
     if (chosen) list.reveal(list.items.indexOf(chosen));
     if (!document.activeElement?.matches("input, textarea, aside *")) list.element.focus({ preventScroll: true });
     const soon = eachFrame(show);
-    follow(() => at`/sessions/${id}/stream` + search({ after: story.last, clip }), signal, (frame) => {
+    /** Why the server ended the stream, if it said. */
+    let ending = "";
+    let damaged = false;
+    const take = (/** @type {Frame} */ frame) => {
       if (frame.name === "event") story.add(frame.data);
       if (frame.name === "piece") story.write(frame.data);
+      ending = frame.name === "error" ? frame.data.error.message : "";
+      // Each new connection meets the same damage, so that notice stays until the log goes on.
+      if (frame.name === "error") damaged = frame.data.error.code === "log_damaged";
+      if (frame.name !== "open" || !damaged) report(ending);
       soon();
-    });
+    };
+    const lost = () => report(ending || "The timeline is not being updated. Trying again…");
+    follow(() => at`/sessions/${id}/stream` + search({ after: story.last, clip }), signal, take, lost);
   }
 
   const questions = h("div.questions");
-  const ask = () => redraw(questions, view.session.approvals, () => view.session.approvals?.map((each) => approvalCard(each, id)));
+  const cardsOf = approvalCards(id);
+  const ask = () => arrange(questions, cardsOf(view.session.approvals ?? []));
   view.changed(ask);
   ask();
   const box = searchBox("Filter", (typed) => {

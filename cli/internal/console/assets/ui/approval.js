@@ -1,33 +1,63 @@
-// A call that waits for an answer, whole, with the buttons that give one.
-import { at, post } from "../lib/api.js";
+// The calls that wait for an answer, each whole, with the buttons that give one.
+import { at } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { count } from "../lib/format.js";
 import { server } from "../lib/live.js";
 import { eventLink, sessionLink } from "../lib/route.js";
+import { commandButton, commandDialog } from "./command.js";
 import { diffView } from "./diff.js";
-import { action, ask, toast } from "./feedback.js";
+import { toast } from "./feedback.js";
 import { icon, toolIcon } from "./icon.js";
-import { ago, field } from "./parts.js";
+import { ago, field, notice } from "./parts.js";
 import { fields } from "./text.js";
 
+/** A message that came after the call may take back what the call is for. @param {UnseenMessage[]} messages */
+const unseen = (messages) =>
+  notice("bad", h("strong", "Sent since this call was made. The agent has not seen it yet:"), messages.map((message) => h("p.text", message.text)));
+
 /** Nothing in it is folded away, since what is not seen would be approved too. @param {Approval} approval @param {string} [within] the session on show */
-export function approvalCard(approval, within) {
-  const answer = async (/** @type {string} */ verb, /** @type {object} */ body) => {
-    await post(at`/sessions/${approval.session}/approvals/${approval.approval_id}/${verb}`, body);
+function approvalCard(approval, within) {
+  /** @type {(verb: string, body: () => Record<string, unknown>) => import("./command.js").Work} */
+  const answer = (verb, body) => async (post) => {
+    await post(at`/sessions/${approval.session}/approvals/${approval.approval_id}/${verb}`, body());
     toast(verb === "deny" ? "Denied" : "Approved");
   };
   const deny = () => {
     const reason = h("input", { maxlength: 2000, placeholder: "Optional: what to do instead" });
-    ask(`Deny ${approval.tool}`, "Deny", field("Reason, for the model", reason), () => answer("deny", { reason: reason.value }));
+    const form = { title: `Deny ${approval.tool}`, verb: "Deny", content: field("Reason, for the model", reason), about: approval.approval_id };
+    commandDialog("deny", form, answer("deny", () => ({ reason: reason.value })));
   };
   const call = fields(approval.arguments, Infinity);
   const whole = approval.diff && !approval.diff.truncated && !approval.diff.omitted;
   const asker = approval.session !== within && h("a", { href: within ? sessionLink(approval.session) : eventLink(approval.session, approval.seq) }, h("code", approval.session));
   return h("section.approval", { "aria-label": `Approval of ${approval.tool}` },
     h("header", toolIcon(approval.tool), h("strong", approval.tool), h("span", "needs approval"), asker, h("span.hint.wide", approval.reason ?? approval.rule), ago(approval.time)),
+    approval.messages && unseen(approval.messages),
     h("div.body", { tabindex: 0 }, approval.diff && diffView(approval.diff, Infinity), whole ? h("details.plain", h("summary", "Arguments"), call) : call),
     !server.read_only && h("footer",
-      action("button.primary", [icon("check"), "Approve"], () => answer("approve", {})),
-      approval.always && action("button", "Always in this session", () => answer("approve", { always: true })),
+      commandButton("approve", "button.primary", [icon("check"), "Approve"], answer("approve", () => ({}))),
+      approval.always && commandButton("approve-always", "button", "Always in this session", answer("approve", () => ({ always: true }))),
       h("button", { onclick: deny }, "Deny…"),
+      // The footer stays in view when a long call has pushed the messages out of it.
+      approval.messages && h("span.bad", `Read ${count(approval.messages.length, "message")} above first`),
       approval.always && h("span.hint", "Always allows ", h("code", approval.always.join(", ")))));
+}
+
+/**
+ * Returns a function that gives the cards of a list of approvals. An approval that has not changed keeps its card, so
+ * that a user who is reading one is not disturbed when another comes or goes.
+ * @param {string} [within] the session on show
+ */
+export function approvalCards(within) {
+  /** @type {Map<string, HTMLElement>} */
+  let cards = new Map();
+  return (/** @type {Approval[]} */ approvals) => {
+    const before = cards;
+    cards = new Map();
+    for (const approval of approvals) {
+      const key = JSON.stringify(approval);
+      cards.set(key, before.get(key) ?? approvalCard(approval, within));
+    }
+    return [...cards.values()];
+  };
 }

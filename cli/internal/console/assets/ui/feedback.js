@@ -1,8 +1,10 @@
 // Dialogs, brief messages, and buttons that do something.
+import { request } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { whileDisabled } from "./misclick.js";
 import { iconButton, messageOf } from "./parts.js";
 
-/** Opens a modal dialog, which Escape or a change of page closes. @param {string} title @param {...Child} content */
+/** Opens a modal dialog in place of any other. Escape or a change of page closes it. @param {string} title @param {...Child} content */
 export function dialog(title, ...content) {
   /** @type {() => void} */
   const close = () => element.close();
@@ -12,6 +14,7 @@ export function dialog(title, ...content) {
     removeEventListener("hashchange", close);
     element.remove();
   });
+  /** @type {HTMLDialogElement | null} */ (document.querySelector("dialog[open]"))?.close();
   document.body.append(element);
   element.showModal();
   return element;
@@ -28,37 +31,11 @@ export function toast(text, bad = false) {
   setTimeout(() => element.remove(), bad ? 12_000 : 4000);
 }
 
-/** Does work with its button disabled, so that a double click does it once.
- * @param {HTMLButtonElement} button @param {() => Promise<unknown>} work @param {(message: string) => void} report a failure */
-export async function busy(button, work, report = (message) => toast(message, true)) {
-  if (button.disabled) return;
-  button.disabled = true;
-  try {
-    await work();
-  } catch (error) {
-    report(messageOf(error));
-  } finally {
-    button.disabled = false;
-  }
-}
-
-/** @param {`button${string}`} selector @param {Child} label @param {() => Promise<unknown>} work */
+/** A button whose work takes time, and which a double click starts once. @param {`button${string}`} selector @param {Child} label @param {() => Promise<unknown>} work */
 export function action(selector, label, work) {
-  const button = /** @type {HTMLButtonElement} */ (h(selector, { type: "button", onclick: () => busy(button, work) }, label));
+  const onclick = () => whileDisabled(button, work).catch((error) => toast(messageOf(error), true));
+  const button = /** @type {HTMLButtonElement} */ (h(selector, { type: "button", onclick }, label));
   return button;
-}
-
-/** A dialog with a form, which stays open and says why if its work fails.
- * @param {string} title @param {string} verb @param {Child} content @param {() => Promise<unknown>} work */
-export function ask(title, verb, content, work) {
-  const problem = h("p.problem", { role: "alert" });
-  const submit = h("button.primary", verb);
-  const onsubmit = (/** @type {Event} */ event) => {
-    event.preventDefault();
-    busy(submit, () => work().then(() => element.close()), (message) => (problem.textContent = message));
-  };
-  const element = dialog(title, h("form", { onsubmit }, content, problem, h("footer", h("button", { type: "button", onclick: () => element.close() }, "Cancel"), submit)));
-  /** @type {HTMLElement | null} */ (element.querySelector("textarea, input"))?.focus();
 }
 
 /** @param {string} text @param {string} what */
@@ -75,8 +52,10 @@ export async function copy(text, what) {
   }
 }
 
-/** @param {BlobPart} content @param {string} name */
-export function download(content, name) {
+/** Saves an answer of the API as a file. It is never read as text, which would alter bytes that are not UTF-8.
+ * @param {string} path @param {string} name */
+export async function download(path, name) {
+  const content = await (await request(path)).blob();
   // This type keeps a browser from ever showing the content as a page of this origin.
   const href = URL.createObjectURL(new Blob([content], { type: "application/octet-stream" }));
   h("a", { href, download: name }).click();
