@@ -52,6 +52,7 @@ type Store struct {
 	inbox     jetstream.Stream
 	blobs     jetstream.Stream
 	registers jetstream.Stream
+	syncCheck syncCheck
 }
 
 // Open finds the streams, and creates them if they are not there. The caller
@@ -142,11 +143,7 @@ func (s *Store) attach(ctx context.Context, opts Options) error {
 		return err
 	}
 	if !complete {
-		inbox := streamConfig(inboxStream, layout.Replicas, commandPrefix+">", cancelPrefix+">", timerPrefix+">")
-		inbox.Retention = jetstream.WorkQueuePolicy
-		// The server allows no schedules beside DiscardNew, which makes no difference to a stream without limits.
-		inbox.AllowMsgSchedules, inbox.AllowRollup, inbox.Discard = true, true, jetstream.DiscardOld
-		s.inbox, err = s.ensure(ctx, inbox)
+		s.inbox, err = s.createInbox(ctx, layout.Replicas)
 	}
 	return err
 }

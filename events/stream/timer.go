@@ -13,7 +13,7 @@ import (
 )
 
 // timerPrefix starts the subjects of timers. They have one token more than a
-// command's, so that no queue and no reader of letters sees them.
+// command's, so that no reader of letters sees them.
 const timerPrefix = "spool.timer."
 
 // Each timer has a subject to itself, so that a runner that has lost a session cannot replace its successor's.
@@ -21,30 +21,21 @@ func (s *Store) timerSubject(pool events.Pool, id events.SessionID, command even
 	return s.inboxSubject(timerPrefix, pool, id) + "." + string(command)
 }
 
-// AllowTimers fails if the server keeps no timers.
-func (s *Store) AllowTimers() error {
-	if !s.inbox.CachedInfo().Config.AllowMsgSchedules {
-		return fmt.Errorf("stream %s has no message schedules, which sources need: create the store on NATS 2.12 or later", inboxStream)
-	}
-	return nil
-}
-
-// SetTimer has the server send a command at a time, or at once if that has passed. Until
+// SetTimer has a runner of the pool send a command at a time, or at once if that has passed. Until
 // then nothing is delivered. It is safe to repeat, since runners drop a command's second copy.
 func (s *Store) SetTimer(ctx context.Context, id events.SessionID, pool events.Pool, cmd events.Command, at time.Time) error {
 	data, blobs, err := cmd.Encode()
-	if err = errors.Join(err, id.Validate(), pool.Validate(), s.AllowTimers()); err != nil {
+	if err = errors.Join(err, id.Validate(), pool.Validate()); err != nil {
 		return err
 	}
 	if err := s.secure(ctx, id, cmd.Needs(), blobs); err != nil {
 		return err
 	}
-	// A repeat replaces the message on the subject, so it needs no message id.
-	msg := &nats.Msg{Subject: s.timerSubject(pool, id, cmd.ID), Data: data, Header: nats.Header{
-		"Nats-Schedule":        {"@at " + at.UTC().Format(time.RFC3339Nano)},
-		"Nats-Schedule-Target": {s.inboxSubject(commandPrefix, pool, id)},
-	}}
-	if _, err = fetch(ctx, s.link, func(ctx context.Context) (*jetstream.PubAck, error) { return s.js.PublishMsg(ctx, msg) }); err != nil {
+	// The subject is the timer's own, so a repeat finds it taken.
+	msg := &nats.Msg{Subject: s.timerSubject(pool, id, cmd.ID), Data: data, Header: timerHeader(at)}
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, "0")
+	_, err = fetch(ctx, s.link, func(ctx context.Context) (*jetstream.PubAck, error) { return s.js.PublishMsg(ctx, msg) })
+	if err != nil && !wrongLastSequence(err) {
 		return fmt.Errorf("set a timer of session %s: %w", id, err)
 	}
 	return nil
