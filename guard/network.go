@@ -46,8 +46,18 @@ func isSite(address string, site web.Site) bool {
 	return err == nil && host == site.Host
 }
 
+// WithPrivateHostsOf returns a policy under which a private host can be reached only if other's rules name it too.
+func (p *Policy) WithPrivateHostsOf(other *Policy) *Policy {
+	narrowed := *p
+	narrowed.privateHosts = other
+	return &narrowed
+}
+
 // Names reports whether an allow rule for the network names this very host, with no wildcard. Such a host may be private.
 func (p *Policy) Names(host string, port uint16) bool {
+	if p.privateHosts != nil && !p.privateHosts.Names(host, port) {
+		return false
+	}
 	name, err := web.Host(host)
 	return err == nil && p.allow.first(connections, func(r *rule) bool {
 		return r.host.host == name && r.host.matches(web.Site{Host: name, Port: port})

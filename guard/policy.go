@@ -53,6 +53,8 @@ type Policy struct {
 	place            Place
 	zones            zones
 	allow, ask, deny rules
+	// privateHosts, if set, must also name a private host for it to be reached.
+	privateHosts *Policy
 }
 
 // NewPolicy returns the policy that the settings give in a place, or what [Check] says of them.

@@ -80,6 +80,7 @@ func New() *Config {
 	f.Var(path{&c.NATS.TLSKey}, "tlskey", "TLS client key `FILE`")
 	f.Var(path{&c.NATS.TLSCA}, "tlsca", "TLS certificate authority `FILE`")
 	f.BoolVar(&c.NATS.TLSFirst, "tlsfirst", false, "start TLS before the NATS greeting")
+	f.BoolVar(&c.NATS.AllowUnsynced, "allow-unsynced", false, "write to a NATS server that does not sync every write, and accept that a power cut can lose some")
 	f.Var(Positive(&c.Shards), "shards", "`N` log streams in a new store, 1 to 16 (default 4)")
 	f.Var(Positive(&c.Replicas), "replicas", "`N` replicas in a new store (default 3 on a cluster, else 1)")
 

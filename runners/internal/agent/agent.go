@@ -54,6 +54,8 @@ type Agent struct {
 
 	// Passing says that the runner will not carry on with the run, so that what it lacks is no reason to fail it.
 	Passing bool
+	// Policy bounds what the session may ask of this machine. It is nil on the embedded store.
+	Policy *ClientPolicy
 	// Group names the threads that the session shares its site with, if any.
 	Group string
 	// copy is the portable workspace that this claim works in.

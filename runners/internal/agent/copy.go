@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
@@ -57,16 +55,6 @@ func (k *Kit) upload(ctx context.Context, store *stream.Store, s *projections.St
 	return portable.Upload(ctx, store, t)
 }
 
-func credentialOf(repo events.Repo) (string, error) {
-	name := "SPOOL_CREDENTIAL_" + strings.ToUpper(repo.Credential)
-	if secret := os.Getenv(name); secret != "" && repo.Credential != "" {
-		return secret, nil
-	} else if repo.Credential != "" {
-		return "", fmt.Errorf("a runner lacks the credential %s: set %s on it", repo.Credential, name)
-	}
-	return "", nil
-}
-
 // unavailable ends the run for an error that trying again would not mend.
 func (a *Agent) unavailable(ctx context.Context, what string, err error) {
 	if ctx.Err() == nil && !errors.Is(err, stream.ErrUnavailable) {
@@ -88,7 +76,7 @@ func (a *Agent) clone(s *projections.State) effect {
 }
 
 func (a *Agent) fetchBase(ctx context.Context, repo events.Repo, in *projections.State) (cloned events.WorkspaceCloned, err error) {
-	secret, err := credentialOf(repo)
+	secret, err := a.kit.repoCredential(repo)
 	if err != nil {
 		return cloned, err
 	}

@@ -42,7 +42,7 @@ func (a *Agent) equip(s *projections.State) {
 	if e.model, err = a.kit.ModelOf(s.Settings); err != nil && s.Kind != events.KindWorkflow {
 		e.obstacle = events.Failuref(events.CodeNoModel, "%v", err)
 	}
-	e.guard, err = a.kit.Guard(s)
+	e.guard, err = a.kit.guardUnder(a.Policy, s)
 	if e.obstacle = cmp.Or(obstacleOf(err), e.obstacle); s.Worktree == nil || s.Lease == projections.LeaseHeld {
 		e.obstacle = cmp.Or(moved(s.Workspace), e.obstacle)
 	}

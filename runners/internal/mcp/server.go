@@ -7,6 +7,8 @@
 package mcp
 
 import (
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -42,3 +44,6 @@ const (
 	defaultTimeout        = 2 * time.Minute
 	defaultStartupTimeout = 30 * time.Second
 )
+
+// Variables names the variables of this process that the entry has expanded.
+func (s Server) Variables() []string { return slices.Sorted(maps.Keys(s.variables)) }
