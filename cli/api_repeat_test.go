@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -114,7 +115,7 @@ func TestAJobThatNoRunnerCouldTakeIsRefused(t *testing.T) {
 	m.save("w.js", testMeta+"return agent('x')")
 	m.save("../recording.json", recordingWithATool)
 	m.spool("import", "../recording.json", "--session", "imported")
-	m.spool("run", "--session", "s", "hello")
+	m.spool("run", "--session", "s", "--model", "recorded/../recording.json")
 	s := m.startServe("--run")
 
 	s.refuses(400, "invalid_input", "POST /v1/sessions", `{"prompt": "x", "agent": "typo"}`)
@@ -128,9 +129,16 @@ func TestAJobThatNoRunnerCouldTakeIsRefused(t *testing.T) {
 	}
 	m.equal("the sessions", dig(s.get("/sessions"), "total"), 2)
 
-	// An import has the recording's tools, which no runner needs.
-	s.gives(202, "POST /v1/sessions/imported/messages", `{"text": "go on"}`)
-	m.equal("the import's reply", dig(s.rests("imported", "completed"), "result"), "heard go on")
+	// Imports and forks of a recording have its tools, which no runner needs.
+	s.gives(201, "POST /v1/sessions/s/fork", `{"session": "early", "turn": 0, "model": "openai/scripted"}`)
+	m.spool("fork", "s", "--session", "late", "--model", "openai/scripted")
+	m.spool("run", "--detach", "--session", "late", "go on")
+	for _, id := range []string{"imported", "early"} {
+		s.gives(202, "POST /v1/sessions/"+id+"/messages", `{"text": "go on"}`)
+	}
+	for _, id := range []string{"imported", "early", "late"} {
+		m.equal("the reply in "+id, strings.HasSuffix(dig(s.rests(id, "completed"), "result").(string), "go on"), true)
+	}
 
 	// A provider that only a runner has is good for that runner's pool.
 	const job = `{"prompt": "x", "session": "own", "model": "own/x", "pool": "gpu"}`

@@ -129,6 +129,13 @@ async function everyButton(clicks, name) {
   await sees(".vitals", "fork of");
 }
 
+/** Moves the stopped clock on in small steps until the page shows something, which has then only just appeared. */
+const afterAMoment = (shown) =>
+  until("the page has changed", async () => {
+    await page.clock.runFor(50);
+    return shown();
+  });
+
 /** On the page of approvals, the card below is another session's, and moves up. */
 async function acrossSessions() {
   for (const session of ["one", "two", "three"]) {
@@ -140,19 +147,18 @@ async function acrossSessions() {
   await doesOnce(button("Approve"), { gap: 500 }, counter("one", "approval.decided"), has("one", "completed"));
 
   // Somebody else answers just before the user clicks, so the first click already meets another card.
-  await page.locator(".approval", { hasText: "one" }).waitFor({ state: "detached" });
-  const spot = await aim(button("Approve"));
+  await until("the first card has gone", async () => (await page.locator(".approval").count()) === 2);
+  await aim(button("Approve"));
   const [approval] = (await api("/sessions/two")).approvals;
   await api(`/sessions/two/approvals/${approval.approval_id}/deny`, {});
-  await page.locator(".approval", { hasText: "two" }).waitFor({ state: "detached" });
+  await afterAMoment(async () => (await page.locator(".approval").count()) === 1);
   assert.ok(await button("Approve").isDisabled(), "a card that has moved takes a click");
-  await page.mouse.click(...spot);
   await page.clock.resume();
 
   // A message that arrives meanwhile changes the card.
   await aim(button("Approve"));
   await api("/sessions/three/messages", { text: "Stop, do not write" });
-  await sees(".approval .notice", "Stop, do not write");
+  await afterAMoment(() => page.locator(".approval .notice", { hasText: "Stop, do not write" }).isVisible());
   assert.ok(await button("Approve").isDisabled(), "a card that has changed takes a click");
   await page.clock.resume();
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 )
 
 // Capability names a provider or a tool that a runner may have.
@@ -31,4 +32,15 @@ func (k *Kit) Capabilities() []Capability {
 	}
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// offeredTools returns the tools that a session's model has been offered, which a runner needs in order to go on with it.
+// Those of a recording or an import do not count: no runner has them, and the first live request replaces them.
+func offeredTools(s *projections.State) []events.ToolSpec {
+	// An imported reply answers no request, so it has no model here.
+	noLiveReply := s.Reply.Model == "" || s.Reply.Model.Provider() == events.RecordedProvider
+	if noLiveReply && s.Context.Fresh {
+		return nil
+	}
+	return s.Prompt.Tools
 }
