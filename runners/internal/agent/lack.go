@@ -26,11 +26,8 @@ func (k *Kit) Lack(s *projections.State, policy *ClientPolicy) string {
 		return fmt.Sprintf("a runner lacks the model %s: %v", s.Settings.Model, err)
 	}
 	needed := strings.Split(string(s.Settings.Tools), ",")
-	for _, spec := range s.Prompt.Tools {
-		// A tool with no effect comes from a recording. No runner has it, and a live model is not offered it.
-		if spec.Effect != "" {
-			needed = append(needed, spec.Name)
-		}
+	for _, spec := range offeredTools(s) {
+		needed = append(needed, spec.Name)
 	}
 	for _, name := range needed {
 		// The tools of MCP servers come with the session.
