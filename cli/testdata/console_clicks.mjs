@@ -72,6 +72,7 @@ async function clickTwice(target, { gap, slow }, reacted = async () => true) {
   return posts.slice(before);
 }
 
+const dialog = page.locator("dialog[open]");
 const clicked = new Set();
 
 /** Clicks twice on a button, and checks that there was one request and that a count on the server went up by one. */
@@ -88,10 +89,10 @@ async function doesOnce(target, clicks, count, settled = async () => true) {
 /** Clicks twice on a button that opens a dialog, and checks that there is one dialog and that nothing was changed. */
 async function opensOnce(target, clicks) {
   assert.deepEqual(await clickTwice(target, { ...clicks, slow: false }), []);
-  assert.equal(await page.locator("dialog[open]").count(), 1);
+  await dialog.first().waitFor();
+  assert.equal(await dialog.count(), 1);
 }
 
-const dialog = page.locator("dialog[open]");
 const sessions = async () => (await api("/sessions")).total;
 const counter = (session, type) => async () => (await eventsOf(session, type)).length;
 const has = (session, status) => async () => (await api(`/sessions/${session}`)).status === status;
@@ -120,6 +121,8 @@ async function everyButton(clicks, name) {
   await page.getByLabel("Message").fill("steer");
   await doesOnce(button("Send"), clicks, counter(id, "message.user"));
   await api(`/sessions/${id}/cancel`, {});
+  await page.locator(".row:last-child", { hasText: "Run cancelled" }).waitFor();
+  await sees(".vitals", "cancelled");
 
   await opensOnce(button("Rewind to before this call"), clicks);
   await sees("dialog tr", name);
@@ -176,6 +179,9 @@ async function acrossSessions() {
   await open("three");
   assert.deepEqual(posts.slice(before), []);
   assert.equal(await counter("three", "approval.decided")(), 0);
+  // The message came before the call ran, so the timeline has it there.
+  await sees(".bubble", "Stop, do not write");
+  await sees(".row:last-child", "write_file");
 }
 
 await visit(async () => {

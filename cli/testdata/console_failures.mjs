@@ -48,6 +48,7 @@ const rows = {
     await page.keyboard.type("third, unfinished");
     answer.deliver();
     await sees(".bubble", "second");
+    await page.locator(".sending").waitFor({ state: "hidden" });
     assert.deepEqual(await said("talk"), ["hello", "first", "second"]);
     assert.equal(await box.inputValue(), "third, unfinished");
   },

@@ -46,6 +46,7 @@ export class Story {
         break;
       case "message.user":
         this.#push({ ...base, kind: "said", event });
+        this.#moveWaitingCallsToEnd();
         break;
       case "model.requested":
         this.draft = { ...base, kind: "draft", text: "", thinking: "", progress: "", bytes: 0 };
@@ -126,6 +127,15 @@ export class Story {
     const calls = callsOf(event);
     if (!calls.length || event.data.blocks?.some((block) => block.text?.trim())) this.#push({ ...base, kind: "said", event });
     calls.forEach((block, index) => this.#open({ ...base, kind: "call", index, tool: block.tool ?? "", arguments: block.arguments, reply: event }));
+  }
+
+  /** A call's row also shows its result, so one that has not started belongs after a message that arrives meanwhile. */
+  #moveWaitingCallsToEnd() {
+    for (const row of this.#calls.values()) {
+      if (row.started || row.finished) continue;
+      this.rows.splice(this.rows.lastIndexOf(row), 1);
+      this.rows.push(row);
+    }
   }
 
   /** @param {Row} row */
