@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/suspension"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/sandbox/dial"
 	"github.com/spool-runtime/spool/sandbox/internal/process"
@@ -91,7 +93,7 @@ type placement struct {
 // start starts c under ctx, to be killed when life or the Shell ends. Its Env
 // is added to the session's, and its Dir is relative to the workspace.
 func (s *Shell) start(ctx, life context.Context, where placement, c process.Command) (*process.Job, error) {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(suspension.Wait(ctx), ctx.Err()); err != nil {
 		return nil, err
 	}
 	life, release, err := s.admit(life)

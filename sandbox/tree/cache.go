@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -40,12 +41,19 @@ const (
 	shared    = unix.LOCK_SH
 	exclusive = unix.LOCK_EX
 
-	cachePrefix = "tree-"
-	lockPoll    = 5 * time.Millisecond
+	cachePrefix     = "tree-"
+	cacheNameLength = 32
+	lockPoll        = 5 * time.Millisecond
 )
 
 func cacheOf(parent, root string) cache {
-	return cache(filepath.Join(parent, cachePrefix+events.Sum([]byte(root)).String()[:32]))
+	return cache(filepath.Join(parent, cachePrefix+events.Sum([]byte(root)).String()[:cacheNameLength]))
+}
+
+// named reports whether c has the name that cacheOf gives.
+func (c cache) named() bool {
+	name := filepath.Base(string(c))
+	return strings.HasPrefix(name, cachePrefix) && len(name) == len(cachePrefix)+cacheNameLength
 }
 
 func (c cache) path(names ...string) string { return filepath.Join(string(c), filepath.Join(names...)) }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -158,7 +157,7 @@ func (c cache) evictOthers(budget int64) {
 	entries, _ := os.ReadDir(parent)
 	for _, entry := range entries {
 		o := cache(filepath.Join(parent, entry.Name()))
-		if o == c || !strings.HasPrefix(entry.Name(), cachePrefix) || len(o) != len(c) {
+		if o == c || !o.named() {
 			continue
 		}
 		// Every call changes this directory.
