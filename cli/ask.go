@@ -21,20 +21,19 @@ func (a *app) asker(rt *runners.Runtime) func(context.Context, projections.Appro
 	if !isTerminal || !a.progress.Terminal || a.json {
 		return nil
 	}
+	var pacer answer.Pacer
 	return func(ctx context.Context, approval projections.Approval) (client.Answer, error) {
+		defer pacer.Ended()
 		if q := questionOf(ctx, rt, approval); q.Root != "" {
 			a.progress.Line(screen.Bold, "%s asks:", q.who())
 		}
-		given, err := a.ask(ctx, keys, approval)
+		given, err := a.ask(ctx, keys, &pacer, approval)
 		a.keepRules(ctx, rt, rt.Session(approval.Session), given.Always)
 		return given, err
 	}
 }
 
-func (a *app) ask(ctx context.Context, keys keyboard.Keyboard, approval projections.Approval) (client.Answer, error) {
-	if err := keys.Clear(); err != nil {
-		return client.Answer{}, err
-	}
+func (a *app) ask(ctx context.Context, keys keyboard.Keyboard, pacer *answer.Pacer, approval projections.Approval) (client.Answer, error) {
 	rows := a.progress.Question(approval.ApprovalRequested)
 	rows += a.progress.Unseen(approval.Messages)
 	if rows > screenful {
@@ -42,6 +41,13 @@ func (a *app) ask(ctx context.Context, keys keyboard.Keyboard, approval projecti
 	}
 	if len(approval.Always) > 0 {
 		a.progress.Line(screen.Dim, "Always saves for this project: %s", screen.Rules(approval.Always))
+	}
+	// What is typed just after the last question has ended was meant for that one.
+	if err := pacer.Wait(ctx); err != nil {
+		return client.Answer{}, err
+	}
+	if err := keys.Clear(); err != nil {
+		return client.Answer{}, err
 	}
 	for {
 		a.progress.Print(screen.Bold, "Allow? "+answer.Choices(approval)+": ")

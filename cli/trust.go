@@ -23,7 +23,9 @@ type grant struct {
 	Dir     string        `json:"dir"`
 	Trusted bool          `json:"trusted"`
 	Allow   []events.Rule `json:"allow,omitempty"`
-	Powers  []string      `json:"powers,omitempty"`
+	// Above are the directories that were trusted with Dir.
+	Above  []string `json:"above,omitempty"`
+	Powers []string `json:"powers,omitempty"`
 }
 
 func (a *app) trustCommand() *cobra.Command {
@@ -31,7 +33,7 @@ func (a *app) trustCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "trust [DIR]",
 		Short: "Let a project's files run commands and grant rights",
-		Long:  "Trust a directory, by default this one, and none below it.\n" + whatTrustMeans,
+		Long:  "Trust a directory, by default this one, with those above it in its repository whose files a run there loads, and none below it.\n" + whatTrustMeans,
 		Args:  takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := append(args, a.dir)[0]
@@ -59,34 +61,58 @@ func (a *app) trust(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := config.UserProjects().Trust(ctx, dir); err != nil {
-		return err
+	dirs := trustedWith(dir)
+	for _, each := range dirs {
+		if err := config.UserProjects().Trust(ctx, each); err != nil {
+			return err
+		}
 	}
 	powers, err := config.Powers(dir)
 	if err != nil {
 		a.warn(err.Error())
 	}
-	hooks, warnings, err := runners.PluginHooks(runners.Task{Dir: dir, Settings: trusting})
-	if a.warnAll(warnings); err != nil {
-		a.warn(err.Error())
-	}
-	for _, hook := range hooks {
-		powers = append(powers, config.HookPower("a plugin's hook", hook))
-	}
+	powers = append(powers, a.otherPowers(dir, powers)...)
 	if servers, err := runners.CheckMCP(runners.Task{Dir: dir, Settings: trusting}); err != nil {
 		a.warn(err.Error())
 	} else if len(servers) > 0 {
 		powers = append(powers, filepath.Join(dir, ".mcp.json")+" will start or connect to: "+strings.Join(servers, ", "))
 	}
 	if a.json {
-		a.out.JSON(grant{Dir: dir, Trusted: true, Powers: powers})
+		a.out.JSON(grant{Dir: dir, Trusted: true, Above: dirs[1:], Powers: powers})
 		return nil
 	}
-	a.out.Line(screen.Plain, "trusted %s\n%s", screen.Visible(dir), whatTrustMeans)
+	a.out.Line(screen.Plain, "trusted %s\n%s", screen.Visible(strings.Join(dirs, " and ")), whatTrustMeans)
 	for _, power := range powers {
 		a.out.Line(screen.Yellow, "  %s", screen.Visible(power))
 	}
 	return nil
+}
+
+// trustedWith returns a directory, and those above it whose files a run there loads.
+func trustedWith(dir string) []string {
+	return slices.Compact(append([]string{dir}, config.NeedTrust(dir)...))
+}
+
+// otherPowers says what plugins and Claude Code's settings will do in a trusted directory. named are the powers of its configuration.
+func (a *app) otherPowers(dir string, named []string) (powers []string) {
+	guards, warnings, err := runners.Guards(runners.Task{Dir: dir, Settings: trusting})
+	a.warnAll(warnings)
+	if err != nil {
+		a.warn(err.Error())
+	}
+	for _, hook := range guards.Hooks {
+		origin := "a hook in .claude"
+		if hook.Plugin != "" {
+			origin = "a plugin's hook"
+		}
+		if hook.Plugin != "" || !slices.ContainsFunc(named, func(power string) bool { return strings.HasSuffix(power, config.HookPower("", hook)) }) {
+			powers = append(powers, config.HookPower(origin, hook))
+		}
+	}
+	if allow := guards.Permissions.Allow; len(allow) > 0 {
+		powers = append(powers, "its rules will allow "+screen.Rules(allow))
+	}
+	return powers
 }
 
 // trusting is the settings under which a project's MCP file and plugins are read.
@@ -96,6 +122,12 @@ func (a *app) distrust(ctx context.Context, name string) error {
 	dir, err := runners.Workspace(name)
 	if err != nil { // a directory that is gone can still be forgotten
 		if dir, err = filepath.Abs(name); err != nil {
+			return err
+		}
+	}
+	// Trust in the directories above is enough for one that has no files of its own.
+	for _, above := range trustedWith(dir)[1:] {
+		if err := config.UserProjects().Distrust(ctx, above); err != nil {
 			return err
 		}
 	}

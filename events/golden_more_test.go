@@ -115,3 +115,15 @@ func goldenRequests() []Event {
 		AssistantMessage{Blocks: Blocks{{Kind: BlockCall, Tool: "t", Relayed: `{"name":"t"}`}}, Stop: StopUnknown, StopDetail: "steered", Window: 4096},
 	)
 }
+
+// goldenHooks has what is recorded of hooks that decide, of a repository's guards, and of messages that wait behind a question.
+func goldenHooks() []Event {
+	hook := Hook{On: OnBeforeTool, Command: "./check", Dir: "../..", Plugin: ".spool/plugins/p", Event: PreToolUse, Matcher: "Bash|Edit", If: "Bash(git *)", MayAllow: true, FailClosed: true}
+	guards := Settings{Hooks: []Hook{hook, hook.StandIn(".claude/settings.json")}, Permissions: Permissions{DenyInRun: []Rule{"shell"}, SkipHooks: true}}
+	return eventsOf(
+		SessionConfigured{Settings: Settings{Sandbox: Sandbox{Readable: []string{"~/notes"}, Memory: 8 << 30, Processes: 4096}}},
+		WorkspaceCloned{Guards: guards}, HookStarted{On: OnBeforeTool, Asks: true},
+		HookFinished{On: OnBeforeTool, Arguments: `{"command":"ls"}`, Runs: []HookResult{{Decision: HookAsk, Context: "It is Friday.", Notice: "Checked."}}},
+		ChildReported{Questions: []Question{{Messages: []UnseenMessage{{Session: "top", Seq: 9, Text: "Stop."}}}}},
+	)
+}

@@ -2,6 +2,7 @@ package events
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -77,8 +78,30 @@ type Hook struct {
 	FailClosed bool `json:"fail_closed,omitempty"`
 
 	// Untrusted is the file of a hook that may not run, since its project is not trusted. It has no
-	// Command. Until the session is trusted, the user is asked about the calls that it would check.
+	// Command. Until the hook itself is added, the user is asked about the calls that it would check.
 	Untrusted string `json:"untrusted,omitempty"`
+}
+
+// StandIn returns what is recorded in the hook's place while the project that has it in a file is not trusted.
+func (h Hook) StandIn(file string) Hook {
+	return Hook{On: h.On, Tools: h.Tools, Dir: h.Dir, Event: h.Event, Matcher: h.Matcher, If: h.If, Untrusted: file}
+}
+
+// HooksOn returns the hooks of an occasion, in order. It leaves out the stand-ins that the user has waived, or whose hooks have been added since.
+func (s Settings) HooksOn(on Occasion) (hooks []Hook) {
+	if s.Model.Provider() == RecordedProvider {
+		return nil
+	}
+	for _, hook := range s.Hooks {
+		if hook.On == on && (hook.Untrusted == "" || !s.Permissions.SkipHooks && !s.replaces(hook)) {
+			hooks = append(hooks, hook)
+		}
+	}
+	return hooks
+}
+
+func (s Settings) replaces(standIn Hook) bool {
+	return s.Permissions.Trusted && slices.ContainsFunc(s.Hooks, func(h Hook) bool { return h.Untrusted == "" && h.StandIn(standIn.Untrusted) == standIn })
 }
 
 // Validate checks the hook.

@@ -94,6 +94,11 @@ type Sandbox struct {
 	// Writable and Hidden list further paths, absolute or starting with ~/.
 	Writable []string `json:"writable,omitempty"`
 	Hidden   []string `json:"hidden,omitempty"`
+	// Readable lists further paths that commands can read, spelled as Writable is.
+	Readable []string `json:"readable,omitempty"`
+	// Memory, in bytes, and Processes, which counts threads too, bound all of a session's commands together. Zero is the runner's default.
+	Memory    int64 `json:"memory,omitempty"`
+	Processes int   `json:"processes,omitempty"`
 }
 
 // IsZero reports whether no field is set.
@@ -104,11 +109,18 @@ func (s Sandbox) With(change Sandbox) Sandbox {
 	return Sandbox{
 		Confine: cmp.Or(change.Confine, s.Confine), Net: cmp.Or(change.Net, s.Net), Publish: union(s.Publish, change.Publish),
 		Env: union(s.Env, change.Env), Writable: union(s.Writable, change.Writable), Hidden: union(s.Hidden, change.Hidden),
+		Readable: union(s.Readable, change.Readable), Memory: cmp.Or(change.Memory, s.Memory), Processes: cmp.Or(change.Processes, s.Processes),
 	}
 }
 
 // maxPublished bounds [Sandbox.Publish].
 const maxPublished = 64
+
+// Below these limits not even a shell can be relied on to start.
+const (
+	minSandboxMemory    = 64 << 20
+	minSandboxProcesses = 64
+)
 
 func (s Sandbox) validate() error {
 	if s.Net != "" && s.Net != NetNone && s.Net != NetRegistries && s.Net != NetAll {
@@ -117,7 +129,10 @@ func (s Sandbox) validate() error {
 	if slices.Contains(s.Publish, 0) || len(s.Publish) > maxPublished {
 		return Invalidf("publish at most %d ports, each from 1 to 65535", maxPublished)
 	}
-	return cmp.Or(s.Confine.validate("confine"), validateList("sandbox settings", slices.Concat(s.Env, s.Writable, s.Hidden), maxListSize))
+	if s.Memory != 0 && s.Memory < minSandboxMemory || s.Processes != 0 && s.Processes < minSandboxProcesses {
+		return Invalidf("a limit of the sandbox is too low: give at least %dMiB of memory and %d processes", minSandboxMemory>>20, minSandboxProcesses)
+	}
+	return cmp.Or(s.Confine.validate("confine"), validateList("sandbox settings", slices.Concat(s.Env, s.Writable, s.Hidden, s.Readable), maxListSize))
 }
 
 // SearchBackend names a service behind web_search.

@@ -45,7 +45,7 @@ func Matches(matcher, value string) bool {
 // MatchesNoTool reports whether a matcher names only tools of Claude Code that Spool does not have.
 func MatchesNoTool(matcher string) bool {
 	names, isList := matcherNames(matcher)
-	return isList && !slices.ContainsFunc(names, func(name string) bool { return builtInTool(name) != "" || !capitalised(name) })
+	return isList && !slices.ContainsFunc(names, func(name string) bool { return !isForeignTool(name) })
 }
 
 // HookedName reports whether a hook is for a tool, and returns the name that the hook knows the tool by.

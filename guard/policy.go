@@ -91,7 +91,7 @@ func checkLists(s events.Settings) error {
 	return cmp.Or(
 		checkEach(s.Permissions.Unprotect, checkUnprotect),
 		checkEach(s.Web.Preapproved, web.CheckScope), checkEach(s.Web.AllowPrivate, web.CheckPrivate),
-		checkEach(slices.Concat(s.Sandbox.Writable, s.Sandbox.Hidden), checkSandboxPath), checkEach(variables, checkVariable),
+		checkEach(slices.Concat(s.Sandbox.Writable, s.Sandbox.Hidden, s.Sandbox.Readable), checkSandboxPath), checkEach(variables, checkVariable),
 	)
 }
 

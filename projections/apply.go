@@ -167,6 +167,7 @@ func (s *State) configure(settings events.Settings) {
 	if settings.Mode != s.Settings.Mode || !reflect.DeepEqual(settings.Permissions, s.Settings.Permissions) {
 		s.Rejudge = s.Approval != nil
 	}
+	s.recheck(settings)
 	cut := s.revoke(events.Allowance{Tokens: s.Settings.TokenBudget, USD: s.Settings.MaxUSD}, events.Allowance{Tokens: settings.TokenBudget, USD: settings.MaxUSD})
 	if cut || !settings.Rights().Equal(s.Settings.Rights()) {
 		s.directAll(events.VerbUpdate)

@@ -28,8 +28,7 @@ type Hooks struct {
 
 // UncheckedPrompt returns the index in Queued of the first prompt that hooks must check, or -1.
 func (s *State) UncheckedPrompt() int {
-	checks := func(h events.Hook) bool { return h.On == events.OnBeforePrompt }
-	if !slices.ContainsFunc(s.Settings.Hooks, checks) || s.Settings.Model.Provider() == events.RecordedProvider {
+	if len(s.Queued) == 0 || len(s.Settings.HooksOn(events.OnBeforePrompt)) == 0 {
 		return -1
 	}
 	return slices.IndexFunc(s.Queued, func(m Message) bool { return m.Unchecked })
@@ -60,7 +59,7 @@ func (s *State) hooked(data events.HookFinished) {
 		s.promptChecked(data)
 	case events.OnBeforeTool:
 		if call := s.call(data.Call); call != nil {
-			call.Checked, call.Arguments = &data, cmp.Or(data.Arguments, call.Arguments)
+			call.checkedBy(data)
 		}
 	case events.OnBeforeCompaction:
 		h.Compacting = !denied
@@ -77,6 +76,26 @@ func (s *State) hooked(data events.HookFinished) {
 	for _, run := range data.Runs {
 		if run.Context != "" && data.On != events.OnRunEnd {
 			h.Say += "[A hook adds: " + run.Context + "]\n"
+		}
+	}
+}
+
+func (c *Call) checkedBy(data events.HookFinished) {
+	c.Checked = &data
+	if data.Arguments != "" { // an answer is for the arguments that were shown
+		c.Arguments, c.Answer = data.Arguments, events.ApprovalDecided{}
+	}
+}
+
+// recheck has the calls that are yet to start checked again if there are new hooks for them.
+func (s *State) recheck(settings events.Settings) {
+	if slices.Equal(settings.HooksOn(events.OnBeforeTool), s.Settings.HooksOn(events.OnBeforeTool)) {
+		return
+	}
+	s.Rejudge = s.Approval != nil
+	for i, call := range s.Reply.Calls {
+		if call.Phase == Pending {
+			s.Reply.Calls[i].Checked = nil
 		}
 	}
 }

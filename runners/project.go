@@ -16,6 +16,21 @@ func PluginHooks(task Task) ([]events.Hook, []events.Text, error) {
 	return prompt.PluginHooks(src)
 }
 
+// Guards returns what the files of a task's Dir and Roots add to its settings, and warnings about what is left out: the rules, hooks and
+// names of secrets in .spool/config.yaml and .claude/settings*.json, up to the repository's root, and the hooks of plugins.
+// Allow rules and a project's hooks need Settings.Permissions.Trusted. A [Runtime] adds all this itself whenever it is given a task.
+func Guards(task Task) (events.Settings, []events.Text, error) {
+	src, err := sourcesOf(task)
+	if err != nil {
+		return events.Settings{}, nil, err
+	}
+	return prompt.Guards(src)
+}
+
+// ClaudeRules returns the deny and ask rules in the user's own settings for Claude Code, in $CLAUDE_CONFIG_DIR or ~/.claude,
+// and warnings about hooks there. The spool command adds them to every session, and a [Runtime] does not.
+func ClaudeRules() (events.Permissions, []events.Text, error) { return prompt.UserRules() }
+
 // CheckMCP reads the MCP files of a task, and returns the servers that it would start.
 func CheckMCP(task Task) (servers []string, err error) {
 	state, err := stateOf(task)

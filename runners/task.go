@@ -15,7 +15,6 @@ import (
 	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/portable"
-	"github.com/spool-runtime/spool/runners/internal/prompt"
 )
 
 // Task is a prompt for a session.
@@ -58,21 +57,14 @@ func (rt *Runtime) prompted(ctx context.Context, task *Task, here bool) (client.
 	return rt.prepareStart(ctx, task, current, here)
 }
 
-// prepareStart is prepare with what only a new session needs: its plugins' hooks, and its worktree.
+// prepareStart is prepare with what only a new session needs, such as its worktree.
 func (rt *Runtime) prepareStart(ctx context.Context, task *Task, current *projections.State, here bool) (client.Options, error) {
 	isNew := current.Session == ""
 	if err := sameRepo(*task, current); err != nil {
 		return client.Options{}, err
 	}
-	if src, err := sourcesOf(*task); isNew && err == nil {
-		if task.Repo != (events.Repo{}) { // the directory has no say in another repository
-			src.Workspace, task.Settings.Workspace = "", events.WorkspacePortable
-		}
-		hooks, _, err := prompt.PluginHooks(src)
-		if err != nil {
-			return client.Options{}, err
-		}
-		task.Settings = task.Settings.With(events.Settings{Hooks: hooks})
+	if isNew && task.Repo != (events.Repo{}) {
+		task.Settings.Workspace = events.WorkspacePortable
 	}
 	opts, err := rt.prepare(task, current, here)
 	if task.IdempotencyKey != "" {
@@ -151,6 +143,9 @@ func (rt *Runtime) prepare(task *Task, current *projections.State, here bool) (c
 	}
 	isNew := current.Session == ""
 	state := projections.State{Kind: current.Kind, Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: current.Settings}
+	if opts.Settings, err = rt.withGuards(*task, opts, current); err != nil {
+		return opts, err
+	}
 	if opts.Settings, err = rt.profiled(state.Settings, opts.Settings); err != nil {
 		return opts, err
 	}

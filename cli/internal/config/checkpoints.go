@@ -35,13 +35,16 @@ var sizeUnits = map[string]float64{
 	"": 1, "b": 1, "k": 1 << 10, "kib": 1 << 10, "kb": 1e3, "m": 1 << 20, "mib": 1 << 20, "mb": 1e6, "g": 1 << 30, "gib": 1 << 30, "gb": 1e9,
 }
 
-func size(to *int64) pflag.Value {
+func size(to *int64) pflag.Value { return sizeUpTo(to, maxSize) }
+
+func sizeUpTo(to *int64, most float64) pflag.Value {
 	return value{func(text string) error {
 		compact := strings.ToLower(strings.NewReplacer("_", "", " ", "").Replace(text))
 		unit := strings.TrimLeft(compact, "0123456789.")
 		n, err := strconv.ParseFloat(strings.TrimSuffix(compact, unit), 64)
-		if n *= sizeUnits[unit]; err != nil || n < 1 || n > maxSize {
-			return fmt.Errorf("%.80q is not a size from 1 byte to 1GiB: write it like 2MiB or 500k", text)
+		n *= sizeUnits[unit]
+		if err != nil || n < 1 || n > most {
+			return fmt.Errorf("%.80q is not a size from 1 byte to %.0fGiB: write it like 2MiB or 500k", text, most/(1<<30))
 		}
 		*to = int64(n)
 		return nil

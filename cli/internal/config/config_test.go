@@ -39,6 +39,7 @@ func resolve(t *testing.T, s sources) resolved {
 	t.Setenv("HOME", r.home)
 	t.Setenv("XDG_CONFIG_HOME", "")
 	t.Setenv("XDG_DATA_HOME", "")
+	t.Setenv("CLAUDE_CONFIG_DIR", "")
 	for name, value := range s.env {
 		t.Setenv(name, value)
 	}

@@ -9,10 +9,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -30,8 +27,10 @@ func Decode(data []byte) (string, error) {
 
 // file is what a configuration file holds.
 type file struct {
-	name      string
-	from      source
+	name string
+	from source
+	// below is the workspace's path from the directory of a project's file.
+	below     string
 	entries   []entry
 	prices    []price
 	providers []provider
@@ -40,8 +39,8 @@ type file struct {
 }
 
 // readFile checks every entry, also one that will be overridden. A file that is not there has none.
-func readFile(name string, from source) (*file, error) {
-	f := &file{name: name, from: from, lines: map[string]int{}}
+func readFile(name string, from source, below string) (*file, error) {
+	f := &file{name: name, from: from, below: below, lines: map[string]int{}}
 	info, err := os.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return f, nil
@@ -60,36 +59,22 @@ func readFile(name string, from source) (*file, error) {
 	if err != nil {
 		return nil, events.Invalidf("cannot read %s (%v): fix or remove it", name, err)
 	}
-	// A no-break space after a key comes with text copied from a web page, and cannot be seen.
-	if err := f.parse(strings.NewReplacer("\r\n", "\n", "\r", "\n", ":\u00a0", ": ", "-\u00a0", "- ").Replace(text)); err != nil {
+	if err := f.parse(text); err != nil {
 		return nil, err
 	}
-	return f, New().apply(f.entries, from)
+	if err := New().apply(f.entries, from); err != nil {
+		return nil, err
+	}
+	return f, nil
 }
 
 func (f *file) parse(text string) error {
-	tokens := lexer.Tokenize(text)
-	if err := f.checkShape(tokens); err != nil {
+	mappings, err := f.source().YAMLMappings(text)
+	if err != nil {
 		return err
 	}
-	tree, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		if strings.Contains(syntax.GetMessage(), "\t") {
-			return events.Invalidf("%s:%d: YAML allows no tab here: indent with spaces", f.name, syntax.GetToken().Position.Line)
-		}
-		return events.Invalidf("%s:%d: %s: write one `key: value` on each line", f.name, syntax.GetToken().Position.Line, syntax.GetMessage())
-	} else if err != nil {
-		return events.Invalidf("%s is not YAML (%v): write one `key: value` on each line", f.name, err)
-	}
-	for _, doc := range tree.Docs {
-		switch doc.Body.(type) {
-		case nil, *ast.NullNode, *ast.CommentGroupNode, *ast.DirectiveNode:
-			continue
-		}
-		pairs, ok := f.pairs(doc.Body)
-		if !ok {
-			return events.Invalidf("%s:%d: this is not a setting: write one `key: value` on each line", f.name, doc.Body.GetToken().Position.Line)
-		}
+	for _, mapping := range mappings {
+		pairs, _ := f.pairs(mapping)
 		for _, p := range pairs {
 			if err := f.setting(p); err != nil {
 				return err

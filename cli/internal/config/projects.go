@@ -76,6 +76,11 @@ func (p Projects) Trust(ctx context.Context, dir string) error {
 	return p.update(ctx, dir, func(project *Project) { project.Trusted = true })
 }
 
+// Distrust takes back a directory's trust, and leaves its saved rules.
+func (p Projects) Distrust(ctx context.Context, dir string) error {
+	return p.update(ctx, dir, func(project *Project) { project.Trusted = false })
+}
+
 // Allow saves rules for a directory's later sessions.
 func (p Projects) Allow(ctx context.Context, dir string, rules []events.Rule) error {
 	return p.update(ctx, dir, func(project *Project) {

@@ -56,17 +56,14 @@ func (c *Config) Unresolved() *Config {
 
 func (c *Config) load() error {
 	var first error
-	read := func(name string, from source) *file {
-		f, err := readFile(name, from)
-		if first = cmp.Or(first, err); err != nil {
-			return &file{}
-		}
-		return f
+	orEmpty := func(f *file, err error) *file {
+		first = cmp.Or(first, err)
+		return cmp.Or(f, &file{})
 	}
-	project, user := read(projectFile(c.dir), fromProject), read(userFile(), fromUser)
+	project, user := orEmpty(readProjectFiles(c.dir)), orEmpty(readFile(userFile(), fromUser, ""))
 	projects, unread := UserProjects().Read()
 	variables, bad := c.environment()
-	c.Project, c.own = projects[c.dir], slices.Concat(variables, user.entries)
+	c.Project, c.own = projectOf(projects, c.dir), slices.Concat(variables, user.entries)
 	admitted := c.admit(project.entries, user.entries)
 	c.Profiles = c.profiles(user.prices, project.prices)
 	c.Providers, c.ownProviders = c.providers(user.providers, project.providers), user.providers

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/spf13/pflag"
+
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 )
@@ -26,6 +28,7 @@ var lists = map[string]list{
 	"publish":           port,
 	"sandbox.env":       texts(func(s *events.Settings) *[]string { return &s.Sandbox.Env }),
 	"sandbox.writable":  texts(func(s *events.Settings) *[]string { return &s.Sandbox.Writable }),
+	"sandbox.readable":  texts(func(s *events.Settings) *[]string { return &s.Sandbox.Readable }),
 	"sandbox.hidden":    texts(func(s *events.Settings) *[]string { return &s.Sandbox.Hidden }),
 	"web.preapproved":   texts(func(s *events.Settings) *[]string { return &s.Web.Preapproved }),
 	"web.allow-private": texts(func(s *events.Settings) *[]string { return &s.Web.AllowPrivate }),
@@ -102,11 +105,24 @@ func (c *Config) declareGuard() {
 	}),
 		"on-ask", "`ACTION` for a call that needs an approval: wait, or deny for unattended runs (default wait)")
 	f.BoolVar(&s.Permissions.Trusted, trustFlag, false, "let the project's files run commands and grant rights, in this session only")
+	f.BoolVar(&s.Permissions.SkipHooks, skipHooksFlag, false, "go on without the hooks that cannot be run: an untrusted project's, and kinds that Spool does not have")
 	f.VarPF(noSandbox{&s.Sandbox.Confine}, "no-sandbox", "", "run commands unconfined, with all your rights").NoOptDefVal = "true"
 	f.Var(Word(&s.Sandbox.Net, func(v events.Net) error { return events.Settings{Sandbox: events.Sandbox{Net: v}}.Validate() }),
 		"net", "`HOSTS` that commands can reach: none, registries or all (default registries)")
 	repeatable("publish", "show a `PORT` of the sandbox on this machine's loopback")
+	limit := func(flag pflag.Value) pflag.Value {
+		return value{func(text string) error {
+			if err := flag.Set(text); err != nil {
+				return err
+			}
+			return events.Settings{Sandbox: s.Sandbox}.Validate()
+		}}
+	}
+	f.Var(limit(sizeUpTo(&s.Sandbox.Memory, maxSandboxMemory)), "sandbox-memory", "a session's commands use at most this `SIZE` of memory together (default: half of the machine's)")
+	f.Var(limit(Positive(&s.Sandbox.Processes)), "sandbox-processes", "a session's commands have at most `N` processes and threads together (default 4096)")
 }
+
+const maxSandboxMemory = 1 << 50
 
 type noSandbox struct{ confine *events.Switch }
 

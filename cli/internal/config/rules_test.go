@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/tools"
@@ -86,7 +88,7 @@ hooks:
 		{On: events.OnRunEnd, Command: "notify", Timeout: 2 * time.Minute},
 		{On: events.OnBeforeTool, Command: "./check.sh"},
 		{On: events.OnBeforeTool, Command: "./push.sh", Tools: "shell,web_fetch,mcp__git", Unconfined: true},
-		{On: events.OnAfterTool, Command: "make fmt", Tools: "edit_file,write_file", Timeout: 30 * time.Second},
+		{On: events.OnAfterTool, Command: "make fmt", Event: events.PostToolUse, Matcher: "Edit|MultiEdit|Write", Timeout: 30 * time.Second},
 	}
 	if got := r.fresh(t).Hooks; !slices.Equal(got, want) {
 		t.Errorf("got %+v\nwant %+v", got, want)
@@ -116,6 +118,7 @@ func TestGuardMistakesNameTheirPlace(t *testing.T) {
 		"permissions:\n  denied: [Bash]":                        `:2: "denied" is not a known key of permissions`,
 		"permissions:\n  deny: Bash\n  deny: Edit":              `:3: "deny" is also set on line 2`,
 		"on_ask: allow":                                         "use wait or deny",
+		"sandbox:\n  memory: 1MiB":                              `:2: "memory": a limit of the sandbox is too low`,
 		"net: some":                                             "use none, registries or all",
 		"publish: [80, 65536]":                                  "is not a port",
 		"no_sandbox: maybe":                                     "is not true or false",
@@ -141,6 +144,16 @@ func TestGuardMistakesNameTheirPlace(t *testing.T) {
 		err := resolve(t, sources{project: text}).err
 		if !errors.Is(err, events.ErrInvalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q gives %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestTheSandboxsLimitsAndReadablePaths(t *testing.T) {
+	const text = "sandbox:\n  readable: [~/notes]\n  memory: 8GiB\n  processes: 100\n"
+	for trusted, want := range map[bool]events.Sandbox{true: {Readable: []string{"~/notes"}, Memory: 8 << 30, Processes: 100}, false: {}} {
+		r := resolve(t, sources{project: text, trusted: trusted})
+		if diff := cmp.Diff(want, r.fresh(t).Sandbox); diff != "" {
+			t.Errorf("trusted %v: %s", trusted, diff)
 		}
 	}
 }

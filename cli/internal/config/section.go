@@ -15,7 +15,7 @@ import (
 // sections has the keys of each mapping, spelled as flags.
 var sections = map[string][]string{
 	"permissions": {"allow", "ask", "deny", "on-ask"},
-	"sandbox":     {"env", "writable", "hidden", "net", "publish"},
+	"sandbox":     {"env", "readable", "writable", "hidden", "net", "publish", "memory", "processes"},
 	"web":         {"preapproved", "allow-private", "digest-model", "search"},
 }
 
@@ -45,6 +45,9 @@ func (f *file) readSection(section pair) error {
 			err = f.readList(name, field)
 		case lists[field.name] != nil:
 			err = f.readList(field.name, field)
+		case name == "sandbox.memory", name == "sandbox.processes":
+			field.name = "sandbox-" + field.name
+			err = f.setting(field)
 		case name == "web.digest-model":
 			err = f.readDigestModel(field)
 		case name == "web.search":
@@ -90,6 +93,8 @@ func (f *file) readList(name string, p pair) error {
 			return events.Invalidf("%s: %v", item.origin, err)
 		}
 	}
+	rules := &adds.Permissions
+	rules.Allow, rules.Ask, rules.Deny = f.source().Anchored(rules.Allow), f.source().Anchored(rules.Ask), f.source().Anchored(rules.Deny)
 	return f.add(name, p, adds)
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -37,7 +38,23 @@ func (c *Config) Fresh() (events.Settings, error) {
 		c.warn(warning)
 	}
 	base := c.Settings.With(events.Settings{Permissions: events.Permissions{Allow: c.Project.Allow, Trusted: c.Trusted()}})
+	base, err := c.withClaudeRules(base)
+	if err != nil {
+		return base, err
+	}
 	return c.layered(base, base, fromUser)
+}
+
+// withClaudeRules adds the deny and ask rules that the user has given Claude Code.
+func (c *Config) withClaudeRules(s events.Settings) (events.Settings, error) {
+	rules, warnings, err := runners.ClaudeRules()
+	// A user who has hooks here has taken over those that matter.
+	if !c.Settings.Permissions.SkipHooks && !slices.ContainsFunc(c.own, func(e entry) bool { return e.name == hooksKey }) {
+		for _, warning := range warnings {
+			c.warn(string(warning))
+		}
+	}
+	return s.With(events.Settings{Permissions: rules}), err
 }
 
 // Change returns what the command line changes in a session that exists: the
@@ -48,7 +65,10 @@ func (c *Config) Change(current events.Settings, workspace string) (events.Setti
 	if err != nil {
 		return events.Settings{}, err
 	}
-	adds := c.standing(current, project, trusted)
+	adds, err := c.withClaudeRules(c.standing(current, project, trusted))
+	if err != nil {
+		return adds, err
+	}
 	if err := c.checkProviders(current.With(c.Flagged), workspace, project, trusted); err != nil {
 		return adds, err
 	}

@@ -3,14 +3,11 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
 )
-
-func projectFile(dir string) string { return filepath.Join(dir, ".spool", "config.yaml") }
 
 // admit returns the entries of a project's file that hold, and notes why the others do not.
 func (c *Config) admit(project, user []entry) []entry {
@@ -44,11 +41,13 @@ func power(e entry, user []entry) string {
 		return "raise the mode"
 	case e.name == "allow":
 		return "allow calls"
+	case e.name == skipHooksFlag:
+		return "go on without a hook"
 	case e.name == "working-memory" || e.name == hooksKey:
 		return "run a command"
 	case e.name == "model" || e.name == fallbackFlag:
 		return "choose the model"
-	case section == "sandbox" || e.name == "no-sandbox" || e.name == "net" || e.name == "publish":
+	case strings.HasPrefix(section, "sandbox") || e.name == "no-sandbox" || e.name == "net" || e.name == "publish":
 		return "change the sandbox"
 	case section == "web":
 		return "change the web settings"
@@ -85,11 +84,11 @@ func raisesBudget(s, chosen events.Settings) bool {
 
 // Powers lists the entries of a project's file that hold only if it is trusted, each with what it does.
 func Powers(dir string) (powers []string, err error) {
-	project, err := readFile(projectFile(dir), fromProject)
+	project, err := readProjectFiles(dir)
 	if err != nil {
 		return nil, err
 	}
-	user, err := readFile(userFile(), fromUser)
+	user, err := readFile(userFile(), fromUser, "")
 	if err != nil {
 		return nil, err
 	}
@@ -126,20 +125,21 @@ func (c *Config) readProject(workspace string) (project *file, trusted bool, err
 	if workspace == "" {
 		return &file{}, trusted, nil
 	}
-	if project, err = readFile(projectFile(workspace), fromProject); err != nil {
+	if project, err = readProjectFiles(workspace); err != nil {
 		return nil, false, err
 	}
 	all, err := UserProjects().Read()
-	return project, trusted || all[workspace].Trusted, err
+	return project, trusted || projectOf(all, workspace).Trusted, err
 }
 
 // standing returns what the files add to a session that exists: their
-// restrictions and, if the session is trusted only from now on, all its project's lists.
+// restrictions, the user's hooks and, if the session is trusted only from now on, all its project's lists.
 func (c *Config) standing(current events.Settings, project *file, trusted bool) (adds events.Settings) {
 	entries := slices.Concat(c.own, project.entries)
 	adds.Permissions.Trusted = trusted && !current.Permissions.Trusted
+	adds.Permissions.SkipHooks = settingsOf(c.own...).Permissions.SkipHooks
 	for i, e := range entries {
-		restricts := e.name == "deny" || e.name == "ask" || e.name == "secrets"
+		restricts := e.name == "deny" || e.name == "ask" || e.name == "secrets" || e.name == hooksKey && i < len(c.own)
 		if restricts || adds.Permissions.Trusted && i >= len(c.own) && e.name != "unprotect" {
 			adds = adds.With(e.adds)
 		}

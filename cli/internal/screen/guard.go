@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	// hookDenies is the exit status with which a hook before a tool says no.
-	hookDenies = 2
 	// commandWidth is how much of a hook's command, or of a rule, names it.
 	commandWidth = 80
 	// maxBlocked and blockedWidth hold all the notes of one call, and bound a command that imitates them.
@@ -40,12 +38,18 @@ func describeHooks(data events.HookFinished) string {
 	if data.Cut {
 		ends = append(ends, "cut short")
 	}
+	if data.Arguments != "" {
+		ends = append(ends, "changed the call to "+Arguments(data.Arguments))
+	}
 	return fmt.Sprintf("%s: %s", data.On, strings.Join(ends, "; "))
 }
 
 func describeHook(run events.HookResult) string {
 	if run.Exit < 0 {
 		return "`" + Clip(run.Command, commandWidth) + "` did not finish"
+	}
+	if run.Exit == 0 && run.Decision != "" {
+		return fmt.Sprintf("`%s` said %s", Clip(run.Command, commandWidth), run.Decision)
 	}
 	return fmt.Sprintf("`%s` exited with %d", Clip(run.Command, commandWidth), run.Exit)
 }
@@ -63,15 +67,18 @@ func splitBlocked(data events.ToolFinished) (lines, blocked []string) {
 	return lines, blocked
 }
 
-// HookFailures describes the hooks that went wrong. One that denies a call has done its job.
+// HookFailures describes the hooks that went wrong, and passes on what they tell the user. One that refuses something has done its job.
 func HookFailures(data events.HookFinished) (failures []string) {
 	for _, run := range data.Runs {
-		if run.Exit != 0 && (run.Exit != hookDenies || data.On != events.OnBeforeTool) {
+		if run.Notice != "" {
+			failures = append(failures, fmt.Sprintf("a %s hook says: %s", data.On, run.Notice))
+		}
+		if refused := run.Exit == events.HookDenies && (run.Decision != "" || data.On == events.OnBeforeTool); run.Exit != 0 && !refused {
 			text := fmt.Sprintf("the %s hook %s: %s", data.On, describeHook(run), strings.TrimSpace(string(run.Output)))
 			failures = append(failures, strings.TrimSuffix(text, ": "))
 		}
 	}
-	if data.Cut {
+	if data.Cut && data.On != events.OnBeforePrompt {
 		failures = append(failures, fmt.Sprintf("a %s hook was cut short, and is not run again", data.On))
 	}
 	return failures

@@ -60,7 +60,8 @@ func admit(s *projections.State, world World, i int, ending bool) Step {
 		return Start{{Call: i, Tool: call.Tool}}
 	}
 
-	verdict, answer := world.Judge(call), call.Answer
+	verdict, answer := withHooks(s, i, world.Judge(call)), call.Answer
+	check := events.HookStarted{On: events.OnBeforeTool, Call: i, Asks: verdict.Action == guard.Ask && answer.Decision == ""}
 	if verdict.Action == guard.Ask && answer.Decision == events.Approved {
 		verdict = guard.Verdict{Action: guard.Allow, Rule: "approval " + string(answer.ID)}
 	}
@@ -73,8 +74,8 @@ func admit(s *projections.State, world World, i int, ending bool) Step {
 		return refuse("approval "+string(answer.ID), "the user denied this call, and says: "+string(answer.Reason))
 	case answer.Decision == events.Denied:
 		return refuse("approval "+string(answer.ID), "the user denied this call")
-	case call.Checked == nil && len(hooksFor(s, events.OnBeforeTool, call.Tool)) > 0:
-		return Judged{events.HookStarted{On: events.OnBeforeTool, Call: i}}
+	case call.Checked == nil && hasHooks(s, check):
+		return Judged{check}
 	case vetoed:
 		return refuse("hook "+hook.Command, "a hook denied this call: "+cmp.Or(strings.TrimSpace(string(hook.Output)), "it gave no reason"))
 	case call.Checked != nil && call.Checked.Cut:
@@ -97,7 +98,31 @@ func veto(checked *events.HookFinished) (events.HookResult, bool) {
 		return events.HookResult{}, false
 	}
 	last := checked.Runs[len(checked.Runs)-1]
-	return last, denies(last)
+	// Earlier versions recorded only the exit status.
+	return last, last.Decision == events.HookDeny || last.Decision == events.HookStop || last.Exit == events.HookDenies || last.Unfinished()
+}
+
+// withHooks lets the hooks of a call ask about it, or allow what only the mode would ask about. A
+// hook that may not run, since its project is not trusted, leaves the check to the user.
+func withHooks(s *projections.State, i int, verdict guard.Verdict) guard.Verdict {
+	if verdict.Action == guard.Deny {
+		return verdict
+	}
+	if _, untrusted := hooksFor(s, events.HookStarted{On: events.OnBeforeTool, Call: i}); len(untrusted) > 0 {
+		return guard.Verdict{Action: guard.Ask, Rule: "untrusted hook in " + untrusted[0].Untrusted,
+			Reason: "A hook would check this call, and does not run in a project that is not trusted. `spool trust` lets it run, and --skip-hooks goes on without it."}
+	}
+	checked := s.Reply.Calls[i].Checked
+	if checked == nil {
+		return verdict
+	}
+	if run, asks := checked.Decided(events.HookAsk); asks {
+		return guard.Verdict{Action: guard.Ask, Rule: "hook " + run.Command, Reason: string(run.Output)}
+	}
+	if run, allows := checked.Decided(events.HookAllow); allows && verdict.Action == guard.Ask && verdict.Rule == "mode "+string(s.Settings.Mode) {
+		return guard.Verdict{Action: guard.Allow, Rule: "hook " + run.Command}
+	}
+	return verdict
 }
 
 func toolNames(specs []events.ToolSpec) string {

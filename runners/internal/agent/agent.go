@@ -129,7 +129,7 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 		return Plan{Blocked: a.blocked}
 	}
 	world := World{Now: now, Obstacle: cmp.Or(a.fault, a.obstacle), Profile: a.profile, Consult: a.kit.consults(s) && a.consulted != occasionOf(s)}
-	world.Judge, world.Connect = a.guard.judge, len(a.guard.Servers) > 0 && a.shell != nil && a.hub == nil
+	world.Judge, world.Connect = a.guard.judge, len(a.guard.Servers) > 0 && a.shell != nil && (a.hub == nil || a.hub.Lacks(neededTools(s)))
 	if a.Passing {
 		world.Obstacle = nil
 	}
@@ -141,20 +141,19 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	case Record:
 		return Plan{Record: []events.Payload{step.Event}}
 	case Start:
-		plan := Plan{Intent: true}
-		for _, intent := range step {
-			plan.Record = append(plan.Record, intent)
-		}
-		return plan
+		return a.start(s, step)
 	case Judged:
 		return Plan{Record: []events.Payload{step.Event}, Intent: true}
 	case Propose:
 		return a.propose(s, step.Request)
 	case RunHooks:
-		hooks, shell := hookRunOf(s, *s.Hooks.Open), a.shell
-		return Plan{Effect: func(ctx context.Context) []events.Payload { return []events.Payload{hooks.run(ctx, shell)} }}
+		hooks, in := hookRunOf(s, *s.Hooks.Open), a.scope(s)
+		return Plan{Effect: func(ctx context.Context) []events.Payload {
+			end, _ := hooks.run(ctx, in)
+			return []events.Payload{end}
+		}}
 	case Connect:
-		return Plan{Effect: a.connect, Idle: true}
+		return Plan{Effect: a.connect(neededTools(s)), Idle: true}
 	case Ask:
 		return a.ask(s, step.Model)
 	case Compact:

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/portable"
+	"github.com/spool-runtime/spool/runners/internal/prompt"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
@@ -64,9 +66,13 @@ func (a *Agent) unavailable(ctx context.Context, what string, err error) {
 
 // clone makes a repository's tree the base of the workspace.
 func (a *Agent) clone(s *projections.State) effect {
-	repo, in := *s.Portable.Repo, &projections.State{Session: s.Session, Roots: s.Roots, Settings: s.Settings}
+	repo, in := *s.Portable.Repo, &projections.State{Session: s.Session, Roots: s.Roots, Settings: s.Settings, Portable: s.Portable}
 	return func(ctx context.Context) []events.Payload {
 		cloned, err := a.fetchBase(ctx, repo, in)
+		if failure, ok := errors.AsType[*events.Failure](err); ok {
+			a.fault = failure
+			return nil
+		}
 		if err != nil {
 			a.unavailable(ctx, "the repository cannot be cloned", err)
 			return nil
@@ -90,11 +96,28 @@ func (a *Agent) fetchBase(ctx context.Context, repo events.Repo, in *projections
 		return cloned, err
 	}
 	in.Workspace = events.Text(scratch.Dir)
+	guards, err := guardsOfClone(in)
+	if err != nil {
+		return cloned, events.Failuref(events.CodeBadSettings, "%s", a.guard.Redactor.Text(strings.ReplaceAll(err.Error(), scratch.Dir+"/", "")))
+	}
+	in.Settings = in.Settings.With(guards)
 	base, err := a.kit.upload(ctx, a.store, in, scratch.Cache())
 	if err != nil {
 		return cloned, err
 	}
-	return events.WorkspaceCloned{Commit: commit, Manifest: base.Manifest, Blobs: base.Blobs}, nil
+	return events.WorkspaceCloned{Commit: commit, Manifest: base.Manifest, Blobs: base.Blobs, Guards: guards}, nil
+}
+
+// guardsOfClone reads a repository's own guards, before any agent has touched its files.
+// Its hooks are confined, since the machine that they run on is not their author's.
+func guardsOfClone(s *projections.State) (events.Settings, error) {
+	src := Sources(s)
+	src.Roots = nil // the hooks of their plugins came with the session
+	guards, _, err := prompt.Guards(src)
+	for i := range guards.Hooks {
+		guards.Hooks[i].Unconfined = false
+	}
+	return guards, cmp.Or(err, s.Settings.With(guards).Validate())
 }
 
 func (a *Agent) newCopy(id events.SessionID) (*portable.Copy, error) {

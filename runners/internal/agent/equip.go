@@ -75,23 +75,40 @@ func (g Guard) fingerprint() events.Hash {
 	return events.Sum(fmt.Appendf(nil, "%v %q %#v", g.confined, g.workspace, g.Servers))
 }
 
-// connect starts the MCP servers. One that fails is a warning, and its tools are not offered.
-func (a *Agent) connect(ctx context.Context) []events.Payload {
-	if !a.site.prepare(ctx) {
+// neededTools returns the tools and servers that a run cannot do without: those that its agent lists, and those of the calls that are yet to start.
+func neededTools(s *projections.State) []string {
+	needed := s.Settings.Tools.List()
+	for _, call := range s.Reply.Calls {
+		if call.Phase == projections.Pending && call.Effect != "" && call.Answer.Decision != events.Denied {
+			needed = append(needed, call.Tool)
+		}
+	}
+	return needed
+}
+
+// connect starts the MCP servers. It waits for those that are needed, and ends the run if one stays down.
+// Any other that fails is a warning, and its tools are not offered.
+func (a *Agent) connect(needed []string) effect {
+	return func(ctx context.Context) []events.Payload {
+		if !a.site.prepare(ctx) {
+			return nil
+		}
+		defer a.site.prepared()
+		a.hub = a.site.connected(a.guard.fingerprint())
+		if a.hub == nil {
+			hub := mcp.Connect(ctx, a.guard.Servers, a.shell.Spawn)
+			if ctx.Err() != nil {
+				hub.Close()
+				return nil
+			}
+			a.hub = hub
+			a.site.replace(a.guard.fingerprint(), hub)
+		}
+		if err := a.hub.Await(ctx, needed); err != nil && ctx.Err() == nil {
+			a.fault = events.Failuref(events.CodeServerDown, "%s\nResume the session once it is up.", a.guard.Redactor.Text(err.Error()))
+		}
 		return nil
 	}
-	defer a.site.prepared()
-	if a.hub = a.site.connected(a.guard.fingerprint()); a.hub != nil {
-		return nil
-	}
-	hub := mcp.Connect(ctx, a.guard.Servers, a.shell.Spawn)
-	if ctx.Err() != nil {
-		hub.Close()
-		return nil
-	}
-	a.hub = hub
-	a.site.replace(a.guard.fingerprint(), hub)
-	return nil
 }
 
 // moved returns a failure unless the workspace is where the session started.

@@ -14,6 +14,7 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/mcp"
+	"github.com/spool-runtime/spool/runners/internal/prompt"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -62,6 +63,10 @@ func (k *Kit) Guard(s *projections.State) (Guard, error) {
 	if g.policy = policy; err != nil || s.Workspace == "" || s.Settings.Model.Provider() == events.RecordedProvider {
 		return g, err
 	}
+	if _, untrusted := hooksFor(s, events.HookStarted{On: events.OnBeforePrompt}); len(untrusted) > 0 {
+		return g, events.Invalidf("a hook in %s checks each prompt, and cannot run in a project that is not trusted: "+
+			"read its files, then run `spool trust`, or pass --skip-hooks to go on without it", untrusted[0].Untrusted)
+	}
 	if g.Servers, g.warnings, err = Servers(s, lent...); err != nil {
 		return g, err
 	}
@@ -87,7 +92,8 @@ func (k *Kit) Guard(s *projections.State) (Guard, error) {
 func (k *Kit) startsCommands(s *projections.State, servers []mcp.Server) bool {
 	_, hasShell := k.tools[shellTool]
 	calls := s.Kind != events.KindWorkflow && (hasShell && s.Settings.Tools.Allows(shellTool) || len(servers) > 0)
-	return calls || len(s.Settings.Hooks) > 0 || s.Settings.WorkingMemory+s.Settings.Setup != ""
+	hooks := slices.ContainsFunc(s.Settings.Hooks, func(h events.Hook) bool { return h.Untrusted == "" })
+	return calls || hooks || s.Settings.WorkingMemory+s.Settings.Setup != ""
 }
 
 func (k *Kit) confines(settings events.Settings) bool {
@@ -125,23 +131,14 @@ func (k *Kit) lentTo(s *projections.State) []mcp.Server {
 }
 
 // Servers returns the MCP servers of a session: the lent ones, those of its roots and, if
-// it is trusted, those of its workspace. A later one replaces any of the same name.
+// it is trusted, those of its project. A later one replaces any of the same name.
 func Servers(s *projections.State, lent ...mcp.Server) (servers []mcp.Server, warnings []events.Text, err error) {
-	var files []string
-	for _, root := range s.Roots {
-		files = append(files, filepath.Join(string(root), "mcp.json"))
-	}
-	if own := filepath.Join(string(s.Workspace), serversFile); s.Workspace != "" && s.Settings.Permissions.Trusted {
-		files = append(files, own)
-	} else if _, err := os.Stat(own); s.Workspace != "" && err == nil {
-		warnings = append(warnings, events.Text(own+" is ignored, because this directory is not trusted: run `spool trust`, or pass --trust"))
-	}
 	byName := map[string]mcp.Server{}
 	for _, server := range lent {
 		byName[server.Name] = server
 	}
-	for _, file := range files {
-		listed, err := mcp.Load(file, os.Getenv)
+	for _, root := range s.Roots {
+		listed, err := mcp.Load(filepath.Join(string(root), "mcp.json"), os.Getenv)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -149,11 +146,53 @@ func Servers(s *projections.State, lent ...mcp.Server) (servers []mcp.Server, wa
 			byName[server.Name] = server
 		}
 	}
+	own, warnings, err := projectServers(s)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, server := range own {
+		byName[server.Name] = server
+	}
 	// A server starts only if the session could call one of its tools.
 	if only := s.Settings.Tools; s.Settings.Mode == events.ModePlan || only != "" && !strings.Contains(string(only), "mcp__") {
 		return nil, warnings, nil
 	}
-	return slices.SortedFunc(maps.Values(byName), func(a, b mcp.Server) int { return cmp.Compare(a.Name, b.Name) }), warnings, nil
+	servers = slices.SortedFunc(maps.Values(byName), func(a, b mcp.Server) int { return cmp.Compare(a.Name, b.Name) })
+	for _, name := range s.Settings.Tools.List() {
+		if strings.HasPrefix(name, "mcp__") && !slices.ContainsFunc(servers, func(server mcp.Server) bool { return server.Has(name) }) {
+			warnings = append(warnings, events.Text(fmt.Sprintf("the agent lists %.80q, and no such MCP server is configured: add it to %s", name, serversFile)))
+		}
+	}
+	return servers, warnings, nil
+}
+
+// projectServers returns the servers of the workspace and of the directories above it, the nearest last.
+func projectServers(s *projections.State) (servers []mcp.Server, warnings []events.Text, err error) {
+	files, rejected, err := prompt.ServerFiles(Sources(s))
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, file := range files {
+		if _, err := os.Stat(file.Path); err == nil && !s.Settings.Permissions.Trusted {
+			warnings = append(warnings, events.Text(file.Path+" is ignored, because this directory is not trusted: run `spool trust`, or pass --trust"))
+		}
+		if !s.Settings.Permissions.Trusted {
+			continue
+		}
+		listed, err := mcp.Load(file.Path, os.Getenv)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, server := range listed {
+			if file.Up != "" && server.Command != "" && !filepath.IsAbs(server.Dir) {
+				server.Dir = filepath.Join(file.Up, server.Dir)
+			}
+			if !slices.Contains(rejected, server.Name) {
+				servers = append(servers, server)
+			}
+		}
+	}
+	return servers, warnings, nil
 }
 
 // obstacleOf turns an error of [Kit.Guard] into the end of a run.

@@ -5,34 +5,96 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/guard/guardfile"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/excerpt"
-	"github.com/spool-runtime/spool/runners/internal/plainjson"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
-// maxHookOutput is how much of each of a hook's two outputs is kept.
-const maxHookOutput = 8 << 10
+const (
+	// maxHookOutput is how much of each of a hook's two outputs is kept.
+	maxHookOutput = 8 << 10
+	// maxHookAnswer is how much of them is read. A hook that changes a call prints all of its arguments.
+	maxHookAnswer = 2 * events.MaxTextSize
+)
 
-// hooksFor returns the hooks of an occasion, in order. tool is "" unless the occasion has one.
-func hooksFor(s *projections.State, on events.Occasion, tool string) []events.Hook {
-	var found []events.Hook
-	for _, hook := range s.Settings.Hooks {
-		if hook.On == on && hook.Tools.Allows(tool) && s.Settings.Model.Provider() != events.RecordedProvider {
-			found = append(found, hook)
+// hooksFor returns the hooks that an intent is for, in order, and apart from them the stand-ins of untrusted ones.
+func hooksFor(s *projections.State, intent events.HookStarted) (hooks, untrusted []events.Hook) {
+	var last []events.Hook
+	for _, hook := range s.Settings.HooksOn(intent.On) {
+		switch {
+		case !applies(s, hook, intent):
+		case hook.Untrusted != "":
+			untrusted = append(untrusted, hook)
+		case hook.Event == events.PermissionRequest:
+			last = append(last, hook)
+		default:
+			hooks = append(hooks, hook)
 		}
 	}
-	return found
+	return append(hooks, last...), untrusted
 }
 
-// denies fails closed: a check that timed out or was not found has not passed.
-func denies(r events.HookResult) bool {
-	const deny, notExecutable, notFound = 2, 126, 127
-	return r.Exit == deny || r.Exit < 0 || r.Exit == notExecutable || r.Exit == notFound
+func hasHooks(s *projections.State, intent events.HookStarted) bool {
+	hooks, _ := hooksFor(s, intent)
+	return len(hooks) > 0
+}
+
+// applies holds a hook's filters against the occasion.
+func applies(s *projections.State, hook events.Hook, intent events.HookStarted) bool {
+	switch intent.On {
+	case events.OnBeforeTool, events.OnAfterTool:
+		return (intent.Asks || hook.Event != events.PermissionRequest) && isFor(s, hook, s.Reply.Calls[intent.Call])
+	case events.OnSessionStart:
+		return guard.Matches(hook.Matcher, startSource)
+	case events.OnBeforeCompaction:
+		return guard.Matches(hook.Matcher, compactionTrigger(s))
+	default:
+		if hook.Event != events.SubagentStop {
+			return true
+		}
+		return isSubagent(s) && guard.Matches(hook.Matcher, agentType(s))
+	}
+}
+
+func isFor(s *projections.State, hook events.Hook, call projections.Call) bool {
+	_, hooked := guard.HookedName(hook, call.Tool)
+	if !hooked || hook.If == "" {
+		return hooked
+	}
+	home, _ := os.UserHomeDir() // with none, no path is in it
+	place := guard.Place{Workspace: string(s.Workspace), Home: home}
+	asked := guard.Call{Tool: call.Tool, Effect: call.Effect, Tracking: call.Tracking, Arguments: call.Arguments}
+	below := guardfile.Below(filepath.Join(place.Workspace, hook.Dir), place.Workspace)
+	return slices.ContainsFunc(guard.Anchored(hook.If, below), func(rule events.Rule) bool { return guard.MayCover(rule, place, asked) })
+}
+
+// nextOfHooks returns the step that hooks need before the next request, or nil.
+func nextOfHooks(s *projections.State) Step {
+	if s.Request.Open || s.OpenCall() >= 0 {
+		return nil
+	}
+	start, check := events.HookStarted{On: events.OnSessionStart}, events.HookStarted{On: events.OnBeforePrompt}
+	unchecked := s.UncheckedPrompt() >= 0
+	switch {
+	case !s.Hooks.Started && (unchecked || !s.Reply.Final) && hasHooks(s, start):
+		return Judged{start}
+	case unchecked:
+		return Judged{check}
+	case s.Context.Count == 0 && hasHooks(s, check):
+		return Record{*failure(events.CodeHookStopped, "the session's only prompt was refused by a hook: send another")}
+	case s.Hooks.Say != "" && s.Kind != events.KindWorkflow:
+		return Record{events.UserMessage{Text: events.Text(strings.TrimSpace(string(s.Hooks.Say)))}}
+	default:
+		return nil
+	}
 }
 
 // interpose puts the hooks that precede a compaction, or the end of a run, before a plan that has one.
@@ -50,43 +112,11 @@ func interpose(s *projections.State, plan Plan) Plan {
 			intent = events.HookStarted{On: events.OnRunEnd, Status: data.Status}
 		}
 		done := intent.On == events.OnRunEnd && s.Hooks.Ending || intent.On == events.OnBeforeCompaction && s.Hooks.Compacting
-		if !done && len(hooksFor(s, intent.On, "")) > 0 {
+		if !done && hasHooks(s, intent) {
 			return Plan{Record: []events.Payload{intent}, Intent: true}
 		}
 	}
 	return plan
-}
-
-// hookInput is what a hook reads.
-type hookInput struct {
-	Hook      events.Occasion  `json:"hook"`
-	Session   events.SessionID `json:"session"`
-	Workspace events.Text      `json:"workspace"`
-	Run       int              `json:"run"`
-	Turn      int              `json:"turn"`
-	Tool      string           `json:"tool,omitempty"`
-	Arguments events.JSON      `json:"arguments,omitempty"`
-	Outcome   events.Outcome   `json:"outcome,omitempty"`
-	Output    events.Text      `json:"output,omitempty"`
-	Status    events.Status    `json:"status,omitempty"`
-	Result    events.Text      `json:"result,omitempty"`
-}
-
-// encode repeats some fields under the names that scripts written for Claude Code look for.
-func (in hookInput) encode() ([]byte, error) {
-	names := map[events.Occasion]string{
-		events.OnSessionStart: "SessionStart", events.OnBeforeTool: "PreToolUse", events.OnAfterTool: "PostToolUse",
-		events.OnBeforeCompaction: "PreCompact", events.OnRunEnd: "Stop",
-	}
-	line, err := plainjson.Marshal(struct {
-		hookInput
-		Event     string           `json:"hook_event_name"`
-		SessionID events.SessionID `json:"session_id"`
-		Dir       events.Text      `json:"cwd"`
-		ToolName  string           `json:"tool_name,omitempty"`
-		ToolInput events.JSON      `json:"tool_input,omitempty"`
-	}{in, names[in.Hook], in.Session, in.Workspace, in.Tool, in.Arguments})
-	return append(line, '\n'), err
 }
 
 // hookRun is the hooks of one occasion, ready to run.
@@ -94,58 +124,102 @@ type hookRun struct {
 	hooks []events.Hook
 	call  int
 	input hookInput
+	// source is the directory that the workspace is a worktree of, if it is one.
+	source string
+	// mayRefuseEnd says that the run could go on if a hook refused its end.
+	mayRefuseEnd bool
 }
 
 func hookRunOf(s *projections.State, intent events.HookStarted) hookRun {
-	in := hookInput{Hook: intent.On, Session: s.Session, Workspace: s.Workspace, Run: s.Run, Turn: s.Turns, Status: intent.Status}
-	if intent.On == events.OnBeforeTool || intent.On == events.OnAfterTool {
-		in.Tool, in.Arguments = s.Reply.Calls[intent.Call].Tool, s.Reply.Calls[intent.Call].Arguments
+	hooks, _ := hooksFor(s, intent)
+	if len(hooks) == 0 {
+		return hookRun{call: intent.Call, input: hookInput{Hook: intent.On}}
 	}
-	if intent.Status == events.StatusCompleted {
-		in.Result = s.Reply.Text
+	h := hookRun{hooks: hooks, call: intent.Call, input: hookInputOf(s, intent)}
+	h.mayRefuseEnd = intent.Status == events.StatusCompleted && s.Kind != events.KindWorkflow
+	if s.Worktree != nil {
+		h.source = string(s.Worktree.Source)
 	}
-	return hookRun{hooks: hooksFor(s, intent.On, in.Tool), call: intent.Call, input: in}
+	return h
 }
 
-// run takes the hooks in order. Before a tool it stops at the first that denies.
-func (h hookRun) run(ctx context.Context, shell *sandbox.Shell) events.HookFinished {
-	end := events.HookFinished{On: h.input.Hook, Call: h.call}
+// run takes the hooks in order, and each sees the call as the last has left it. A check stops at the first hook that refuses.
+func (h hookRun) run(ctx context.Context, in scope) (end events.HookFinished, output *events.Text) {
+	end = events.HookFinished{On: h.input.Hook, Call: h.call}
 	for _, hook := range h.hooks {
-		result := runHook(ctx, shell, hook, h.input)
-		if end.Cut = ctx.Err() != nil; end.Cut {
+		answer := h.runOne(ctx, in, hook)
+		if ctx.Err() != nil {
+			end.Cut = true
 			break
 		}
-		if end.Runs = append(end.Runs, result); end.On == events.OnBeforeTool && denies(result) {
+		end.Runs = append(end.Runs, answer.HookResult)
+		if answer.arguments != "" && answer.arguments != h.input.Arguments {
+			h.input.Arguments, end.Arguments = answer.arguments, answer.arguments
+		}
+		if answer.output != nil {
+			h.input.Output, output = *answer.output, answer.output
+		}
+		if isCheck(end.On) && (answer.Decision == events.HookDeny || answer.Decision == events.HookStop) {
 			break
 		}
 	}
-	return end
+	return end, output
 }
 
-func runHook(ctx context.Context, shell *sandbox.Shell, hook events.Hook, in hookInput) events.HookResult {
-	out, errs := excerpt.HeadWriter{Limit: maxHookOutput}, excerpt.HeadWriter{Limit: maxHookOutput}
+// isCheck reports whether what comes after an occasion happens only if its hooks pass.
+func isCheck(on events.Occasion) bool {
+	return on == events.OnBeforeTool || on == events.OnBeforePrompt
+}
+
+func (h hookRun) runOne(ctx context.Context, in scope, hook events.Hook) hookAnswer {
+	out, errs := excerpt.HeadWriter{Limit: maxHookAnswer}, excerpt.HeadWriter{Limit: maxHookAnswer}
 	timeout := cmp.Or(hook.Timeout, events.DefaultHookTimeout)
+	if hook.Event != "" { // that is Claude Code's default
+		timeout = cmp.Or(hook.Timeout, events.MaxHookTimeout)
+	}
+	script := hook.Command
+	if hook.Dir != "" {
+		script = `cd -- "$CLAUDE_PROJECT_DIR" || exit 126` + "\n" + script
+	}
 	var exit sandbox.Exit
-	input, err := in.encode()
-	if shell == nil {
+	input, err := h.input.encode(hook)
+	if in.shell == nil {
 		err = errors.New("a hook needs a workspace")
 	}
 	if err == nil {
-		exit, err = shell.Run(ctx, sandbox.Command{
-			Script: hook.Command, Timeout: timeout, Input: input, Output: &out, Errors: &errs, Unconfined: hook.Unconfined,
-			Env: []string{"SPOOL_SESSION=" + string(in.Session), "SPOOL_WORKSPACE=" + string(in.Workspace)},
+		exit, err = in.shell.Run(ctx, sandbox.Command{
+			Script: script, Timeout: timeout, Input: input, Output: &out, Errors: &errs, Unconfined: hook.Unconfined, Env: h.environment(hook),
 		})
 	}
 	if exit.TimedOut {
 		err = fmt.Errorf("the hook was stopped after %s", timeout)
 	}
-	result := events.HookResult{Command: hook.Command, Exit: exit.Code, Output: events.Text(out.String())}
+	stdout, stderr := out.String(), errs.String()
 	if err != nil {
-		result.Exit, result.Output = -1, events.Text(errs.String()+err.Error())
-	} else if exit.Code != 0 {
-		result.Output = cmp.Or(events.Text(errs.String()), result.Output)
+		exit.Code, stdout, stderr = -1, "", stderr+err.Error()
 	}
-	return result
+	answer := h.interpret(hook, exit.Code, stdout, stderr)
+	// Half a secret would not be recognised, so the cut comes after the redaction.
+	for _, text := range []*events.Text{&answer.Output, &answer.Context, &answer.Notice} {
+		*text = events.Text(excerpt.Marked(in.redactor.Text(string(*text)), maxHookOutput))
+	}
+	return answer
+}
+
+func (h hookRun) environment(hook events.Hook) []string {
+	workspace := string(h.input.Workspace)
+	env := []string{"SPOOL_SESSION=" + string(h.input.Session), "SPOOL_WORKSPACE=" + workspace, "CLAUDE_PROJECT_DIR=" + filepath.Join(workspace, hook.Dir)}
+	plugin := hook.Plugin
+	if plugin == "" {
+		return env
+	}
+	if !filepath.IsAbs(plugin) {
+		plugin = filepath.Join(workspace, hook.Plugin)
+		if _, err := os.Stat(plugin); err != nil && h.source != "" { // a worktree lacks a plugin that is not committed
+			plugin = filepath.Join(h.source, hook.Plugin)
+		}
+	}
+	return append(env, "SPOOL_PLUGIN_ROOT="+plugin, "CLAUDE_PLUGIN_ROOT="+plugin)
 }
 
 // afterwards runs the hooks that follow a call, whose events are list, and adds what they say to its receipt.
@@ -153,11 +227,22 @@ func (j job) afterwards(ctx context.Context, in scope, list []events.Payload) []
 	if len(j.after.hooks) == 0 || len(list) == 0 || ctx.Err() != nil {
 		return list
 	}
-	receipt := list[len(list)-1].(events.ToolFinished)
-	j.after.input.Outcome, j.after.input.Output = receipt.Outcome, events.Text(in.redactor.Text(string(receipt.Output)))
-	end := j.after.run(ctx, in.shell)
+	receipt, after := list[len(list)-1].(events.ToolFinished), j.after
+	otherOutcome := events.PostToolUseFailure
+	if receipt.Outcome != events.OutcomeOK {
+		otherOutcome = events.PostToolUse
+	}
+	after.hooks = slices.DeleteFunc(slices.Clone(after.hooks), func(h events.Hook) bool { return h.Event == otherOutcome })
+	if len(after.hooks) == 0 {
+		return list
+	}
+	after.input.Outcome, after.input.Output = receipt.Outcome, events.Text(in.redactor.Text(string(receipt.Output)))
+	end, replaced := after.run(ctx, in)
+	if replaced != nil {
+		receipt.Output = bounded(in.redactor.Text(string(*replaced)))
+	}
 	for _, result := range end.Runs {
-		if said := strings.TrimSpace(string(result.Output)); said != "" {
+		if said := strings.TrimSpace(string(result.Output + "\n" + result.Context)); said != "" {
 			receipt.Output = bounded(fmt.Sprintf("%s\n[A hook adds: %s]", strings.TrimSuffix(string(receipt.Output), "\n"), said))
 		}
 	}

@@ -84,6 +84,9 @@ func (a *Agent) child(s *projections.State, o order, step Launch, now time.Time)
 		if c.Settings, err = prompt.Child(Sources(s), string(o.AgentType)); err != nil {
 			return c, err
 		}
+		if err := mayStartAs(s.Settings.Permissions, c.Settings.Agent, step.Rule); err != nil {
+			return c, err
+		}
 	}
 	c.Settings = c.Settings.With(events.Settings{Model: o.Model, Schema: o.Schema, Workspace: o.Isolation})
 	c.Label, c.Task = cmp.Or(c.Label, o.AgentType), rundir.Task(string(o.AgentType), c.Child)
@@ -111,15 +114,34 @@ func (a *Agent) child(s *projections.State, o order, step Launch, now time.Time)
 	return c, err
 }
 
+// mayStartAs holds the other names of a definition to the rules, since a call can name it by an alias or
+// without its plugin, and Claude Code knows it by the name in its front matter. admitted is the rule that let the call start.
+func mayStartAs(rules events.Permissions, defined events.Agent, admitted events.Text) error {
+	bundle, err := prompt.Decode(defined)
+	if err != nil {
+		return err
+	}
+	if strings.HasPrefix(string(admitted), "approval ") {
+		rules.Ask = nil
+	}
+	_, unqualified, _ := strings.Cut(defined.Slug, ":")
+	for _, name := range []string{defined.Slug, unqualified, bundle.Agents[bundle.Root].Name} {
+		if err := mayStart(rules, name); name != "" && err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // mayStart holds a script's agent to the rules for the agent tool. A script cannot wait for an approval.
 func mayStart(rules events.Permissions, name string) error {
-	policy, err := guard.NewPolicy(events.Settings{Permissions: events.Permissions{Ask: rules.Ask, Deny: rules.Deny}}, guard.Place{})
+	policy, err := guard.NewPolicy(events.Settings{Permissions: events.Permissions{Ask: rules.Ask, Deny: rules.Deny, DenyInRun: rules.DenyInRun}}, guard.Place{})
 	if err != nil {
 		return err
 	}
 	arguments, _ := json.Marshal(agentArgs{Agent: name}) // it cannot fail
 	if verdict := policy.Decide(guard.Call{Tool: agentTool, Effect: events.EffectRead, Arguments: events.JSON(arguments)}); verdict.Action != guard.Allow {
-		return fmt.Errorf("the user's rule %s keeps a script from starting this agent; go on without it", verdict.Rule)
+		return fmt.Errorf("the user's rule %s keeps this agent from being started; go on without it", verdict.Rule)
 	}
 	return nil
 }

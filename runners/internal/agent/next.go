@@ -139,7 +139,7 @@ type World struct {
 	Bind bool
 	// Copied says that this runner has the portable workspace as the log has it.
 	Copied bool
-	// Connect says that there are MCP servers which this runner has not started.
+	// Connect says that there are MCP servers which this runner has not started, or that one which the run needs is down.
 	Connect bool
 	// Judge applies the session's rules to a call.
 	Judge func(projections.Call) guard.Verdict
@@ -188,11 +188,14 @@ func next(s *projections.State, world World) Step {
 		return RunHooks{}
 	case s.Rewind != nil:
 		return PrepareRewind{}
-	case end != nil || !s.Running() || s.Request.Open || s.Reply.Final && len(s.Reply.Calls) == 0:
-	case !s.Hooks.Started && s.OpenCall() < 0 && len(hooksFor(s, events.OnSessionStart, "")) > 0:
-		return Judged{events.HookStarted{On: events.OnSessionStart}}
-	case world.Connect:
-		return Connect{}
+	}
+	if end == nil && s.Running() {
+		if step := nextOfHooks(s); step != nil {
+			return step
+		}
+		if answered := s.Reply.Final && len(s.Reply.Calls) == 0; world.Connect && !s.Request.Open && !answered {
+			return Connect{}
+		}
 	}
 	if s.Kind == events.KindWorkflow {
 		return nextOfWorkflow(s, world, end)
@@ -272,6 +275,8 @@ func ending(s *projections.State, world World) *events.RunFinished {
 		return &events.RunFinished{Status: events.StatusCancelled}
 	case s.Takeovers >= maxTakeovers:
 		return failure(events.CodeTakeovers, "%d runners in a row were lost with no progress: see why they died, then resume the session", s.Takeovers)
+	case s.Hooks.Halt != nil:
+		return &events.RunFinished{Status: events.StatusFailed, Error: s.Hooks.Halt}
 	case s.Request.Fatal != nil:
 		return &events.RunFinished{Status: events.StatusFailed, Error: s.Request.Fatal}
 	case world.Obstacle != nil:

@@ -53,31 +53,41 @@ func (p *peer) list(ctx context.Context) (listed map[string]*sdk.Tool, more bool
 	return listed, true, nil
 }
 
-// open starts the server for the first time. It returns its tools by the names that they are offered under, and what was left out.
-func (p *peer) open(ctx context.Context) (offered map[string]tools.Tool, problems []string) {
+// catalog is what a server offers.
+type catalog struct {
+	// tools has them by the names that they are offered under, and problems says what was left out.
+	tools    map[string]tools.Tool
+	problems []string
+	// down is why it has not started, if it has not.
+	down error
+}
+
+// open starts the server for the first time.
+func (p *peer) open(ctx context.Context) catalog {
 	if p.unspoken != "" {
-		return nil, []string{fmt.Sprintf(`its tools are not offered, as the type %s is not supported: use "type": "http" with its streamable HTTP address`, p.unspoken)}
+		return catalog{down: lasting{fmt.Errorf(`the type %s is not supported: use "type": "http" with its streamable HTTP address`, p.unspoken)}}
 	}
 	ctx, cancel := p.starting(ctx)
 	defer cancel()
 	if err := p.start(ctx); err != nil {
-		return nil, []string{fmt.Sprintf("its tools are not offered, as it did not start: %v", err)}
+		return catalog{down: fmt.Errorf("it did not start: %w", err)}
 	}
+	var problems []string
 	listed, more, err := p.list(ctx)
 	switch {
 	case err != nil:
-		return nil, []string{fmt.Sprintf("its tools are not offered, as it did not list them: %v", err)}
+		return catalog{down: fmt.Errorf("it did not list its tools: %w", err)}
 	case more:
 		problems = append(problems, fmt.Sprintf("its list has over %d tools or %d pages, and only the first are offered", maxTools, maxPages))
 	case len(listed) == 0:
 		p.stop()
-		return nil, []string{"it has no tools"}
+		return catalog{problems: []string{"it has no tools"}}
 	}
 	offered, skipped := p.offer(listed)
 	if extra := len(skipped) - maxWarnings; extra > 0 {
 		skipped = append(skipped[:maxWarnings], fmt.Sprintf("%d more tools are not offered", extra))
 	}
-	return offered, append(problems, skipped...)
+	return catalog{tools: offered, problems: append(problems, skipped...)}
 }
 
 func (p *peer) offer(listed map[string]*sdk.Tool) (offered map[string]tools.Tool, skipped []string) {

@@ -99,11 +99,16 @@ func (r *remote) stop() { time.AfterFunc(farewell, r.end) }
 // noise is what net/http and the SDK add to a cause. The URL may hold a credential anywhere, and a session's id is one.
 var noise = regexp.MustCompile(`(Post|Get|Delete) "(\\.|[^"\\])*": |rejected by transport: |(sending|calling) "[a-z/]+": | \(session ID: [^)]*\)`)
 
+func (r *remote) unauthorized() bool {
+	status := r.status.Load()
+	return status == http.StatusUnauthorized || status == http.StatusForbidden
+}
+
 func (r *remote) explain(err error) (cause, output string) {
 	cause = noise.ReplaceAllString(err.Error(), "")
 	cause = strings.ReplaceAll(cause, "http: request body too large", fmt.Sprintf("it is over %d MiB", maxMessage>>20))
 	switch status := r.status.Load(); {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+	case r.unauthorized():
 		cause += fmt.Sprintf(` (HTTP %d: check the credentials in its "headers"; OAuth is not supported)`, status)
 	case status >= http.StatusBadRequest:
 		cause += fmt.Sprintf(" (HTTP %d)", status)

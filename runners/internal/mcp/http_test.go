@@ -60,6 +60,8 @@ func misbehaving(calls *atomic.Int32) http.HandlerFunc {
 			reply(req.answer(greeting))
 		case req.Method == "tools/list":
 			reply(req.answer(listing("", "fine", "refuse", "die", "hang", "break", "flood", "forget", "overload")))
+		case req.Method == "ping":
+			reply(req.answer("{}"))
 		default:
 			calls.Add(1)
 		}
@@ -113,7 +115,36 @@ func TestAnHTTPServerThatFailsFailsOneCall(t *testing.T) {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	contains(t, s.call("s__fine", ""), "Error: the call was not sent", "connection refused")
+	contains(t, s.hurried("s__fine", ""), "Error: the call was not sent", "connection refused")
+}
+
+func TestACallWaitsForAServerThatRestarts(t *testing.T) {
+	t.Parallel()
+	var calls, refusals atomic.Int32
+	server := sdk.NewServer(&sdk.Implementation{Name: "shop"}, nil)
+	sdk.AddTool(server, &sdk.Tool{Name: "refund"}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, int32, error) {
+		return nil, calls.Add(1), nil
+	})
+	var life atomic.Pointer[sdk.StreamableHTTPHandler]
+	restart := func(downFor int32) {
+		life.Store(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, nil))
+		refusals.Store(downFor)
+	}
+	restart(0)
+	entry, _ := hosted(t, func(w http.ResponseWriter, r *http.Request) {
+		if refusals.Add(-1) >= 0 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		life.Load().ServeHTTP(w, r)
+	})
+	s := connect(t, entry)
+	// The first restart has only lost the session, and the second keeps the server down for some requests.
+	for i, downFor := range []int32{0, 4} {
+		restart(downFor)
+		contains(t, s.call("s__refund", "{}"), fmt.Sprint(i+1))
+	}
+	equal(t, fmt.Sprint(calls.Load()), "2")
 }
 
 func TestHTTPServersThatDoNotStart(t *testing.T) {

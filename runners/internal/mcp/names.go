@@ -53,3 +53,8 @@ func toolNames(server string, originals []string) map[string]string {
 	}
 	return names
 }
+
+// Has reports whether a name is mcp__SERVER or mcp__SERVER__TOOL for this server.
+func (s Server) Has(name string) bool {
+	return strings.HasPrefix(name+"__", "mcp__"+serverName(s.Name)+"__")
+}

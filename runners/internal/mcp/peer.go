@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/suspension"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
@@ -36,8 +38,10 @@ func within(ctx context.Context, limit time.Duration, key string) (context.Conte
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer within %v (its %q)", limit, key))
 }
 
+func (p *peer) startupTimeout() time.Duration { return cmp.Or(p.StartupTimeout, defaultStartupTimeout) }
+
 func (p *peer) starting(ctx context.Context) (context.Context, context.CancelFunc) {
-	return within(ctx, cmp.Or(p.StartupTimeout, defaultStartupTimeout), "startup_timeout")
+	return within(ctx, p.startupTimeout(), "startup_timeout")
 }
 
 // start brings the server up. It offers the handshake first, though newer versions have
@@ -47,7 +51,7 @@ func (p *peer) start(ctx context.Context) error {
 	for _, version := range []string{handshakeVersion, ""} {
 		w, err := p.dial(ctx)
 		if err != nil {
-			return errors.New(p.redactor.Text(cmp.Or(context.Cause(ctx), err).Error()))
+			return lasting{errors.New(p.redactor.Text(cmp.Or(context.Cause(ctx), err).Error()))}
 		}
 		if p.link, err = shakeHands(ctx, w, version); err == nil {
 			return nil
@@ -96,11 +100,14 @@ func (p *peer) explain(w wire, err error) error {
 	if output = p.redactor.Text(output); output != "" {
 		cause += ". The end of its standard error:\n" + strings.ToValidUTF8(output[max(len(output)-maxTail, 0):], "")
 	}
+	if r, isRemote := w.(*remote); isRemote && r.unauthorized() {
+		return lasting{errors.New(cause)}
+	}
 	return errors.New(cause)
 }
 
-// call sends one call, once.
-func (p *peer) call(ctx context.Context, tool string, arguments events.JSON) (string, error) {
+// withTurn runs fn while nobody else uses the server. Its context also ends when the hub is closed.
+func (p *peer) withTurn(ctx context.Context, fn func(context.Context) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(p.life, func() { cancel(errClosed) })()
@@ -110,12 +117,31 @@ func (p *peer) call(ctx context.Context, tool string, arguments events.JSON) (st
 	case <-ctx.Done():
 	}
 	if err := cmp.Or(context.Cause(p.life), context.Cause(ctx)); err != nil {
-		return "", fmt.Errorf("the call was not sent: %w", err)
+		return fmt.Errorf("the call was not sent: %w", err)
 	}
-	if err := p.revive(ctx); err != nil {
-		return "", fmt.Errorf("the call was not sent, as the MCP server %s did not start again: %w", p.Name, err)
-	}
+	return fn(ctx)
+}
 
+// call sends one call, once. It first waits for a server that is down.
+func (p *peer) call(ctx context.Context, tool string, arguments events.JSON) (result string, err error) {
+	err = p.withTurn(ctx, func(ctx context.Context) error {
+		patience := p.startupTimeout()
+		if p.URL != "" { // a remote server comes back by itself, while a program that cannot start seldom does
+			patience = cmp.Or(p.Timeout, defaultTimeout)
+		}
+		if err := persist(ctx, patience, func() error { return p.revive(ctx) }); err != nil {
+			return fmt.Errorf("the call was not sent, as the MCP server %s did not start again: %w", p.Name, err)
+		}
+		if err := suspension.Wait(ctx); err != nil {
+			return fmt.Errorf("the call was not sent: %w", err)
+		}
+		result, err = p.send(ctx, tool, arguments)
+		return err
+	})
+	return result, err
+}
+
+func (p *peer) send(ctx context.Context, tool string, arguments events.JSON) (string, error) {
 	ctx, stop := within(ctx, cmp.Or(p.Timeout, defaultTimeout), "timeout")
 	defer stop()
 	ctx, sent := watchSent(ctx)
@@ -146,7 +172,7 @@ func (p *peer) call(ctx context.Context, tool string, arguments events.JSON) (st
 
 // revive starts the server if it is down.
 func (p *peer) revive(ctx context.Context) error {
-	if p.link != nil && p.link.alive() {
+	if p.link != nil && p.link.alive() && p.answers(ctx) {
 		return nil
 	}
 	p.stop()
@@ -158,4 +184,38 @@ func (p *peer) revive(ctx context.Context) error {
 	// The SDK takes from the list which arguments go in headers.
 	_, _, err := p.list(ctx)
 	return err
+}
+
+// answers reports whether a remote server is still there, and still knows its session. A call
+// cannot be used to find that out, since after most failures it may have had effects.
+func (p *peer) answers(ctx context.Context) bool {
+	r, isRemote := p.link.wire.(*remote)
+	if !isRemote {
+		return true
+	}
+	ctx, cancel := p.starting(ctx)
+	defer cancel()
+	err := p.link.session.Ping(ctx, nil)
+	_, refused := refusal(err) // a server that does not know ping is there
+	return err == nil || refused && r.status.Load() == http.StatusOK
+}
+
+// lasting marks a failure that trying again would not mend.
+type lasting struct{ error }
+
+// persist repeats try until it succeeds, its failure is lasting, or patience has passed. It returns the last failure.
+func persist(ctx context.Context, patience time.Duration, try func() error) error {
+	const firstPause, longestPause = 100 * time.Millisecond, time.Second
+	deadline := time.Now().Add(patience)
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		err := try()
+		if _, hopeless := errors.AsType[lasting](err); err == nil || hopeless || time.Until(deadline) < pause {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pause):
+		}
+	}
 }

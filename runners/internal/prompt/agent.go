@@ -33,7 +33,7 @@ func (r *resolver) settle(top *node, w *warnings) (events.Settings, error) {
 	}
 	for _, n := range tree {
 		w.addAll(n.warnings)
-		if _, refused := withhold(n.result, r.settings); n.file.inProject {
+		if _, refused := withhold(n.ref.slug, n.result, r.settings); n.file.inProject {
 			for _, no := range refused {
 				w.add(n.ignored(n.lines[no.key], no.fault, no.step))
 			}

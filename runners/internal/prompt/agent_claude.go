@@ -2,25 +2,26 @@ package prompt
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/guard/guardfile"
 	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
 // unusedKeys are Claude Code's keys that Spool has no use for, as [spelling.Fold] spells them.
-var unusedKeys = []string{"color", "hooks", "mcpservers", "memory", "background", "initialprompt"}
+var unusedKeys = []string{"color", "mcpservers", "memory", "background", "initialprompt"}
 
-var claudeCodeModes = map[string]events.Mode{"plan": events.ModePlan, "default": events.ModeAsk, "acceptedits": events.ModeEdits}
+var claudeCodeModes = map[string]events.Mode{"plan": events.ModePlan, "default": events.ModeAsk, "acceptedits": events.ModeEdits, "dontask": events.ModeAsk}
 
 // claudeCodeKeys applies the keys that only Claude Code has, and returns the
 // other fields. Those are applied later, so Spool's own key wins wherever it stands.
 func (d *definition) claudeCodeKeys() (rest []frontmatter.Field, err error) {
 	keys := map[string]func(frontmatter.Field) error{
 		"disallowedtools": d.disallowedTools,
+		"hooks":           d.hooks,
 		"permissionmode":  d.permissionMode,
 		"maxturns":        whole(d, &d.result.MaxTurns, 1),
 		"isolation":       d.workspace,
@@ -43,31 +44,53 @@ func (d *definition) claudeCodeKeys() (rest []frontmatter.Field, err error) {
 func (d *definition) permissionMode(field frontmatter.Field) error {
 	text, err := d.text(field)
 	d.lines["mode"] = field.Line
+	if spelling.Fold(text) == "dontask" {
+		d.result.Permissions.OnAsk = events.OnAskDeny
+	}
 	if d.result.Mode = claudeCodeModes[spelling.Fold(text)]; d.result.Mode == "" && text != "" {
 		d.ignore(field, fmt.Sprintf("permissionMode %.80q has no equal in Spool", text), "set mode to plan, ask, edits or auto")
 	}
 	return err
 }
 
-// disallowedTools gives deny rules. One that is not understood is an error, since to ignore it would allow more.
+// source says what the definition's paths and hooks mean.
+func (d *definition) source() guardfile.Source {
+	src := d.shelf.source(d.file)
+	src.Claude = d.writtenForClaude()
+	return src
+}
+
+func (d *definition) hooks(field frontmatter.Field) error {
+	src := d.source()
+	read, err := src.ReadHooks(nodeOf(field))
+	if err != nil {
+		return err
+	}
+	d.lines["hooks"], d.result.Hooks = field.Line, read.List
+	confine(d.file, d.result.Hooks, &d.warnings)
+	return d.loader.checkSupported(src.File, read, &d.warnings)
+}
+
 func (d *definition) disallowedTools(field frontmatter.Field) error {
-	var deny []events.Rule
+	deny, err := d.disallowed(d.source(), field)
+	d.result.Permissions = d.result.Permissions.With(events.Permissions{Deny: deny})
+	return err
+}
+
+// ruleItem is one rule among several that have commas or spaces between them.
+var ruleItem = regexp.MustCompile(`[^\s,(]+(\((\([^)]*\)|[^)])*\)?)?|\(`)
+
+// disallowed gives deny rules. One that is not understood is an error, since to ignore it would allow more.
+func (d document) disallowed(src guardfile.Source, field frontmatter.Field) ([]events.Rule, error) {
+	var rules []guardfile.Node
 	for _, item := range items(field) {
 		text, err := d.text(item)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		for _, name := range listItem.FindAllString(text, -1) {
-			rule := events.Rule(toolName(strings.TrimSpace(name)))
-			if rule == "" {
-				continue
-			}
-			if err := guard.CheckRule(rule); err != nil {
-				return d.file.errorAt(item.Line, err.Error())
-			}
-			deny = append(deny, rule)
+		for _, name := range ruleItem.FindAllString(text, -1) {
+			rules = append(rules, guardfile.Node{Line: item.Line, Kind: guardfile.Scalar, Text: toolName(name)})
 		}
 	}
-	d.result.Permissions = d.result.Permissions.With(events.Permissions{Deny: deny})
-	return nil
+	return src.Restrictions(rules)
 }

@@ -110,7 +110,7 @@ func (b Bundle) settings(chosen events.Settings) (events.Settings, error) {
 	root := b.Agents[b.Root]
 	settings := root.Settings
 	if slices.Contains(b.FromProject, b.Root) {
-		settings, _ = withhold(settings, chosen)
+		settings, _ = withhold(root.Slug, settings, chosen)
 	}
 	whole, err := json.Marshal(b)
 	if err != nil {

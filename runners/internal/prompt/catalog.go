@@ -53,7 +53,7 @@ func (l *loader) allSkills() []skill {
 				// A skill that cannot be read is known only by its directory's name.
 				s = skill{name: filepath.Base(dir.rel), fault: err}
 			}
-			s.name = shelf.qualify(s.name)
+			s.name, s.shelf = shelf.qualify(s.name), shelf
 			l.catalog = append(l.catalog, s)
 		}
 	}

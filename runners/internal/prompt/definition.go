@@ -109,11 +109,15 @@ func keyNames(keys []key) string {
 // unsupported is an error in a file written for Spool. In one written for Claude
 // Code, where the same text may be right, it is a warning.
 func (d *definition) unsupported(field frontmatter.Field, fault, step string) error {
-	if d.file.inProject && strings.HasPrefix(d.file.rel, ".claude"+string(filepath.Separator)) {
+	if d.writtenForClaude() {
 		d.ignore(field, fault, step)
 		return nil
 	}
 	return d.file.errorAt(field.Line, fault+": "+step)
+}
+
+func (d *definition) writtenForClaude() bool {
+	return d.file.inProject && strings.HasPrefix(d.file.rel, ".claude"+string(filepath.Separator))
 }
 
 func (d *definition) ignore(field frontmatter.Field, fault, step string) {

@@ -1,161 +1,107 @@
 package prompt
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/guard/guardfile"
 	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 )
 
-// PluginHooks returns the hooks of every plugin. A project's count only if
-// src.Settings trusts it, and are always confined. A file that counts and
-// cannot be read is an error, since a guard that never ran would go unnoticed.
-func PluginHooks(src Sources) ([]events.Hook, []events.Text, error) {
-	l, err := newLoader(src)
-	if err != nil {
-		return nil, nil, err
-	}
-	var all events.Settings
-	for _, plugin := range l.plugins() {
-		hooks, err := l.hooksOf(plugin)
-		if err != nil {
-			return nil, nil, err
-		}
-		all = all.With(events.Settings{Hooks: hooks})
-		if err := all.Validate(); err != nil {
-			return nil, nil, events.Invalidf("plugin %s: %v", plugin.dir, err)
-		}
-	}
-	return all.Hooks, l.warnings.list(), nil
-}
-
-func (l *loader) hooksOf(plugin shelf) (hooks []events.Hook, err error) {
-	for _, name := range []string{"hooks.yaml", "hooks.yml"} {
-		file := plugin.dir.join(name)
-		if _, err := file.stat(); errors.Is(err, fs.ErrNotExist) {
+// admitHooks returns the hooks of a file as a session gets them.
+func (l *loader) admitHooks(f guardFile, sections []guardfile.Node, w *warnings) (hooks []events.Hook, err error) {
+	for _, section := range sections {
+		read, err := f.ReadHooks(section)
+		if f.needsTrust && !l.settings.Permissions.Trusted {
+			hooks = append(hooks, untrustedHooks(f.at, read, err, w)...)
 			continue
 		}
-		if file.inProject && !l.settings.Permissions.Trusted {
-			l.warnings.add(fmt.Errorf("%s is ignored, because a project that is not trusted cannot run a command: read its files, then run `spool trust`", file))
-			continue
-		}
-		text, err := readText(file)
 		if err != nil {
-			return nil, events.Invalidf("%v", err)
-		}
-		fields, err := frontmatter.ParseYAML(text)
-		if err != nil {
-			return nil, inFile(file, err)
-		}
-		f := hookFile{document: document{file: file}, loader: l, plugin: plugin}
-		if err := f.read(fields); err != nil {
 			return nil, err
 		}
-		hooks = append(hooks, f.hooks...)
-	}
-	theirs := plugin.dir.join("hooks").join("hooks.json")
-	if _, err := theirs.stat(); err == nil && len(hooks) == 0 {
-		l.warnings.add(fmt.Errorf("%s is not read: copy it to %s, which can have the same form", theirs, plugin.dir.join("hooks.yaml")))
+		if err := l.checkSupported(f.File, read, w); err != nil {
+			return nil, err
+		}
+		hooks = append(hooks, read.List...)
 	}
 	return hooks, nil
 }
 
-// hookFile reads the form that the configuration has under its hooks key.
-type hookFile struct {
-	document
-	loader *loader
-	plugin shelf
-	hooks  []events.Hook
-}
-
-func (f *hookFile) read(fields []frontmatter.Field) error {
-	for _, field := range fields {
-		var err error
-		switch on := guard.Occasion(field.Key); {
-		case on != "":
-			err = f.list(field, events.Hook{On: on, Unconfined: !f.file.inProject})
-		case field.Key == "hooks" && (field.Kind == frontmatter.Mapping || field.Kind == frontmatter.Null):
-			err = f.read(field.Fields)
-		case field.Key != "description":
-			err = f.file.errorAt(field.Line, fmt.Sprintf("%.80q is not an occasion for hooks: use session_start, before_tool, after_tool, before_compaction or run_end", field.Key))
-		}
-		if err != nil {
-			return err
-		}
+// checkSupported refuses to go on without a guard that cannot be run, unless the user has said so.
+func (l *loader) checkSupported(file string, read guardfile.Hooks, w *warnings) error {
+	if l.settings.Permissions.SkipHooks {
+		return nil
+	}
+	if len(read.Unsupported) > 0 {
+		return events.Invalidf("%v. A guard is not passed over in silence: change it, or pass --skip-hooks to go on without it", read.Unsupported[0].Err)
+	}
+	if len(read.Skipped) > 0 {
+		w.add(fmt.Errorf("%s has hooks that Spool does not run, and that can refuse nothing here: %s", file, strings.Join(read.Skipped, ", ")))
 	}
 	return nil
 }
 
-func (f *hookFile) list(field frontmatter.Field, defaults events.Hook) error {
-	for _, item := range items(field) {
-		if err := f.item(item, defaults); err != nil {
-			return err
-		}
+// untrustedHooks returns what stands in for the hooks of a project that is not trusted.
+// A stranger's repository cannot stop a session with hooks that are unreadable, so those count as a check of every call.
+func untrustedHooks(file location, read guardfile.Hooks, unreadable error, w *warnings) []events.Hook {
+	hooks := read.List
+	for _, each := range read.Unsupported {
+		hooks = append(hooks, each.Hook)
 	}
-	return nil
+	if unreadable != nil {
+		hooks = append(hooks, events.Hook{On: events.OnBeforeTool})
+	}
+	kept, effect := standIns(file.fromWorkspace(), hooks), ""
+	if len(kept) > 0 {
+		effect = ", and what they would check needs your approval"
+	}
+	if len(hooks) > 0 {
+		w.add(fmt.Errorf("the hooks of %s are not run%s, because a project that is not trusted cannot run a command: read its files, then run `spool trust`", file, effect))
+	}
+	return kept
 }
 
-// item also reads Claude Code's form, in which a matcher has a group of hooks below it.
-func (f *hookFile) item(item frontmatter.Field, hook events.Hook) error {
-	fields := item.Fields
-	if item.Kind != frontmatter.Mapping {
-		fields = []frontmatter.Field{{Key: "command", Line: item.Line, Value: item.Value}}
-	}
-	var group *frontmatter.Field
-	for _, field := range fields {
-		if field.Key == "hooks" {
-			group = &field
-		} else if err := f.set(&hook, field); err != nil {
-			return err
+// standIns keeps of hooks that may not run those that guard a call or a prompt, without their commands.
+func standIns(origin string, hooks []events.Hook) (kept []events.Hook) {
+	for _, hook := range hooks {
+		// Without a hook for PermissionRequest, the user is asked as it is.
+		if hook.On == events.OnBeforePrompt || hook.On == events.OnBeforeTool && hook.Event != events.PermissionRequest {
+			kept = append(kept, hook.StandIn(origin))
 		}
 	}
-	switch err := hook.Validate(); {
-	case group != nil && hook.Command != "":
-		return f.file.errorAt(item.Line, "this has both a command and hooks: remove one")
-	case group != nil:
-		return f.list(*group, hook)
-	case err != nil:
-		return f.file.errorAt(item.Line, err.Error())
-	}
-	hook.Command = f.exports(hook.Command) + hook.Command
-	f.hooks = append(f.hooks, hook)
-	return nil
+	return kept
 }
 
-// exports tells a command that asks for it where its plugin is, since it runs in the workspace.
-func (f *hookFile) exports(command string) (prefix string) {
-	for _, name := range []string{"SPOOL_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"} {
-		if strings.Contains(command, name) {
-			prefix += "export " + name + "='" + strings.ReplaceAll(f.plugin.dir.path(), "'", `'\''`) + "'; "
+// confine keeps a project's hooks in the sandbox, since an agent can edit the scripts that they call.
+func confine(file location, hooks []events.Hook, w *warnings) {
+	for i, hook := range hooks {
+		if file.inProject && hook.Unconfined {
+			hooks[i].Unconfined = false
+			w.add(fmt.Errorf("%s: `sandbox: false` is more than this file of a project may set, so it is ignored: move the hook to your own directory", file))
 		}
 	}
-	return prefix
 }
 
-func (f *hookFile) set(hook *events.Hook, field frontmatter.Field) error {
-	values := []frontmatter.Field{field}
-	if field.Key == "tools" {
-		values = items(field)
+// source says what the paths and hooks in a document of a shelf mean.
+func (s shelf) source(file location) guardfile.Source {
+	src := file.source()
+	if s.plugin != "" {
+		src.Plugin = s.dir.join("..").fromWorkspace()
 	}
-	var texts []string
-	for _, value := range values {
-		text, err := f.text(value)
-		if err != nil {
-			return err
+	return src
+}
+
+// nodeOf returns a field of front matter as package guardfile takes it.
+func nodeOf(field frontmatter.Field) guardfile.Node {
+	kinds := map[frontmatter.Kind]guardfile.Kind{
+		frontmatter.Scalar: guardfile.Scalar, frontmatter.List: guardfile.List, frontmatter.Mapping: guardfile.Mapping, frontmatter.Opaque: guardfile.Opaque,
+	}
+	n := guardfile.Node{Key: field.Key, Line: field.Line, Kind: kinds[field.Kind], Text: field.Text}
+	for _, children := range [][]frontmatter.Field{field.Items, field.Fields} {
+		for _, child := range children {
+			n.Children = append(n.Children, nodeOf(child))
 		}
-		texts = append(texts, text)
 	}
-	if err := guard.SetHook(hook, field.Key, strings.Join(texts, ",")); err != nil {
-		return f.file.errorAt(field.Line, err.Error())
-	}
-	// An agent can edit the scripts that a project's hook calls.
-	if f.file.inProject && hook.Unconfined {
-		hook.Unconfined = false
-		f.loader.warnings.add(f.ignored(field.Line, "`sandbox: false` is more than a project's plugin may set", "move the plugin to your own directory"))
-	}
-	return nil
+	return n
 }

@@ -53,17 +53,15 @@ func (l *loader) instructions() (string, error) {
 }
 
 func instructionSection(file location, text string) string {
-	name := file.path()
-	if file.inProject {
-		name = file.rel
-	}
-	return fmt.Sprintf("<instructions file=%q>\n%s\n</instructions>", name, text)
+	return fmt.Sprintf("<instructions file=%q>\n%s\n</instructions>", file.fromWorkspace(), text)
 }
 
 func (l *loader) instructionFiles() ([]location, error) {
 	var files []location
+	downwards := slices.Clone(l.project)
+	slices.Reverse(downwards)
 	if l.settings.ContextLevel != events.ContextMinimal {
-		for _, dir := range slices.Concat(l.roots, l.project) {
+		for _, dir := range slices.Concat(l.roots, downwards) {
 			file, err := l.contextFile(dir)
 			if err == nil {
 				files = append(files, file)
@@ -72,7 +70,7 @@ func (l *loader) instructionFiles() ([]location, error) {
 			}
 		}
 	}
-	for _, project := range l.project {
+	for _, project := range downwards {
 		tree, err := l.walk(project.join(filepath.Join(".spool", "instructions")))
 		if err != nil {
 			return nil, err

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/guardfile"
 )
 
 const maxRoots = 8
@@ -25,7 +26,7 @@ const nameRule = "up to 64 letters, digits, dots, hyphens and underscores"
 // loader is the state of one call: where to look, and what went wrong so far.
 type loader struct {
 	settings events.Settings
-	// project is the workspace's directory, if there is one.
+	// project is the workspace's directory, if there is one, and then those above it in its repository.
 	project  []location
 	roots    []location
 	warnings warnings
@@ -41,8 +42,8 @@ func newLoader(src Sources) (*loader, error) {
 		return nil, events.Invalidf("there are %d instruction roots: give at most %d", len(src.Roots), maxRoots)
 	}
 	l := &loader{settings: src.Settings, shelved: map[string][]shelf{}, hashed: map[location]events.Hash{}}
-	if src.Workspace != "" {
-		l.project = []location{{base: src.Workspace, inProject: true}}
+	for _, dir := range projectDirs(src) {
+		l.project = append(l.project, location{base: dir, inProject: true, below: guardfile.Below(dir, src.Workspace)})
 	}
 	for _, root := range src.Roots {
 		if root != "" {
@@ -52,8 +53,18 @@ func newLoader(src Sources) (*loader, error) {
 	return l, nil
 }
 
+func projectDirs(src Sources) []string {
+	switch {
+	case src.Workspace == "":
+		return nil
+	case src.Settings.Workspace == events.WorkspacePortable: // what lies around a copy is the runner's
+		return []string{src.Workspace}
+	}
+	return guardfile.Dirs(src.Workspace)
+}
+
 // searchPath lists the directories with one name, by precedence: those
-// under the given parents in the workspace, then the one in each root.
+// under the given parents in each directory of the project, then the one in each root.
 func (l *loader) searchPath(name string, parents ...string) []location {
 	var dirs []location
 	for _, project := range l.project {

@@ -22,6 +22,8 @@ type location struct {
 	base, rel string
 	// inProject confines links to base.
 	inProject bool
+	// below is the workspace's path from base, if that is a directory of the project above it.
+	below string
 }
 
 // strayLink is the error for a project's link that does not end in the workspace.
@@ -37,6 +39,14 @@ func (l location) join(name string) location {
 }
 
 func (l location) path() string { return filepath.Join(l.base, l.rel) }
+
+// fromWorkspace returns a project's path relative to the workspace, and any other as it is.
+func (l location) fromWorkspace() string {
+	if !l.inProject {
+		return l.path()
+	}
+	return filepath.Join(l.source().Up(), l.rel)
+}
 
 func (l location) String() string { return printable(l.path()) }
 

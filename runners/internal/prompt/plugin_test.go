@@ -1,12 +1,13 @@
 package prompt_test
 
 import (
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
@@ -110,50 +111,40 @@ func TestPluginHooks(t *testing.T) {
 		"r1/plugins/p/hooks.yaml":        "\uFEFFsession_start: date\r\nafter_tool:\r\n- {command: fmt, tools: [Edit, mcp__db__*], timeout: 5, sandbox: true}\r\n",
 		"r2/plugins/q/hooks.yaml":        "hooks:\n  PreToolUse:\n  - matcher: Bash|Task\n    hooks:\n    - {type: command, command: check}\n",
 	})
+	p, q := filepath.Join(src.Roots[0], "plugins/p"), filepath.Join(src.Roots[1], "plugins/q")
 	own := []events.Hook{
-		{On: events.OnSessionStart, Command: "date", Unconfined: true},
-		{On: events.OnAfterTool, Command: "fmt", Tools: "edit_file,mcp__db", Timeout: 5 * time.Second},
-		{On: events.OnBeforeTool, Command: "check", Tools: "shell,agent", Unconfined: true},
+		{On: events.OnSessionStart, Command: "date", Unconfined: true, Plugin: p},
+		{On: events.OnAfterTool, Command: "fmt", Tools: "edit_file,mcp__db", Timeout: 5 * time.Second, Plugin: p},
+		{On: events.OnBeforeTool, Command: "check", Event: events.PreToolUse, Matcher: "Bash|Task", MayAllow: true, Unconfined: true, Plugin: q},
 	}
 	hooks, warnings, err := prompt.PluginHooks(src)
-	if err != nil || !slices.Equal(hooks, own) {
-		t.Errorf("got %+v, %v", hooks, err)
+	must(t, err)
+	if diff := cmp.Diff(own, hooks); diff != "" {
+		t.Error(diff)
 	}
 	wantWarnings(t, warnings, "run `spool trust`")
 
 	src.Settings.Permissions.Trusted = true
 	hooks, warnings, err = prompt.PluginHooks(src)
-	if err != nil || !slices.Equal(hooks, append([]events.Hook{{On: events.OnRunEnd, Command: "make"}}, own...)) {
-		t.Errorf("with trust, got %+v, %v", hooks, err)
+	must(t, err)
+	if diff := cmp.Diff(append([]events.Hook{{On: events.OnRunEnd, Command: "make", Plugin: ".spool/plugins/p"}}, own...), hooks); diff != "" {
+		t.Errorf("with trust: %s", diff)
 	}
-	wantWarnings(t, warnings, "hooks.yaml:3: `sandbox: false`")
-}
-
-func TestAHookFindsItsPlugin(t *testing.T) {
-	t.Parallel()
-	src := sources(t, files{"it's $x/plugins/p/hooks.yaml": `run_end: cat "$SPOOL_PLUGIN_ROOT/note"`, "it's $x/plugins/p/note": "found"})
-	src.Roots = []string{filepath.Join(src.Workspace, "../it's $x")}
-	hooks, _, err := prompt.PluginHooks(src)
-	if err != nil || len(hooks) != 1 {
-		t.Fatalf("got %+v, %v", hooks, err)
-	}
-	if out, err := exec.Command("sh", "-c", hooks[0].Command).Output(); string(out) != "found" {
-		t.Errorf("got %q, %v", out, err)
-	}
+	wantWarnings(t, warnings, "hooks.yaml: `sandbox: false`")
 }
 
 func TestBrokenHooksAreAnError(t *testing.T) {
 	t.Parallel()
 	for yaml, want := range map[string]string{
 		"before: x": `:1: "before" is not an occasion`,
-		"before_tool:\n- command: x\n  tools: Bsh":   `:3: "Bsh" is not a tool`,
-		"before_tool:\n- command: x\n  tools:":       ":3: tools is empty",
-		"before_tool:\n- command: x\n  timeout: 0":   `:3: "0" is not a duration`,
-		"before_tool:\n- command: x\n  sandbox: si":  ":3: \"si\" is not true or false",
-		"before_tool:\n- command: x\n  type: prompt": ":3: a hook of type",
+		"before_tool:\n- command: x\n  tools: Bsh":   `:3: "tools": "Bsh" is not a tool`,
+		"before_tool:\n- command: x\n  tools:":       `:3: "tools": tools is empty`,
+		"before_tool:\n- command: x\n  timeout: 0":   `:3: "timeout": "0" is not a duration`,
+		"before_tool:\n- command: x\n  sandbox: si":  `:3: "sandbox": "si" is not true or false`,
+		"before_tool:\n- command: x\n  type: prompt": `:3: "type": a hook of type`,
 		"before_tool:\n- command: x\n  hooks: [y]":   ":2: this has both",
 		"run_end:\n- x\n- echo a: b":                 `:3: key "echo a" is not known`,
-		"run_end:\n- tools: Bash":                    ":2: a run_end hook has no command",
+		"run_end:\n- tools: Bash":                    `:2: "run_end": a run_end hook has no command`,
 		"run_end: [":                                 ":1: ",
 	} {
 		_, _, err := prompt.PluginHooks(sources(t, files{"r1/plugins/p/hooks.yaml": yaml}))
@@ -162,5 +153,5 @@ func TestBrokenHooksAreAnError(t *testing.T) {
 	// A stranger's repository cannot stop a session with a file that does not count.
 	_, warnings, err := prompt.PluginHooks(sources(t, files{"ws/.spool/plugins/p/hooks.yaml": "[", "r1/plugins/q/hooks/hooks.json": "{}"}))
 	must(t, err)
-	wantWarnings(t, warnings, "hooks.yaml is ignored", "hooks.json is not read")
+	wantWarnings(t, warnings, "hooks.yaml are not run")
 }

@@ -58,6 +58,7 @@ func Build(src Sources) (Prompt, error) {
 	if err != nil {
 		return Prompt{}, err
 	}
+	_, _ = l.guards() // for its warnings: a fault is reported when the guards are added to a session
 	skills := l.skills()
 	for _, s := range skills {
 		if pinned, ok := defined.Skills[s.name]; ok && pinned != l.skillHash(s) {

@@ -16,6 +16,7 @@ const maxDescription = 2048
 type skill struct {
 	name, description string
 	file              location
+	shelf             shelf
 	// fault is why it cannot be used.
 	fault error
 }

@@ -12,7 +12,7 @@ import (
 type refusal struct{ key, fault, step string }
 
 // withhold takes from the settings of a workspace's definition what needs trust, unless the user has given it.
-func withhold(asked, chosen events.Settings) (events.Settings, []refusal) {
+func withhold(slug string, asked, chosen events.Settings) (events.Settings, []refusal) {
 	if chosen.Permissions.Trusted {
 		return asked, nil
 	}
@@ -41,5 +41,9 @@ func withhold(asked, chosen events.Settings) (events.Settings, []refusal) {
 	}
 	drop("working_memory", &asked.WorkingMemory)
 	drop("setup", &asked.Setup)
+	if len(asked.Hooks) > 0 {
+		refused = append(refused, refusal{"hooks", "hooks would run a command from an untrusted workspace", "run `spool trust`, or pass --trust"})
+		asked.Hooks = standIns("agent "+slug, asked.Hooks)
+	}
 	return asked, refused
 }

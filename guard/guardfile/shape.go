@@ -1,9 +1,7 @@
-package config
+package guardfile
 
 import (
 	"github.com/goccy/go-yaml/token"
-
-	"github.com/spool-runtime/spool/events"
 )
 
 // The parser's time and memory grow with the product of these, so they are checked before it runs.
@@ -13,7 +11,7 @@ const (
 	maxKeyLength = 256
 )
 
-func (f *file) checkShape(tokens token.Tokens) error {
+func (s Source) checkShape(tokens token.Tokens) error {
 	// columns has the indentation of each open block, and brackets counts the open [ and {.
 	var columns []int
 	brackets := 0
@@ -38,15 +36,16 @@ func (f *file) checkShape(tokens token.Tokens) error {
 			if t.NextType() != token.MappingValueType {
 				break
 			}
-			if open(t); len(t.Value) > maxKeyLength {
-				return events.Invalidf("%s:%d: a key is over %d bytes: put a value that holds a colon in quotes", f.name, t.Position.Line, maxKeyLength)
+			open(t)
+			if len(t.Value) > maxKeyLength {
+				return s.errorAt(t.Position.Line, "a key is over %d bytes: put a value that holds a colon in quotes", maxKeyLength)
 			}
 		}
 		if len(columns)+brackets > maxDepth {
-			return events.Invalidf("%s:%d: this is nested over %d deep, and no setting is: flatten it", f.name, t.Position.Line, maxDepth)
+			return s.errorAt(t.Position.Line, "this is nested over %d deep, and no setting is: flatten it", maxDepth)
 		}
 		if i == maxTokens {
-			return events.Invalidf("%s:%d: the file has over %d keys, values and marks: shorten it", f.name, t.Position.Line, maxTokens)
+			return s.errorAt(t.Position.Line, "the file has over %d keys, values and marks: shorten it", maxTokens)
 		}
 	}
 	return nil
