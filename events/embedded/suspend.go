@@ -2,26 +2,54 @@ package embedded
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/signal"
 	"path/filepath"
 	"syscall"
 	"time"
+
+	"github.com/spool-runtime/spool/events/suspension"
 )
 
-// suspensionCheck is how often a guest looks at the host's process.
-const suspensionCheck = 200 * time.Millisecond
+// A suspended host (Ctrl-Z, SIGSTOP) keeps its lock and serves nobody. So a guest that sees one
+// leaves a request and wakes it. While that request stands, package suspension holds back the
+// host's effects. The host gives up the store and stops itself again. Only its user's SIGCONT
+// ends the request, at whatever moment it comes, and the host then goes on as a guest.
 
-// A suspended host (Ctrl-Z, SIGSTOP) keeps its lock and serves nobody. So a
-// guest that sees one leaves a request and wakes it. The host gives up the
-// store and suspends itself again. When its user resumes it, it is a guest.
+const (
+	// suspensionCheck is how often a guest looks at the host's process.
+	suspensionCheck = 200 * time.Millisecond
+	// requestSignal tells a woken host to look for a request. Without it, the host finds that at its next check.
+	requestSignal = syscall.SIGIO
+	// firstSignalWait is the time that Go is given to pass on a SIGCONT from before the store was given up.
+	firstSignalWait = 20 * time.Millisecond
+	// signalWait is that time when a SIGCONT is known to have come. If none is passed on, it was a second guest's.
+	signalWait = 2 * time.Second
+)
+
+// suspensionWatch is one node's view of the requests to its process.
+type suspensionWatch struct {
+	request   string
+	continued chan os.Signal
+	// continuedAt is when the user last continued the process. A request from before then no longer counts.
+	continuedAt time.Time
+}
+
 func (n *Node) watchSuspension(ctx context.Context) {
-	woken := make(chan os.Signal, 1)
-	signal.Notify(woken, syscall.SIGCONT)
+	prepareWake()
+	w := &suspensionWatch{request: requestPath(n.dir, os.Getpid()), continued: make(chan os.Signal, 1)}
+	w.noteContinued() // an earlier process with this id may have left a request
+	requested := make(chan os.Signal, 1)
+	signal.Notify(w.continued, syscall.SIGCONT)
+	signal.Notify(requested, requestSignal)
+	unwatch := suspension.Watch(w.request)
 	go func() {
 		defer close(n.done)
-		defer signal.Stop(woken)
+		defer unwatch()
+		defer signal.Stop(requested)
+		defer signal.Stop(w.continued)
 		tick := time.NewTicker(suspensionCheck)
 		defer tick.Stop()
 		for {
@@ -31,8 +59,15 @@ func (n *Node) watchSuspension(ctx context.Context) {
 			case <-tick.C:
 				n.wakeHost()
 				n.tendDisk()
-			case <-woken:
-				n.yield(ctx, woken)
+			case <-requested:
+			case <-w.continued:
+				fromGuest := wakeLooksLikeUser && w.isRequested()
+				if !fromGuest {
+					w.noteContinued()
+				}
+			}
+			if w.isRequested() {
+				n.yield(ctx, w)
 			}
 		}
 	}()
@@ -40,12 +75,43 @@ func (n *Node) watchSuspension(ctx context.Context) {
 
 func requestPath(dir string, pid int) string { return filepath.Join(dir, fmt.Sprintf("yield-%d", pid)) }
 
+func (w *suspensionWatch) noteContinued() {
+	w.continuedAt = time.Now()
+	_ = os.Remove(w.request) // most often there is none
+}
+
+// isRequested reports whether a request stands, and removes one that the user has overtaken.
+func (w *suspensionWatch) isRequested() bool {
+	info, err := os.Stat(w.request)
+	if err != nil {
+		return false
+	}
+	if info.ModTime().Before(w.continuedAt) {
+		_ = os.Remove(w.request) // the next check tries again
+		return false
+	}
+	return true
+}
+
+// awaitUser reports whether the user continues the process within a time, or the node is closed.
+func (w *suspensionWatch) awaitUser(ctx context.Context, limit time.Duration) bool {
+	select {
+	case <-w.continued:
+	case <-ctx.Done():
+	case <-time.After(limit):
+		return !w.isRequested()
+	}
+	w.noteContinued()
+	return true
+}
+
 func (n *Node) wakeHost() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.host != nil {
 		return
 	}
+	seenAt := time.Now()
 	c, err := readCard(n.dir)
 	if err != nil || c.PID <= 0 || c.Space != pidSpace() || !suspended(c.PID) {
 		return
@@ -55,29 +121,40 @@ func (n *Node) wakeHost() {
 		n.resign()
 		return
 	}
-	if os.WriteFile(requestPath(n.dir, c.PID), nil, 0o600) == nil {
-		_ = syscall.Kill(c.PID, syscall.SIGCONT) // fails only if the host has just gone
-	}
-}
-
-func (n *Node) yield(ctx context.Context, woken chan os.Signal) {
-	request := requestPath(n.dir, os.Getpid())
-	n.mu.Lock()
-	// Holding the mutex until the next wake-up keeps this process from taking the lock back.
-	defer n.mu.Unlock()
-	if _, err := os.Stat(request); err != nil {
+	if writeRequest(requestPath(n.dir, c.PID), seenAt) != nil {
 		return
 	}
-	n.resign()
-	for os.Remove(request) == nil {
-		select {
-		case <-woken:
-		default:
-		}
-		_ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) // cannot fail for oneself
-		select {
-		case <-woken:
-		case <-ctx.Done():
-		}
+	wake(c.PID)
+	_ = syscall.Kill(c.PID, requestSignal) // fails only if the host has just gone
+}
+
+// writeRequest dates the request from before the host was seen to be suspended. The file is empty, so that a full disk can take it.
+func writeRequest(path string, seenAt time.Time) error {
+	draft := path + "." + rand.Text()
+	if err := os.WriteFile(draft, nil, 0o600); err != nil {
+		return err
+	}
+	defer os.Remove(draft)
+	if err := os.Chtimes(draft, seenAt, seenAt); err != nil {
+		return err
+	}
+	return os.Rename(draft, path)
+}
+
+// yield gives up the store, and returns when the user has continued the process.
+func (n *Node) yield(ctx context.Context, w *suspensionWatch) {
+	// Holding the mutex until then keeps this process from taking the lock back.
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if wakeLooksLikeUser && len(w.continued) > 0 {
+		<-w.continued
+	}
+	for continued := false; !continued; {
+		stopSelfAfter(func() bool {
+			n.resign()
+			continued = w.awaitUser(ctx, firstSignalWait)
+			return !continued
+		})
+		continued = continued || w.awaitUser(ctx, signalWait)
 	}
 }
