@@ -33,12 +33,16 @@ const askTimeout = 2 * time.Second
 
 // Permit returns [ErrDenied] if the server says that this connection lacks a right, so that work can be
 // refused before any of it is done. It is advice: the server enforces, and if it does not say, Permit returns nil.
+// After [Store.RequireSync] it also refuses the writing of logs on a server that does not sync.
 func (s *Store) Permit(ctx context.Context, right Right) error {
 	if right == WriteLogs && s.forbidden(ctx, s.logSubject("any")) {
 		return fmt.Errorf("%w write the logs of namespace %s: use its runner's credentials, or hand the work to a runner, as `spool run --detach` does", ErrDenied, s.namespace)
 	}
 	if right == Administer && s.forbidden(ctx, "$JS.API.STREAM.PURGE."+logStream(0)) {
 		return fmt.Errorf("%w change the store: use the admin's credentials", ErrDenied)
+	}
+	if right == WriteLogs {
+		return s.checkSync(ctx)
 	}
 	return nil
 }

@@ -11,8 +11,6 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const settingsSubject = "$SYS.REQ.SERVER.PING.VARZ"
-
 // Setup is what a client can learn of how safely the store is kept.
 type Setup struct {
 	// Version is that of the server that this connection has reached.
@@ -24,34 +22,29 @@ type Setup struct {
 	Replicas int
 	// Behind names the servers none of whose replicas is current.
 	Behind []string
-	// Lossy names the logs and the blob stream if they are set to drop messages, or not to sync them.
+	// Lossy names the logs, the inbox and the blob stream if they are set to drop messages, or not to sync them.
 	Lossy []string
+	// InboxOutdated says that a client can empty the inbox, or that its upgrade was cut short.
+	InboxOutdated bool
 	// Sync is nil unless the account imports the system service that tells.
 	Sync *SyncSetting
-}
-
-// SyncSetting is when one server, the first to answer, syncs its writes.
-type SyncSetting struct {
-	Server   string
-	Always   bool
-	Interval time.Duration
 }
 
 // Setup describes the server and the streams as they were when the store was opened.
 func (s *Store) Setup(ctx context.Context) Setup {
 	setup := Setup{
 		Version: s.conn.ConnectedServerVersion(), Clustered: s.conn.ConnectedClusterName() != "",
-		Authenticated: s.conn.AuthRequired() && presentsCredentials(s.conn), Replicas: maxReplicas,
+		Authenticated: s.conn.AuthRequired() && presentsCredentials(s.conn), Replicas: maxReplicas, InboxOutdated: s.InboxOutdated(),
 	}
 	if state, err := s.conn.TLSConnectionState(); err == nil && len(state.PeerCertificates) > 0 {
 		setup.TLS, setup.CertificateEnds = true, state.PeerCertificates[0].NotAfter
 	}
 	// A server that was killed is not marked offline for minutes, and a busy one lags in a stream now and then.
 	current := map[string]bool{}
-	for _, stream := range append([]jetstream.Stream{s.inbox, s.registers, s.blobs}, s.logs...) {
+	for _, stream := range s.streams() {
 		info := stream.CachedInfo()
 		setup.Replicas = min(setup.Replicas, info.Config.Replicas)
-		if stream != s.inbox && stream != s.registers && lossy(info.Config) {
+		if stream != s.registers && lossy(info.Config) {
 			setup.Lossy = append(setup.Lossy, info.Config.Name)
 		}
 		if info.Cluster == nil {
@@ -64,18 +57,7 @@ func (s *Store) Setup(ctx context.Context) Setup {
 	}
 	maps.DeleteFunc(current, func(_ string, current bool) bool { return current })
 	setup.Behind = slices.Sorted(maps.Keys(current))
-	var server struct {
-		Name      string `json:"server_name"`
-		JetStream struct {
-			Config *struct {
-				Always   bool          `json:"sync_always"`
-				Interval time.Duration `json:"sync_interval"`
-			}
-		}
-	}
-	if !s.forbidden(ctx, settingsSubject) && s.askServer(ctx, settingsSubject, &server) && server.JetStream.Config != nil {
-		setup.Sync = &SyncSetting{server.Name, server.JetStream.Config.Always, server.JetStream.Config.Interval}
-	}
+	setup.Sync = s.SyncSetting(ctx)
 	return setup
 }
 
