@@ -88,7 +88,7 @@ func (a *app) open(ctx context.Context, use func(*runners.Runtime) error) error 
 			return err
 		}
 		defer conn.Close()
-		setup.Conn = conn
+		setup.Conn, setup.AllowUnsynced = conn, c.NATS.AllowUnsynced
 		hideContext(&setup, used)
 	}
 	if rt, err = runners.Open(ctx, setup); err != nil {

@@ -16,7 +16,9 @@ const renewWithin = 30 * 24 * time.Hour
 // testedServer is the oldest major and minor version of nats-server that Spool is tested on.
 var testedServer = []int{2, 15}
 
-// checkServer warns of what makes an external server unsafe. None of it stops a run.
+const inboxOutdated = "a client can empty the inbox, or its upgrade was cut short: as admin, run `spool init`"
+
+// checkServer warns of what makes an external server unsafe.
 func (e *examination) checkServer(setup stream.Setup) {
 	version := make([]int, 2)
 	if _, err := fmt.Sscanf(setup.Version, "%d.%d", &version[0], &version[1]); err != nil || slices.Compare(version, testedServer) < 0 {
@@ -31,7 +33,7 @@ func (e *examination) checkServer(setup stream.Setup) {
 	case sync.Always:
 		e.note("sync", healthy, "%.24s syncs every write", sync.Server)
 	default:
-		e.note("sync", doubted, "%.24s syncs every %s, so a power cut can lose acknowledged writes: set `sync_interval: always` in its jetstream block", sync.Server, sync.Interval)
+		e.note("sync", doubted, "%.24s syncs every %s, so a power cut can lose acknowledged writes: set `sync_interval: always` in its jetstream block. Until then, runs need --allow-unsynced", sync.Server, sync.Interval)
 	}
 
 	switch {
@@ -44,6 +46,9 @@ func (e *examination) checkServer(setup stream.Setup) {
 	}
 	if len(setup.Lossy) > 0 {
 		e.note("streams", doubted, "%s can lose messages: as admin, remove any limit on age or count, and use file storage that syncs", strings.Join(setup.Lossy, ", "))
+	}
+	if setup.InboxOutdated {
+		e.note("inbox", doubted, inboxOutdated)
 	}
 
 	if setup.TLS {

@@ -10,6 +10,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/monitor"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/sandbox"
 )
@@ -26,14 +27,16 @@ func (a *app) runnerCommand() *cobra.Command {
 		Short: "Run the sessions of a pool",
 		Long: "Take the sessions that `spool run --detach` hands to a pool. Start as many runners as you like.\n" +
 			"On SIGTERM or Ctrl-C a runner finishes the steps in hand and leaves its sessions to the others.\n" +
-			"Each flag is also a variable: SPOOL_POOL, SPOOL_ROLES, SPOOL_SLOTS, SPOOL_DRAIN_TIMEOUT, SPOOL_LISTEN.",
+			"Each flag is also a variable: SPOOL_POOL, SPOOL_ROLES, SPOOL_SLOTS, SPOOL_DRAIN_TIMEOUT, SPOOL_LISTEN and so on.\n" +
+			"On an external server it leaves to others a session that asks for anything outside the sandbox, unless its own configuration has that too.",
 		Example: "  spool runner\n  spool runner --nats nats://nats:4222 --pool gpu --slots 64 --listen :7421",
 		Args:    takes(0, 0),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			a.logLevel, a.servesPool = slog.LevelInfo, true
-			return config.FromEnvironment(cmd.Flags(), "pool", "roles", "slots", "drain-timeout", "listen")
+			return config.FromEnvironment(cmd.Flags(), append([]string{"pool", "roles", "slots", "drain-timeout", "listen"}, policyFlags...)...)
 		},
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) error {
+			opts.Clients = a.withOwnSettings(opts.Clients, a.config.Settings)
 			return a.runPool(ctx, rt, opts, listen)
 		}),
 	}
@@ -43,11 +46,15 @@ func (a *app) runnerCommand() *cobra.Command {
 	flags.Var(config.Positive(&opts.Slots), "slots", "run at most `N` sessions at once (default 16)")
 	flags.Var(config.Duration(&opts.Drain), "drain-timeout", "when stopping, interrupt steps after this `DURATION` (default 30s)")
 	flags.Var(config.Address(&listen), "listen", "serve /healthz, /readyz and /metrics on `ADDR` (default: none)")
+	declarePolicy(flags, &opts.Clients)
 	a.config.Offer(flags, "no-sandbox")
 	return cmd
 }
 
 func (a *app) runPool(ctx context.Context, rt *runners.Runtime, opts runners.ServeOptions, listen string) error {
+	if err := rt.Store().Permit(ctx, stream.WriteLogs); err != nil {
+		return err
+	}
 	logger := a.logger()
 	if listen != "" {
 		_, stop, err := monitor.Listen(listen, monitor.Routes(monitor.Runner{Runtime: rt, Options: opts, Draining: ctx.Done()}), logger)
@@ -64,8 +71,28 @@ func (a *app) runPool(ctx context.Context, rt *runners.Runtime, opts runners.Ser
 	if a.config.NoSandbox() {
 		logger.Warn("the commands of every session run unconfined")
 	} else if _, err := sandbox.Confinement(); err != nil {
-		logger.Warn("there is no sandbox here, so sessions in mode auto fail", "error", err)
+		logger.Warn("there is no sandbox here, so sessions that need one are left to other runners", "error", err)
+	}
+	if a.config.NATS.External() {
+		a.warnOfServer(ctx, rt.Store(), opts.Clients)
 	}
 	defer context.AfterFunc(ctx, func() { logger.Info("draining", "timeout", opts.Drain.String()) })()
 	return rt.Serve(ctx, opts)
+}
+
+// warnOfServer logs the risks that an operator runs with an external server.
+func (a *app) warnOfServer(ctx context.Context, store *stream.Store, policy runners.ClientPolicy) {
+	logger := a.logger()
+	if policy.Unconfined {
+		logger.Warn("any client of the namespace can run commands unconfined, with this runner's keys")
+	}
+	if store.InboxOutdated() {
+		logger.Warn(inboxOutdated)
+	}
+	switch sync := store.SyncSetting(ctx); {
+	case sync == nil:
+		logger.Warn("the server does not tell whether it syncs every write: check that it has `sync_interval: always`")
+	case !sync.Always:
+		logger.Warn("the server does not sync every write, so a power cut can lose acknowledged ones", "server", sync.Server)
+	}
 }

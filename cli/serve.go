@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,6 +28,7 @@ type serveFlags struct {
 	hosts          []string
 	pool           events.Pool
 	run            bool
+	policy         runners.ClientPolicy
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -42,7 +42,7 @@ func (a *app) serveCommand() *cobra.Command {
 		Example: "  spool serve --run\n  spool serve --nats nats://nats:4222 --listen :7420 --allow-host spool.internal --tokens /etc/spool/tokens",
 		Args:    takes(0, 0),
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := config.FromEnvironment(cmd.Flags(), "listen", "tokens", "allow-host", "pool")
+			err := config.FromEnvironment(cmd.Flags(), append([]string{"listen", "tokens", "allow-host", "pool"}, policyFlags...)...)
 			a.logLevel, a.servesPool, a.tokensFile = slog.LevelInfo, f.run, f.tokens
 			return err
 		},
@@ -62,6 +62,7 @@ func (a *app) serveCommand() *cobra.Command {
 	})
 	flags.Var(config.Pool(&f.pool), "pool", "hand jobs to the pool `NAME`, or SPOOL_POOL (default \"default\")")
 	flags.BoolVar(&f.run, "run", false, "also be a runner of that pool")
+	declarePolicy(flags, &f.policy)
 	flags.AddFlagSet(a.config.RunFlags)
 	return cmd
 }
@@ -76,8 +77,8 @@ func (a *app) serve(ctx context.Context, rt *runners.Runtime, f serveFlags) erro
 	if err != nil {
 		return err
 	}
-	if home, _ := os.UserHomeDir(); !a.dirFlag.Changed && (a.dir == home || a.dir == "/") { // where a service starts, and no project
-		setup.Job.Dir = ""
+	if setup.Job.Dir, err = a.jobDirectory(rt, f.policy); err != nil {
+		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	routes := monitor.Routes(monitor.Projector{Runtime: rt, Server: setup.Projections})
@@ -96,10 +97,28 @@ func (a *app) serve(ctx context.Context, rt *runners.Runtime, f serveFlags) erro
 	group.Go(func() error { return setup.Projections.Run(ctx) })
 	if f.run {
 		opts := defaultServeOptions()
-		opts.Pool = f.pool
+		opts.Pool, opts.Clients = f.pool, a.withOwnSettings(f.policy, setup.Job.Settings)
 		group.Go(func() error { return a.runPool(ctx, rt, opts, "") })
 	}
 	return group.Wait()
+}
+
+// jobDirectory returns the workspace of a job that names no repository, or "" if such a job is to be refused.
+// A service is often started in its home or beside its keys, which is no choice of a project.
+func (a *app) jobDirectory(rt *runners.Runtime, policy runners.ClientPolicy) (string, error) {
+	if a.dirFlag.Changed && len(policy.Workspaces) == 0 && !a.config.NATS.External() {
+		policy.Workspaces = []string{a.dir}
+	}
+	err := rt.CheckWorkspace(policy, a.dir)
+	switch {
+	case err == nil:
+		return a.dir, nil
+	case a.dirFlag.Changed:
+		return "", events.Invalidf("%v: name a project with -C", err)
+	default:
+		a.logger().Info("each job must name a repository, unless -C names a project", "reason", err)
+		return "", nil
+	}
 }
 
 func consoleLink(address *net.TCPAddr, token string) string {

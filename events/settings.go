@@ -77,6 +77,8 @@ type Settings struct {
 	Model ModelRef `json:"model,omitempty"`
 	// FallbackModels are asked, in order, while Model is unavailable. A change replaces the list.
 	FallbackModels []ModelRef `json:"fallback_models,omitempty"`
+	// ProviderHosts says where the sender's providers are. A change replaces the entries of the providers that it names.
+	ProviderHosts []ProviderHost `json:"provider_hosts,omitempty"`
 	// Effort is mapped to the nearest level that the model has. The default is the model's own.
 	Effort Effort `json:"effort,omitempty"`
 	Mode   Mode   `json:"mode,omitempty"`
@@ -203,6 +205,7 @@ func (s Settings) With(change Settings) Settings {
 	return Settings{
 		Model:          cmp.Or(change.Model, s.Model),
 		FallbackModels: s.FallbackModels,
+		ProviderHosts:  withProviderHosts(s.ProviderHosts, change.ProviderHosts),
 		Effort:         cmp.Or(change.Effort, s.Effort),
 		RetryFor:       cmp.Or(change.RetryFor, s.RetryFor),
 		RequestTimeout: cmp.Or(change.RequestTimeout, s.RequestTimeout),
@@ -267,7 +270,7 @@ func (s Settings) Validate() error {
 	if max(len(s.Persona), len(s.Tools), len(s.Skills), len(s.WorkingMemory), len(s.Setup)) > maxPathLength {
 		return Invalidf("the persona's name, an allow-list or a command is over %d bytes: shorten it", maxPathLength)
 	}
-	return cmp.Or(s.Model.validate(), s.validateFallbacks(), s.Effort.validate(),
+	return cmp.Or(s.Model.validate(), s.validateFallbacks(), validateProviderHosts(s.ProviderHosts), s.Effort.validate(),
 		s.validateTree(), s.Profile.Validate(), validateSize("system prompt", s.System), s.Permissions.validate(),
 		s.Sandbox.validate(), s.Web.validate(), validateHooks(s.Hooks), validateList("names of secrets", s.Secrets, maxListSize))
 }

@@ -1,6 +1,7 @@
 package runners
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -70,4 +71,15 @@ func Providers(own map[string]model.Provider) (all []ProviderInfo, err error) {
 		all = append(all, ProviderInfo{Name: name, Key: key, KeySet: set})
 	}
 	return all, nil
+}
+
+// ProviderHosts returns, for [events.Settings], the hosts of those providers that have a BaseURL.
+// A task that has them runs only where its providers are at the same hosts.
+func ProviderHosts(own map[string]model.Provider) (hosts []events.ProviderHost) {
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		if origin := provider.OriginOf(own[name].BaseURL); origin != "" {
+			hosts = append(hosts, events.ProviderHost{Provider: name, Origin: origin})
+		}
+	}
+	return hosts
 }

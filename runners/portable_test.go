@@ -131,6 +131,7 @@ func TestARepositoryIsClonedOnceWithANamedCredential(t *testing.T) {
 		backend.ServeHTTP(out, req)
 	}))
 	defer forge.Close()
+	t.Setenv("SPOOL_CREDENTIAL_FORGE_HOSTS", forge.URL)
 	w := newNursery(t, obeying)
 	p := w.machine("one")
 	from := func(id events.SessionID, repo events.Repo) runners.Task {

@@ -44,6 +44,8 @@ type Config struct {
 	Data string
 	// Conn is an external NATS server or cluster. The caller closes it after the runtime.
 	Conn *nats.Conn
+	// AllowUnsynced accepts a server that says that it does not sync every write. Without it, nothing is sent or run there.
+	AllowUnsynced bool
 	// Namespace defaults to [events.DefaultNamespace].
 	Namespace events.Namespace
 	// Shards and Replicas lay out a new store; see [stream.Options].
@@ -118,6 +120,7 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 	}
 	config.Secrets = withCredentials(config.Secrets, kit.Providers)
 	kit.Data, kit.NoSandbox, kit.Private, kit.Secrets = config.Data, config.NoSandbox, config.Private, config.Secrets
+	kit.External = config.Conn != nil
 	rt := &Runtime{kit: kit, host: config.Host}
 	if config.Catalog != nil {
 		kit.Indexes = rt.indexes
@@ -145,6 +148,9 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 		rt.Close()
 		return nil, err
 	}
+	if kit.External && !config.AllowUnsynced {
+		rt.store.RequireSync()
+	}
 	kit.Budget = budget.Open(rt.store, logger)
 	rt.Client = client.New(rt.store, client.Config{Actor: config.Actor, Secrets: config.Secrets, Signer: config.Signer})
 	rt.runner = sync.OnceValues(func() (_ *loop.Runner, err error) {
@@ -164,7 +170,10 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 func withCredentials(secrets map[string]string, providers *provider.Registry) map[string]string {
 	all := providers.Secrets()
 	for _, variable := range os.Environ() {
-		if name, value, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "SPOOL_CREDENTIAL_") {
+		name, value, _ := strings.Cut(variable, "=")
+		credential, hasSuffix := strings.CutSuffix(name, agent.HostsSuffix)
+		listsHosts := hasSuffix && os.Getenv(credential)+os.Getenv(strings.TrimPrefix(credential, agent.CredentialPrefix)) != ""
+		if strings.HasPrefix(name, agent.CredentialPrefix) && !listsHosts {
 			all[name] = value
 		}
 	}
@@ -216,6 +225,8 @@ type ServeOptions struct {
 	// Drain is how long requests and calls in hand may take to finish once the
 	// context ends. After that they are interrupted.
 	Drain time.Duration
+	// Clients says what the pool's sessions may do to this machine. A session that asks for more is left to another runner.
+	Clients ClientPolicy
 }
 
 // Serve takes sessions from a pool until ctx ends, then hands them on and returns nil.
@@ -231,6 +242,13 @@ func (rt *Runtime) Serve(ctx context.Context, opts ServeOptions) error {
 		return err
 	}
 	pool := cmp.Or(opts.Pool, events.DefaultPool)
+	release, err := rt.enforce(ctx, pool, opts.Clients)
+	if ctx.Err() != nil && err != nil {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	defer release()
 	serve := func(ctx context.Context) error {
 		return runner.Serve(ctx, pool, opts.Roles, cmp.Or(opts.Slots, defaultSlots), opts.Drain)
 	}

@@ -74,6 +74,11 @@ func (w *feedWorld) Search(ctx context.Context, index, query string, limit int) 
 	return w.catalog.Search(ctx, index, query, limit)
 }
 
+// serving returns the options of a runner whose operator lets sources reach the feed.
+func (w *feedWorld) serving(drain time.Duration) runners.ServeOptions {
+	return runners.ServeOptions{Drain: drain, Clients: runners.ClientPolicy{Settings: w.opts.Settings}}
+}
+
 func (w *feedWorld) add() events.SessionID {
 	return must(w.user.AddSource(w.ctx, w.manifest, w.opts)).ID()
 }
@@ -198,7 +203,7 @@ func TestLong_AKillAtEachCommitOfAPull(t *testing.T) {
 			return point%2 == 1, true
 		}))
 		must(w.user.RequestPull(w.ctx, "feed", events.Settings{}))
-		stop := victim.serve(runners.ServeOptions{})
+		stop := victim.serve(w.serving(0))
 		w.eventually("the crash", victim.crashed.Load)
 		stop()
 		victim.stop()
@@ -222,7 +227,7 @@ func TestEachTickIsPulledOnceByAFleetThatLosesARunner(t *testing.T) {
 	for range 3 {
 		p := w.start(w.data)
 		p.onCommit.Store(new(func() (send, die bool) { return true, w.requests.Load() > 1 && killed.CompareAndSwap(false, true) }))
-		stops = append(stops, p.serve(runners.ServeOptions{Drain: time.Minute}))
+		stops = append(stops, p.serve(w.serving(time.Minute)))
 	}
 	w.eventually("two more ticks", func() bool { return w.requests.Load() >= 4 })
 	for _, stop := range stops {
@@ -246,7 +251,7 @@ func TestDowntimeBringsOneCatchUpPull(t *testing.T) {
 	before, seen := w.requests.Load(), len(w.user.log(id))
 	time.Sleep(time.Until(status.NextPull.Add(2 * time.Second)))
 	equal(t, "ticks that wait", w.timers(), 1)
-	stop := w.start("").serve(runners.ServeOptions{Drain: time.Minute})
+	stop := w.start("").serve(w.serving(time.Minute))
 	w.eventually("the catch-up", func() bool { return w.requests.Load() > before })
 	stop()
 	log := slices.DeleteFunc(w.user.log(id)[seen:], func(e events.Event) bool { return e.Type() != events.TypeSourceScheduled })
@@ -258,7 +263,7 @@ func TestALostTimerIsSetAgain(t *testing.T) {
 	id := w.add()
 	w.pull()
 	must(0, w.inbox().Purge(w.ctx))
-	w.user.serve(runners.ServeOptions{})
+	w.user.serve(w.serving(0))
 	w.add()
 	w.eventually("the lost timer to be set again", func() bool { return w.timers() == 1 })
 	tick := events.Command{ID: "tick-1-1", Verb: events.VerbSource, Actor: id.Actor(), Source: &events.SourceCommand{Pull: &events.SourceRequested{Tick: true}}}
@@ -274,7 +279,7 @@ func TestANewManifestOrARemovalEndsThePullInHand(t *testing.T) {
 	w.opts.Timeout = events.MaxPullTimeout
 	w.instead.Store(hang)
 	id := w.add()
-	w.start("").serve(runners.ServeOptions{})
+	w.start("").serve(w.serving(0))
 	w.eventually("a request", func() bool { return w.requests.Load() == 1 })
 	w.manifest.Selector = "$.items[0]"
 	w.add()
@@ -446,7 +451,7 @@ func TestAnInterruptedPullIsLeftToThePool(t *testing.T) {
 	w := newFeedWorld(t, turns())
 	id := w.add()
 	w.pull()
-	w.start(w.data).serve(runners.ServeOptions{})
+	w.start(w.data).serve(w.serving(0))
 	w.user.inboxEmpties(id)
 	ctx, cancel := context.WithCancel(w.ctx)
 	defer cancel()

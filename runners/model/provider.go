@@ -11,7 +11,8 @@ const (
 )
 
 // Provider says where the models of a name are served. Under the name of a
-// built-in provider, the fields that are set replace its own. None of it is recorded in a log.
+// built-in provider, the fields that are set replace its own. None of it is recorded in a log,
+// but a task can name the host that it expects in its settings: see runners.ProviderHosts.
 type Provider struct {
 	// API defaults to the one that the host is known for, and else to [APIChat].
 	API     API

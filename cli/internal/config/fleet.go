@@ -48,6 +48,18 @@ func Roles(to *[]events.Kind) pflag.Value {
 	}}
 }
 
+// PathList is a flag for paths. It may be repeated, and takes several as a PATH has them.
+func PathList(to *[]string) pflag.Value {
+	return value{func(text string) error {
+		for name := range strings.SplitSeq(text, string(os.PathListSeparator)) {
+			if err := (paths{to}).Set(name); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+}
+
 // Address is a flag for an address to listen on. A port alone is one on loopback.
 func Address(to *string) pflag.Value {
 	return value{func(text string) error {

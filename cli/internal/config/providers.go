@@ -121,15 +121,33 @@ func byName(lists ...[]provider) map[string]model.Provider {
 	return all
 }
 
-// providers takes those of a project only if it is trusted.
+// providers takes those of a project only if it is trusted. A new session records the hosts that they name.
 func (c *Config) providers(user, project []provider) map[string]model.Provider {
-	if c.Trusted() {
-		return byName(user, project)
+	if !c.Trusted() {
+		for _, p := range project {
+			c.Ignored = append(c.Ignored, untrusted(p.origin, providerPower))
+		}
+		project = nil
 	}
-	for _, p := range project {
-		c.Ignored = append(c.Ignored, untrusted(p.origin, providerPower))
+	all := byName(user, project)
+	c.Settings.ProviderHosts = runners.ProviderHosts(all)
+	return all
+}
+
+// ProviderHosts returns how a command changes the hosts that a session expects. project is the session's own, or "".
+//
+// A host in this configuration replaces the recorded one if [Config.Change] has found it to be the project's too, so that
+// a base_url can be corrected. With a model on the command line, the user takes this configuration's provider, whatever it is.
+func (c *Config) ProviderHosts(current events.Settings, project string) (change []events.ProviderHost) {
+	for _, ref := range current.With(c.Flagged).Models() {
+		name := ref.Provider()
+		here := c.Settings.OriginOf(name)
+		chosen := slices.Contains(c.Flagged.Models(), ref)
+		if here != current.OriginOf(name) && (chosen || here != "" && project != "") {
+			change = append(change, events.ProviderHost{Provider: name, Origin: here})
+		}
 	}
-	return byName(user)
+	return change
 }
 
 // checkProviders refuses a session whose provider is configured differently here than in its own project.

@@ -53,13 +53,12 @@ func localRepository(address string) (path string, isLocal bool) {
 }
 
 // CheckDirectory says why a client may not work in a directory of this machine, as a phrase that follows "which".
-// Without a policy it refuses only the directories that are private.
 func (k *Kit) CheckDirectory(p *ClientPolicy, dir string) error {
 	if !filepath.IsAbs(dir) {
 		return errors.New("is not an absolute path")
 	}
 	dir = realPath(dir)
-	named := p != nil && slices.ContainsFunc(p.Workspaces, func(root string) bool { return within(realPath(root), dir) })
+	named := slices.ContainsFunc(p.Workspaces, func(root string) bool { return within(realPath(root), dir) })
 	if named && p.foreground {
 		return nil
 	}
@@ -71,17 +70,18 @@ func (k *Kit) CheckDirectory(p *ClientPolicy, dir string) error {
 	}
 	for _, private := range k.Private {
 		private = realPath(private)
-		if within(private, dir) || p != nil && within(dir, private) {
+		// On the embedded store it is enough that the sandbox hides a private file in the user's own project.
+		if within(private, dir) || k.External && within(dir, private) {
 			return errors.New("holds Spool's keys or settings")
 		}
 	}
 	switch {
-	case p == nil, named, sessionTree:
+	case named, sessionTree:
 		return nil
 	case len(p.Workspaces) > 0 || p.foreground:
 		return errors.New("is outside the runner's --workspace-root")
 	default:
-		return checkOrdinary(dir)
+		return k.checkOrdinary(dir)
 	}
 }
 
@@ -100,7 +100,7 @@ func isSessionTree(data, dir string) bool {
 }
 
 // checkOrdinary refuses the directories in which a change to a file would later run outside the sandbox.
-func checkOrdinary(dir string) error {
+func (k *Kit) checkOrdinary(dir string) error {
 	home, _ := os.UserHomeDir() // with none, there is nothing in it to protect
 	home = realPath(home)
 	switch {
@@ -109,10 +109,16 @@ func checkOrdinary(dir string) error {
 	case home != "" && strings.HasPrefix(dir, strings.TrimSuffix(home, "/")+"/."), hasConfiguration(dir):
 		return errors.New("holds the settings of programs")
 	}
+	if within(dir, realPath(os.TempDir())) {
+		return errors.New("holds the temporary files of other sessions")
+	}
 	for _, system := range systemDirectories {
 		if within(realPath(system), dir) || within(dir, realPath(system)) {
 			return errors.New("belongs to the system")
 		}
+	}
+	if !k.External { // the user's PATH often leads into a project, as to its virtual environment
+		return nil
 	}
 	self, _ := os.Executable() // the PATH most likely has it too
 	for _, programs := range append(filepath.SplitList(os.Getenv("PATH")), self) {

@@ -35,42 +35,52 @@ type ClientPolicy struct {
 	foreground bool
 }
 
-// foregroundPolicies has the policy of each call of Serve for a session's own pool, the newest last.
-type foregroundPolicies struct {
+// ForegroundPolicy lets the sessions in a session's own pool have what that session has now. The user chose
+// those settings by starting the run. A client must not add to them, or start other sessions in that pool.
+func ForegroundPolicy(s *projections.State) ClientPolicy {
+	return ClientPolicy{
+		Unconfined: s.Settings.Sandbox.Confine == events.Off, Workspaces: directoriesOf(s),
+		Settings: s.Settings, Roots: Sources(s).Roots, foreground: true,
+	}
+}
+
+// poolPolicies has the policy of each call of Serve, the newest last.
+type poolPolicies struct {
 	mu     sync.Mutex
 	byPool map[events.Pool][]*ClientPolicy
 }
 
-// AdoptForeground lets the sessions in a session's own pool have what that session has now, until release is called.
-// The user chose those settings by starting the run. A client must not add to them, or start other sessions in that pool.
-func (k *Kit) AdoptForeground(s *projections.State) (release func()) {
-	policy := &ClientPolicy{Settings: s.Settings, Unconfined: !k.confines(s.Settings), foreground: true}
-	policy.Roots, policy.Workspaces = Sources(s).Roots, directoriesOf(s)
-	f, pool := &k.foreground, s.Session.OwnPool()
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.byPool == nil {
-		f.byPool = map[events.Pool][]*ClientPolicy{}
+// Enforce makes a policy that of a pool, until release is called.
+func (k *Kit) Enforce(pool events.Pool, policy ClientPolicy) (release func()) {
+	policy.Unconfined = policy.Unconfined || k.NoSandbox
+	all := &k.policies
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.byPool == nil {
+		all.byPool = map[events.Pool][]*ClientPolicy{}
 	}
-	f.byPool[pool] = append(f.byPool[pool], policy)
+	all.byPool[pool] = append(all.byPool[pool], &policy)
 	return func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		f.byPool[pool] = slices.DeleteFunc(f.byPool[pool], func(p *ClientPolicy) bool { return p == policy })
-		if len(f.byPool[pool]) == 0 {
-			delete(f.byPool, pool)
+		all.mu.Lock()
+		defer all.mu.Unlock()
+		all.byPool[pool] = slices.DeleteFunc(all.byPool[pool], func(p *ClientPolicy) bool { return p == &policy })
+		if len(all.byPool[pool]) == 0 {
+			delete(all.byPool, pool)
 		}
 	}
 }
 
 // PolicyFor returns the policy for the commands that come through a pool. It is nil on the embedded store.
 func (k *Kit) PolicyFor(pool events.Pool) *ClientPolicy {
-	k.foreground.mu.Lock()
-	defer k.foreground.mu.Unlock()
-	if adopted := k.foreground.byPool[pool]; len(adopted) > 0 {
-		return adopted[len(adopted)-1]
+	if !k.External {
+		return nil
 	}
-	return k.Clients
+	k.policies.mu.Lock()
+	defer k.policies.mu.Unlock()
+	if enforced := k.policies.byPool[pool]; len(enforced) > 0 {
+		return enforced[len(enforced)-1]
+	}
+	return &ClientPolicy{Unconfined: k.NoSandbox}
 }
 
 // guardUnder is [Kit.Guard] for a runner that has a policy for its clients. The policy may be nil.
@@ -80,6 +90,7 @@ func (k *Kit) guardUnder(p *ClientPolicy, s *projections.State) (Guard, error) {
 	if err := cmp.Or(k.checkClient(p, s), err); err != nil || p == nil || p.Unconfined {
 		return g, err
 	}
+	g.policy = g.policy.WithPrivateHostsOf(p.network())
 	return g, nil
 }
 
@@ -166,6 +177,10 @@ func (p *ClientPolicy) checkWeb(asked events.Settings) error {
 			}
 		}
 	}
+	return p.checkPrivateHosts(asked)
+}
+
+func (p *ClientPolicy) checkPrivateHosts(asked events.Settings) error {
 	return checkSubset(p, "web.allow_private", asked.Web.AllowPrivate, p.Settings.Web.AllowPrivate)
 }
 
@@ -212,6 +227,11 @@ func (k *Kit) checkServer(p *ClientPolicy, s *projections.State, server mcp.Serv
 	// The runner itself connects to a remote server, from inside its own network.
 	if server.URL != "" && !p.reaches(server.URL) {
 		return p.refusal(fmt.Sprintf("the remote MCP server %s", server.Name), moveServer)
+	}
+	for _, name := range server.Variables() {
+		if name != "HOME" && !slices.Contains(p.Settings.Sandbox.Env, name) {
+			return p.refusal(fmt.Sprintf("MCP server %s to read its variable %s", server.Name, name), moveServer)
+		}
 	}
 	// The sandbox shows a server the paths that its entry names.
 	for _, word := range slices.Concat([]string{server.Command, server.Dir}, server.Args, slices.Sorted(maps.Values(server.Env))) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/provider"
 )
 
 const (
@@ -41,7 +42,7 @@ func (k *Kit) repoCredential(repo events.Repo) (string, error) {
 func (k *Kit) checkBinding(credential, address string) error {
 	variable := credentialVariable(credential) + HostsSuffix
 	entries := strings.Fields(strings.ReplaceAll(os.Getenv(variable), ",", " "))
-	if len(entries) == 0 && k.Clients == nil {
+	if len(entries) == 0 && !k.External {
 		return nil
 	}
 	target, ok := originOf(address)
@@ -67,9 +68,9 @@ func (k *Kit) checkBinding(credential, address string) error {
 // to another, and takes no URL with a user in it, because git and Go could then disagree on where it leads.
 func originOf(address string) (origin string, ok bool) {
 	u, err := url.Parse(address)
-	if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(address, `\#`) {
+	if err != nil || u.User != nil || strings.ContainsAny(address, `\#`) {
 		return "", false
 	}
-	usualPort, known := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
-	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usualPort), known
+	origin = provider.OriginOf(address)
+	return origin, origin != ""
 }

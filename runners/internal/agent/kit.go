@@ -58,9 +58,9 @@ type Kit struct {
 	NoSandbox bool
 	Private   []string
 	Secrets   map[string]string
-	// Clients bounds the sessions of shared pools on an external server. It is nil on the embedded store, whose only client is the user.
-	Clients    *ClientPolicy
-	foreground foregroundPolicies
+	// External says that the store is on a server that others can send commands to. Its pools then have policies.
+	External bool
+	policies poolPolicies
 	// Budget, if set, covers every model request.
 	Budget *budget.Account
 	// Indexes, if set, names what catalog_search can search.
@@ -143,6 +143,9 @@ func (k *Kit) Model(ref events.ModelRef) (model.Model, error) {
 
 // ModelOf finds the model of the settings. Their fallbacks must be there too, or that would show only in an outage.
 func (k *Kit) ModelOf(settings events.Settings) (model.Model, error) {
+	if err := k.checkProviderHosts(settings); err != nil {
+		return nil, err
+	}
 	llm, err := k.Model(settings.Model)
 	if err != nil {
 		return nil, err
@@ -153,6 +156,22 @@ func (k *Kit) ModelOf(settings events.Settings) (model.Model, error) {
 		}
 	}
 	return llm, nil
+}
+
+// checkProviderHosts refuses to send a session to another host than the one that its sender had for a provider.
+func (k *Kit) checkProviderHosts(settings events.Settings) error {
+	if len(settings.ProviderHosts) == 0 {
+		return nil
+	}
+	for _, ref := range append(settings.Models(), settings.Web.DigestModel) {
+		_, isOwn := k.models[ref]
+		expected, here := settings.OriginOf(ref.Provider()), k.Providers.Origin(ref.Provider())
+		if !isOwn && expected != "" && here != "" && here != expected {
+			return events.Invalidf("the session expects provider %s at %s, and here it is at %s: give it that base_url here, "+
+				"or resume the session with --model to take your own providers", ref.Provider(), expected, here)
+		}
+	}
+	return nil
 }
 
 func (k *Kit) gate(name string) *throttle.Gate {

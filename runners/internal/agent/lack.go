@@ -12,6 +12,9 @@ import (
 
 // Lack says what a session's run needs that this runner does not have or does not allow, or is "". The policy may be nil.
 func (k *Kit) Lack(s *projections.State, policy *ClientPolicy) string {
+	if s.Kind == events.KindSource { // a pull that is not allowed fails, which shows in the list of sources
+		return ""
+	}
 	judged := *s
 	if s.Portable != nil { // the directory that it was uploaded from has no part in the run
 		judged.Workspace = ""
@@ -19,7 +22,7 @@ func (k *Kit) Lack(s *projections.State, policy *ClientPolicy) string {
 	if err := k.checkClient(policy, &judged); err != nil {
 		return err.Error()
 	}
-	if s.Settings.Model.Provider() == events.RecordedProvider || s.Kind == events.KindSource {
+	if s.Settings.Model.Provider() == events.RecordedProvider {
 		return ""
 	}
 	if _, err := k.ModelOf(s.Settings); err != nil && s.Settings.Model != "" {

@@ -46,7 +46,7 @@ func ObeySource(s *projections.State, cmd events.Command) []events.Payload {
 	}
 }
 
-// nextOfSource is [Next] for a source. One that rests has its next tick with the server, so it needs no runner and no letter.
+// nextOfSource is [Next] for a source. One that rests has its next tick in the inbox as a timer, so it needs no owner.
 func nextOfSource(s *projections.State, now time.Time) Step {
 	switch src := s.Source; {
 	case src.Unplanned:
@@ -110,6 +110,10 @@ func (a *Agent) arm(s *projections.State) effect {
 
 func (a *Agent) pull(s *projections.State) effect {
 	src, through := s.Source, s.Seq
+	if refusal := a.checkPull(s); refusal != nil {
+		failed := events.SourcePulled{Source: src.Manifest.Key, Through: through, Outcome: events.PullFailed, Error: refusal}
+		return func(context.Context) []events.Payload { return []events.Payload{failed} }
+	}
 	job := ingest.Job{
 		Manifest: src.Manifest, Timeout: src.Timeout, Signal: src.Signal, Settings: s.Settings,
 		Client: web.New(dial.Dialer{}), Getenv: os.Getenv, Redactor: a.kit.Redactor(s.Settings),
@@ -127,6 +131,21 @@ func (a *Agent) pull(s *projections.State) effect {
 		}
 		return a.unlessStopped(ctx, src, end, err)
 	}
+}
+
+// checkPull refuses a pull that would take a credential to another host, or reach a private one, against the operator's will.
+func (a *Agent) checkPull(s *projections.State) *events.Failure {
+	if fetch := s.Source.Manifest.Fetch; fetch.Credential != "" {
+		if err := a.kit.checkBinding(fetch.Credential, string(fetch.URL)); err != nil {
+			return events.Failuref(events.CodeAuth, "%v", err)
+		}
+	}
+	if p := a.Policy; p != nil && !p.Unconfined {
+		if err := p.checkPrivateHosts(s.Settings); err != nil {
+			return events.Failuref(events.CodeAddressRefused, "%v", err)
+		}
+	}
+	return nil
 }
 
 // unlessStopped returns the result of a source's effect. After an error it returns none, so the step is planned again.

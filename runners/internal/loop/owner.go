@@ -41,6 +41,12 @@ func (r *Runner) own(ctx context.Context, d *draft, e errand, seat seat) error {
 	defer o.look.Stop()
 	defer func() { o.agent.Close(o.State) }()
 	o.agent.Passing, o.agent.Group = !e.act, seat.group
+	// The session's own record of its pool is no guide, because any command can come through any pool.
+	pool := d.state.Pool
+	if e.letter != nil {
+		pool = e.letter.Pool
+	}
+	o.agent.Policy = r.kit.PolicyFor(pool)
 	takeover := d.state.Owned
 	d.record(events.SessionClaimed{Runner: r.id, Fence: o.fence, Host: r.host, Command: e.command()})
 	if was := d.state.Placement.Placed; seat.group != "" && (was.Reason == "" || was.Joined != seat.placed.Joined) {

@@ -133,6 +133,25 @@ func (r *Registry) Client(ref events.ModelRef) (*Client, error) {
 	return newClient(e), nil
 }
 
+// Origin returns the scheme, host and port that a provider's requests go to, or "" if it has no valid address.
+func (r *Registry) Origin(name string) string {
+	s := r.services[name]
+	if s == nil {
+		return ""
+	}
+	return OriginOf(cmp.Or(strings.TrimSpace(r.getenv(s.urlVar)), s.BaseURL))
+}
+
+// OriginOf returns the scheme, host and port of a base URL, which hold no secret, or "" if that is not valid.
+func OriginOf(baseURL string) string {
+	u, valid := parseBaseURL(baseURL)
+	if !valid {
+		return ""
+	}
+	usualPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), usualPort)
+}
+
 // MaxConcurrent returns the bound that the user has set for a provider, or 0.
 func (r *Registry) MaxConcurrent(name string) int {
 	return cmp.Or(r.services[name], new(service)).MaxConcurrent

@@ -1,0 +1,59 @@
+package runners
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/client"
+	"github.com/spool-runtime/spool/runners/internal/agent"
+)
+
+// ClientPolicy says what the sessions on an external server may do to a runner's machine.
+// The zero value lets nothing out of the sandbox. On the embedded store the only client is the user, and it has no effect.
+type ClientPolicy = agent.ClientPolicy
+
+// CheckWorkspace refuses a directory of this machine that others must not be given to work in,
+// because it holds keys, or settings and programs that run outside the sandbox.
+func (rt *Runtime) CheckWorkspace(policy ClientPolicy, dir string) error {
+	if err := rt.kit.CheckDirectory(&policy, dir); err != nil {
+		return events.Invalidf("no job may work in %s, which %v", dir, err)
+	}
+	return nil
+}
+
+// enforce puts the commands of a pool under a policy, until release is called.
+// That of a session's own pool is what the session has when its run starts.
+func (rt *Runtime) enforce(ctx context.Context, pool events.Pool, policy ClientPolicy) (release func(), err error) {
+	if !rt.kit.External {
+		return func() {}, nil
+	}
+	if !pool.IsOwn() {
+		return rt.kit.Enforce(pool, policy), nil
+	}
+	// The letters come first, so that one which is recorded meanwhile is in the state.
+	session := rt.Session(events.SessionID(pool[1:]))
+	letters, err := rt.store.Letters(ctx, session.ID(), 0)
+	if err != nil {
+		return nil, err
+	}
+	state, err := session.State(ctx)
+	if errors.Is(err, client.ErrNotFound) {
+		return rt.kit.Enforce(pool, policy), nil
+	} else if err != nil {
+		return nil, err
+	}
+	if state.Seq == 0 {
+		origin, err := session.Origin(ctx)
+		if err != nil {
+			return nil, err
+		}
+		state.Roots, state.Worktree = origin.Roots, origin.Worktree
+	}
+	for _, letter := range letters {
+		if letter.Pool == pool {
+			state.Settings = state.Settings.With(letter.Command.Settings)
+		}
+	}
+	return rt.kit.Enforce(pool, agent.ForegroundPolicy(state)), nil
+}
