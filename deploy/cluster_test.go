@@ -37,7 +37,10 @@ func TestMain(m *testing.M) {
 		s := must(server.NewServer(opts))
 		s.ConfigureLogger()
 		go s.Start()
-		// The pipe closes however the test ends, so no server outlives it.
+		// The pipe closes however the test ends, so no server outlives it. A script gives none, and ends its servers with a signal.
+		if os.Getenv("SERVER_OF_SCRIPT") != "" {
+			time.Sleep(5 * deadline)
+		}
 		_, _ = io.Copy(io.Discard, os.Stdin)
 	default:
 		os.Exit(m.Run())
@@ -174,7 +177,7 @@ type cluster struct {
 	ports []int
 }
 
-func startCluster(t *testing.T) cluster {
+func configureCluster(t *testing.T) cluster {
 	need(t, "openssl")
 	c := cluster{machine: newMachine(t), dir: t.TempDir(), ports: freePorts(3)}
 	args := []string{c.dir, "--namespace", "red", "--namespace", "blue", "--storage", "300MB"}
@@ -182,13 +185,16 @@ func startCluster(t *testing.T) cluster {
 		args = append(args, "--server", fmt.Sprint("127.0.0.1:", port))
 	}
 	run(t, 0, exec.Command("./configure", args...))
+	return c
+}
+
+func (c cluster) start(t *testing.T) {
 	for i := range c.ports {
 		c.startServer(t, filepath.Join(c.dir, "nats"), "--config", fmt.Sprintf("nats-%d.conf", i))
 	}
 	for _, port := range c.ports {
 		awaitHealth(t, port+4000)
 	}
-	return c
 }
 
 // user is a namespace and a role, as in "red/client".

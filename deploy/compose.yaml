@@ -5,7 +5,7 @@ name: spool
 x-user: &user ${CLUSTER_USER:?run the steps under Compose in docs/deploy.md}
 
 x-nats: &nats
-  image: nats:2.15.3-alpine
+  image: nats:2.15.4-alpine
   user: *user
   working_dir: /etc/nats
   cap_drop: [ALL]
@@ -78,6 +78,7 @@ services:
       OPENROUTER_API_KEY:
       DEEPSEEK_API_KEY:
       OLLAMA_BASE_URL:
+      SPOOL_ALLOW_UNCONFINED:
     # The sandbox makes a user namespace and mounts its own /proc, which Docker's defaults forbid.
     security_opt: [seccomp=unconfined, apparmor=unconfined, systempaths=unconfined, "no-new-privileges:true"]
     healthcheck:

@@ -60,7 +60,7 @@ func TestChart(t *testing.T) {
 	contains(t, helm(1, "template"), "set image")
 
 	var components []string
-	for document := range strings.SplitSeq(helm(0, "template", "spool", "--set", "image=spool,relay.metadataOnly=true,runner.roles={agent,source}"), "\n---\n") {
+	for document := range strings.SplitSeq(helm(0, "template", "spool", "--set", "image=spool,relay.metadataOnly=true,runner.roles={agent,source},runner.allowUnconfined=true"), "\n---\n") {
 		var object struct {
 			Spec struct {
 				Template struct {
@@ -86,6 +86,11 @@ func TestChart(t *testing.T) {
 	if slices.Sort(components); !slices.Equal(components, []string{"init", "nats", "relay", "runner", "serve"}) {
 		t.Errorf("the chart runs %v", components)
 	}
+
+	if strings.Contains(helm(0, "template", "--set", "image=spool"), "--allow-unconfined") {
+		t.Error("by default a client can leave the sandbox")
+	}
+	contains(t, helm(0, "template", "--set", "image=spool,runner.config.sandbox.env={CI_TOKEN}"), `config.yaml: "sandbox:\n  env:\n  - CI_TOKEN"`)
 
 	restricted := helm(0, "template", "--set", "image=spool,runner.sandbox=false,nats.enabled=false,nats.url=tls://elsewhere:4222,init.enabled=false")
 	contains(t, restricted, "--no-sandbox", "tls://elsewhere:4222")

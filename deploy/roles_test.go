@@ -30,7 +30,8 @@ import (
 
 // TestCluster shares one cluster among its steps, which build on each other.
 func TestCluster(t *testing.T) {
-	c := startCluster(t)
+	c := configureCluster(t)
+	c.start(t)
 	contains(t, c.spool(t, "red/runner", 1, "runner"), "run `spool init` with the admin's")
 	contains(t, c.spool(t, "red/admin", 0, "init", "--shards", "1"), "namespace red is ready (shards: 1, replicas: 3)")
 	contains(t, c.spool(t, "blue/admin", 0, "init", "--shards", "1", "--replicas", "1", "--json"), `"namespace":"blue","shards":1,"replicas":1`)
@@ -45,6 +46,8 @@ func TestCluster(t *testing.T) {
 	t.Run("each role is refused the rest", c.refusals)
 	t.Run("a refused write is an error and not a wait", c.refusedWrite)
 	t.Run("a reply subject is no way into a log", c.replySubject)
+	t.Run("a client cannot empty the inbox", c.inboxIsKept)
+	t.Run("init replaces an inbox that a client could empty", c.inboxUpgrade)
 	t.Run("namespaces are apart", c.isolation)
 	t.Run("a certificate is needed, and opens no route", c.certificates)
 	t.Run("the doctor sees the setup", c.doctor)
@@ -218,12 +221,12 @@ func (c cluster) refusals(t *testing.T) {
 		"$JS.API.STREAM.CREATE.OTHER", "$JS.API.STREAM.UPDATE.SPOOL_LOG_0", "$JS.API.STREAM.DELETE.SPOOL_LOG_0",
 		"$JS.API.STREAM.PURGE.SPOOL_LOG_0", "$JS.API.STREAM.PURGE.SPOOL_INBOX", "$JS.API.STREAM.RESTORE.SPOOL_LOG_1",
 		"$JS.API.STREAM.MSG.DELETE.SPOOL_BLOBS", "$JS.API.STREAM.MSG.DELETE.SPOOL_STATE", "$JS.API.STREAM.MSG.DELETE.SPOOL_AUDIT",
-		"$JS.API.STREAM.LEADER.STEPDOWN.SPOOL_LOG_0", "$JS.API.STREAM.PEER.REMOVE.SPOOL_LOG_0", "$SYS.REQ.SERVER.PING.VARZ",
+		"$JS.API.STREAM.LEADER.STEPDOWN.SPOOL_LOG_0", "$JS.API.STREAM.PEER.REMOVE.SPOOL_LOG_0",
 		"spool.in.blue.default.s", "spool.log.0.blue.s",
 	}
 	runnerOnly := []string{
 		"spool.log.0.red.s", "spool.state.red.budget", "spool.state.red.relay", "spool.audit.red.s.run.finished", "spool.live.red.s",
-		"spool.timer.red.default.s.c", "_INBOX.another", "$JS.API.STREAM.MSG.DELETE.SPOOL_INBOX", "$JS.ACK.SPOOL_INBOX.c.1.1.1.1.1",
+		"$SYS.REQ.SERVER.PING.VARZ", "spool.timer.red.default.s.c", "_INBOX.another", "$JS.API.STREAM.MSG.DELETE.SPOOL_INBOX", "$JS.ACK.SPOOL_INBOX.c.1.1.1.1.1",
 		"$JS.API.CONSUMER.CREATE.SPOOL_INBOX.c", "$JS.API.CONSUMER.CREATE.SPOOL_INBOX.c.spool.in.red.p.s", "$JS.API.CONSUMER.CREATE.SPOOL_INBOX",
 		"$JS.API.CONSUMER.DURABLE.CREATE.SPOOL_INBOX.c", "$JS.API.CONSUMER.DELETE.SPOOL_INBOX.c", "$JS.API.CONSUMER.MSG.NEXT.SPOOL_INBOX.c",
 	}

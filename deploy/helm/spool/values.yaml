@@ -15,7 +15,7 @@ nats:
   # Set this to false to use the servers of another release, or your own, at url.
   enabled: true
   url: ""
-  image: nats:2.15.3-alpine
+  image: nats:2.15.4-alpine
   # As many as deploy/configure was given.
   servers: 3
   storage: 20Gi
@@ -39,7 +39,11 @@ runner:
   drainSeconds: 120
   # With false, the pod fits the restricted Pod Security Standard, and commands run unconfined in it.
   sandbox: true
-  # A Secret whose keys become variables: model keys and SPOOL_CREDENTIAL_NAME.
+  # With true, any client can run commands outside the sandbox, with the runner's keys.
+  allowUnconfined: false
+  # The runner's own config.yaml. Sessions may have the sandbox and web settings that it has.
+  config: {}
+  # A Secret whose keys become variables: model keys, and SPOOL_CREDENTIAL_NAME with SPOOL_CREDENTIAL_NAME_HOSTS.
   envSecret: ""
   nodeSelector: {}
   tolerations: []

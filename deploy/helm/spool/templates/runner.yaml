@@ -1,5 +1,12 @@
 {{- $me := list $ "runner" }}
 {{- $runner := .Values.runner }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "spool.metadata" $me | nindent 2 }}
+data:
+  config.yaml: {{ toYaml $runner.config | quote }}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,6 +21,8 @@ spec:
     metadata:
       labels:
         {{- include "spool.selector" $me | nindent 8 }}
+      # A runner reads its configuration once, so a change must replace it.
+      annotations: {checksum/config: {{ toYaml $runner.config | sha256sum | quote }}}
     spec:
       {{- include "spool.pod" . | nindent 6 }}
       terminationGracePeriodSeconds: {{ add $runner.drainSeconds 30 }}
@@ -40,6 +49,9 @@ spec:
             {{- if not $runner.sandbox }}
             - --no-sandbox
             {{- end }}
+            {{- if $runner.allowUnconfined }}
+            - --allow-unconfined
+            {{- end }}
           ports: [{name: http, containerPort: 7421}]
           {{- include "spool.probes" . | nindent 10 }}
           securityContext:
@@ -54,6 +66,8 @@ spec:
           volumeMounts:
             {{- include "spool.mounts" . | nindent 12 }}
             - {name: home, mountPath: /home/spool}
+            - {name: config, mountPath: /home/spool/.config/spool, readOnly: true}
       volumes:
         {{- include "spool.volumes" .Values.secrets.runner | nindent 8 }}
         - {name: home, emptyDir: {}}
+        - {name: config, configMap: {name: {{ .Release.Name }}-runner}}
