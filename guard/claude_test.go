@@ -155,3 +155,17 @@ func TestCallsAreTranslatedBothWays(t *testing.T) {
 		t.Errorf("one text for two edits gives %s", updated)
 	}
 }
+
+func TestRulesForFilesHoldForTheUsualCommands(t *testing.T) {
+	t.Parallel()
+	naming := []string{"cat .env", "sudo head -n1 a/.env", "wc < .env", "grep KEY .env", "cp .env b", "sed -i s/a/b/ go.mod", "rm -f go.mod", "cp a go.mod"}
+	others := []string{"grep .env .gitignore", "echo .env", "cat go.mod", "sed s/a/b/ go.mod", "cp go.mod b"}
+	asking := policy(t, events.ModeAuto, "?Read(.env)", "?Edit(go.mod)")
+	wantLines(t, asking, guard.Ask, naming...)
+	wantLines(t, asking, guard.Allow, others...)
+
+	unconfined := settings(events.ModeAuto, "-Read(.env)", "-Edit(go.mod)")
+	unconfined.Sandbox.Confine = events.Off
+	wantLines(t, policyIn(t, unconfined, place), guard.Deny, naming...)
+	wantLines(t, policyIn(t, unconfined, place), guard.Allow, others...)
+}

@@ -19,7 +19,11 @@ func (p *Policy) Decide(call Call) Verdict {
 	if refused := p.refuseFiles(call, q); refused != nil {
 		return Verdict{Action: Deny, Rule: refused.rule, Reason: fmt.Sprintf("%s %v.", p.place.short(refused.path), refused)}
 	}
-	if r := p.deny.find(q); r != nil {
+	r := p.deny.find(q)
+	if r == nil && q.subject == commands && p.unconfined { // otherwise the sandbox enforces the rules for files
+		r = p.findNamed(&p.deny, call, q)
+	}
+	if r != nil {
 		return Verdict{Action: Deny, Rule: p.deny.name(r), Reason: fmt.Sprintf("The user's rule %s denies this call.", r.source)}
 	}
 	if p.mode == events.ModePlan && needs != events.ModePlan {
@@ -72,14 +76,26 @@ func (p *Policy) refuseFiles(call Call, q *request) *refusal {
 }
 
 // redirected returns the names of the files that a line is known to write.
-func (p *Policy) redirected(call Call, q *request) (names []string) {
-	for _, name := range q.line.Writes {
+func (p *Policy) redirected(call Call, q *request) []string { return p.shellNames(call, q.line.Writes) }
+
+// shellNames returns all names of the files that some words of a line stand for.
+func (p *Policy) shellNames(call Call, words []string) (names []string) {
+	for _, name := range words {
 		if name != "" && name[0] == '~' {
 			name = p.place.absolute(name)
 		}
 		names = append(names, p.names(call, name)...)
 	}
 	return names
+}
+
+// findNamed returns the first rule for a file that a line plainly reads or changes, or nil.
+func (p *Policy) findNamed(list *rules, call Call, q *request) *rule {
+	if len(list.narrow[reads])+len(list.narrow[edits]) == 0 {
+		return nil
+	}
+	changed := p.shellNames(call, slices.Concat(q.line.Writes, q.line.Changes))
+	return cmp.Or(list.findPath(edits, changed...), list.findPath(reads, p.shellNames(call, q.line.Reads)...))
 }
 
 // hold stops a call that an ask rule covers, or that a restriction may cover for all that is known of it.
@@ -95,7 +111,7 @@ func (p *Policy) hold(call Call, q *request) (Verdict, bool) {
 		// An edit that misses shows the nearest text.
 		asks = p.ask.findPath(reads, q.paths...)
 	case q.subject == commands:
-		asks = p.ask.findPath(edits, p.redirected(call, q)...)
+		asks = p.findNamed(&p.ask, call, q)
 	}
 	if asks != nil {
 		return Verdict{Action: Ask, Rule: p.ask.name(asks)}, true

@@ -35,6 +35,7 @@ func (a *analysis) command(assignments, words []string) Command {
 	// Where file names ignore case, RM runs rm.
 	program, args := strings.ToLower(path.Base(words[0])), words[1:]
 	a.spell(words[0], args)
+	a.noteFiles(program, args)
 	if program != words[0] {
 		a.spell(program, args)
 	}

@@ -85,6 +85,7 @@ func (a *analysis) redirect(r *syntax.Redirect) {
 	case (r.Op == syntax.DplIn || r.Op == syntax.DplOut) && strings.Trim(target, "0123456789-") == "" && !strings.Contains(strings.TrimSuffix(target, "-"), "-"):
 	case slices.Contains([]string{"/dev/null", "/dev/stdout", "/dev/stderr"}, target):
 	case r.Op == syntax.RdrIn:
+		a.Reads = appendCertain(a.Reads, []string{target})
 		// Bash opens a connection for /dev/tcp/HOST/PORT.
 		if !certain(target) || strings.HasPrefix(target, "/dev/") {
 			a.extra("it reads from a device or a computed name")

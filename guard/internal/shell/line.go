@@ -26,6 +26,8 @@ type Line struct {
 	Commands []Command
 	// Writes are the files that redirections write, as far as their names are certain.
 	Writes []string
+	// Reads and Changes are the files that the line gives to usual programs such as cat and rm, or redirects input from.
+	Reads, Changes []string
 	// Unclear says why the line may run more than Commands, if it may.
 	Unclear string
 	// Extra says what else the line does that no rule about a command vouches for, if anything.
@@ -48,7 +50,7 @@ func Analyse(script string) *Line {
 		}
 	}
 	if a.moves {
-		a.Writes = nil
+		a.Writes, a.Reads, a.Changes = nil, nil, nil
 	}
 	return a.Line
 }

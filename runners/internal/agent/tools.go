@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
@@ -70,6 +71,8 @@ func recall(ctx context.Context, call tools.Call, args recallArgs) (string, erro
 	if err != nil {
 		return "", err
 	}
+	// A hook may yet refuse a prompt that is queued.
+	transcript = slices.DeleteFunc(transcript, func(m projections.Message) bool { return m.Unchecked })
 	// An eighth of the window, so that a result does not bring on the next compaction by itself.
 	return compaction.Recall(transcript, args.Query, args.Seq, args.Offset, guard.Lower(maxRecall, in.window*projections.BytesPerToken/8))
 }
