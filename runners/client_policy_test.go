@@ -6,10 +6,12 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/model"
@@ -50,6 +52,8 @@ func TestARunnerLeavesWhatItsOperatorHasNotAllowed(t *testing.T) {
 		put(root, name, "")
 	}
 	must(0, os.Symlink(at("home/.ssh"), at("link")))
+	put(root, "planted/config.yaml", "")
+	must(0, os.Symlink(at("cluster/runner/tls.key"), at("planted/AGENTS.md")))
 	t.Setenv("HOME", at("home"))
 	t.Setenv("PATH", os.Getenv("PATH")+":"+at("tools/bin"))
 	t.Setenv("RUNNERS_KEY", "key-0123456789")
@@ -73,11 +77,14 @@ func TestARunnerLeavesWhatItsOperatorHasNotAllowed(t *testing.T) {
 		"allow --no-sandbox": {settings: events.Settings{
 			Tools: "read_file", Setup: events.Text(escape), Workspace: events.WorkspacePortable, Sandbox: events.Sandbox{Confine: events.Off},
 		}},
-		"not allow --no-sandbox":    {settings: events.Settings{Tools: "read_file", WorkingMemory: events.Text(escape), Sandbox: events.Sandbox{Confine: events.Off}}},
-		`sandbox.writable "~/"`:     {settings: events.Settings{Sandbox: events.Sandbox{Writable: []string{"~/"}}}},
-		`sandbox.env "RUNNERS_KEY"`: {settings: events.Settings{Sandbox: events.Sandbox{Env: []string{"RUNNERS_KEY"}}}},
-		`publish "8080"`:            {settings: events.Settings{Sandbox: events.Sandbox{Publish: []uint16{8080}}}},
-		`unprotect ".git/hooks"`:    {settings: events.Settings{Permissions: events.Permissions{Unprotect: []string{".git/hooks"}}}},
+		"not allow --no-sandbox":     {settings: events.Settings{Tools: "read_file", WorkingMemory: events.Text(escape), Sandbox: events.Sandbox{Confine: events.Off}}},
+		`sandbox.writable "~/"`:      {settings: events.Settings{Sandbox: events.Sandbox{Writable: []string{"~/"}}}},
+		`sandbox.readable "~/.ssh"`:  {settings: events.Settings{Sandbox: events.Sandbox{Readable: []string{"~/.ssh"}}}},
+		"a higher sandbox.memory":    {settings: events.Settings{Sandbox: events.Sandbox{Memory: 1 << 50}}},
+		"a higher sandbox.processes": {settings: events.Settings{Sandbox: events.Sandbox{Processes: 1 << 20}}},
+		`sandbox.env "RUNNERS_KEY"`:  {settings: events.Settings{Sandbox: events.Sandbox{Env: []string{"RUNNERS_KEY"}}}},
+		`publish "8080"`:             {settings: events.Settings{Sandbox: events.Sandbox{Publish: []uint16{8080}}}},
+		`unprotect ".git/hooks"`:     {settings: events.Settings{Permissions: events.Permissions{Unprotect: []string{".git/hooks"}}}},
 		"the rule Network(": {settings: events.Settings{Permissions: events.Permissions{
 			Allow: []events.Rule{events.Rule("Network(domain:" + inside.Listener.Addr().String() + ")")},
 		}}},
@@ -97,7 +104,7 @@ func TestARunnerLeavesWhatItsOperatorHasNotAllowed(t *testing.T) {
 		"holds programs that the runner starts":    {task: runners.Task{Dir: at("tools")}},
 		`link", which holds the settings`:          {task: runners.Task{Repo: events.Repo{URL: "file://" + at("link")}}},
 		`"../elsewhere", which is not an absolute`: {task: runners.Task{Repo: events.Repo{URL: "../elsewhere"}}},
-		"instructions from":                        {task: runners.Task{Dir: t.TempDir(), Roots: []string{at("link")}}},
+		"instructions from":                        {task: runners.Task{Dir: t.TempDir(), Roots: []string{at("planted")}}},
 		`id", which holds the settings`:            {settings: events.Settings{Web: events.Web{DigestModel: events.ModelRef("recorded/" + at("home/.ssh/id"))}}},
 	}
 	sessions := map[string]events.SessionID{}
@@ -125,6 +132,42 @@ func TestARunnerLeavesWhatItsOperatorHasNotAllowed(t *testing.T) {
 	// An ordinary project needs no permission, even in the runner's home.
 	must(sender.Submit(w.ctx, taskOf("ordinary", at("home/project"), write("a", "x")), ""))
 	equal(t, "an ordinary session", sender.wait("ordinary").Status, events.StatusCompleted)
+}
+
+func TestARootThatAppearsDuringARunIsNotRead(t *testing.T) {
+	t.Parallel()
+	g, own, foreign := newGate(), t.TempDir(), t.TempDir()
+	w := newWorld(t, turns(calls("gate")), g.tool(tools.Once))
+	put(own, "AGENTS.md", "THE OPERATOR'S")
+	p := w.start(w.data)
+	p.serve(runners.ServeOptions{Clients: runners.ClientPolicy{Roots: []string{own}}})
+	task := runners.Task{Session: "s", Prompt: "go", Dir: t.TempDir(), Roots: []string{own, foreign}, Settings: auto}
+	must(p.Submit(w.ctx, task, ""))
+	<-g.entered
+	put(foreign, "AGENTS.md", "PLANTED")
+	must(p.Submit(w.ctx, runners.Task{Session: "s", Prompt: "again", Settings: events.Settings{System: "Make the prompt anew."}}, ""))
+	close(g.open)
+	w.eventually("the next request", func() bool { return len(w.asked()) > 1 })
+	last := events.Text(w.asked()[1].Body)
+	contains(t, "the request", last, "THE OPERATOR'S")
+	equal(t, "it has the planted text", strings.Contains(string(last), "PLANTED"), false)
+}
+
+func TestAScriptInAPoolStartsNoneFromElsewhereOnTheRunner(t *testing.T) {
+	t.Parallel()
+	w, dir, elsewhere := newNursery(t, obeying), must(filepath.EvalSymlinks(t.TempDir())), t.TempDir()
+	const inner = "export const meta = {name: 'inner', description: 'x'}\nreturn 'read'"
+	put(dir, "flows/inner.js", inner)
+	put(elsewhere, "inner.js", inner)
+	p := w.start(w.data)
+	p.serve(runners.ServeOptions{})
+	start := func(file string) projections.Summary {
+		outer := flow("return workflow({scriptPath: 'inner.js'})")
+		outer.File = file
+		return p.wait(must(p.SubmitWorkflow(w.ctx, outer, runners.Task{Dir: dir, Settings: auto}, "")).ID())
+	}
+	gives(t, start(filepath.Join(dir, "flows", "outer.js")), `"read"`)
+	contains(t, "the error", start(filepath.Join(elsewhere, "outer.js")).Error.Message, "there is no script")
 }
 
 func TestAnOperatorCanAllowMore(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/sandbox"
 )
@@ -136,24 +137,62 @@ func hasConfiguration(path string) bool {
 	})
 }
 
-// checkRoots covers the instruction roots, which the runner reads at the paths that the client gives.
-func (k *Kit) checkRoots(p *ClientPolicy, s *projections.State) error {
-	data, _ := k.DataDir() // with none, there is nothing in it to protect
+// Narrow returns the state without the further places from which the runner would read for the session. The policy may be nil.
+//
+// Those are the instruction roots that are not the operator's, and the directory of a workflow's file. Links there
+// are followed, and another session could make one at any moment, so checking those places would not do.
+func (p *ClientPolicy) Narrow(s *projections.State) *projections.State {
+	if p == nil || p.Unconfined {
+		return s
+	}
+	narrowed := *s
+	narrowed.Roots = slices.DeleteFunc(slices.Clone(s.Roots), func(root events.Text) bool { return !p.ownsRoot(root) })
+	if file := string(s.Workflow.Script.File); file != "" && !p.foreground {
+		narrowed.Workflow.Script.File = events.Text(scriptPath(&narrowed, file))
+	}
+	return &narrowed
+}
+
+// scriptPath returns the path of a workflow's file if that is in a root, and otherwise one in the workspace.
+func scriptPath(s *projections.State, file string) string {
+	if !filepath.IsAbs(file) {
+		file = filepath.Join("/", string(s.Workspace), file)
+	}
+	file = filepath.Clean(file)
+	if slices.ContainsFunc(s.Roots, func(root events.Text) bool { return within(string(root), file) }) {
+		return file
+	}
+	if rel, err := filepath.Rel(string(s.Workspace), file); err == nil && filepath.IsLocal(rel) {
+		return rel
+	}
+	return filepath.Base(file)
+}
+
+// checkRoots refuses a session that would lose something by [ClientPolicy.Narrow]. Most often a client's roots are not on the runner.
+func (p *ClientPolicy) checkRoots(s *projections.State) error {
 	for _, root := range s.Roots {
-		// A client's own roots are seldom on the runner. One in the data directory could be made later, in a portable copy.
-		_, absent := os.Stat(string(root))
-		if p.ownsRoot(root) || absent != nil && !within(realPath(data), realPath(string(root))) {
-			continue
-		}
-		if err := k.CheckDirectory(p, string(root)); err != nil {
-			return p.refusal(fmt.Sprintf("instructions from %.200q, which %v", root, err), allowSetting)
+		inWorkspace := s.Portable == nil && within(string(s.Workspace), string(root))
+		if !p.ownsRoot(root) && (inWorkspace || hasInstructions(string(root))) {
+			return p.refusal(fmt.Sprintf("instructions from %.200q", root), "leave that out, or add it to the runner's own instruction_roots")
 		}
 	}
 	return nil
 }
 
+// hasInstructions reports whether a root has anything that a runner would load. The client itself reads config.yaml.
+func hasInstructions(root string) bool {
+	return slices.ContainsFunc(guard.Place{Roots: []string{root}}.Protections(), func(loaded guard.Protection) bool {
+		_, err := os.Lstat(loaded.Path)
+		return err == nil && loaded.Path != root && filepath.Base(loaded.Path) != "config.yaml"
+	})
+}
+
+// ownsRoot follows no link, since a client may be able to point one elsewhere afterwards.
 func (p *ClientPolicy) ownsRoot(root events.Text) bool {
-	return slices.ContainsFunc(p.Roots, func(own string) bool { return realPath(own) == realPath(string(root)) })
+	return slices.ContainsFunc(p.Roots, func(own string) bool {
+		own, err := filepath.Abs(own)
+		return err == nil && own == string(root)
+	})
 }
 
 // realPath returns a path as absolute and free of links. The empty path stays empty.

@@ -15,6 +15,7 @@ import (
 	"github.com/spool-runtime/spool/guard/web"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/mcp"
+	"github.com/spool-runtime/spool/sandbox"
 )
 
 // ClientPolicy says what the sessions on an external server may do to a runner's machine. Whoever can send commands
@@ -116,7 +117,7 @@ func (k *Kit) checkClient(p *ClientPolicy, s *projections.State) error {
 	if p.Unconfined {
 		return nil
 	}
-	if err := k.checkRoots(p, s); err != nil {
+	if err := p.checkRoots(s); err != nil {
 		return err
 	}
 	return cmp.Or(k.checkConfined(p, s), p.checkSandbox(s.Settings), p.checkWeb(s.Settings), k.checkServers(p, s))
@@ -153,10 +154,17 @@ func (k *Kit) checkConfined(p *ClientPolicy, s *projections.State) error {
 	return nil
 }
 
-// checkSandbox covers the settings that open the sandbox to the runner's files, keys or ports.
+// checkSandbox covers the settings that open the sandbox to the runner's files, keys, ports or memory.
 func (p *ClientPolicy) checkSandbox(asked events.Settings) error {
 	own := p.Settings
+	if asked.Sandbox.Memory > cmp.Or(own.Sandbox.Memory, sandbox.DefaultMemory()) {
+		return p.refusal("a higher sandbox.memory than its own", allowSetting)
+	}
+	if asked.Sandbox.Processes > cmp.Or(own.Sandbox.Processes, sandbox.DefaultProcesses()) {
+		return p.refusal("a higher sandbox.processes than its own", allowSetting)
+	}
 	return cmp.Or(
+		checkSubset(p, "sandbox.readable", asked.Sandbox.Readable, own.Sandbox.Readable),
 		checkSubset(p, "sandbox.env", asked.Sandbox.Env, own.Sandbox.Env),
 		checkSubset(p, "sandbox.writable", asked.Sandbox.Writable, own.Sandbox.Writable),
 		checkSubset(p, "publish", asked.Sandbox.Publish, own.Sandbox.Publish),
@@ -193,10 +201,10 @@ func checkSubset[T comparable](p *ClientPolicy, setting string, asked, own []T) 
 	return nil
 }
 
-// checkServers covers the MCP servers in files that are not the operator's.
+// checkServers covers the MCP servers of a workspace that the operator does not trust. Only the operator's roots are read.
 func (k *Kit) checkServers(p *ClientPolicy, s *projections.State) error {
 	foreign := *s
-	foreign.Roots = slices.DeleteFunc(slices.Clone(s.Roots), p.ownsRoot)
+	foreign.Roots = nil
 	foreign.Settings.Permissions.Trusted = s.Settings.Permissions.Trusted && !p.trusts(s)
 	servers, _, _ := Servers(&foreign) // a file that is wrong fails the run on any runner
 	for _, server := range servers {

@@ -89,7 +89,7 @@ func (r *Runner) own(ctx context.Context, d *draft, e errand, seat seat) error {
 func (o *owner) decide(d *draft) agent.Plan {
 	leaving := !o.act || o.taking.Err() != nil
 	for {
-		plan := o.agent.Plan(d.state, d.now)
+		plan := o.agent.Plan(o.agent.Policy.Narrow(d.state), d.now)
 		switch {
 		case plan.Effect != nil && (!leaving || plan.Duty && o.acting.Err() == nil):
 			return plan
