@@ -75,7 +75,7 @@ func (a *app) trust(ctx context.Context, dir string) error {
 	if servers, err := runners.CheckMCP(runners.Task{Dir: dir, Settings: trusting}); err != nil {
 		a.warn(err.Error())
 	} else if len(servers) > 0 {
-		powers = append(powers, filepath.Join(dir, ".mcp.json")+" will start or connect to: "+strings.Join(servers, ", "))
+		powers = append(powers, "the project's .mcp.json will start or connect to: "+strings.Join(servers, ", "))
 	}
 	if a.json {
 		a.out.JSON(grant{Dir: dir, Trusted: true, Above: dirs[1:], Powers: powers})

@@ -105,7 +105,7 @@ func (a *Agent) connect(needed []string) effect {
 			a.site.replace(a.guard.fingerprint(), hub)
 		}
 		if err := a.hub.Await(ctx, needed); err != nil && ctx.Err() == nil {
-			a.fault = events.Failuref(events.CodeServerDown, "%s\nResume the session once it is up.", a.guard.Redactor.Text(err.Error()))
+			a.fault = events.Failuref(events.CodeServerDown, "%s; resume the session once the server is up", a.guard.Redactor.Text(err.Error()))
 		}
 		return nil
 	}

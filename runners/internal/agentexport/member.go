@@ -233,6 +233,7 @@ func (p *plan) remark(m *member, exported ...string) {
 		{"compaction", s.Compaction != "" || s.KeepRecent != 0 || s.ContextWindow != 0},
 		{"working_memory", s.WorkingMemory != ""},
 		{"setup", s.Setup != ""},
+		{"hooks", len(s.Hooks) > 0},
 		{"workspace", s.Workspace == events.WorkspaceWorktree},
 	} {
 		if key.set && !slices.Contains(exported, key.name) {
