@@ -156,18 +156,21 @@ func TestARootThatAppearsDuringARunIsNotRead(t *testing.T) {
 func TestAScriptInAPoolStartsNoneFromElsewhereOnTheRunner(t *testing.T) {
 	t.Parallel()
 	w, dir, elsewhere := newNursery(t, obeying), must(filepath.EvalSymlinks(t.TempDir())), t.TempDir()
-	const inner = "export const meta = {name: 'inner', description: 'x'}\nreturn 'read'"
-	put(dir, "flows/inner.js", inner)
-	put(elsewhere, "inner.js", inner)
+	const meta = "export const meta = {name: 'nested', description: 'x'}\n"
+	put(dir, "flows/middle.js", meta+"return workflow({scriptPath: 'inner.js'})")
+	put(dir, "flows/inner.js", meta+"return 'read'")
+	put(elsewhere, "middle.js", meta+"return 'read'")
 	p := w.start(w.data)
 	p.serve(runners.ServeOptions{})
-	start := func(file string) projections.Summary {
-		outer := flow("return workflow({scriptPath: 'inner.js'})")
-		outer.File = file
-		return p.wait(must(p.SubmitWorkflow(w.ctx, outer, runners.Task{Dir: dir, Settings: auto}, "")).ID())
+	start := func(from string, workspace events.WorkspaceKind) projections.Summary {
+		outer := flow("return workflow({scriptPath: 'middle.js'})")
+		outer.File = filepath.Join(from, "outer.js")
+		task := runners.Task{Dir: dir, Settings: auto.With(events.Settings{Workspace: workspace})}
+		return p.wait(must(p.SubmitWorkflow(w.ctx, outer, task, "")).ID())
 	}
-	gives(t, start(filepath.Join(dir, "flows", "outer.js")), `"read"`)
-	contains(t, "the error", start(filepath.Join(elsewhere, "outer.js")).Error.Message, "there is no script")
+	gives(t, start(filepath.Join(dir, "flows"), events.WorkspaceLocal), `"read"`)
+	gives(t, start(filepath.Join(dir, "flows"), events.WorkspacePortable), `"read"`)
+	contains(t, "the error", start(elsewhere, events.WorkspaceLocal).Error.Message, "there is no script")
 }
 
 func TestAnOperatorCanAllowMore(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -162,11 +163,21 @@ func scriptPath(s *projections.State, file string) string {
 	if slices.ContainsFunc(s.Roots, func(root events.Text) bool { return within(string(root), file) }) {
 		return file
 	}
-	if rel, err := filepath.Rel(string(s.Workspace), file); err == nil && filepath.IsLocal(rel) {
-		return rel
+	// The file may have been found in the directory that the workspace was made from.
+	origins := []string{string(s.Workspace), portableCopy.FindString(file)}
+	if s.Worktree != nil {
+		origins = append(origins, string(s.Worktree.Source))
+	}
+	for _, origin := range origins {
+		if rel, err := filepath.Rel(origin, file); err == nil && filepath.IsLocal(rel) {
+			return rel
+		}
 	}
 	return filepath.Base(file)
 }
+
+// portableCopy matches the start of a path in some runner's copy of a portable workspace.
+var portableCopy = regexp.MustCompile(`^/.*?/portable/[^/]+/[^/]+/[^/]+/work/`)
 
 // checkRoots refuses a session that would lose something by [ClientPolicy.Narrow]. Most often a client's roots are not on the runner.
 func (p *ClientPolicy) checkRoots(s *projections.State) error {
