@@ -49,13 +49,13 @@ func TestAServerThatDoesNotSyncIsRefused(t *testing.T) {
 		return run(t, status, m.command(t, filepath.Join(m.root, "spool"), append(args, "--nats", url, "--shards", "1")...))
 	}
 	submit := []string{"run", "--detach", "--model", "openai/scripted", "--session", "s", "go"}
-	for _, args := range [][]string{{"init"}, {"runner"}, {"serve", "--run", "--listen", "0"}, submit} {
+	for _, args := range [][]string{{"init"}, {"runner"}, {"serve", "--run", "--listen", "0"}, {"budget", "set", "--usd", "1", "--per", "day"}, submit} {
 		contains(t, spool(1, args...), "syncs only every 2m0s", "sync_interval: always", "--allow-unsynced")
 	}
+	spool(0, append(submit, "--allow-unsynced")...)
 	// What it holds can still be read, and rescued.
-	spool(0, "ls")
+	contains(t, spool(0, "show", "s", "--json"), `"session":"s"`)
 	spool(0, "backup", filepath.Join(t.TempDir(), "backup"))
-	contains(t, spool(0, append(submit, "--allow-unsynced")...), "s\n")
 }
 
 // A runner's connection may lead to any server, and the one that does not sync answers at any place in the order.

@@ -31,9 +31,6 @@ func (s *Store) Send(ctx context.Context, id events.SessionID, pool events.Pool,
 	if err != nil {
 		return err
 	}
-	if err := s.checkSync(ctx); err != nil {
-		return err
-	}
 	if err := s.secure(ctx, id, cmd.Needs(), blobs); err != nil {
 		return err
 	}

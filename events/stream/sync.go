@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
@@ -34,12 +35,25 @@ type syncCheck struct {
 	refusal error
 }
 
-// RequireSync makes [Store.Permit] and [Store.Send] fail with [ErrUnsynced] if a server says that it does not sync
-// every write. A server that does not tell is accepted. The first of those calls asks, so reading costs nothing.
+// RequireSync makes every write fail with [ErrUnsynced] if a server says that it does not sync each one. A server that
+// does not tell is accepted. The first write asks, so reading costs nothing. Call it before the store is used.
 func (s *Store) RequireSync() {
-	s.syncCheck.mu.Lock()
-	defer s.syncCheck.mu.Unlock()
 	s.syncCheck.pending = true
+	s.js = syncedOnly{s.js, s}
+}
+
+// syncedOnly writes nothing to a store that is known not to sync.
+type syncedOnly struct {
+	jetstream.JetStream
+	store *Store
+}
+
+func (js syncedOnly) PublishMsg(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	// A server that does not answer is waited for longer than one attempt at a write lasts.
+	if err := js.store.checkSync(context.WithoutCancel(ctx)); err != nil {
+		return nil, lasting{err}
+	}
+	return js.JetStream.PublishMsg(ctx, msg, opts...)
 }
 
 func (s *Store) checkSync(ctx context.Context) error {
