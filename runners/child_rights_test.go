@@ -59,7 +59,7 @@ func TestAChildInAWorktreeReadsNothingThatIsHiddenFromItsParent(t *testing.T) {
 	dir = must(runners.Workspace(dir))
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	sh(dir, `git init -q; echo plain > a; git add a; git -c user.name=t -c user.email=t@example.com commit -qm start
-		mkdir .spool; echo LEAK1 > .env; echo LEAK2 > .spool/config.yaml; echo LEAK3 > x.key`)
+		mkdir .spool; echo LEAK1 > .env; echo '# LEAK2' > .spool/config.yaml; echo LEAK3 > x.key`)
 	w := newNursery(t, obeying)
 	p := w.start(w.data)
 	peek := shell(fmt.Sprintf("cd %s; cat a .env .spool/config.yaml x.key", dir))
