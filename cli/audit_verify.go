@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -166,6 +167,11 @@ func faultsOf(r runners.AuditReport) error {
 	if len(r.Faults) == 0 {
 		return nil
 	}
-	return &exitError{status: exitFailed, code: report.Damaged, inJSON: true, message: fmt.Sprintf(
-		"found damage in %d of %s: keep this copy as evidence, and restore from another", len(r.Faults), screen.Count(r.Sessions, "session"))}
+	sessions := slices.DeleteFunc(slices.Clone(r.Faults), func(f runners.Fault) bool { return f.Session == "" })
+	where := fmt.Sprintf("%d of %s", len(sessions), screen.Count(r.Sessions, "session"))
+	if len(sessions) == 0 {
+		where = "the store's files"
+	}
+	return &exitError{status: exitFailed, code: report.Damaged, inJSON: true,
+		message: "found damage in " + where + ": keep this copy as evidence, and restore from another"}
 }

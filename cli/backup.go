@@ -18,12 +18,15 @@ func (a *app) backupCommand() *cobra.Command {
 		Args:  takes(1, 1),
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) error {
 			contents, err := rt.Backup(ctx, args[0])
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case a.json:
+			}
+			if contents.Damaged > 0 {
+				a.warn("the backup has only the sound start of " + screen.Count(contents.Damaged, "damaged session") + ": `spool audit verify` names them")
+			}
+			if a.json {
 				a.out.JSON(contents)
-			default:
+			} else {
 				a.out.Line(screen.Plain, "wrote %s to %s", describeBackup(contents), args[0])
 			}
 			return nil

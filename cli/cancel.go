@@ -89,6 +89,8 @@ func (a *app) cancelLabelled(ctx context.Context, rt *runners.Runtime, labels []
 func (a *app) printStopped(summary projections.Summary) {
 	if a.json {
 		a.out.JSON(report.Of(summary))
+	} else if summary.Damage != "" {
+		a.out.Line(screen.Plain, "%s cancelled, and damaged: %s", summary.Session, wayOutOfDamage)
 	} else {
 		a.out.Line(screen.Plain, "%s %s", summary.Session, summary.Status)
 	}
@@ -97,6 +99,9 @@ func (a *app) printStopped(summary projections.Summary) {
 // stop cancels a session's run if it has one, and returns its summary afterwards.
 func (a *app) stop(ctx context.Context, rt *runners.Runtime, s *client.Session) (projections.Summary, error) {
 	summary, err := s.Summary(ctx)
+	if errors.Is(err, events.ErrCorrupt) {
+		return a.stopDamaged(ctx, rt, s, err)
+	}
 	if err != nil || !summary.UnderWay() {
 		return summary, err
 	}
@@ -104,6 +109,35 @@ func (a *app) stop(ctx context.Context, rt *runners.Runtime, s *client.Session) 
 		return summary, err
 	}
 	return s.Summary(ctx)
+}
+
+// stopDamaged stops a session whose log cannot record that. Its children are stopped one by one, since it cannot tell them.
+func (a *app) stopDamaged(ctx context.Context, rt *runners.Runtime, s *client.Session, damage error) (projections.Summary, error) {
+	summary := projections.Summary{Session: s.ID(), Damage: damage.Error()}
+	all, err := a.sessions(ctx, rt)
+	if err != nil {
+		return summary, err
+	}
+	for _, other := range all {
+		if other.Session == s.ID() && other.Damage != "" {
+			summary = other
+		}
+		if other.Parent == s.ID() && (other.UnderWay() || other.Damage != "") {
+			if _, err := a.stop(ctx, rt, rt.Session(other.Session)); err != nil {
+				return summary, err
+			}
+		}
+	}
+	pool, err := rt.CancelDamaged(ctx, s.ID())
+	if err != nil {
+		return summary, err
+	}
+	// The damage is reported again if a runner has already carried out the cancel.
+	if err := a.settle(ctx, rt, s, pool); err != nil && !errors.Is(err, events.ErrCorrupt) {
+		return summary, err
+	}
+	summary.Status, summary.Approvals = events.StatusCancelled, nil
+	return summary, nil
 }
 
 func (a *app) cancel(ctx context.Context, rt *runners.Runtime, s *client.Session) error {

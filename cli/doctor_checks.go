@@ -119,6 +119,7 @@ func (a *app) checkStore(ctx context.Context, e *examination) {
 		if a.config.NATS.External() {
 			e.checkServer(rt.Store().Setup(ctx))
 		}
+		a.checkDamage(ctx, e, rt)
 		return nil
 	})
 	if err != nil {

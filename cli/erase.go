@@ -19,7 +19,7 @@ func (a *app) eraseCommand() *cobra.Command {
 		Use:   "erase ID",
 		Short: "Remove a session and its children for good",
 		Long: "Leave of a session and its children only a tombstone each. Their ids cannot be used again.\n" +
-			"A session that is running, waiting or held is refused. Run it again to finish an erasure that was cut short.",
+			"A session that is running, waiting or held is refused; a damaged one is not. Run it again to finish an erasure that was cut short.",
 		Args: takes(1, 1),
 		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) error {
 			removal, err := rt.Erase(ctx, s.ID(), opts)

@@ -35,6 +35,7 @@ func (a *app) gcCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&age, "older-than", "", "the least `AGE`, such as 30d, 2w or 12h")
 	cmd.Flags().StringVar(&opts.Archive, "archive", "", "first copy the sessions to a file in `DIR`, which restore reads")
+	cmd.Flags().BoolVar(&opts.Overwrite, "overwrite", false, "have an external server overwrite over 5,000 messages too, which rewrites a block file for each")
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "list what would go, and change nothing")
 	return cmd
 }

@@ -34,6 +34,9 @@ func (a *app) restoreCommand() *cobra.Command {
 			for _, id := range restored.Erased {
 				a.out.Line(screen.Plain, "left out %s, which this namespace has erased: restore into another to read it", id)
 			}
+			for _, id := range restored.Closed {
+				a.out.Line(screen.Plain, "left out %s, which is damaged here or in the backup: restore into another namespace to read it", id)
+			}
 			return nil
 		}),
 	}

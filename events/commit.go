@@ -174,6 +174,11 @@ func (c Commit) Encode() ([]byte, []Blob, error) {
 func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource) (Commit, error) {
 	in := &input{blobs: blobs}
 	stored, err := decodeAs[storedCommit](in, data)
+	if err == nil && stored.Format == 0 {
+		if loss := lossIn(data); loss != nil {
+			return Commit{}, loss
+		}
+	}
 	if err == nil && !stored.Body.IsZero() {
 		stored.Events, err = in.blob(stored.Body)
 	}

@@ -16,7 +16,7 @@ type (
 	AuditReport = audit.Report
 	// Fault is the first bad place in a session's log.
 	Fault = audit.Fault
-	// FaultKind says what is wrong there: changed, gap, blob, fork_source, cut, missing or rewritten.
+	// FaultKind says what is wrong there: changed, gap, blob, fork_source, cut, missing, rewritten, lost or store.
 	FaultKind = audit.FaultKind
 	// Erasure is a session of which only a tombstone is left.
 	Erasure = audit.Erasure
@@ -34,7 +34,16 @@ func ReadSeal(r io.Reader, trusted ...ed25519.PublicKey) (Seal, error) {
 // Verify checks the hash chains and blobs of a session or, for "", of the namespace, and
 // compares them with the seals, oldest first. Damage is in the report, and is not an error.
 func (rt *Runtime) Verify(ctx context.Context, id events.SessionID, seals ...Seal) (AuditReport, error) {
+	incidents, err := rt.Incidents(ctx)
+	if err != nil {
+		return AuditReport{}, err
+	}
 	report, err := audit.Verify(ctx, rt.store, id, seals...)
+	for _, incident := range incidents {
+		if id == "" && len(incident.Losses) > 0 {
+			report.Faults = append(report.Faults, Fault{Kind: audit.StoreLoss, Message: incident.String() + ", and delete that directory when you have seen to this"})
+		}
+	}
 	if err == nil && id != "" && report.Sessions == 0 {
 		err = fmt.Errorf("%w: %s", client.ErrNotFound, id)
 	}

@@ -13,7 +13,11 @@ type BackupContents = retention.Contents
 type Restored = retention.Restored
 
 // Backup writes the namespace's logs, blobs, waiting commands and registers to a new file. Runners may be at work.
+// Of a damaged session it holds the sound start, and the mark of the loss.
 func (rt *Runtime) Backup(ctx context.Context, file string) (BackupContents, error) {
+	if _, err := rt.Incidents(ctx); err != nil {
+		return BackupContents{}, err
+	}
 	return retention.Backup(ctx, rt.store, file)
 }
 

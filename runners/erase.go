@@ -23,8 +23,8 @@ type EraseOptions struct {
 	DryRun  bool
 }
 
-// Erase leaves of a session and its children only a tombstone each. Calling it again finishes
-// a call that was cut short. Projections discard their files when they are next opened.
+// Erase leaves of a session and its children only a tombstone each, also if they are damaged. Calling it again
+// finishes a call that was cut short. Projections discard their files when they are next opened.
 func (rt *Runtime) Erase(ctx context.Context, id events.SessionID, opts EraseOptions) (Removal, error) {
 	if err := id.Validate(); err != nil {
 		return Removal{}, err
@@ -61,6 +61,9 @@ func (rt *Runtime) remover(ctx context.Context, dryRun bool) (keeper retention.K
 		if err := rt.store.Permit(ctx, stream.Administer); err != nil {
 			return keeper, nil, err
 		}
+		if rt.node != nil && rt.node.Full() {
+			_, _ = discardCaches(data) // the reserve may be enough
+		}
 		if rt.node != nil {
 			done = rt.node.OpenReserve()
 		}
@@ -74,6 +77,7 @@ func (rt *Runtime) remover(ctx context.Context, dryRun bool) (keeper retention.K
 		Copies: func(id events.SessionID) []string {
 			return []string{rundir.New(filepath.Join(data, "runs")).Host(namespace, id), under("portable", id)}
 		},
-		Work: func(id events.SessionID) []string { return []string{under("forks", id)} },
+		DiscardCaches: func() ([]string, error) { return discardCaches(data) },
+		Work:          func(id events.SessionID) []string { return []string{under("forks", id)} },
 	}, done, nil
 }

@@ -122,18 +122,13 @@ func TestEraseLeavesOnlyTombstones(t *testing.T) {
 	ids, matches := p.projected(erasedMarker)
 	equal(t, "projections", fmt.Sprint(ids, matches), "[other] 0")
 	equal(t, "messages", fmt.Sprint(p.traces(erasedMarker)), "[]")
-	// The cache of workspace content belongs to the workspace, and erase says that it is out of reach.
-	must(0, os.RemoveAll(filepath.Join(w.data, "cache")))
-	equal(t, "files", fmt.Sprint(filesHolding(w.data, erasedMarker)), "[]")
+	equal(t, "files, the server's too", fmt.Sprint(filesHolding(filepath.Dir(w.data), erasedMarker)), "[]")
 	equal(t, "logs", fmt.Sprint(p.commits("s"), p.commits(child)), "[[session.erased]] [[session.erased]]")
 	must(0, must(p.Store().Log("s")).Read(w.ctx, func(c events.Commit) error { return c.Follows(before.Head()) }))
 	must(p.Replay(w.ctx, "other"))
 	must(p.Checkout(w.ctx, "other", runners.Moment{}, filepath.Join(t.TempDir(), "out")))
 	equal(t, "the shared blob", len(p.traces("the same in both")) > 0, true)
 
-	// The server keeps purged bytes in a block that is partly in use. A restored copy has none.
-	blocks := fmt.Sprint(filesHolding(filepath.Join(filepath.Dir(w.data), "jetstream"), erasedMarker))
-	contains(t, "what the server leaves, as docs/retention.md says", events.Text(blocks), ".blk")
 	fresh, file := newWorld(t, obeying), filepath.Join(t.TempDir(), "backup")
 	must(p.Backup(w.ctx, file))
 	must(fresh.start(fresh.data).Restore(w.ctx, file))

@@ -7,13 +7,18 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
+// maxOverwrites keeps a collection from having an external server write more than 40 GB.
+const maxOverwrites = 5000
+
 // CollectOptions configure [Runtime.Collect].
 type CollectOptions struct {
 	// OlderThan is how long ago a tree's last event must have been.
 	OlderThan time.Duration
 	// Archive is a directory that gets a backup of the sessions before they go.
 	Archive string
-	DryRun  bool
+	// Overwrite has an external server overwrite the messages however many they are. That rewrites a block for each.
+	Overwrite bool
+	DryRun    bool
 }
 
 // Collect erases the trees of sessions that have ended long enough ago, but for those that are
@@ -27,5 +32,8 @@ func (rt *Runtime) Collect(ctx context.Context, opts CollectOptions) (Removal, e
 		return Removal{}, err
 	}
 	defer done()
+	if !opts.Overwrite {
+		keeper.MaxOverwrites = maxOverwrites
+	}
 	return keeper.Collect(ctx, time.Now().Add(-opts.OlderThan), opts.Archive, opts.DryRun)
 }

@@ -11,17 +11,17 @@ type card struct {
 	PID int `json:"pid"`
 	// Space names the PID namespace, outside which PID means another process.
 	Space string `json:"pid_namespace,omitempty"`
-	// Thread is the thread through which a guest wakes the host when that is suspended.
-	Thread int `json:"wake_thread,omitempty"`
 	// Address and Token are empty while the host is starting.
 	Address string `json:"address,omitempty"`
 	Token   string `json:"token,omitempty"`
+	// TakesRequests is false for a host of an earlier version.
+	TakesRequests bool `json:"takes_requests,omitempty"`
 }
 
 func cardPath(dir string) string { return filepath.Join(dir, "host.json") }
 
 func writeCard(dir, address, token string) error {
-	data, err := json.Marshal(card{PID: os.Getpid(), Space: pidSpace(), Thread: wakeThread(), Address: address, Token: token})
+	data, err := json.Marshal(card{PID: os.Getpid(), Space: pidSpace(), Address: address, Token: token, TakesRequests: true})
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"crypto/rand"
 	"os"
 	"path/filepath"
 	"sync"
@@ -16,37 +17,105 @@ import (
 // can take, and writes are refused with a reason. If another program fills the disk
 // between two looks, the host restarts the server once there is room.
 const (
-	// The reserve is an eighth of the disk, up to maxReserve. It is for the server's own files, and for erasing.
+	// The reserve is an eighth of the disk, up to maxReserve. It is for the server's own files, for cancels and for erasing.
 	maxReserve = 64 << 20
-	// reserveOpenFor is how long a sign that the reserve is wanted holds.
+	// leastFree is what even an erasure leaves of it. A cancel leaves twice that, so that an erasure can follow.
+	leastFree = 256 << 10
+	// reserveOpenFor is how long a sign that the reserve is wanted holds, and cancelTime how long a cancel may take.
 	reserveOpenFor = 5 * time.Second
+	cancelTime     = 45 * time.Second
+
+	// Commands and caches do not respect the reserve. So once the disk has less than ballastFrom
+	// free, a file holds up to maxBallast of it, and is removed when a cancel or an erasure needs the room.
+	ballastFrom = 4 << 30
+	maxBallast  = 4 << 20
 )
 
-func reservePath(dir string) string { return filepath.Join(dir, "reserve") }
+func reservePath(dir string) string    { return filepath.Join(dir, "reserve") }
+func cancelSignPath(dir string) string { return filepath.Join(dir, "reserve-cancel") }
+func ballastPath(dir string) string    { return filepath.Join(dir, "ballast") }
+
+// disk is the free bytes of the store's disk, and how many of those are the reserve.
+type disk struct{ free, reserve int64 }
+
+// measure takes a disk that does not say, such as that of some network file systems, for a large one.
+func measure(dir string) disk {
+	var stat syscall.Statfs_t
+	if syscall.Statfs(dir, &stat) != nil || stat.Blocks == 0 {
+		return disk{free: noStoreLimit / 2}
+	}
+	block := float64(stat.Bsize)
+	return disk{int64(min(float64(stat.Bavail)*block, noStoreLimit/2)), int64(min(float64(stat.Blocks)*block/8, maxReserve))}
+}
+
+func signHolds(path string) bool {
+	sign, err := os.Stat(path)
+	return err == nil && time.Since(sign.ModTime()) < reserveOpenFor
+}
+
+// putSign needs no block of the disk, since the file is empty. Without the sign, writes only wait for room.
+func putSign(path string, at time.Time) {
+	_ = os.WriteFile(path, nil, 0o600)
+	_ = os.Chtimes(path, time.Time{}, at)
+}
 
 // spare returns the bytes that the store may still take, which is negative if it has taken too many.
-func spare(dir string) (int64, error) {
-	var disk syscall.Statfs_t
-	if err := syscall.Statfs(dir, &disk); err != nil {
-		return 0, err
+func spare(dir string) int64 {
+	now := measure(dir)
+	floor := min(now.reserve/8, leastFree)
+	switch {
+	case signHolds(reservePath(dir)):
+	case signHolds(cancelSignPath(dir)):
+		floor *= 2
+	default:
+		return now.free - now.reserve
 	}
-	if disk.Blocks == 0 { // some network file systems do not say
-		return noStoreLimit / 2, nil
+	releaseBallastIfFull(dir)
+	return measure(dir).free - floor
+}
+
+func releaseBallastIfFull(dir string) {
+	if now := measure(dir); now.free < now.reserve/2 {
+		_ = os.Remove(ballastPath(dir)) // most often there is none
 	}
-	block := float64(disk.Bsize)
-	reserve := min(float64(disk.Blocks)*block/8, maxReserve)
-	if sign, err := os.Stat(reservePath(dir)); err == nil && time.Since(sign.ModTime()) < reserveOpenFor {
-		reserve /= 4
+}
+
+func layBallast(dir string) {
+	now := measure(dir)
+	size := min(now.reserve/2, maxBallast)
+	if _, err := os.Stat(ballastPath(dir)); err == nil || now.free > ballastFrom || now.free < now.reserve+size {
+		return
 	}
-	return int64(min(float64(disk.Bavail)*block-reserve, noStoreLimit/2)), nil
+	// A file system that compresses would take no room for zeros.
+	noise := make([]byte, size)
+	rand.Read(noise)
+	_ = os.WriteFile(ballastPath(dir), noise, 0o600) // a short one is better than none
+}
+
+// Full reports whether the disk is nearly down to its reserve.
+func (n *Node) Full() bool {
+	now := measure(n.dir)
+	return now.free < 2*now.reserve
+}
+
+// HasRoom is called by package stream.
+func (d dialer) HasRoom(size int) bool {
+	now := measure(d.dir)
+	return now.free-now.reserve > int64(size)
+}
+
+// ReserveForCancel is called by package stream.
+func (d dialer) ReserveForCancel() {
+	if d.Full() {
+		putSign(cancelSignPath(d.dir), time.Now().Add(cancelTime))
+		d.tendDisk()
+	}
 }
 
 // fit sets the account's limit, and reports whether there is room.
 func (h *host) fit(dir string) bool {
-	free, err := spare(dir)
-	if err != nil {
-		return true
-	}
+	layBallast(dir)
+	free := spare(dir)
 	account := h.server.GlobalAccount()
 	limits := server.JetStreamAccountLimits{
 		MaxStore:  max(int64(account.JetStreamUsage().Store)+max(free, 0), 1),
@@ -56,13 +125,20 @@ func (h *host) fit(dir string) bool {
 	return free > 0
 }
 
-// tendDisk leaves the restart to the next process that reconnects, which may be this one.
+// tendDisk stops a host that has to start again. It leaves the start to the next process that reconnects, which may be this one.
 func (n *Node) tendDisk() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.host != nil && n.host.fit(n.dir) && n.host.log.outOfSpace.Load() {
-		n.resign()
+	if n.host == nil {
+		return
 	}
+	hasRoomAgain := n.host.fit(n.dir) && n.host.log.outOfSpace.Load()
+	metDamage := n.host.open.Err() != nil
+	if hasRoomAgain || metDamage || len(openRequests(n.dir, "")) > 0 {
+		n.resign()
+		return
+	}
+	n.compactJournal(maxJournalSize)
 }
 
 // OpenReserve lets the store use most of its reserve until done, in whichever process it is served.
@@ -70,10 +146,8 @@ func (n *Node) OpenReserve() (done func()) {
 	ctx, stop := context.WithCancel(context.Background())
 	var signing sync.WaitGroup
 	signing.Go(func() {
-		// An empty file needs no block. Without the sign, writes only wait for room.
 		for ctx.Err() == nil {
-			_ = os.WriteFile(reservePath(n.dir), nil, 0o600)
-			_ = os.Chtimes(reservePath(n.dir), time.Time{}, time.Now())
+			putSign(reservePath(n.dir), time.Now())
 			n.tendDisk()
 			select {
 			case <-ctx.Done():

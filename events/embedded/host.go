@@ -4,15 +4,11 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"os"
 	"runtime"
-	"strings"
 	"sync"
-	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -33,20 +29,28 @@ const minThreads = 6
 type host struct {
 	server *server.Server
 	secret string
-	log    fatalLog
+	log    serverLog
+	// files is the streams' files as they were at the start.
+	files manifest
+
+	// open ends when the host takes no more connections, and guests counts those that are left, this process's own too.
+	open   context.Context
 	close  context.CancelFunc
+	mu     sync.Mutex
 	guests sync.WaitGroup
 }
 
-// startHost needs the directory's lock.
-func startHost(dir string) (*host, error) {
-	if err := writeCard(dir, "", ""); err != nil {
-		return nil, err
-	}
+// startServer starts a server that takes no connections yet.
+func startServer(dir string, files manifest) (*host, error) {
 	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < minThreads {
 		runtime.GOMAXPROCS(minThreads)
 	}
-	h := &host{secret: rand.Text()}
+	h := &host{secret: rand.Text(), files: files}
+	// The server would otherwise cut the block, and serve what is left as if it were all.
+	h.log.beforeCut = func(stream string, block int) {
+		h.hangUp()
+		_ = keepAside(dir, streamIn(streamsDir(dir), stream).Block(block)) // the next start finds the loss in any case
+	}
 	var err error
 	h.server, err = server.NewServer(&server.Options{
 		ServerName: "spool", DontListen: true, NoSigs: true, Authorization: h.secret,
@@ -57,16 +61,11 @@ func startHost(dir string) (*host, error) {
 		return nil, err
 	}
 	h.server.SetLogger(&h.log, false, false)
-	var open context.Context
-	open, h.close = context.WithCancel(context.Background())
+	h.open, h.close = context.WithCancel(context.Background())
 
 	h.server.Start()
 	if err = h.log.failure(); err == nil && !h.server.ReadyForConnections(joinTimeout) {
 		err = errors.New("the embedded server did not start")
-	}
-	if err == nil {
-		h.fit(dir)
-		err = h.listen(open, dir)
 	}
 	if err != nil {
 		h.stop()
@@ -77,7 +76,8 @@ func startHost(dir string) (*host, error) {
 
 // listen owns the socket, and not the server, so that stop can cut the guests
 // off first: a server that is shutting down answers "not found" for what it has.
-func (h *host) listen(open context.Context, dir string) error {
+func (h *host) listen(dir string) error {
+	open := h.open
 	door, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -109,41 +109,30 @@ func (h *host) relay(open context.Context, guest net.Conn) {
 	hangUp()
 }
 
-func (h *host) stop() {
+// connect is for this process. Its connection is cut off with the others.
+func (h *host) connect() (net.Conn, error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.open.Err() != nil {
+		return nil, net.ErrClosed
+	}
+	conn, err := h.server.InProcessConn()
+	if err == nil {
+		h.guests.Go(func() { <-h.open.Done(); conn.Close() })
+	}
+	return conn, err
+}
+
+// hangUp returns once no client is connected.
+func (h *host) hangUp() {
+	h.mu.Lock()
 	h.close()
+	h.mu.Unlock()
 	h.guests.Wait()
+}
+
+func (h *host) stop() {
+	h.hangUp()
 	h.server.Shutdown()
 	h.server.WaitForShutdown()
 }
-
-// fatalLog keeps the reason for a failed start, and whether a write found the disk full. The server only logs them.
-type fatalLog struct {
-	mu  sync.Mutex
-	err error
-
-	outOfSpace atomic.Bool
-}
-
-func (l *fatalLog) Errorf(format string, v ...any) {
-	text := fmt.Sprintf(format, v...)
-	if strings.Contains(text, syscall.ENOSPC.Error()) || strings.Contains(text, syscall.EDQUOT.Error()) {
-		l.outOfSpace.Store(true)
-	}
-}
-
-func (l *fatalLog) failure() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.err
-}
-
-func (l *fatalLog) Fatalf(format string, v ...any) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.err = fmt.Errorf(format, v...)
-}
-
-func (*fatalLog) Noticef(string, ...any) {}
-func (*fatalLog) Warnf(string, ...any)   {}
-func (*fatalLog) Debugf(string, ...any)  {}
-func (*fatalLog) Tracef(string, ...any)  {}

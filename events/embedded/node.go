@@ -6,6 +6,10 @@
 // connect to it over loopback with a secret that only the user can read. When
 // the host exits, dies or is suspended, the next process to reconnect takes
 // the lock. To the rest this looks like a server restart. No daemon is left.
+//
+// nats-server repairs a damaged file by cutting it, and only logs that. So every process notes
+// what the server has acknowledged (recorder.go), and a host that cannot tell from the manifest
+// that the files are as the last one left them inspects them before it serves anybody (inspect.go).
 package embedded
 
 import (
@@ -16,6 +20,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -37,6 +42,12 @@ type Node struct {
 	stop context.CancelFunc
 	done chan struct{}
 
+	recorder *recorder
+	holder   holder
+	news     news
+	// hostingFailure is why this process last failed to become the host, until it or another has.
+	hostingFailure atomic.Pointer[error]
+
 	mu     sync.Mutex
 	lock   *flock.Flock
 	host   *host // nil while another process serves
@@ -53,7 +64,7 @@ func Open(ctx context.Context, dataDir string) (*Node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the data directory (%w): choose a directory that you can write to", err)
 	}
-	n := &Node{dir: dir, lock: flock.New(filepath.Join(dir, "lock")), done: make(chan struct{})}
+	n := &Node{dir: dir, lock: flock.New(filepath.Join(dir, "lock")), done: make(chan struct{}), recorder: newRecorder(dir)}
 	var background context.Context
 	background, n.stop = context.WithCancel(context.WithoutCancel(ctx))
 	n.watchSuspension(background)
@@ -82,6 +93,8 @@ func (n *Node) Close() {
 	defer n.mu.Unlock()
 	n.closed = true
 	n.resign()
+	n.holder.close()
+	n.recorder.close()
 }
 
 func (n *Node) join(ctx context.Context) (*nats.Conn, error) {
@@ -122,12 +135,14 @@ func (d dialer) InProcessConn() (net.Conn, error) {
 	}
 	if d.host == nil {
 		if err := d.tryHosting(); err != nil {
+			d.hostingFailure.Store(&err)
 			return nil, cannotHost{err}
 		}
+		d.hostingFailure.Store(nil)
 	}
 	if d.host != nil {
 		d.secret = d.host.secret
-		return d.host.server.InProcessConn()
+		return d.host.connect()
 	}
 	card, err := readCard(d.dir)
 	if err != nil {
@@ -148,7 +163,7 @@ func (n *Node) tryHosting() error {
 	if !locked {
 		return err
 	}
-	if n.host, err = startHost(n.dir); err != nil {
+	if n.host, err = n.startHost(); err != nil {
 		n.resign()
 	}
 	return err
@@ -157,7 +172,7 @@ func (n *Node) tryHosting() error {
 // resign stops serving before it lets go of the lock.
 func (n *Node) resign() {
 	if n.host != nil {
-		n.host.stop()
+		n.stopHost()
 		n.host = nil
 	}
 	if n.lock.Locked() {

@@ -2,12 +2,9 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"time"
-
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -31,20 +28,14 @@ func (s *Store) CreateAuditStream(ctx context.Context) error {
 
 func (s *Store) ensureAudit(ctx context.Context) error {
 	config := streamConfig(AuditStream, s.blobs.CachedInfo().Config.Replicas, auditSubjects+">")
-	config.Duplicates, config.DenyDelete = auditWindow, true
+	config.Duplicates, config.DenyDelete = auditWindow, s.local != nil
 	_, err := s.ensure(ctx, config)
 	return err
 }
 
 // purgeRelayed removes the relayed events of an erased session, but for its tombstone, which a relay may publish at any moment.
-func (s *Store) purgeRelayed(ctx context.Context, id events.SessionID) error {
-	relayed, err := fetch(ctx, s.link, func(ctx context.Context) (jetstream.Stream, error) {
-		found, err := s.js.Stream(ctx, AuditStream)
-		if errors.Is(err, jetstream.ErrStreamNotFound) {
-			return nil, nil
-		}
-		return found, err
-	})
+func (s *Store) purgeRelayed(ctx context.Context, id events.SessionID, remove removal) error {
+	relayed, err := s.findStream(ctx, AuditStream)
 	if relayed == nil || relayed.CachedInfo().State.Msgs == 0 {
 		return err
 	}
@@ -56,7 +47,7 @@ func (s *Store) purgeRelayed(ctx context.Context, id events.SessionID) error {
 	if tombstone != nil {
 		before = tombstone.Sequence
 	}
-	return s.purge(ctx, relayed, session+">", Position(before))
+	return remove(ctx, relayed, session+">", Position(before))
 }
 
 // plainType keeps a type that another program wrote from acting as subject syntax.

@@ -147,6 +147,9 @@ func (s *Store) piece(ctx context.Context, name events.Hash, n int) (*jetstream.
 		if msg != nil || err != nil {
 			return msg, err
 		}
+		if s.local != nil { // the embedded server ends all connections before it shuts down
+			break
+		}
 		if err := sleep(ctx, absencePause); err != nil {
 			return nil, err
 		}
@@ -155,10 +158,11 @@ func (s *Store) piece(ctx context.Context, name events.Hash, n int) (*jetstream.
 }
 
 // PutBlob stores content that events will name by themselves, and returns its name.
-// It is kept for [leaseTime], and for good once a commit or a command names it.
+// It is kept for [leaseTime] or until its holder is done, and for good once a commit or a command names it.
 func (s *Store) PutBlob(ctx context.Context, data []byte) (events.Hash, error) {
 	name := events.Sum(data)
-	lease, err := s.putPin(ctx, leasesToken, "any", pin{Names: []events.Hash{name}})
+	ctx = context.WithValue(ctx, leasingKey{}, true)
+	lease, err := s.putPin(ctx, leasesToken, s.leaseHolder(ctx), pin{Names: []events.Hash{name}})
 	if err != nil {
 		return name, err
 	}

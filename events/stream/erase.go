@@ -17,8 +17,17 @@ func (l *Log) Note(ctx context.Context, actor events.Actor, fence events.Fence, 
 }
 
 // Purge removes all that the streams hold of a session that has a tombstone, but for that and its blobs.
-// The commits go last, so that a log of one commit means that the rest is done.
+// The commits go last, so that a log of one commit means that the rest is done. [Store.Scrub] sees to the files.
 func (s *Store) Purge(ctx context.Context, id events.SessionID) error {
+	return s.purgeSession(ctx, id, s.destroy)
+}
+
+// PurgeOnly is [Store.Purge] that has an external server overwrite nothing.
+func (s *Store) PurgeOnly(ctx context.Context, id events.SessionID) error {
+	return s.purgeSession(ctx, id, s.purge)
+}
+
+func (s *Store) purgeSession(ctx context.Context, id events.SessionID, remove removal) error {
 	log, err := s.Log(id)
 	if err == nil {
 		err = log.SeekEnd(ctx)
@@ -34,8 +43,8 @@ func (s *Store) Purge(ctx context.Context, id events.SessionID) error {
 			return err
 		}
 	}
-	if err := s.purgeRelayed(ctx, id); err != nil {
+	if err := s.purgeRelayed(ctx, id, remove); err != nil {
 		return fmt.Errorf("purge session %s from %s: %w", id, AuditStream, err)
 	}
-	return s.purge(ctx, log.from, log.subject, log.at)
+	return remove(ctx, log.from, log.subject, log.at)
 }

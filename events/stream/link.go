@@ -119,11 +119,14 @@ func (l *link) retry(ctx context.Context, limit time.Duration, try func(context.
 		// Time in which this process was suspended does not count against the server.
 		spent += min(time.Since(start), timeout) + pause
 		if noRoom(err) {
-			if warned = spent; spent >= limit {
-				return fullError{err}
-			}
+			warned = spent
 			if now, last := time.Now().Unix(), l.toldFull.Load(); now-last >= 60 && l.toldFull.CompareAndSwap(last, now) {
 				l.logger.Warn("the store is full: work is paused, and goes on once there is room; "+makeRoom, "error", err)
+			}
+			// A caller that cannot interrupt the wait gets control back, to see whether its run was cancelled.
+			uninterruptible := ctx.Done() == nil && isLeasing(ctx)
+			if spent >= limit || uninterruptible && spent >= tidyTimeout {
+				return fullError{err}
 			}
 		}
 		if spent >= limit {

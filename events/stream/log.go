@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/internal/witness"
 )
 
 // shortRead is how many commits are read one by one before a consumer becomes the cheaper way.
@@ -148,6 +149,9 @@ func (l *Log) Append(ctx context.Context, writer events.RunnerID, fence events.F
 	}
 	commit.Hash, l.held = events.Sum(data), fence
 	l.Seek(commit, at)
+	for _, e := range list {
+		l.store.settle(l.session, e.Cause)
+	}
 	return nil
 }
 
@@ -190,7 +194,7 @@ func (l *Log) publish(ctx context.Context, data []byte) (Position, error) {
 		case err != nil:
 			return 0, err
 		case winner != nil && bytes.Equal(winner.Data, data):
-			return Position(winner.Sequence), nil
+			return Position(winner.Sequence), l.witness(winner)
 		case winner != nil:
 			return 0, ErrConflict
 		}
@@ -199,4 +203,12 @@ func (l *Log) publish(ctx context.Context, data []byte) (Position, error) {
 		}
 	}
 	return 0, fmt.Errorf("%w: the server no longer has event %d", events.ErrCorrupt, l.head.Seq)
+}
+
+// witness does for a commit that was found in the log what its lost acknowledgement would have done.
+func (l *Log) witness(commit *jetstream.RawStreamMsg) error {
+	if l.store.local == nil {
+		return nil
+	}
+	return l.store.local.Witness(witness.Of(l.from.CachedInfo().Config.Name, commit.Sequence, l.subject, commit.Data))
 }

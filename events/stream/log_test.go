@@ -173,14 +173,9 @@ func largeCommit(t *testing.T, r *rig) {
 	r.expect(t, "s", slices.Concat(texts[:15], texts)...)
 }
 
-func commitsCannotBeDeleted(t *testing.T, r *rig) {
+func commitsCannotBeRolledUp(t *testing.T, r *rig) {
 	log := must(r.Log("s"))
 	r.append(t, log, "a", "b")
-	for _, remove := range []func(context.Context, uint64) error{log.from.DeleteMsg, log.from.SecureDeleteMsg} {
-		if err := remove(r.ctx, uint64(log.at)); !errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {
-			t.Errorf("a delete gave %v", err)
-		}
-	}
 	rollup := &nats.Msg{Subject: log.subject, Header: nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}}
 	if _, err := r.js.PublishMsg(r.ctx, rollup); err == nil {
 		t.Error("a roll-up was accepted")

@@ -22,8 +22,8 @@ import (
 // writer stores it again after the mark, where that purge does not reach.
 //
 // A pin lasts until its session has a tombstone, after which no commit can follow.
-// [Store.PutBlob] knows no session, so it takes a lease, which the pin ends. A lease
-// also expires, and then the commit is refused if the blob has gone.
+// [Store.PutBlob] comes before any commit, so it takes a lease, which the pin ends. A lease
+// also expires, or ends with its holder, and then a commit is refused if the blob has gone.
 const (
 	// These stand in a blob's subject for the name, and for the piece.
 	pinsToken   = "pins"

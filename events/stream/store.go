@@ -2,7 +2,7 @@
 // same on an embedded server, a single external one and a cluster.
 //
 // Every method retries through leader changes and reconnects, so callers see
-// only results, real conflicts and lasting faults. It imports only events.
+// only results, real conflicts and lasting faults. It links no server.
 package stream
 
 import (
@@ -53,6 +53,8 @@ type Store struct {
 	blobs     jetstream.Stream
 	registers jetstream.Stream
 	syncCheck syncCheck
+	// local is nil for an external server.
+	local localServer
 }
 
 // Open finds the streams, and creates them if they are not there. The caller
@@ -82,7 +84,14 @@ func Open(ctx context.Context, conn *nats.Conn, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{link: watch(conn, cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))), js: refusable{js}, namespace: opts.Namespace}
+	local, _ := conn.Opts.InProcessServer.(localServer)
+	if local != nil && opts.Logger != nil {
+		local.ReportTo(opts.Logger)
+	}
+	s := &Store{
+		link: watch(conn, cmp.Or(opts.Logger, slog.New(slog.DiscardHandler))),
+		js:   guarded{refusable{js}, local}, local: local, namespace: opts.Namespace,
+	}
 	if err := s.retry(ctx, patience, func(ctx context.Context) error { return s.attach(ctx, opts) }); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("open the streams: %w", err)
@@ -133,7 +142,8 @@ func (s *Store) attach(ctx context.Context, opts Options) error {
 	var all errgroup.Group
 	for n := range s.logs {
 		log := streamConfig(logStream(n), layout.Replicas, logSubjects(n, shards)...)
-		log.DenyDelete = true
+		// On an external server, only a delete overwrites what is erased.
+		log.DenyDelete = s.local != nil
 		all.Go(func() (err error) { s.logs[n], err = find(ctx, log); return err })
 	}
 	registers := streamConfig(registerStream, layout.Replicas, registerPrefix+">")

@@ -27,7 +27,7 @@ type scenario func(*testing.T, *rig)
 // calm scenarios leave the servers running, so they share them side by side.
 var calm = []scenario{
 	appendAndRead, follow, racingWriters, lostAcknowledgement, repeatedPublishes, largeCommit,
-	commitsCannotBeDeleted, forgedCommits, purgedLog, scanSources, scanAcrossReconnects,
+	commitsCannotBeRolledUp, forgedCommits, purgedLog, scanSources, scanAcrossReconnects,
 	racingBlobWriters, halfWrittenBlob, damagedBlobs, squattedBlob,
 	inboxOrder, repeatedCommands, removeLetters, unreadableLetters, returnAndAck, ownQueue,
 	signals, namespacesAreApart, invalidNames, racingOpens, missingStreams,

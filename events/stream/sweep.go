@@ -21,6 +21,8 @@ type Sweep struct {
 	// Erased is the sessions that have a tombstone or, in a dry run, would get one.
 	Erased map[events.SessionID]bool
 	DryRun bool
+	// PurgeOnly is as in [Store.PurgeOnly].
+	PurgeOnly bool
 }
 
 // Swept is the result of a [Sweep].
@@ -35,9 +37,15 @@ type claims struct {
 	Sweep
 	read   [2]Position
 	pinned map[events.Hash]bool
-	leases map[Position][]events.Hash
+	leases map[Position]lease
 	// dead holds the erased sessions that have pins.
 	dead map[events.SessionID]bool
+}
+
+// lease is an open lease.
+type lease struct {
+	holder string
+	names  []events.Hash
 }
 
 // Sweep carries out a sweep. Running it again finishes one that was cut short.
@@ -46,7 +54,7 @@ func (s *Store) Sweep(ctx context.Context, sweep Sweep) (Swept, error) {
 	if err != nil {
 		return Swept{}, err
 	}
-	c := &claims{Sweep: sweep, pinned: map[events.Hash]bool{}, leases: map[Position][]events.Hash{}, dead: map[events.SessionID]bool{}}
+	c := &claims{Sweep: sweep, pinned: map[events.Hash]bool{}, leases: map[Position]lease{}, dead: map[events.SessionID]bool{}}
 	if err := c.update(ctx, s); err != nil {
 		return Swept{}, err
 	}
@@ -64,8 +72,12 @@ func (s *Store) Sweep(ctx context.Context, sweep Sweep) (Swept, error) {
 		return Swept{}, err
 	}
 	doomed, late := c.sift(doomed)
+	remove := s.destroy
+	if sweep.PurgeOnly {
+		remove = s.purge
+	}
 	for _, name := range doomed {
-		if err := s.purge(ctx, s.blobs, s.blobSubjectOf(name.String(), "*"), marks[name]+1); err != nil {
+		if err := remove(ctx, s.blobs, s.blobSubjectOf(name.String(), "*"), marks[name]+1); err != nil {
 			return Swept{}, err
 		}
 	}
@@ -91,6 +103,28 @@ func (c *claims) update(ctx context.Context, s *Store) error {
 			c.read[i] = Position(msg.Sequence)
 			c.note(kind, msg)
 		}
+		// This comes before the pins are read, so that those of a holder that has just finished are among them.
+		if kind == leasesToken {
+			if err := c.endIdleLeases(ctx, s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// endIdleLeases forgets the leases whose holders will commit nothing more.
+func (c *claims) endIdleLeases(ctx context.Context, s *Store) (err error) {
+	done := map[string]bool{}
+	for at, lease := range c.leases {
+		if _, asked := done[lease.holder]; !asked {
+			if done[lease.holder], err = s.holderDone(ctx, lease.holder); err != nil {
+				return err
+			}
+		}
+		if done[lease.holder] || c.Erased[events.SessionID(lease.holder)] {
+			delete(c.leases, at)
+		}
 	}
 	return nil
 }
@@ -106,7 +140,7 @@ func (c *claims) note(kind string, msg *jetstream.RawStreamMsg) {
 	switch id := sessionOf(msg.Subject); {
 	case kind == leasesToken:
 		if time.Since(msg.Time) < leaseTime {
-			c.leases[Position(msg.Sequence)] = p.Names
+			c.leases[Position(msg.Sequence)] = lease{string(id), p.Names}
 		}
 	case c.Erased[id]:
 		c.dead[id] = true
@@ -119,8 +153,8 @@ func (c *claims) note(kind string, msg *jetstream.RawStreamMsg) {
 
 func (c *claims) sift(names []events.Hash) (free, leased []events.Hash) {
 	held := map[events.Hash]bool{}
-	for _, list := range c.leases {
-		for _, name := range list {
+	for _, lease := range c.leases {
+		for _, name := range lease.names {
 			held[name] = true
 		}
 	}
@@ -156,14 +190,19 @@ func (s *Store) blobNames(ctx context.Context) ([]events.Hash, error) {
 	if err != nil {
 		return nil, err
 	}
+	return blobsOn(info.State.Subjects), nil
+}
+
+// blobsOn returns the blobs that have a piece or a mark on one of the subjects.
+func blobsOn(subjects map[string]uint64) []events.Hash {
 	names := map[events.Hash]bool{}
-	for subject := range info.State.Subjects {
+	for subject := range subjects {
 		var name events.Hash
 		if tokens := strings.Split(subject, "."); name.UnmarshalText([]byte(tokens[len(tokens)-2])) == nil {
 			names[name] = true
 		}
 	}
-	return slices.Collect(maps.Keys(names)), nil
+	return slices.Collect(maps.Keys(names))
 }
 
 // info uses a handle of its own, since asking changes the handle.
@@ -177,7 +216,7 @@ func (s *Store) info(ctx context.Context, stream string, opts ...jetstream.Strea
 	})
 }
 
-// purge removes a subject's messages before a position or, for 0, all of them.
+// purge removes a subject's messages before a position or, for 0, all of them. The subject "" stands for any.
 func (s *Store) purge(ctx context.Context, from jetstream.Stream, subject string, before Position) error {
 	if before == 1 { // some servers take it for no bound
 		return nil

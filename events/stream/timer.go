@@ -46,6 +46,7 @@ func (s *Store) ClearTimer(ctx context.Context, id events.SessionID, command eve
 	if err := errors.Join(id.Validate(), command.Validate()); err != nil {
 		return err
 	}
+	s.settle(id, command)
 	for after := Position(0); ; {
 		msg, err := s.next(ctx, s.inbox, s.timerSubject("*", id, command), after)
 		if msg == nil || err != nil {

@@ -43,11 +43,13 @@ func (p *DB) catchUp(ctx context.Context) ([]events.SessionID, error) {
 
 // projector applies one source.
 type projector struct {
-	db      *pebble.DB
-	log     *stream.Store
-	source  stream.Source
-	key     []byte // of the cursor
-	at      stream.Position
+	db     *pebble.DB
+	log    *stream.Store
+	source stream.Source
+	key    []byte // of the cursor
+	at     stream.Position
+	// resumed says that there were rows before this run.
+	resumed bool
 	batch   *pebble.Batch
 	commits int
 	// open holds the sessions that the batch has touched.
@@ -74,6 +76,7 @@ func (pr *projector) run(ctx context.Context) error {
 	if from.At > end || digest != from.Digest {
 		return cacheError{errors.New("they were made from another log")}
 	}
+	pr.resumed = from.At != 0
 	pr.batch = pr.db.NewBatch(pebble.WithMaxRetainedSizeBytes(4 * batchBytes))
 	defer pr.batch.Close()
 	if err := pr.source.Scan(ctx, from.At, end, func(r stream.Record) error { return pr.apply(ctx, r) }); err != nil {
@@ -92,6 +95,11 @@ func (pr *projector) apply(ctx context.Context, r stream.Record) error {
 		pr.commits++
 		return err
 	}
+	// The rows may hold events that the log has lost since they were written.
+	loss, isLoss := errors.AsType[*events.Loss](r.Damage)
+	if isLoss && pr.resumed {
+		return cacheError{errors.New("they were made before the log was damaged")}
+	}
 	f := pr.open[r.Session]
 	if f == nil {
 		stored, err := get[fold](pr.db, folds.key(r.Session))
@@ -109,6 +117,9 @@ func (pr *projector) apply(ctx context.Context, r stream.Record) error {
 		if r.Damage = pr.inherit(ctx, f, r.Commit.Events[0]); r.Damage != nil && !errors.Is(r.Damage, events.ErrCorrupt) {
 			return r.Damage
 		}
+	}
+	if isLoss && f.State.Created.IsZero() {
+		f.State.Created, f.State.Updated = loss.Found, loss.Found
 	}
 	// A damaged session stops where it was last sound. The others go on.
 	switch {

@@ -37,7 +37,10 @@ func (c *chain) add(data []byte, blobs *blobChecker) (events.Commit, error) {
 	}
 	commit, err := blobs.decode(c.id, data)
 	bad, isBlob := errors.AsType[blobError](err)
+	loss, isLoss := errors.AsType[*events.Loss](err)
 	switch {
+	case isLoss:
+		c.fault = c.faultAt(c.head.Seq+1, Lost, "%s", loss.Reason)
 	case isBlob:
 		c.fault = c.faultAt(c.head.Seq+1, BadBlob, "%v", bad)
 	case errors.Is(err, events.ErrCorrupt):
@@ -63,7 +66,8 @@ func (c *chain) link(commit events.Commit) *Fault {
 	switch next := c.head.Seq + 1; {
 	case c.erased != nil:
 		return c.faultAt(next, Changed, "a commit follows the tombstone")
-	case c.commits == 0 && commit.Tombstone():
+	// An external server removes the commits one by one, the newest first.
+	case commit.Tombstone() && (c.commits == 0 || commit.Seq > next):
 		return nil
 	case commit.Seq > next:
 		return c.faultAt(next, Gap, "%s missing", span(next, commit.Seq-1))
@@ -91,10 +95,11 @@ func span(from, to uint64) string {
 // pass moves the head to a commit that links.
 func (c *chain) pass(commit events.Commit) {
 	before := events.Head{Seq: commit.Seq - 1, Hash: commit.Prev}
+	afterPurge := c.commits == 0 || before.Seq > c.head.Seq
 	c.head, c.first = commit.Head(), commit.Seq
 	for ; len(c.pins) > 0 && c.pins[0].Seq <= c.head.Seq; c.pins = c.pins[1:] {
 		// Of all that was purged, a tombstone still shows the last head.
-		purged := c.commits == 0 && (c.pins[0].Seq < before.Seq || c.pins[0] == before)
+		purged := afterPurge && (c.pins[0].Seq < before.Seq || c.pins[0] == before)
 		if c.pins[0] != c.head && !purged {
 			c.unpinned = c.faultAt(c.first, Rewritten, "the log up to event %d is not the one that was sealed: this commit was changed, or the chain was rewritten", c.pins[0].Seq)
 		}

@@ -28,6 +28,10 @@ const (
 	// Cut is a log that ends before its sealed head, and Missing is a sealed session with no log.
 	Cut     FaultKind = "cut"
 	Missing FaultKind = "missing"
+	// Lost is a log that the store has closed, because it no longer has something that it acknowledged.
+	Lost FaultKind = "lost"
+	// StoreLoss is a loss in the embedded store that belongs to no one session. Its fault names none.
+	StoreLoss FaultKind = "store"
 	// Rewritten is a sound chain that does not pass through its sealed head.
 	Rewritten FaultKind = "rewritten"
 )
@@ -43,6 +47,9 @@ type Fault struct {
 }
 
 func (f *Fault) Error() string {
+	if f.Kind == StoreLoss {
+		return f.Message
+	}
 	return fmt.Sprintf("session %s, event %d: %s", f.Session, f.Seq, f.Message)
 }
 

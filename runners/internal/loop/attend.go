@@ -52,7 +52,9 @@ func (r *Runner) attend(ctx context.Context, s *session, asked errand) error {
 	for {
 		e := asked
 		start := time.Now()
-		if err := s.refresh(ctx); err != nil {
+		if err := s.refresh(ctx); errors.Is(err, events.ErrCorrupt) {
+			return r.cancelDamaged(ctx, s.id, err)
+		} else if err != nil {
 			return err
 		}
 		if e.letter != nil && s.Spent(e.command()) {
@@ -69,7 +71,7 @@ func (r *Runner) attend(ctx context.Context, s *session, asked errand) error {
 		wanted := stays && e.wants(d)
 		claim := wanted && r.vacant(s, e, silence)
 		if claim {
-			err = r.own(ctx, d, e, seat)
+			err = r.own(stream.WithClaim(ctx, s.id), d, e, seat)
 		} else {
 			err = d.commit(ctx, 0)
 		}

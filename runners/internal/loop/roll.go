@@ -3,6 +3,7 @@ package loop
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -62,4 +63,10 @@ func (r roll) forget() {
 			_ = os.Remove(path)
 		}
 	}
+}
+
+// AnyAlive reports whether one of the runners that share a lock directory is alive.
+func AnyAlive(lockDir string) bool {
+	entries, _ := os.ReadDir(lockDir) // no runner has run here
+	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return !free(filepath.Join(lockDir, entry.Name())) })
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -58,6 +57,9 @@ func (c *catalog) cut(ctx context.Context) (cut, error) {
 			}
 			commit, err := c.store.DecodeVerbatim(ctx, v)
 			restless[e.root] = slices.ContainsFunc(commit.Events, reachesOut)
+			if errors.Is(err, events.ErrCorrupt) {
+				return nil
+			}
 			return err
 		})
 		if err != nil {
@@ -138,69 +140,4 @@ func (c *catalog) save(ctx context.Context, file string, cut cut) (Contents, err
 		return Contents{}, err
 	}
 	return found.Contents, errors.Join(dir.Sync(), dir.Close())
-}
-
-func (c *catalog) write(ctx context.Context, out io.Writer, cut cut) error {
-	w, err := newWriter(out, c.store.Namespace())
-	if err != nil {
-		return err
-	}
-	written := map[events.Hash]bool{}
-	addBlobs := func(names []events.Hash) error {
-		for _, name := range names {
-			if written[name] {
-				continue
-			}
-			data, err := c.store.Blob(ctx, name)
-			if err == nil {
-				written[name], err = true, w.add(partBlob+"/"+name.String(), data)
-			}
-			if err != nil {
-				return fmt.Errorf("%w; if sessions were being erased, try again", err)
-			}
-		}
-		return nil
-	}
-	// What is before a tombstone is left out, unless a fork still reads it.
-	kept := c.needed(alive)
-	ended := map[events.SessionID]bool{}
-	for i, source := range c.sources {
-		err := source.ScanVerbatim(ctx, 0, c.cursors[i], func(v stream.Verbatim) error {
-			e := cut.logs[v.Session]
-			if v.Position > e.last || v.Position < e.last && e.tombstone != nil && kept[e.id] == "" {
-				return nil
-			}
-			env, err := events.OpenEnvelope(v.Data)
-			if err == nil {
-				err = addBlobs(env.Needs)
-			}
-			if err != nil {
-				return fmt.Errorf("session %s: %w", v.Session, err)
-			}
-			ended[v.Session] = v.Position == e.last
-			return w.add(fmt.Sprintf("%s/%s/%d", partCommit, v.Session, env.Seq), v.Data)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	for id := range cut.logs {
-		if !ended[id] {
-			return fmt.Errorf("session %s was erased while it was being copied: try again", id)
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(cut.registers)) {
-		if err := w.add(partRegister+"/"+string(name), cut.registers[name]); err != nil {
-			return err
-		}
-	}
-	for n, parcel := range cut.letters {
-		if cut.logs[parcel.Session].tombstone != nil {
-			continue
-		}
-		if err := errors.Join(addBlobs(parcel.Needs), w.addJSON(fmt.Sprintf("%s/%d", partLetter, n), parcel)); err != nil {
-			return err
-		}
-	}
-	return w.close()
 }

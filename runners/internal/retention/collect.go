@@ -33,6 +33,11 @@ func (k Keeper) Collect(ctx context.Context, before time.Time, archive string, d
 			return Report{}, err
 		}
 	}
+	if !dryRun && len(going) > 0 {
+		if err := k.Store.AwaitReplicas(ctx); err != nil {
+			return Report{}, err
+		}
+	}
 	if !dryRun {
 		for _, tree := range trees {
 			// The root goes first, since that is where a command is most likely to come.

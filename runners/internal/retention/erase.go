@@ -1,6 +1,7 @@
 package retention
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +29,10 @@ type Keeper struct {
 	Actor events.Actor
 	// Copies returns the directories of this machine that go with a session, and Work those that may hold a user's changes, and stay.
 	Copies, Work func(events.SessionID) []string
+	// DiscardCaches empties this machine's caches of workspace content, and returns the places where some had to stay.
+	DiscardCaches func() (unreached []string, err error)
+	// MaxOverwrites, if not 0, is the most messages that an external server is asked to overwrite. With more, they are only purged.
+	MaxOverwrites int
 }
 
 // Report says what went or, after a dry run, would go.
@@ -70,12 +75,16 @@ func removable(s *projections.State) error {
 		return nil
 	}
 	if s.Retention.Held {
-		return events.Failuref(CodeHeld, "session %s is held: `spool hold %[1]s --release` lets it go", s.Session)
+		return heldFailure(s.Session)
 	}
 	if failure := s.Unsettled(); failure != nil {
 		return failure
 	}
 	return nil
+}
+
+func heldFailure(id events.SessionID) error {
+	return events.Failuref(CodeHeld, "session %s is held: `spool hold %[1]s --release` lets it go", id)
 }
 
 // Erase removes a session, its children and, with cascade, all forks and resumed runs of those.
@@ -96,6 +105,11 @@ func (k Keeper) Erase(ctx context.Context, id events.SessionID, cascade, dryRun 
 		if err != nil {
 			return Report{}, err
 		}
+		if !dryRun {
+			if err := k.Store.AwaitReplicas(ctx); err != nil {
+				return Report{}, err
+			}
+		}
 		if dryRun || !slices.ContainsFunc(going, alive) {
 			report, err := k.finish(ctx, c, going, dryRun)
 			if err == nil && len(report.Spared) > 0 {
@@ -104,7 +118,11 @@ func (k Keeper) Erase(ctx context.Context, id events.SessionID, cascade, dryRun 
 			return report, err
 		}
 		for _, e := range going {
-			if err := k.bury(ctx, c, e, false, removable); err != nil {
+			err := k.bury(ctx, c, e, false, removable)
+			if errors.Is(err, events.ErrCorrupt) {
+				err = k.buryDamaged(ctx, e)
+			}
+			if err != nil {
 				return Report{}, err
 			}
 		}
@@ -130,11 +148,7 @@ func (c *catalog) plan(ctx context.Context, id events.SessionID, cascade bool) (
 		checked = append(checked, up)
 	}
 	for _, e := range checked {
-		state, err := c.state(ctx, e)
-		if err == nil {
-			err = removable(state)
-		}
-		if err != nil {
+		if err := c.removable(ctx, e); err != nil {
 			return nil, err
 		}
 	}
@@ -148,6 +162,19 @@ func (c *catalog) plan(ctx context.Context, id events.SessionID, cascade bool) (
 		}
 	}
 	return going, nil
+}
+
+// removable returns why a session cannot be erased now, or nil.
+func (c *catalog) removable(ctx context.Context, e *entry) error {
+	state, err := c.state(ctx, e)
+	if !errors.Is(err, events.ErrCorrupt) {
+		return cmp.Or(err, removable(state))
+	}
+	log, err := salvage(ctx, c.store, e.id)
+	if err != nil {
+		return err
+	}
+	return log.removable(ctx, c.store)
 }
 
 func setOf(list []*entry) map[events.SessionID]bool {
@@ -186,12 +213,42 @@ func (k Keeper) bury(ctx context.Context, c *catalog, e *entry, expired bool, ch
 	}
 }
 
-// finish purges sessions that have tombstones, and then sweeps the blobs. The catalog must have been updated since the tombstones.
+// buryDamaged is [Keeper.bury] for a log that cannot be folded.
+func (k Keeper) buryDamaged(ctx context.Context, e *entry) error {
+	for {
+		log, err := salvage(ctx, k.Store, e.id)
+		if err != nil || log.Erased() {
+			return err
+		}
+		if err := log.removable(ctx, k.Store); err != nil {
+			return err
+		}
+		err = log.Note(ctx, k.Actor, projections.LastFence, events.SessionErased{Parent: e.parent, Source: e.source})
+		if !errors.Is(err, stream.ErrConflict) {
+			return err
+		}
+	}
+}
+
+// finish purges sessions that have tombstones, sweeps the blobs and scrubs the files. The catalog must have been updated since the tombstones.
 func (k Keeper) finish(ctx context.Context, c *catalog, going []*entry, dryRun bool) (Report, error) {
 	report, goes := Report{DryRun: dryRun, Sessions: []events.SessionID{}}, setOf(going)
 	stays := func(e *entry) bool { return alive(e) && !goes[e.id] }
 	by := c.needed(stays)
 	theirs := map[events.Hash]bool{}
+	purgeOnly := k.tooManyToOverwrite(going)
+	if purgeOnly {
+		report.Unreached = append(report.Unreached, fmt.Sprintf(
+			"purged messages in the server's partly used block files: over %d are not overwritten without --overwrite", k.MaxOverwrites))
+	}
+	// This comes before the logs go, since gc finishes only what still has one.
+	if len(going) > 0 && !dryRun {
+		unreached, err := k.DiscardCaches()
+		if err != nil {
+			return report, err
+		}
+		report.Unreached = append(report.Unreached, unreached...)
+	}
 	for _, e := range going {
 		if by[e.id] != "" {
 			report.Spared = append(report.Spared, Spared{e.id, fmt.Sprintf("session %s needs it", by[e.id])})
@@ -199,14 +256,14 @@ func (k Keeper) finish(ctx context.Context, c *catalog, going []*entry, dryRun b
 		}
 		report.Sessions, report.LogBytes = append(report.Sessions, e.id), report.LogBytes+e.bytes
 		maps.Copy(theirs, e.blobs)
-		if err := k.purge(ctx, e, &report); err != nil {
+		if err := k.purge(ctx, e, purgeOnly, &report); err != nil {
 			return report, err
 		}
 		if parent := c.sessions[e.parent]; parent != nil && stays(parent) {
 			report.Unreached = append(report.Unreached, fmt.Sprintf("the task and the answer of %s in the log of its parent %s", e.id, e.parent))
 		}
 	}
-	sweep := stream.Sweep{Named: map[events.Hash]bool{}, Erased: map[events.SessionID]bool{}, DryRun: dryRun}
+	sweep := stream.Sweep{Named: map[events.Hash]bool{}, Erased: map[events.SessionID]bool{}, DryRun: dryRun, PurgeOnly: purgeOnly}
 	for _, e := range c.sessions {
 		if stays(e) || by[e.id] != "" {
 			maps.Copy(sweep.Named, e.blobs)
@@ -220,6 +277,9 @@ func (k Keeper) finish(ctx context.Context, c *catalog, going []*entry, dryRun b
 		}
 	}
 	swept, err := k.Store.Sweep(ctx, sweep)
+	if err != nil {
+		return report, err
+	}
 	report.Blobs = swept.Removed
 	if n := len(slices.DeleteFunc(swept.Leased, func(name events.Hash) bool { return !theirs[name] })); n > 0 {
 		report.Unreached = append(report.Unreached, fmt.Sprintf("blobs that a writer may be about to name (%d): `spool gc` removes them after an hour", n))
@@ -231,14 +291,25 @@ func (k Keeper) finish(ctx context.Context, c *catalog, going []*entry, dryRun b
 	if len(report.Sessions) > 0 {
 		report.Unreached = append(report.Unreached,
 			"backups, archives, exports, and what readers of the events or the model's provider have kept",
-			"workspaces, their content cache, and the data directories of other machines",
-			"purged messages in nats-server's partly used block files, until it rewrites those")
+			"workspaces, and the data directories of other machines")
+		report.Unreached = append(report.Unreached, k.Store.Unscrubbable()...)
 	}
-	return report, err
+	if dryRun {
+		return report, nil
+	}
+	return report, k.Store.Scrub(ctx, report.Sessions)
+}
+
+func (k Keeper) tooManyToOverwrite(going []*entry) bool {
+	messages := 0
+	for _, e := range going {
+		messages += e.commits + len(e.blobs)
+	}
+	return k.Store.Overwrites() && k.MaxOverwrites > 0 && messages > k.MaxOverwrites
 }
 
 // purge leaves the log to the last, since gc finishes what still has one.
-func (k Keeper) purge(ctx context.Context, e *entry, report *Report) error {
+func (k Keeper) purge(ctx context.Context, e *entry, purgeOnly bool, report *Report) error {
 	work := k.Work(e.id)
 	if e.worktree != nil {
 		work = append(work, string(e.worktree.Workspace))
@@ -259,8 +330,12 @@ func (k Keeper) purge(ctx context.Context, e *entry, report *Report) error {
 			return fmt.Errorf("cannot remove a directory of session %s (%w): see to that, and run the command again", e.id, err)
 		}
 	}
-	if report.DryRun {
+	switch {
+	case report.DryRun:
 		return nil
+	case purgeOnly:
+		return k.Store.PurgeOnly(ctx, e.id)
+	default:
+		return k.Store.Purge(ctx, e.id)
 	}
-	return k.Store.Purge(ctx, e.id)
 }

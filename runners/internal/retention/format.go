@@ -44,6 +44,8 @@ type Contents struct {
 	Blobs     int `json:"blobs"`
 	Commands  int `json:"commands"`
 	Registers int `json:"registers"`
+	// Damaged counts the sessions of which it has only the sound start, and the mark of their loss.
+	Damaged int `json:"damaged,omitempty"`
 }
 
 func digest(sum hash.Hash, name string, data []byte) {

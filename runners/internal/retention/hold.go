@@ -14,6 +14,8 @@ import (
 func (k Keeper) Hold(ctx context.Context, id events.SessionID, change events.Payload) error {
 	state, err := client.New(k.Store, client.Config{Actor: k.Actor}).Session(id).State(ctx)
 	switch {
+	case errors.Is(err, events.ErrCorrupt):
+		return k.holdDamaged(ctx, id, change)
 	case err != nil:
 		return err
 	case state.Seq == 0:
@@ -30,6 +32,18 @@ func (k Keeper) Hold(ctx context.Context, id events.SessionID, change events.Pay
 			err = log.Note(ctx, k.Actor, 0, change)
 		}
 		if !errors.Is(err, stream.ErrConflict) {
+			return err
+		}
+	}
+}
+
+func (k Keeper) holdDamaged(ctx context.Context, id events.SessionID, change events.Payload) error {
+	for {
+		log, err := salvage(ctx, k.Store, id)
+		if err != nil || log.held == (change.Type() == events.TypeHoldPlaced) {
+			return err
+		}
+		if err := log.Note(ctx, k.Actor, 0, change); !errors.Is(err, stream.ErrConflict) {
 			return err
 		}
 	}

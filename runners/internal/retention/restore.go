@@ -24,6 +24,8 @@ type Restored struct {
 	Added int `json:"added"`
 	// Erased lists the sessions that were left out, because the store has erased them.
 	Erased []events.SessionID `json:"erased,omitempty"`
+	// Closed lists the sessions that were left out, because the store or the backup has marked them as damaged, and the two differ.
+	Closed []events.SessionID `json:"closed,omitempty"`
 }
 
 // chain is one session's commits in a backup, and how far the store agrees with it.
@@ -35,7 +37,12 @@ type chain struct {
 	at     stream.Position
 	// erased says that the store has a tombstone, and differs that it has a commit which the backup does not.
 	erased, differs bool
+	// closed says that the store or the backup ends the log with a loss.
+	closed bool
 }
+
+// leftOut reports whether nothing of the session is restored.
+func (c *chain) leftOut() bool { return c.erased || c.differs }
 
 // index is a backup that has been verified.
 type index struct {
@@ -101,7 +108,8 @@ func (x *index) addNeeds(id events.SessionID, names []events.Hash) error {
 
 func (x *index) addCommit(id events.SessionID, data []byte) error {
 	env, err := events.OpenEnvelope(data)
-	if err != nil || id.Validate() != nil {
+	_, isLoss := errors.AsType[*events.Loss](err)
+	if err != nil && !isLoss || id.Validate() != nil {
 		return damaged("a commit of session %.64q does not decode", id)
 	}
 	if err := x.addNeeds(id, env.Needs); err != nil {
@@ -109,8 +117,13 @@ func (x *index) addCommit(id events.SessionID, data []byte) error {
 	}
 	c := x.chains[id]
 	n := len(c.hashes)
-	if n > 0 && env.Prev != c.hashes[n-1] || n == 0 && env.Tombstone == nil && (env.Seq != 1 || !env.Prev.IsZero()) {
+	breaks := n > 0 && env.Prev != c.hashes[n-1] || n == 0 && env.Tombstone == nil && (env.Seq != 1 || !env.Prev.IsZero())
+	if c.closed || breaks && !isLoss {
 		return damaged("the hash chain of session %s breaks before event %d", id, env.Seq)
+	}
+	if isLoss {
+		c.closed = true
+		x.Damaged++
 	}
 	if c.hashes = append(c.hashes, events.Sum(data)); n == 0 {
 		x.Sessions++
@@ -139,6 +152,8 @@ func Restore(ctx context.Context, store *stream.Store, path string) (Restored, e
 		switch {
 		case c.erased && c.differs:
 			result.Erased = append(result.Erased, id)
+		case c.closed && c.differs:
+			result.Closed = append(result.Closed, id)
 		case c.differs:
 			return Restored{}, conflict(id)
 		case !c.erased:
@@ -148,6 +163,7 @@ func Restore(ctx context.Context, store *stream.Store, path string) (Restored, e
 		}
 	}
 	slices.Sort(result.Erased)
+	slices.Sort(result.Closed)
 	if _, err := file.Seek(0, io.SeekStart); err != nil {
 		return result, err
 	}
@@ -164,7 +180,7 @@ func Restore(ctx context.Context, store *stream.Store, path string) (Restored, e
 			if c == nil || n >= len(c.hashes) || c.hashes[n] != events.Sum(data) {
 				return damaged("it changed while it was being read")
 			}
-			if seen[id]++; n < c.stored || c.erased {
+			if seen[id]++; n < c.stored || c.leftOut() {
 				return nil
 			}
 			result.Added++
@@ -180,7 +196,7 @@ func Restore(ctx context.Context, store *stream.Store, path string) (Restored, e
 			}
 		case partLetter:
 			var p stream.Parcel
-			if err = json.Unmarshal(data, &p); err == nil && x.chains[p.Session] != nil && !x.chains[p.Session].erased {
+			if err = json.Unmarshal(data, &p); err == nil && x.chains[p.Session] != nil && !x.chains[p.Session].leftOut() {
 				err = store.PutParcel(ctx, p)
 			}
 		}
@@ -192,7 +208,7 @@ func Restore(ctx context.Context, store *stream.Store, path string) (Restored, e
 // leads reports whether the backup has all that the store has of a session, or more.
 func (x *index) leads(id events.SessionID) bool {
 	c := x.chains[id]
-	return c != nil && !c.erased && c.stored <= len(c.hashes)
+	return c != nil && !c.leftOut() && c.stored <= len(c.hashes)
 }
 
 func conflict(id events.SessionID) error {
@@ -212,7 +228,9 @@ func (x *index) compare(ctx context.Context, store *stream.Store) error {
 		}
 		err = source.ScanVerbatim(ctx, 0, end, func(v stream.Verbatim) error {
 			if c := x.chains[v.Session]; c != nil {
-				env, _ := events.OpenEnvelope(v.Data) // a damaged commit differs
+				env, err := events.OpenEnvelope(v.Data) // a damaged commit differs
+				_, isLoss := errors.AsType[*events.Loss](err)
+				c.closed = c.closed || isLoss
 				c.differs = c.differs || c.stored < len(c.hashes) && c.hashes[c.stored] != events.Sum(v.Data)
 				c.stored, c.at, c.erased = c.stored+1, v.Position, env.Tombstone != nil
 			}

@@ -1,0 +1,51 @@
+package embedded
+
+import (
+	"crypto/rand"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/gofrs/flock"
+)
+
+// holder is a file that this process keeps locked, so that others can tell when the leases on its blobs are of no further use.
+type holder struct {
+	once sync.Once
+	name string
+	lock *flock.Flock
+}
+
+func holdersDir(dir string) string { return filepath.Join(dir, "holders") }
+
+// Holder is called by package stream.
+func (d dialer) Holder() string {
+	h := &d.holder
+	h.once.Do(func() {
+		name := rand.Text()
+		lock := flock.New(filepath.Join(holdersDir(d.dir), name))
+		if os.MkdirAll(holdersDir(d.dir), 0o700) == nil && lock.Lock() == nil {
+			h.name, h.lock = name, lock
+		}
+	})
+	return h.name
+}
+
+// HolderGone is called by package stream.
+func (d dialer) HolderGone(name string) bool {
+	lock := flock.New(filepath.Join(holdersDir(d.dir), filepath.Base(name)))
+	defer lock.Close()
+	free, _ := lock.TryLock() // a lease whose holder cannot be told expires by itself
+	if free {
+		_ = os.Remove(lock.Path())
+	}
+	return free
+}
+
+func (h *holder) close() {
+	h.once.Do(func() {})
+	if h.lock != nil {
+		_ = os.Remove(h.lock.Path()) // a sweep removes one that is left
+		h.lock.Close()
+	}
+}

@@ -1,0 +1,135 @@
+package embedded
+
+import (
+	"cmp"
+	"encoding/json"
+	"hash/crc32"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/spool-runtime/spool/events/internal/blockfile"
+)
+
+// verifyBudget is how much of the unchanged blocks a start reads, those that have waited longest first.
+// A disk can spoil a file without changing its times.
+const verifyBudget = 32 << 20
+
+// manifest lists the streams' files as a host left them when it stopped. If the next host
+// finds them so, nothing can have been lost in between, and it needs no inspection.
+type manifest map[string]fileState
+
+type fileState struct {
+	Stamp stamp `json:"stamp"`
+	// Verified is when a block's checksums were last checked, in Unix seconds, or 0 if it has changed since.
+	Verified int64 `json:"verified,omitempty"`
+}
+
+type stamp struct {
+	Size     int64  `json:"size"`
+	Inode    uint64 `json:"inode"`
+	Modified int64  `json:"modified"`
+	Changed  int64  `json:"changed"`
+	// Sum is set for the small files, some of which have no checksum of their own.
+	Sum uint32 `json:"sum,omitempty"`
+}
+
+func manifestPath(dir string) string { return filepath.Join(witnessDir(dir), "manifest.json") }
+
+// listFiles returns the manifest of the files as they are. It is keyed by their paths.
+func listFiles(dir string) (manifest, error) {
+	files := manifest{}
+	add := func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		var stat unix.Stat_t
+		if err := unix.Stat(path, &stat); err != nil {
+			return err
+		}
+		state := stamp{Size: stat.Size, Inode: stat.Ino, Modified: stat.Mtim.Nano(), Changed: stat.Ctim.Nano()}
+		if filepath.Ext(path) != ".blk" && entry.Name() != "index.db" {
+			content, err := os.ReadFile(path)
+			if err != nil {
+				return err
+			}
+			state.Sum = crc32.ChecksumIEEE(content)
+		}
+		files[path] = fileState{Stamp: state}
+		return nil
+	}
+	for _, stream := range listStreams(dir) {
+		if err := filepath.WalkDir(string(stream), add); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+// takeManifest returns the last host's manifest if it still holds, and otherwise nil.
+// It removes the file, so that there is none after a crash.
+func takeManifest(dir string) manifest {
+	var left manifest
+	data, err := os.ReadFile(manifestPath(dir))
+	if err != nil || os.Remove(manifestPath(dir)) != nil || json.Unmarshal(data, &left) != nil {
+		return nil
+	}
+	now, err := listFiles(dir)
+	if err != nil || !maps.EqualFunc(left, now, func(a, b fileState) bool { return a.Stamp == b.Stamp }) || !left.verify(dir) {
+		return nil
+	}
+	return left
+}
+
+// verify reports whether the blocks that the last host wrote to are intact, and some of the others.
+func (m manifest) verify(dir string) bool {
+	blocks, err := listBlocks(dir)
+	if err != nil {
+		return false
+	}
+	slices.SortStableFunc(blocks, func(a, b blockfile.Block) int { return cmp.Compare(m[a.Path].Verified, m[b.Path].Verified) })
+	budget := int64(verifyBudget)
+	for _, block := range blocks {
+		state := m[block.Path]
+		budget -= state.Stamp.Size
+		if state.Verified != 0 && budget < 0 {
+			break
+		}
+		if contents, err := block.Read(); err != nil || len(contents.Damage) > 0 {
+			return false
+		}
+		m[block.Path] = fileState{state.Stamp, time.Now().Unix()}
+	}
+	return true
+}
+
+// verifiedNow returns the manifest of files that have just been inspected.
+func verifiedNow(dir string) manifest {
+	files, _ := listFiles(dir) // with none, the next start verifies every block
+	for path, state := range files {
+		files[path] = fileState{state.Stamp, time.Now().Unix()}
+	}
+	return files
+}
+
+// leave writes the manifest for the next host. m is the one from this host's start.
+// It needs no sync, since a manifest that is missing or spoilt only leads to an inspection.
+func (m manifest) leave(dir string) {
+	files, err := listFiles(dir)
+	if err != nil {
+		return
+	}
+	for path, state := range files {
+		if m[path].Stamp == state.Stamp {
+			files[path] = m[path]
+		}
+	}
+	if data, err := json.Marshal(files); err == nil {
+		_ = os.WriteFile(manifestPath(dir), data, 0o600)
+	}
+}

@@ -1,0 +1,61 @@
+package embedded
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+)
+
+// aboutToCut matches the warning that the server gives when it has met a record that it cannot read, before it cuts the block there.
+var aboutToCut = regexp.MustCompile(`^Filestore \[(\w+)\] indexCacheBuf corrupt record state in .*/(\d+)\.blk:`)
+
+// serverLog picks out of the server's log what it tells in no other way.
+type serverLog struct {
+	// beforeCut is called by the goroutine that would cut the block.
+	beforeCut func(stream string, block int)
+
+	// outOfSpace says that a write found the disk full, and doubtful that the server found fault with a stream's files.
+	outOfSpace, doubtful atomic.Bool
+
+	mu  sync.Mutex
+	err error
+}
+
+func (l *serverLog) Warnf(format string, v ...any) {
+	if !strings.HasPrefix(format, "Filestore [SPOOL_") {
+		return
+	}
+	l.doubtful.Store(true)
+	if match := aboutToCut.FindStringSubmatch(fmt.Sprintf(format, v...)); match != nil {
+		block, _ := strconv.Atoi(match[2]) // it is all digits
+		l.beforeCut(match[1], block)
+	}
+}
+
+func (l *serverLog) Errorf(format string, v ...any) {
+	text := fmt.Sprintf(format, v...)
+	if strings.Contains(text, syscall.ENOSPC.Error()) || strings.Contains(text, syscall.EDQUOT.Error()) {
+		l.outOfSpace.Store(true)
+	}
+}
+
+// failure returns the reason for a failed start.
+func (l *serverLog) failure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err
+}
+
+func (l *serverLog) Fatalf(format string, v ...any) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.err = fmt.Errorf(format, v...)
+}
+
+func (*serverLog) Noticef(string, ...any) {}
+func (*serverLog) Debugf(string, ...any)  {}
+func (*serverLog) Tracef(string, ...any)  {}

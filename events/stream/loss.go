@@ -1,0 +1,201 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/internal/witness"
+)
+
+// lossSearch finds the sessions of one namespace that have lost something.
+type lossSearch struct {
+	*Store
+	// reasons has the first loss that was found for each session, and ends the position of its last commit.
+	reasons map[events.SessionID]string
+	ends    map[events.SessionID]Position
+}
+
+// MarkLosses looks into a suspicion, and closes the log of each of the namespace's sessions that has lost something
+// with an [events.Loss]. It returns those sessions. The embedded server calls it before it takes any connection.
+func (s *Store) MarkLosses(ctx context.Context, suspicion witness.Suspicion) ([]events.SessionID, error) {
+	search := lossSearch{s, map[events.SessionID]string{}, map[events.SessionID]Position{}}
+	if suspicion.Gaps {
+		if err := search.gaps(ctx); err != nil {
+			return nil, err
+		}
+	}
+	for _, entry := range suspicion.Missing {
+		if err := search.missing(ctx, entry); err != nil {
+			return nil, err
+		}
+	}
+	if err := search.unwitnessed(ctx, suspicion.Unwitnessed); err != nil {
+		return nil, err
+	}
+	var marked []events.SessionID
+	for _, id := range slices.Sorted(maps.Keys(search.reasons)) {
+		erased, err := s.closeLog(ctx, id, &events.Loss{Reason: search.reasons[id], Found: time.Now()})
+		if err != nil {
+			return nil, err
+		}
+		if !erased {
+			marked = append(marked, id)
+		}
+	}
+	return marked, nil
+}
+
+func (s lossSearch) note(id events.SessionID, format string, args ...any) {
+	if s.reasons[id] == "" {
+		s.reasons[id] = fmt.Sprintf(format, args...)
+	}
+}
+
+// gaps checks that each commit follows the one before it, and has its blobs.
+func (s lossSearch) gaps(ctx context.Context) error {
+	stored, err := s.wholeBlobs(ctx)
+	if err != nil {
+		return err
+	}
+	sources, err := s.Sources("")
+	if err != nil {
+		return err
+	}
+	latest, closed := map[events.SessionID]events.Hash{}, map[events.SessionID]bool{}
+	check := func(v Verbatim) error {
+		env, err := events.OpenEnvelope(v.Data)
+		_, isLoss := errors.AsType[*events.Loss](err)
+		switch {
+		case isLoss:
+			closed[v.Session] = true
+		case err != nil:
+			s.note(v.Session, "a commit does not decode")
+		case env.Tombstone == nil && env.Prev != latest[v.Session]:
+			s.note(v.Session, "commits before event %d are gone from the store's files", env.Seq)
+		case slices.ContainsFunc(env.Needs, func(name events.Hash) bool { return !stored[name] }):
+			s.note(v.Session, "content of event %d is gone from the store's files", env.Seq)
+		}
+		latest[v.Session], s.ends[v.Session] = events.Sum(v.Data), v.Position
+		return nil
+	}
+	for _, source := range sources {
+		end, err := source.End(ctx)
+		if err != nil {
+			return err
+		}
+		if err := source.ScanVerbatim(ctx, 0, end, check); err != nil {
+			return err
+		}
+	}
+	// These were reported when they were closed.
+	maps.DeleteFunc(s.reasons, func(id events.SessionID, _ string) bool { return closed[id] })
+	return nil
+}
+
+// wholeBlobs returns the blobs that have all their pieces.
+func (s *Store) wholeBlobs(ctx context.Context) (map[events.Hash]bool, error) {
+	info, err := s.info(ctx, blobStream, jetstream.WithSubjectFilter(s.blobSubjectOf("*", "*")))
+	if err != nil {
+		return nil, err
+	}
+	whole := map[events.Hash]bool{}
+	for _, name := range blobsOn(info.State.Subjects) {
+		first, err := s.last(ctx, s.blobs, s.blobSubject(name, 0))
+		if err != nil {
+			return nil, err
+		}
+		if first == nil {
+			continue
+		}
+		pieces, _ := piecesOf(first) // a blob with no count has no pieces
+		present := 0
+		for present < pieces && info.State.Subjects[s.blobSubject(name, present)] > 0 {
+			present++
+		}
+		whole[name] = pieces > 0 && present == pieces
+	}
+	return whole, nil
+}
+
+// missing judges a commit or a command that was acknowledged, and is not in the files.
+func (s lossSearch) missing(ctx context.Context, entry witness.Entry) error {
+	session := entry.Session()
+	if session.Namespace != s.namespace || session.ID.Validate() != nil {
+		return nil
+	}
+	if entry.Kind == witness.Head {
+		s.note(session.ID, "its last commits are gone from the store's files, so more has happened than it shows")
+		return nil
+	}
+	log, err := s.Log(session.ID)
+	if err != nil {
+		return err
+	}
+	recorded := false
+	err = log.Salvage(ctx, func(commit events.Commit) {
+		recorded = recorded || slices.ContainsFunc(commit.Events, func(e events.Event) bool { return e.Cause == entry.Command })
+	})
+	// A runner drops a command that starts nothing and has no session.
+	dropped := log.at == 0 && entry.Verb != events.VerbSend && entry.Verb != events.VerbLaunch && entry.Verb != events.VerbSource
+	if err == nil && !recorded && !dropped {
+		s.note(session.ID, "a %s command that waited in the inbox is gone from the store's files", entry.Verb)
+	}
+	return err
+}
+
+// unwitnessed is for lost commits of unknown sessions. Any session of their stream that
+// has work, and no later commit, may have done more than it shows.
+func (s lossSearch) unwitnessed(ctx context.Context, lost map[string]uint64) error {
+	if len(lost) == 0 {
+		return nil
+	}
+	waiting := map[events.SessionID]bool{}
+	_, err := s.Parcels(ctx, 0, func(p Parcel, _ events.Command) {
+		waiting[p.Session] = waiting[p.Session] || p.Due.IsZero()
+	})
+	if err != nil {
+		return err
+	}
+	for _, id := range slices.AppendSeq(slices.Collect(maps.Keys(waiting)), maps.Keys(s.ends)) {
+		if uint64(s.ends[id]) >= lost[logStream(shardDigit(id)%len(s.logs))] {
+			continue
+		}
+		rests, err := s.atRest(ctx, id)
+		if err != nil {
+			return err
+		}
+		if waiting[id] || !rests {
+			s.note(id, "commits of unknown sessions are gone from the store's files, and its last ones may be among them")
+		}
+	}
+	return nil
+}
+
+// closeLog appends a loss to a log, unless that ends in one already, or in a tombstone.
+func (s *Store) closeLog(ctx context.Context, id events.SessionID, loss *events.Loss) (erased bool, err error) {
+	last, err := s.last(ctx, s.logs[shardDigit(id)%len(s.logs)], s.logSubject(id))
+	if err != nil {
+		return false, err
+	}
+	var after Position
+	if last != nil {
+		env, err := events.OpenEnvelope(last.Data)
+		if _, closed := errors.AsType[*events.Loss](err); closed || env.Tombstone != nil {
+			return !closed, nil
+		}
+		after = Position(last.Sequence)
+	}
+	data, err := loss.Encode()
+	if err != nil {
+		return false, err
+	}
+	_, err = s.PutVerbatim(ctx, id, after, data)
+	return false, err
+}

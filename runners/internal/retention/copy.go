@@ -1,0 +1,141 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+)
+
+// copier writes a cut to a backup. Of a damaged log it writes the sound start and then a
+// loss, so that the session is damaged after a restore too, and does not pass for an earlier state.
+type copier struct {
+	store *stream.Store
+	out   *writer
+	blobs map[events.Hash]bool
+	// latest has the hash of each session's last commit so far.
+	latest  map[events.SessionID]events.Hash
+	damaged map[events.SessionID]bool
+}
+
+func (c *catalog) write(ctx context.Context, out io.Writer, cut cut) error {
+	w, err := newWriter(out, c.store.Namespace())
+	if err != nil {
+		return err
+	}
+	cp := copier{c.store, w, map[events.Hash]bool{}, map[events.SessionID]events.Hash{}, map[events.SessionID]bool{}}
+	// What is before a tombstone is left out, unless a fork still reads it.
+	kept := c.needed(alive)
+	ended := map[events.SessionID]bool{}
+	for i, source := range c.sources {
+		err := source.ScanVerbatim(ctx, 0, c.cursors[i], func(v stream.Verbatim) error {
+			e := cut.logs[v.Session]
+			if v.Position > e.last || v.Position < e.last && e.tombstone != nil && kept[e.id] == "" {
+				return nil
+			}
+			ended[v.Session] = v.Position == e.last
+			return cp.addCommit(ctx, v, e.tombstone != nil)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	for id := range cut.logs {
+		if !ended[id] {
+			return erasedMeanwhile(id)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(cut.registers)) {
+		if err := w.add(partRegister+"/"+string(name), cut.registers[name]); err != nil {
+			return err
+		}
+	}
+	for n, parcel := range cut.letters {
+		if cut.logs[parcel.Session].tombstone != nil || cp.damaged[parcel.Session] {
+			continue
+		}
+		if err := cp.addBlobs(ctx, parcel.Needs); err != nil {
+			return fmt.Errorf("%w; if sessions were being erased, try again", err)
+		}
+		if err := w.addJSON(fmt.Sprintf("%s/%d", partLetter, n), parcel); err != nil {
+			return err
+		}
+	}
+	return w.close()
+}
+
+func erasedMeanwhile(id events.SessionID) error {
+	return fmt.Errorf("session %s was erased while it was being copied: try again", id)
+}
+
+// addCommit takes buried for a session that had a tombstone when it was cut.
+func (cp copier) addCommit(ctx context.Context, v stream.Verbatim, buried bool) error {
+	if cp.damaged[v.Session] {
+		return nil
+	}
+	env, err := events.OpenEnvelope(v.Data)
+	if err == nil && env.Tombstone == nil && env.Prev != cp.latest[v.Session] {
+		err = fmt.Errorf("%w: the hash chain breaks before event %d", events.ErrCorrupt, env.Seq)
+	}
+	if err == nil {
+		err = cp.addBlobs(ctx, env.Needs)
+	}
+	if errors.Is(err, events.ErrCorrupt) {
+		return cp.addLoss(ctx, v.Session, buried, err)
+	} else if err != nil {
+		return err
+	}
+	cp.latest[v.Session] = events.Sum(v.Data)
+	return cp.out.add(fmt.Sprintf("%s/%s/%d", partCommit, v.Session, env.Seq), v.Data)
+}
+
+func (cp copier) addLoss(ctx context.Context, id events.SessionID, buried bool, damage error) error {
+	// A log that is being erased looks damaged.
+	log, err := cp.store.Log(id)
+	if err == nil {
+		err = log.SeekEnd(ctx)
+	}
+	if err != nil && !errors.Is(err, events.ErrCorrupt) {
+		return err
+	}
+	if log.Erased() && !buried {
+		return erasedMeanwhile(id)
+	}
+	loss, marked := errors.AsType[*events.Loss](damage)
+	if !marked {
+		loss = &events.Loss{Reason: strings.TrimPrefix(damage.Error(), events.ErrCorrupt.Error()+": "), Found: time.Now()}
+	}
+	data, err := loss.Encode()
+	if err != nil {
+		return err
+	}
+	cp.damaged[id] = true
+	return cp.out.add(fmt.Sprintf("%s/%s/lost", partCommit, id), data)
+}
+
+func (cp copier) addBlobs(ctx context.Context, names []events.Hash) error {
+	for _, name := range names {
+		if cp.blobs[name] {
+			continue
+		}
+		data, err := cp.store.Blob(ctx, name)
+		if err != nil {
+			return err
+		}
+		if events.Sum(data) != name {
+			return fmt.Errorf("%w: blob %s does not match its name", events.ErrCorrupt, name)
+		}
+		if err := cp.out.add(partBlob+"/"+name.String(), data); err != nil {
+			return err
+		}
+		cp.blobs[name] = true
+	}
+	return nil
+}
