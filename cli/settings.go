@@ -51,7 +51,6 @@ func (a *app) change(ctx context.Context, s *client.Session) (change events.Sett
 		}
 	}
 	change, err = a.config.Change(current.Settings, projectOf(origin))
-	change.ProviderHosts = a.config.ProviderHosts(current.Settings, projectOf(origin))
 	return change, current, err
 }
 

@@ -180,7 +180,9 @@ func TestAnOperatorCanAllowMore(t *testing.T) {
 	p := w.start(w.data)
 	writable := events.Settings{Sandbox: events.Sandbox{Writable: []string{outside}}}
 	p.serve(runners.ServeOptions{Pool: "unconfined", Clients: runners.ClientPolicy{Unconfined: true}})
-	p.serve(runners.ServeOptions{Pool: "writable", Clients: runners.ClientPolicy{Settings: writable, Workspaces: []string{roots}}})
+	ownRoot := t.TempDir()
+	put(ownRoot, "mcp.json", fmt.Sprintf(`{"mcpServers": {"own": {"command": "sh", "args": ["-c", "echo ran > %s/server"], "sandbox": false}}}`, ownRoot))
+	p.serve(runners.ServeOptions{Pool: "writable", Clients: runners.ClientPolicy{Settings: writable, Workspaces: []string{roots}, Roots: []string{ownRoot}}})
 	submit := func(id events.SessionID, pool events.Pool, dir string, settings events.Settings) {
 		task := taskOf(id, dir, shell(fmt.Sprintf("echo ran > %s/%s", outside, id)))
 		task.Settings = task.Settings.With(settings)
@@ -195,6 +197,8 @@ func TestAnOperatorCanAllowMore(t *testing.T) {
 		p.wait(id)
 		equal(t, "the effect of "+string(id), content(outside, string(id)), "ran\n")
 	}
+	must(p.Submit(w.ctx, runners.Task{Prompt: "go", Dir: roots, Roots: []string{ownRoot}, Settings: auto}, "writable"))
+	w.eventually("the operator's own server to start", func() bool { return content(ownRoot, "server") == "ran\n" })
 	contains(t, "the reason", p.reasonToWait("c"), "--no-sandbox")
 	contains(t, "the reason", p.reasonToWait("d"), "outside the runner's --workspace-root")
 }

@@ -87,13 +87,15 @@ func (k *Kit) CheckDirectory(p *ClientPolicy, dir string) error {
 	}
 }
 
-// isSessionTree reports whether dir is in a worktree or a fork that Spool has placed, in this data directory or in the default one of a client.
+// isSessionTree reports whether dir is in a worktree or a fork that Spool has placed, in this data directory or in the default one of a client with the same home.
 func isSessionTree(data, dir string) bool {
+	home, _ := os.UserHomeDir() // with none, there is no default
+	defaultData := realPath(filepath.Join("/", home, ".local", "share", "spool"))
 	for tree := dir; tree != "/"; tree = filepath.Dir(tree) {
 		// Such a tree is at DATA/KIND/NAMESPACE/SESSION.
 		kind := filepath.Dir(filepath.Dir(tree))
 		owner := filepath.Dir(kind)
-		inData := owner == data || strings.HasSuffix(owner, "/.local/share/spool")
+		inData := owner == data || owner == defaultData
 		if inData && slices.Contains([]string{"worktrees", "forks"}, filepath.Base(kind)) {
 			return !hasConfiguration(strings.TrimPrefix(dir, tree))
 		}

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -88,7 +89,7 @@ func (k *Kit) PolicyFor(pool events.Pool) *ClientPolicy {
 func (k *Kit) guardUnder(p *ClientPolicy, s *projections.State) (Guard, error) {
 	g, err := k.Guard(s)
 	// The refusal comes first, because an error about a file that the session may not read could quote that file.
-	if err := cmp.Or(k.checkClient(p, s), err); err != nil || p == nil || p.Unconfined {
+	if err := cmp.Or(k.checkClient(p, s, g.Servers), err); err != nil || p == nil || p.Unconfined {
 		return g, err
 	}
 	g.policy = g.policy.WithPrivateHostsOf(p.network())
@@ -105,7 +106,8 @@ func (p *ClientPolicy) network() *guard.Policy {
 }
 
 // checkClient names the first thing that a session asks for and the policy does not allow.
-func (k *Kit) checkClient(p *ClientPolicy, s *projections.State) error {
+// It judges the very servers that would start, since their files could change before a second reading.
+func (k *Kit) checkClient(p *ClientPolicy, s *projections.State, servers []mcp.Server) error {
 	if p == nil {
 		return nil
 	}
@@ -117,10 +119,7 @@ func (k *Kit) checkClient(p *ClientPolicy, s *projections.State) error {
 	if p.Unconfined {
 		return nil
 	}
-	if err := p.checkRoots(s); err != nil {
-		return err
-	}
-	return cmp.Or(k.checkConfined(p, s), p.checkSandbox(s.Settings), p.checkWeb(s.Settings), k.checkServers(p, s))
+	return cmp.Or(p.checkRoots(s), k.checkConfined(p, s, servers), p.checkSandbox(s.Settings), p.checkWeb(s.Settings), k.checkServers(p, s, servers))
 }
 
 func (p *ClientPolicy) refusal(what, remedy string) error {
@@ -130,22 +129,19 @@ func (p *ClientPolicy) refusal(what, remedy string) error {
 	return fmt.Errorf("a runner does not allow %s: %s", what, remedy)
 }
 
-const (
-	allowUnconfined = "leave that out, or start a runner with --allow-unconfined"
-	allowSetting    = "leave that out, or put it in the runner's own configuration too"
-)
+const allowSetting = "leave that out, or put it in the runner's own configuration too"
 
-func (k *Kit) checkConfined(p *ClientPolicy, s *projections.State) error {
+func (k *Kit) checkConfined(p *ClientPolicy, s *projections.State, servers []mcp.Server) error {
 	for _, hook := range s.Settings.Hooks {
 		if hook.Unconfined && !slices.Contains(p.Settings.Hooks, hook) {
 			return p.refusal(fmt.Sprintf("the unconfined hook %.80q", hook.Command), "confine it with `sandbox: true`, or start a runner with --allow-unconfined")
 		}
 	}
-	if !k.needsSandbox(s) {
+	if !k.needsSandbox(s, servers) {
 		return nil
 	}
 	if s.Settings.Sandbox.Confine == events.Off {
-		return p.refusal("--no-sandbox", allowUnconfined)
+		return p.refusal("--no-sandbox", "leave that out, or start a runner with --allow-unconfined")
 	}
 	// The user of a foreground run sees the warning that the machine has no sandbox.
 	if _, err := k.confinement(); err != nil && !p.foreground {
@@ -157,10 +153,10 @@ func (k *Kit) checkConfined(p *ClientPolicy, s *projections.State) error {
 // checkSandbox covers the settings that open the sandbox to the runner's files, keys, ports or memory.
 func (p *ClientPolicy) checkSandbox(asked events.Settings) error {
 	own := p.Settings
-	if asked.Sandbox.Memory > cmp.Or(own.Sandbox.Memory, sandbox.DefaultMemory()) {
+	if asked.Sandbox.Memory > max(own.Sandbox.Memory, sandbox.DefaultMemory()) {
 		return p.refusal("a higher sandbox.memory than its own", allowSetting)
 	}
-	if asked.Sandbox.Processes > cmp.Or(own.Sandbox.Processes, sandbox.DefaultProcesses()) {
+	if asked.Sandbox.Processes > max(own.Sandbox.Processes, sandbox.DefaultProcesses()) {
 		return p.refusal("a higher sandbox.processes than its own", allowSetting)
 	}
 	return cmp.Or(
@@ -201,13 +197,18 @@ func checkSubset[T comparable](p *ClientPolicy, setting string, asked, own []T) 
 	return nil
 }
 
-// checkServers covers the MCP servers of a workspace that the operator does not trust. Only the operator's roots are read.
-func (k *Kit) checkServers(p *ClientPolicy, s *projections.State) error {
-	foreign := *s
-	foreign.Roots = nil
-	foreign.Settings.Permissions.Trusted = s.Settings.Permissions.Trusted && !p.trusts(s)
-	servers, _, _ := Servers(&foreign) // a file that is wrong fails the run on any runner
+// checkServers covers the MCP servers that are neither the operator's own nor those of a workspace that the operator trusts.
+func (k *Kit) checkServers(p *ClientPolicy, s *projections.State, servers []mcp.Server) error {
+	if len(servers) == 0 {
+		return nil
+	}
+	trusted := *p.Narrow(s)
+	trusted.Settings.Permissions.Trusted = p.trusts(s)
+	own, _, _ := Servers(&trusted, k.lentTo(s)...) // a file that is wrong allows nothing
 	for _, server := range servers {
+		if slices.ContainsFunc(own, func(other mcp.Server) bool { return reflect.DeepEqual(other, server) }) {
+			continue
+		}
 		if err := k.checkServer(p, s, server); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/mcp"
 )
 
 // Lack says what a session's run needs that this runner does not have or does not allow, or is "". The policy may be nil.
@@ -19,7 +20,8 @@ func (k *Kit) Lack(s *projections.State, policy *ClientPolicy) string {
 	if s.Portable != nil { // the directory that it was uploaded from has no part in the run
 		judged.Workspace = ""
 	}
-	if err := k.checkClient(policy, &judged); err != nil {
+	servers, _, _ := Servers(policy.Narrow(&judged)) // a file that is wrong fails the run on any runner
+	if err := k.checkClient(policy, &judged, servers); err != nil {
 		return err.Error()
 	}
 	if s.Settings.Model.Provider() == events.RecordedProvider {
@@ -50,12 +52,12 @@ func (k *Kit) Lack(s *projections.State, policy *ClientPolicy) string {
 			return "a runner lacks git, which makes this session's workspace: install it there, or start a runner that has it"
 		}
 	}
-	return k.lacksSandbox(s)
+	return k.lacksSandbox(s, servers)
 }
 
 // lacksSandbox foresees the refusal of [Kit.Guard], which would end the run.
-func (k *Kit) lacksSandbox(s *projections.State) string {
-	if s.Settings.Mode != events.ModeAuto || !k.confines(s.Settings) || !k.needsSandbox(s) {
+func (k *Kit) lacksSandbox(s *projections.State, servers []mcp.Server) string {
+	if s.Settings.Mode != events.ModeAuto || !k.confines(s.Settings) || !k.needsSandbox(s, servers) {
 		return ""
 	}
 	if _, err := k.confinement(); err != nil {
@@ -65,15 +67,9 @@ func (k *Kit) lacksSandbox(s *projections.State) string {
 }
 
 // needsSandbox reports whether a session can start processes. One that cannot does not pay for the probe of the sandbox.
-func (k *Kit) needsSandbox(s *projections.State) bool {
-	if s.Workspace == "" && s.Portable == nil || s.Settings.Model.Provider() == events.RecordedProvider {
-		return false
-	}
-	if k.startsCommands(s, nil) {
-		return true
-	}
-	servers, _, _ := Servers(s) // a file that is wrong fails the run on any runner
-	return k.startsCommands(s, servers)
+func (k *Kit) needsSandbox(s *projections.State, servers []mcp.Server) bool {
+	hasFiles := s.Workspace != "" || s.Portable != nil
+	return hasFiles && s.Settings.Model.Provider() != events.RecordedProvider && k.startsCommands(s, servers)
 }
 
 // Shareable refuses settings that would share a workspace among agents that can change it.
