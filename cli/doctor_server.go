@@ -3,6 +3,7 @@ package cli
 import (
 	"crypto/tls"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,8 @@ const renewWithin = 30 * 24 * time.Hour
 // testedServer is the oldest major and minor version of nats-server that Spool is tested on.
 var testedServer = []int{2, 15}
 
+var lacksDirectorySync = regexp.MustCompile(`^2\.15\.[0-3]\b`)
+
 const inboxOutdated = "a client can empty the inbox, or its upgrade was cut short: as admin, run `spool init`"
 
 // checkServer warns of what makes an external server unsafe.
@@ -23,6 +26,8 @@ func (e *examination) checkServer(setup stream.Setup) {
 	version := make([]int, 2)
 	if _, err := fmt.Sscanf(setup.Version, "%d.%d", &version[0], &version[1]); err != nil || slices.Compare(version, testedServer) < 0 {
 		e.note("server", doubted, "nats-server %s is older than any that Spool is tested on: upgrade to %d.%d or later", setup.Version, testedServer[0], testedServer[1])
+	} else if lacksDirectorySync.MatchString(setup.Version) {
+		e.note("server", healthy, "nats-server %s; 2.15.4 also syncs the directory of a new block file, so upgrade when you can", setup.Version)
 	} else {
 		e.note("server", healthy, "nats-server %s", setup.Version)
 	}

@@ -22,6 +22,15 @@ func (rt *Runtime) CheckWorkspace(policy ClientPolicy, dir string) error {
 	return nil
 }
 
+// CheckRepo is [Runtime.CheckWorkspace] for a repository that is given as a path. It accepts any other.
+func (rt *Runtime) CheckRepo(repo events.Repo) error {
+	path, isLocal := agent.LocalRepository(repo.URL)
+	if repo.URL == "" || !isLocal {
+		return nil
+	}
+	return rt.CheckWorkspace(ClientPolicy{}, path)
+}
+
 // enforce puts the commands of a pool under a policy, until release is called.
 // That of a session's own pool is what the session has when its run starts.
 func (rt *Runtime) enforce(ctx context.Context, pool events.Pool, policy ClientPolicy) (release func(), err error) {

@@ -1,6 +1,7 @@
 package runners_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -128,6 +129,10 @@ func TestARunnerLeavesWhatItsOperatorHasNotAllowed(t *testing.T) {
 	if _, err := os.Stat(at("escaped")); err == nil {
 		t.Error("a command has run outside the sandbox")
 	}
+
+	// The HTTP API asks this of a job's repository, also on the embedded store.
+	contains(t, "a repository among the keys", events.Text(fmt.Sprint(sender.CheckRepo(events.Repo{URL: at("home/.ssh")}))), "no job may work in")
+	must(0, errors.Join(sender.CheckRepo(events.Repo{URL: at("home/project/.git")}), sender.CheckRepo(events.Repo{URL: "git@forge.test:a.git"})))
 
 	// An ordinary project needs no permission, even in the runner's home.
 	must(sender.Submit(w.ctx, taskOf("ordinary", at("home/project"), write("a", "x")), ""))

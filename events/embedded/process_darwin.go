@@ -31,5 +31,3 @@ func stopSelfAfter(prepare func() bool) {
 		_ = unix.Kill(os.Getpid(), unix.SIGSTOP) // cannot fail for oneself
 	}
 }
-
-func wakeThread() int { return 0 }

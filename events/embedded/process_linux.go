@@ -114,5 +114,3 @@ func takePending(sig unix.Signal) bool {
 		uintptr(unsafe.Pointer(signalSet(sig))), 0, uintptr(unsafe.Pointer(&noWait)), kernelSetSize, 0, 0)
 	return errno == 0
 }
-
-func wakeThread() int { return 0 }

@@ -32,7 +32,7 @@ func directoriesOf(s *projections.State) (paths []string) {
 		paths = append(paths, string(w.Source), string(w.Dir), string(w.Workspace))
 	}
 	if p := s.Portable; p != nil && p.Repo != nil && p.Manifest.IsZero() {
-		if path, isLocal := localRepository(p.Repo.URL); isLocal {
+		if path, isLocal := LocalRepository(p.Repo.URL); isLocal {
 			paths = append(paths, path)
 		}
 	}
@@ -44,8 +44,8 @@ func directoriesOf(s *projections.State) (paths []string) {
 	return paths
 }
 
-// localRepository returns the path that git takes an address for, if it takes it for one.
-func localRepository(address string) (path string, isLocal bool) {
+// LocalRepository returns the path that git takes an address for, if it takes it for one.
+func LocalRepository(address string) (path string, isLocal bool) {
 	if rest, found := strings.CutPrefix(address, "file://"); found {
 		path, _ = url.PathUnescape(rest) // what does not decode is empty, and is refused
 		return strings.TrimSuffix(path, "/.git"), true
