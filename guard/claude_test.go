@@ -83,7 +83,7 @@ func TestClaudeCodesRestrictionsHold(t *testing.T) {
 			t.Errorf("%s gives %q, %v", trivial, rules, err)
 		}
 	}
-	for _, bad := range []events.Rule{"Bsh(rm *)", "rm -rf", "Bash(rm", "mcp__db__query(sql:DROP*)", "Workflow(deploy)", "WebFetch(domain:example.*)"} {
+	for _, bad := range []events.Rule{"Bsh(rm *)", "rm -rf", "Bash(rm", "Bash(rm *), Bash(dd *)", "mcp__db__query(sql:DROP*)", "Workflow(deploy)", "WebFetch(domain:example.*)"} {
 		if rules, err := guard.ClaudeRestriction(bad); err == nil {
 			t.Errorf("%s passes as %q", bad, rules)
 		}

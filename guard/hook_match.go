@@ -19,7 +19,8 @@ func matcherNames(matcher string) (names []string, isList bool) {
 }
 
 func compileMatcher(matcher string) (*regexp.Regexp, error) {
-	if matcher = strings.TrimSpace(matcher); matcher == "*" {
+	matcher = strings.TrimSpace(matcher)
+	if matcher == "*" {
 		matcher = ""
 	}
 	return regexp.Compile(matcher)

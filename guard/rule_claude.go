@@ -17,7 +17,9 @@ var (
 	mainArgument = regexp.MustCompile(`^(file_path|path|url|subagent_type)\s*:\s*`)
 	// absentArgument starts a rule for an argument that Spool's tools do not have, so that no call matches it.
 	absentArgument = regexp.MustCompile(`^(model|isolation|dangerouslyDisableSandbox)\s*:`)
-	escapeQuoting  = strings.NewReplacer(`\\`, `\\`, `\(`, `\(`, `\)`, `\)`, `\'`, `\'`, `\"`, `\"`, "(", `\(`, ")", `\)`, "'", `\'`, `"`, `\"`)
+	// secondRule finds two rules in one text, which must not pass for one with stray parentheses.
+	secondRule    = regexp.MustCompile(`\)[\s,|]*[A-Z]\w*\(`)
+	escapeQuoting = strings.NewReplacer(`\\`, `\\`, `\(`, `\(`, `\)`, `\)`, `\'`, `\'`, `\"`, `\"`, "(", `\(`, ")", `\)`, "'", `\'`, `"`, `\"`)
 )
 
 // ClaudeRestriction returns the rules that refuse, or ask about, at least the calls that a deny or
@@ -63,7 +65,7 @@ func claudeSpecifier(name string, s subject, specifier string) string {
 		specifier = escapeBraces.Replace(escapeBrackets.Replace(specifier))
 	}
 	// Claude Code takes a quote or a parenthesis that is not closed as it stands.
-	if CheckRule(joinRule(name, specifier)) != nil {
+	if CheckRule(joinRule(name, specifier)) != nil && !secondRule.MatchString(specifier) {
 		return escapeQuoting.Replace(specifier)
 	}
 	return specifier

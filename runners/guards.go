@@ -60,7 +60,7 @@ func (rt *Runtime) projectOf(s *projections.State) events.Text {
 	case s.Placement.Host != "" && s.Placement.Host != rt.host, s.Portable != nil && (s.Portable.Repo != nil || s.Portable.Manifest.IsZero()):
 		return ""
 	case s.Worktree != nil:
-		return events.Text(s.Worktree.Source)
+		return s.Worktree.Source
 	default:
 		return s.Workspace
 	}

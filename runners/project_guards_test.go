@@ -97,6 +97,8 @@ func TestHooksBeforeAToolAnswerAsInClaudeCode(t *testing.T) {
 		{name: "file_path", matcher: "Edit|Write", command: `! grep -q "\"file_path\":\"$CLAUDE_PROJECT_DIR/a\"" || exit 2`, outcomes: "[refused]"},
 		{name: "Spool's fields", command: `! grep -q '"tool":"write_file"' || exit 2`, outcomes: "[refused]"},
 		{name: "a script", matcher: "^Wr.*", command: `sh "$CLAUDE_PROJECT_DIR"/.claude/check.sh`, outcomes: "[refused]", says: "from the script"},
+		{name: "a script that is missing", command: `cat "$CLAUDE_PROJECT_DIR/.claude/gone.js"`, outcomes: "[refused]", says: "gone.js"},
+		{name: "a script that fails", command: `cat .claude/check.sh; exit 1`, outcomes: "[ok]", made: "a"},
 		{name: "another tool", matcher: "Bash", command: "exit 2", outcomes: "[ok]", made: "a"},
 		{name: "deny", command: prints(`"permissionDecision": "deny", "permissionDecisionReason": "not today"`), outcomes: "[refused]", says: "not today"},
 		{name: "the older form", command: `echo '{"decision": "block", "reason": "no"}'`, outcomes: "[refused]"},

@@ -64,8 +64,9 @@ func (h hookRun) interpret(hook events.Hook, exit int, stdout, stderr string) ho
 	answer := hookAnswer{HookResult: events.HookResult{Command: hook.Command, Exit: exit, Output: events.Text(stdout)}}
 	on, text := h.input.Hook, strings.TrimSpace(strings.TrimPrefix(stdout, "\ufeff"))
 	var printed printedAnswer
-	switch isJSON := strings.HasPrefix(text, "{") && json.Unmarshal([]byte(text), &printed) == nil; {
-	case isJSON && (answerKey.MatchString(text) || text == "{}"):
+	err := json.Unmarshal([]byte(text), &printed)
+	switch {
+	case err == nil && (answerKey.MatchString(text) || text == "{}"):
 		answer.Output = ""
 		h.takePrinted(&answer, printed)
 	case isCheck(on) && refusingAnswer.MatchString(text):

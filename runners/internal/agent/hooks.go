@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -198,12 +200,27 @@ func (h hookRun) runOne(ctx context.Context, in scope, hook events.Hook) hookAns
 	if err != nil {
 		exit.Code, stdout, stderr = -1, "", stderr+err.Error()
 	}
+	// An interpreter such as node exits with 1 for a script that is not there, which would let the call pass.
+	if exit.Code != 0 && lacksScript(filepath.Join(string(h.input.Workspace), hook.Dir), hook.Command) {
+		hook.FailClosed = true
+	}
 	answer := h.interpret(hook, exit.Code, stdout, stderr)
 	// Half a secret would not be recognised, so the cut comes after the redaction.
 	for _, text := range []*events.Text{&answer.Output, &answer.Context, &answer.Notice} {
 		*text = events.Text(excerpt.Marked(in.redactor.Text(string(*text)), maxHookOutput))
 	}
 	return answer
+}
+
+// projectScript finds a script that a command names by its place in the project.
+var projectScript = regexp.MustCompile(`(?:CLAUDE_PROJECT_DIR\}?["']*/|\s["']?(?:\./)?(\.claude/))([\w./-]+\.(?:[cm]?[jt]s|py|rb|pl|php|sh))\b`)
+
+// lacksScript reports whether a command names a script that a directory does not have, as a worktree lacks one that is not committed.
+func lacksScript(dir, command string) bool {
+	return slices.ContainsFunc(projectScript.FindAllStringSubmatch(command, -1), func(match []string) bool {
+		_, err := os.Stat(filepath.Join(dir, match[1], match[2]))
+		return errors.Is(err, fs.ErrNotExist)
+	})
 }
 
 func (h hookRun) environment(hook events.Hook) []string {
