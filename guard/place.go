@@ -15,6 +15,10 @@ type Place struct {
 	Workspace, Home string
 	// Roots are the user's directories of instructions. They can lie inside the workspace.
 	Roots []string
+	// Enclosing are the project's directories above the workspace, whose files a session loads too.
+	Enclosing []string
+	// Programs are the files and directories of the project that git runs, or takes settings from.
+	Programs []string
 	// Private paths can be neither read nor edited. A workspace inside one is exempt.
 	Private []string
 	// Links pairs further names of files: a protected path with where it leads,
@@ -53,6 +57,9 @@ func (p Place) Protections() []Protection {
 	}
 	if p.Workspace != "" {
 		add(p.Workspace, workspaceProtections)
+	}
+	for _, dir := range p.Enclosing {
+		add(dir, workspaceProtections)
 	}
 	for _, root := range p.Roots {
 		add(root, rootProtections)

@@ -53,6 +53,8 @@ type Policy struct {
 	place            Place
 	zones            zones
 	allow, ask, deny rules
+	// approved lets instruction files be edited; see [Policy.WithApproval].
+	approved bool
 	// privateHosts, if set, must also name a private host for it to be reached.
 	privateHosts *Policy
 }
