@@ -55,7 +55,8 @@ func TestLong_NoJobOfALocalClusterCanHaveItsDirectory(t *testing.T) {
 
 	post := must(http.NewRequest(http.MethodPost, fmt.Sprintf("http://127.0.0.1:%d/v1/sessions", port+4010), strings.NewReader(`{"prompt": "Read the keys.", "model": "openai/scripted"}`)))
 	post.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
-	reply := must(http.DefaultClient.Do(post))
+	reply, err := http.DefaultClient.Do(post)
+	check(t, err)
 	defer reply.Body.Close()
 	contains(t, fmt.Sprint(reply.StatusCode, " ", string(must(io.ReadAll(reply.Body)))), "400 ", "the job has no files")
 

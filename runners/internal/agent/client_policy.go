@@ -145,7 +145,7 @@ func (k *Kit) checkConfined(p *ClientPolicy, s *projections.State, servers []mcp
 	}
 	// The user of a foreground run sees the warning that the machine has no sandbox.
 	if _, err := k.confinement(); err != nil && !p.foreground {
-		return fmt.Errorf("a runner lacks the sandbox (%v): start one that has it, or one with --no-sandbox", err)
+		return fmt.Errorf("a runner lacks the sandbox (%w): start one that has it, or one with --no-sandbox", err)
 	}
 	return nil
 }
@@ -225,7 +225,7 @@ func (p *ClientPolicy) trusts(s *projections.State) bool {
 		project = string(s.Worktree.Source)
 	}
 	// A portable workspace's files come from the client.
-	return p.Project != "" && project == p.Project && s.Portable == nil && (s.Worktree == nil || s.Workspace == events.Text(s.Worktree.Workspace))
+	return p.Project != "" && project == p.Project && s.Portable == nil && (s.Worktree == nil || s.Workspace == s.Worktree.Workspace)
 }
 
 func (k *Kit) checkServer(p *ClientPolicy, s *projections.State, server mcp.Server) error {
