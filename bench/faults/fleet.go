@@ -89,11 +89,23 @@ func (f *fleet) startSpool(p plan, name string, clients []string, api string, ar
 		wire, err = f.wire(clients[i], p.unfenced, n.valve)
 		wires = append(wires, "nats://"+wire)
 	}
+	if err == nil {
+		err = allowEffects(n.home, filepath.Join(p.dir, "effects"))
+	}
 	if err != nil {
 		return nil, err
 	}
 	n.args, n.env = args, []string{"SPOOL_NATS=" + strings.Join(wires, ","), "SPOOL_DATA=" + filepath.Join(n.home, "data"), "SPOOL_HOST=" + name, "OPENAI_BASE_URL=" + api}
 	return n, n.start()
+}
+
+// allowEffects is the operator's word that commands may leave their marks in a directory outside the workspace.
+func allowEffects(home, effects string) error {
+	dir := filepath.Join(home, ".config", "spool")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, "config.yaml"), fmt.Appendf(nil, "sandbox: {writable: [%q]}\n", effects), 0o600)
 }
 
 func (f *fleet) startWorkers(p plan, clients []string, api string) (err error) {
