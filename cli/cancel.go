@@ -87,11 +87,12 @@ func (a *app) cancelLabelled(ctx context.Context, rt *runners.Runtime, labels []
 }
 
 func (a *app) printStopped(summary projections.Summary) {
-	if a.json {
+	switch {
+	case a.json:
 		a.out.JSON(report.Of(summary))
-	} else if summary.Damage != "" {
+	case summary.Damage != "":
 		a.out.Line(screen.Plain, "%s cancelled, and damaged: %s", summary.Session, wayOutOfDamage)
-	} else {
+	default:
 		a.out.Line(screen.Plain, "%s %s", summary.Session, summary.Status)
 	}
 }

@@ -98,6 +98,13 @@ func (a *app) checkConfig(e *examination) events.Settings {
 	if err == nil {
 		settings, err = a.config.Fresh()
 	}
+	if err == nil {
+		guards, warnings, fault := runners.Guards(runners.Task{Dir: a.dir, Roots: a.config.Roots(), Settings: settings})
+		for _, warning := range warnings {
+			e.note("config", doubted, "%s", warning)
+		}
+		settings, err = settings.With(guards), fault
+	}
 	if err = cmp.Or(err, settings.Validate(), guard.Check(settings)); err != nil {
 		e.note("config", failed, "%v. The other checks go by the files that could be read", err)
 		return a.config.Settings

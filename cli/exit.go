@@ -76,6 +76,10 @@ func classify(err error) *exitError {
 	switch e.status = statusOf(e.code); e.code {
 	case report.NotFound:
 		e.message += "; `spool ls` lists the sessions"
+	case report.Damaged:
+		if _, closed := errors.AsType[*events.Loss](err); closed {
+			e.message += "; " + wayOutOfDamage
+		}
 	case report.Interrupted:
 		e.status, e.message = exitInterrupted, "interrupted"
 	}

@@ -19,13 +19,13 @@ func discardCaches(data string) (unreached []string, err error) {
 		return nil, fmt.Errorf("cannot empty %s (%w): see to that, and run the command again", content, err)
 	}
 	if kept {
-		unreached = append(unreached, fmt.Sprintf("copies in %s of workspaces in which a call is still open: run the command again once it has ended", content))
+		unreached = append(unreached, fmt.Sprintf("copies in %s of workspaces in which a call is still open: erase the session again once that has ended", content))
 	}
 	if entries, _ := os.ReadDir(builds); len(entries) == 0 {
 		return unreached, nil
 	}
 	if loop.AnyAlive(filepath.Join(data, "runners")) {
-		return append(unreached, fmt.Sprintf("the build caches in %s, which a runner may be using: run the command again once it has stopped", builds)), nil
+		return append(unreached, fmt.Sprintf("the build caches in %s, which a runner may be using: erase the session again once that has stopped", builds)), nil
 	}
 	if err := sandbox.RemoveAll(builds); err != nil {
 		return nil, fmt.Errorf("cannot empty %s (%w): see to that, and run the command again", builds, err)

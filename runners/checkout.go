@@ -14,6 +14,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/images"
 	"github.com/spool-runtime/spool/runners/internal/patch"
@@ -94,8 +95,9 @@ func (rt *Runtime) Checkout(ctx context.Context, id events.SessionID, at Moment,
 	if err != nil {
 		return out, err
 	}
-	ledger, state, err := rt.ledger(ctx, id)
-	if err != nil {
+	// The moment has been reached, so any damage lies after it.
+	ledger, state, err := history.Ledger(ctx, rt.store, id)
+	if err != nil && !errors.Is(err, events.ErrCorrupt) {
 		return out, err
 	}
 	if out.Dir, err = filepath.Abs(dir); err != nil {

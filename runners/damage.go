@@ -6,6 +6,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/embedded"
+	"github.com/spool-runtime/spool/projections"
 )
 
 // Incident is damage that was found in the embedded store's files.
@@ -36,4 +37,28 @@ func (rt *Runtime) CancelDamaged(ctx context.Context, id events.SessionID) (even
 		return "", err
 	}
 	return pool, rt.store.Send(ctx, id, pool, events.Command{ID: events.NewID[events.CommandID](), Verb: events.VerbCancel, Actor: rt.Actor()})
+}
+
+// SummaryFor returns the summary of a session that is to be forked at a moment. If its log is damaged after that, it is that of the sound part.
+func (rt *Runtime) SummaryFor(ctx context.Context, id events.SessionID, at Moment) (projections.Summary, error) {
+	state, damage, err := rt.Session(id).SoundState(ctx)
+	if err != nil {
+		return projections.Summary{}, err
+	}
+	if damage != nil && at == (Moment{}) {
+		return projections.Summary{}, damage
+	}
+	return state.Summary(), nil
+}
+
+// isWithin reports whether the moment lies in the sound part of a damaged log, which may be nil.
+func (at Moment) isWithin(sound *projections.State) bool {
+	switch {
+	case sound == nil:
+		return false
+	case at.Turn != nil:
+		return *at.Turn <= sound.Turns
+	default:
+		return at.Seq != 0 && at.Seq <= sound.Seq
+	}
 }

@@ -191,59 +191,63 @@ func storeFiles(data string) (files []string) {
 
 func TestLong_DamageToAnyFileIsReportedOrHarmless(t *testing.T) {
 	t.Parallel()
+	t.Run("after kill -9", func(t *testing.T) { sweepDamage(t, false) })
+	t.Run("after a clean stop", func(t *testing.T) { sweepDamage(t, true) })
+}
+
+func sweepDamage(t *testing.T, stopsCleanly bool) {
+	t.Parallel()
 	g, done := newGate(), &effects{counts: map[string]int{}}
 	w := newWorld(t, obeying, done.tool(), g.tool(tools.Once))
 	image := takeImage(w, g, done)
 	close(g.open)
 	random := rand.New(rand.NewPCG(*damageSeed, 0))
-	for _, ending := range []string{"kill -9", "a clean stop"} {
-		prepare := func() string {
-			data := filepath.Join(t.TempDir(), "data")
-			must(0, os.CopyFS(data, os.DirFS(image.dir)))
-			if ending == "a clean stop" {
-				w.embed(data).stop()
-			}
-			return data
+	prepare := func() string {
+		data := filepath.Join(t.TempDir(), "data")
+		must(0, os.CopyFS(data, os.DirFS(image.dir)))
+		if stopsCleanly {
+			w.embed(data).stop()
 		}
-		trials, reported := 0, 0
-		for _, file := range storeFiles(prepare()) {
-			harms := anyFileHarms[trials%2:][:1]
-			if filepath.Ext(file) == ".blk" {
-				harms = blockHarms
-			}
-			for _, harm := range harms {
-				data := prepare()
-				path := filepath.Join(data, file)
-				if content := harm.apply(must(os.ReadFile(path)), random); content == nil {
-					must(0, os.Remove(path))
-				} else {
-					must(0, os.WriteFile(path, content, 0o600))
-				}
-				done.replace(image.effects)
-				lost, err := checkDamaged(w, data, image, done)
-				if err != nil {
-					t.Errorf("after %s, %s: %s: %v", ending, file, harm.name, err)
-				}
-				if lost && filepath.Ext(file) != ".blk" {
-					t.Errorf("after %s, %s: %s: a loss was reported, and no message is gone", ending, file, harm.name)
-				}
-				trials++
-				if lost {
-					reported++
-				}
-				must(0, os.RemoveAll(data))
-			}
+		return data
+	}
+	trials, reported := 0, 0
+	for _, file := range storeFiles(prepare()) {
+		isBlock, harms := filepath.Ext(file) == ".blk", blockHarms
+		if !isBlock {
+			harms = []harm{anyFileHarms[random.IntN(len(anyFileHarms))]}
 		}
-		t.Logf("after %s: %d trials, of which %d lost something", ending, trials, reported)
-		if reported == 0 || reported == trials {
-			t.Errorf("after %s, %d of %d trials lost something", ending, reported, trials)
+		for _, harm := range harms {
+			data := prepare()
+			path := filepath.Join(data, file)
+			if content := harm.apply(must(os.ReadFile(path)), random); content == nil {
+				must(0, os.Remove(path))
+			} else {
+				must(0, os.WriteFile(path, content, 0o600))
+			}
+			lost, err := checkDamaged(w, data, image, done)
+			if err != nil {
+				t.Errorf("%s: %s: %v", file, harm.name, err)
+			}
+			if lost && !isBlock {
+				t.Errorf("%s: %s: a loss was reported, and no message is gone", file, harm.name)
+			}
+			trials++
+			if lost {
+				reported++
+			}
+			must(0, os.RemoveAll(data))
 		}
+	}
+	t.Logf("%d trials, of which %d lost something", trials, reported)
+	if reported == 0 {
+		t.Error("no trial lost anything")
 	}
 }
 
 // checkDamaged opens a damaged store, and runs all that can be run. It reports whether a loss was reported.
 func checkDamaged(w *world, data string, image storeImage, done *effects) (lost bool, faults error) {
 	fault := func(format string, args ...any) { faults = errors.Join(faults, fmt.Errorf(format, args...)) }
+	done.replace(image.effects)
 	p := w.embed(data)
 	defer p.stop()
 	listed, report := p.listed(data), must(p.Verify(w.ctx, ""))

@@ -132,6 +132,7 @@ func (n *Node) tendDisk() {
 	if n.host == nil {
 		return
 	}
+	n.host.verifyIfDue(n.dir)
 	hasRoomAgain := n.host.fit(n.dir) && n.host.log.outOfSpace.Load()
 	metDamage := n.host.open.Err() != nil
 	if hasRoomAgain || metDamage || len(openRequests(n.dir, "")) > 0 {

@@ -21,6 +21,9 @@ const noStoreLimit = 1 << 60
 // maxConsumers is for each stream. A foreground run has one on the inbox, and the server's default is 1,000.
 const maxConsumers = 10_000
 
+// maxPending lets one answer list a hundred million removed messages. The server's default allows a sixteenth of that.
+const maxPending = 1 << 30
+
 // minThreads leaves two to work while four streams sync. Go is slow to give away the turn
 // of a thread that waits for the disk, so with fewer the cores stand idle.
 const minThreads = 6
@@ -32,6 +35,8 @@ type host struct {
 	log    serverLog
 	// files is the streams' files as they were at the start.
 	files manifest
+	// nextVerification is when the running host reads another block.
+	nextVerification time.Time
 
 	// open ends when the host takes no more connections, and guests counts those that are left, this process's own too.
 	open   context.Context
@@ -45,16 +50,17 @@ func startServer(dir string, files manifest) (*host, error) {
 	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < minThreads {
 		runtime.GOMAXPROCS(minThreads)
 	}
-	h := &host{secret: rand.Text(), files: files}
+	h := &host{secret: rand.Text(), files: files, nextVerification: time.Now().Add(verifyInterval)}
 	// The server would otherwise cut the block, and serve what is left as if it were all.
 	h.log.beforeCut = func(stream string, block int) {
 		h.hangUp()
-		_ = keepAside(dir, streamIn(streamsDir(dir), stream).Block(block)) // the next start finds the loss in any case
+		// If the block is gone, or cannot be copied, the next start still finds the loss.
+		_ = keepAside(dir, streamIn(streamsDir(dir), stream).Block(block))
 	}
 	var err error
 	h.server, err = server.NewServer(&server.Options{
 		ServerName: "spool", DontListen: true, NoSigs: true, Authorization: h.secret,
-		JetStream: true, StoreDir: dir, SyncAlways: true, JetStreamMaxStore: noStoreLimit,
+		JetStream: true, StoreDir: dir, SyncAlways: true, JetStreamMaxStore: noStoreLimit, MaxPending: maxPending,
 		JetStreamLimits: server.JSLimitOpts{DefaultMaxConsumers: maxConsumers},
 	})
 	if err != nil {
@@ -121,6 +127,18 @@ func (h *host) connect() (net.Conn, error) {
 		h.guests.Go(func() { <-h.open.Done(); conn.Close() })
 	}
 	return conn, err
+}
+
+// verifyIfDue stops serving if it finds damage.
+func (h *host) verifyIfDue(dir string) {
+	if time.Now().Before(h.nextVerification) {
+		return
+	}
+	h.nextVerification = time.Now().Add(verifyInterval)
+	if !h.files.verifyNext(dir) {
+		h.log.doubtful.Store(true)
+		h.hangUp()
+	}
 }
 
 // hangUp returns once no client is connected.

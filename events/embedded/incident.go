@@ -64,7 +64,7 @@ func pendingDir(dir string) string { return filepath.Join(incidentsDir(dir), pen
 
 // keepAside copies a damaged block, and then leaves in it only its intact records.
 func keepAside(dir string, block blockfile.Block) error {
-	raw, err := os.ReadFile(block.Path)
+	contents, err := block.Read()
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func keepAside(dir string, block blockfile.Block) error {
 	if err := os.MkdirAll(kept.BlockDir(), 0o700); err != nil {
 		return err
 	}
-	if err := diskfile.Replace(kept.Block(block.Number).Path, raw); err != nil {
+	if err := diskfile.Replace(kept.Block(block.Number).Path, contents.Raw); err != nil {
 		return err
 	}
 	if err := syncUpTo(string(kept), dir); err != nil {

@@ -14,10 +14,11 @@ import (
 
 // Spool's streams. Others, which a program may have made on the connection, are left to the server.
 const (
-	inboxStream = "SPOOL_INBOX"
-	blobStream  = "SPOOL_BLOBS"
-	auditStream = "SPOOL_AUDIT"
-	logPrefix   = "SPOOL_LOG_"
+	inboxStream    = "SPOOL_INBOX"
+	blobStream     = "SPOOL_BLOBS"
+	registerStream = "SPOOL_STATE"
+	auditStream    = "SPOOL_AUDIT"
+	logPrefix      = "SPOOL_LOG_"
 )
 
 var ownStream = regexp.MustCompile(`^SPOOL_(INBOX|BLOBS|STATE|AUDIT|LOG_\d+)$`)

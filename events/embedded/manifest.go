@@ -3,6 +3,7 @@ package embedded
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"hash/crc32"
 	"io/fs"
 	"maps"
@@ -16,9 +17,14 @@ import (
 	"github.com/spool-runtime/spool/events/internal/blockfile"
 )
 
-// verifyBudget is how much of the unchanged blocks a start reads, those that have waited longest first.
-// A disk can spoil a file without changing its times.
-const verifyBudget = 32 << 20
+// A disk can spoil a file without changing its times, so unchanged blocks are verified too, those that have waited longest first.
+const (
+	// verifyBudget is how much of them a start reads.
+	verifyBudget = 8 << 20
+	// A running host reads one at each verifyInterval, until none has waited for verifyAge.
+	verifyInterval = 10 * time.Second
+	verifyAge      = 24 * time.Hour
+)
 
 // manifest lists the streams' files as a host left them when it stopped. If the next host
 // finds them so, nothing can have been lost in between, and it needs no inspection.
@@ -88,11 +94,10 @@ func takeManifest(dir string) manifest {
 
 // verify reports whether the blocks that the last host wrote to are intact, and some of the others.
 func (m manifest) verify(dir string) bool {
-	blocks, err := listBlocks(dir)
+	blocks, err := m.blocksInTurn(dir)
 	if err != nil {
 		return false
 	}
-	slices.SortStableFunc(blocks, func(a, b blockfile.Block) int { return cmp.Compare(m[a.Path].Verified, m[b.Path].Verified) })
 	budget := int64(verifyBudget)
 	for _, block := range blocks {
 		state := m[block.Path]
@@ -100,17 +105,47 @@ func (m manifest) verify(dir string) bool {
 		if state.Verified != 0 && budget < 0 {
 			break
 		}
-		if contents, err := block.Read(); err != nil || len(contents.Damage) > 0 {
+		if !m.verifyBlock(block) {
 			return false
 		}
-		m[block.Path] = fileState{state.Stamp, time.Now().Unix()}
 	}
 	return true
 }
 
+// verifyNext is for a running host. It reports whether the block whose turn it is, if there is one, is intact.
+func (m manifest) verifyNext(dir string) bool {
+	blocks, _ := m.blocksInTurn(dir) // the next call tries again
+	newest := map[string]int{}
+	for _, block := range blocks {
+		newest[block.Stream] = max(newest[block.Stream], block.Number)
+	}
+	// The newest block of a stream may be in the middle of a write.
+	next := slices.IndexFunc(blocks, func(block blockfile.Block) bool { return block.Number < newest[block.Stream] })
+	if next < 0 || time.Since(time.Unix(m[blocks[next].Path].Verified, 0)) < verifyAge {
+		return true
+	}
+	return m.verifyBlock(blocks[next])
+}
+
+func (m manifest) blocksInTurn(dir string) ([]blockfile.Block, error) {
+	blocks, err := listBlocks(dir)
+	slices.SortStableFunc(blocks, func(a, b blockfile.Block) int { return cmp.Compare(m[a.Path].Verified, m[b.Path].Verified) })
+	return blocks, err
+}
+
+// verifyBlock takes a block that the server has just removed for intact.
+func (m manifest) verifyBlock(block blockfile.Block) bool {
+	contents, err := block.Read()
+	m[block.Path] = fileState{m[block.Path].Stamp, time.Now().Unix()}
+	return err == nil && len(contents.Damage) == 0 || errors.Is(err, fs.ErrNotExist)
+}
+
 // verifiedNow returns the manifest of files that have just been inspected.
 func verifiedNow(dir string) manifest {
-	files, _ := listFiles(dir) // with none, the next start verifies every block
+	files, err := listFiles(dir)
+	if err != nil {
+		return manifest{}
+	}
 	for path, state := range files {
 		files[path] = fileState{state.Stamp, time.Now().Unix()}
 	}

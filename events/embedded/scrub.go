@@ -33,6 +33,10 @@ func streamStates(ctx context.Context, dir string, conn *nats.Conn) (map[blockfi
 	}
 	states := map[blockfile.Stream]jetstream.StreamState{}
 	for _, files := range listStreams(dir) {
+		// Registers hold no session's text, and may have had very many values.
+		if files.Name() == registerStream {
+			continue
+		}
 		stream, err := js.Stream(ctx, files.Name())
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			continue

@@ -10,8 +10,9 @@ import (
 	"syscall"
 )
 
-// aboutToCut matches the warning that the server gives when it has met a record that it cannot read, before it cuts the block there.
-var aboutToCut = regexp.MustCompile(`^Filestore \[(\w+)\] indexCacheBuf corrupt record state in .*/(\d+)\.blk:`)
+// aboutToCut matches the warnings that the server gives before it cuts a block at a record that it
+// cannot read, and before it forgets a block that is gone.
+var aboutToCut = regexp.MustCompile(`^Filestore \[(\w+)\] (?:indexCacheBuf corrupt record state in .*/(\d+)\.blk:|loadBlock error)`)
 
 // serverLog picks out of the server's log what it tells in no other way.
 type serverLog struct {
@@ -31,7 +32,7 @@ func (l *serverLog) Warnf(format string, v ...any) {
 	}
 	l.doubtful.Store(true)
 	if match := aboutToCut.FindStringSubmatch(fmt.Sprintf(format, v...)); match != nil {
-		block, _ := strconv.Atoi(match[2]) // it is all digits
+		block, _ := strconv.Atoi(match[2]) // only one of the two names its block, and no block has the number 0
 		l.beforeCut(match[1], block)
 	}
 }

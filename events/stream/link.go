@@ -123,9 +123,7 @@ func (l *link) retry(ctx context.Context, limit time.Duration, try func(context.
 			if now, last := time.Now().Unix(), l.toldFull.Load(); now-last >= 60 && l.toldFull.CompareAndSwap(last, now) {
 				l.logger.Warn("the store is full: work is paused, and goes on once there is room; "+makeRoom, "error", err)
 			}
-			// A caller that cannot interrupt the wait gets control back, to see whether its run was cancelled.
-			uninterruptible := ctx.Done() == nil && isLeasing(ctx)
-			if spent >= limit || uninterruptible && spent >= tidyTimeout {
+			if spent >= roomPatience(ctx, limit) {
 				return fullError{err}
 			}
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -12,9 +11,6 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/internal/witness"
 )
-
-// cancelPatience is how long a cancel waits for room. Somebody is waiting for it, perhaps after Ctrl-C.
-const cancelPatience = 1500 * time.Millisecond
 
 // localServer is what the embedded server offers beyond NATS, since its files are on this machine.
 // A connection from package embedded has one as its in-process server.
@@ -41,38 +37,22 @@ type guarded struct {
 	local localServer
 }
 
-func (js guarded) PublishMsg(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (ack *jetstream.PubAck, err error) {
-	switch {
-	case strings.HasPrefix(msg.Subject, cancelPrefix):
-		ack, err = js.publishCancel(ctx, msg, opts)
-	// File content would use up the reserve before the cancel or the erasure that it was opened for.
-	case js.local != nil && isLeasing(ctx) && !js.local.HasRoom(len(msg.Data)):
-		err = &jetstream.APIError{ErrorCode: codeAccountFull, Description: "the disk is down to its reserve"}
-	default:
-		ack, err = js.JetStream.PublishMsg(ctx, msg, opts...)
+func (js guarded) PublishMsg(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
+	if js.local == nil {
+		return js.JetStream.PublishMsg(ctx, msg, opts...)
 	}
-	if err != nil || js.local == nil {
-		return ack, err
-	}
-	return ack, js.local.Witness(witness.Of(ack.Stream, ack.Sequence, msg.Subject, msg.Data))
-}
-
-func (js guarded) publishCancel(ctx context.Context, msg *nats.Msg, opts []jetstream.PublishOpt) (*jetstream.PubAck, error) {
-	if js.local != nil {
+	if strings.HasPrefix(msg.Subject, cancelPrefix) {
 		js.local.ReserveForCancel()
 	}
-	for start := time.Now(); ; {
-		ack, err := js.JetStream.PublishMsg(ctx, msg, opts...)
-		if !noRoom(err) {
-			return ack, err
-		}
-		if time.Since(start) > cancelPatience {
-			return nil, lasting{fullError{err}}
-		}
-		if err := sleep(ctx, cancelPatience/30); err != nil {
-			return nil, err
-		}
+	// File content would use up the reserve before the cancel or the erasure that it was opened for.
+	if isLeasing(ctx) && !js.local.HasRoom(len(msg.Data)) {
+		return nil, &jetstream.APIError{ErrorCode: codeAccountFull, Description: "the disk is down to its reserve"}
 	}
+	ack, err := js.JetStream.PublishMsg(ctx, msg, opts...)
+	if err != nil {
+		return nil, err
+	}
+	return ack, js.local.Witness(witness.Of(ack.Stream, ack.Sequence, msg.Subject, msg.Data))
 }
 
 // settle notes that the inbox need no longer have a command of a session.

@@ -16,6 +16,8 @@ const (
 	fullPercent = 90
 	// roomFor is how long a finding of room holds.
 	roomFor = 5 * time.Second
+	// briefRoomWait is enough for the host of an embedded store to notice that its reserve is wanted.
+	briefRoomWait = 1500 * time.Millisecond
 
 	makeRoom = "free disk space, raise JetStream's limit, or remove old sessions with `spool gc`"
 
@@ -69,6 +71,16 @@ func (s *Store) Room(ctx context.Context) error {
 		s.room.found = time.Now()
 	}
 	return full
+}
+
+// roomPatience returns how long a write waits for room. Only the work of a claim waits as it would in an outage.
+// Elsewhere a person is waiting, perhaps after Ctrl-C. And a caller whose context
+// cannot end needs control back, to see whether its run was cancelled.
+func roomPatience(ctx context.Context, limit time.Duration) time.Duration {
+	if limit == forever || ctx.Value(claimKey{}) != nil && ctx.Done() != nil {
+		return limit
+	}
+	return min(limit, briefRoomWait)
 }
 
 // noRoom reports whether a write was refused for lack of room.

@@ -239,6 +239,10 @@ func (c *Cursor) confirm(ctx context.Context, source events.SessionID, actor eve
 	if err == nil {
 		err = log.SeekEnd(ctx)
 	}
+	// A damaged source ends in no tombstone.
+	if errors.Is(err, events.ErrCorrupt) {
+		return nil
+	}
 	if err != nil || !log.Erased() {
 		return err
 	}

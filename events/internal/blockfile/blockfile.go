@@ -19,12 +19,14 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/minio/highwayhash"
 )
@@ -40,8 +42,9 @@ const (
 
 	// maxSeq is beyond any real sequence. It saves hashing at most offsets of a damaged region.
 	maxSeq = 1 << 48
-	// sectorSize is the least that a disk writes at once.
+	// sectorSize is the least that a disk writes at once, and pageSize the least that the system reads.
 	sectorSize = 512
+	pageSize   = 4096
 )
 
 // Stream is the directory of a stream.
@@ -113,7 +116,16 @@ type Contents struct {
 
 // Read returns the block's contents.
 func (b Block) Read() (Contents, error) {
-	raw, err := os.ReadFile(b.Path)
+	file, err := os.Open(b.Path)
+	if err != nil {
+		return Contents{}, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return Contents{}, err
+	}
+	raw, err := readAround(file, info.Size())
 	if err != nil {
 		return Contents{}, err
 	}
@@ -134,6 +146,24 @@ func (b Block) Read() (Contents, error) {
 		offset += len(record.Raw)
 	}
 	return contents, nil
+}
+
+// readAround reads a file, and leaves zeros for the pages that the disk cannot read.
+func readAround(file io.ReaderAt, size int64) ([]byte, error) {
+	raw := make([]byte, size)
+	for offset := 0; offset < len(raw); {
+		n, err := file.ReadAt(raw[offset:], int64(offset))
+		offset += n
+		switch {
+		case errors.Is(err, io.EOF): // the file has shrunk
+			return raw[:offset], nil
+		case errors.Is(err, syscall.EIO):
+			offset += pageSize - offset%pageSize
+		case err != nil:
+			return nil, err
+		}
+	}
+	return raw, nil
 }
 
 func (c *Contents) noteDamage(offset int) {
