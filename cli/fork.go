@@ -80,7 +80,7 @@ func fork(ctx context.Context, rt *runners.Runtime, s *client.Session, at runner
 	if !share {
 		return rt.Branch(ctx, s.ID(), at, task)
 	}
-	source, err := s.Summary(ctx)
+	source, err := rt.SummaryFor(ctx, s.ID(), at)
 	switch {
 	case err != nil:
 	case task.Dir != "":

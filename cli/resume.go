@@ -16,7 +16,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Use:   "resume ID",
 		Short: "Carry on with a run that was killed, failed or cancelled, or after an approval, a fork or a rewind",
 		Long: "Carry on from the log, with the settings recorded there. Flags change them.\n" +
-			"For a session that has completed, print its answer and add nothing.",
+			"For a session that has completed, print its answer and add nothing.\nIf its workspace has been moved, -C names the new place.",
 		Example: "  spool resume last\n  spool resume last --max-turns 1000",
 		Args:    takes(1, 1),
 		PreRun:  func(*cobra.Command, []string) { a.json = a.json || view.streamJSON },
@@ -30,6 +30,9 @@ func (a *app) resumeCommand() *cobra.Command {
 }
 
 func (a *app) resume(ctx context.Context, rt *runners.Runtime, s *client.Session, view viewFlags) error {
+	if err := a.relocate(ctx, rt, s.ID()); err != nil {
+		return err
+	}
 	change, current, err := a.change(ctx, s)
 	if err != nil {
 		return err

@@ -2,10 +2,13 @@ package cli
 
 import (
 	"context"
+	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/spool-runtime/spool/cli/internal/config"
+	"github.com/spool-runtime/spool/cli/internal/keyboard"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
@@ -38,7 +41,43 @@ func (a *app) previewRewind(ctx context.Context, rt *runners.Runtime, id events.
 	return nil
 }
 
-func (a *app) applyRewind(ctx context.Context, rt *runners.Runtime, id events.SessionID, rewind runners.Rewind) error {
+// confirmRewind says what the user may not expect of a rewind that they have not previewed, before anything changes.
+// It returns the token that holds the rewind to what was said, or "" if there was nothing to say.
+func (a *app) confirmRewind(ctx context.Context, rt *runners.Runtime, id events.SessionID, rewind runners.Rewind, yes bool) (token string, err error) {
+	preview, err := rt.Preview(ctx, id, rewind)
+	doubtful := len(preview.Doubtful()) > 0
+	if err != nil || !preview.CanApply || !doubtful && len(preview.LaterPrompts) == 0 {
+		return "", nil //nolint:nilerr // The rewind itself is refused, unless it is the repeat of one that has ended.
+	}
+	a.progress.Cautions(preview)
+	keys, isTerminal := keyboard.Open(os.Stdin)
+	switch {
+	case yes:
+	case isTerminal && a.progress.Terminal && !a.json && keys.Clear() == nil:
+		a.progress.Print(screen.Bold, "Go on? [y]es, [n]o: ")
+		line, err := keys.Line(ctx)
+		a.progress.Entered()
+		if word := strings.ToLower(line); err != nil || word != "y" && word != "yes" {
+			return "", events.Invalidf("nothing was changed")
+		}
+	case doubtful:
+		return "", events.Failuref(events.CodeDoubtful, "nothing was changed, because the changes to %s may be yours: --yes takes them back all the same", screen.Paths(preview.Doubtful()))
+	}
+	return preview.Token, nil
+}
+
+// applyRewind asks nothing if yes is set.
+func (a *app) applyRewind(ctx context.Context, rt *runners.Runtime, id events.SessionID, rewind runners.Rewind, yes bool) error {
+	if rewind.Token == "" {
+		token, err := a.confirmRewind(ctx, rt, id, rewind, yes)
+		if err != nil {
+			return err
+		}
+		// With a key, a repeat must be the same request although its preview differs.
+		if rewind.ID == "" {
+			rewind.Token = token
+		}
+	}
 	receipt, err := rt.Rewind(ctx, id, rewind)
 	if err != nil {
 		return err

@@ -83,6 +83,17 @@ func (a *app) completeTask(ctx context.Context, rt *runners.Runtime, l *launch) 
 		return events.Invalidf("session %s is a workflow, which takes no prompt: `spool workflow resume %[1]s` goes on with it", task.Session)
 	case l.workspace != "" && l.workspace != cmp.Or(origin.Settings.Workspace, events.WorkspaceLocal):
 		return events.Invalidf("session %s keeps its workspace for life: leave out --workspace and --repo, or start a new session", task.Session)
+	}
+	if err := a.relocate(ctx, rt, task.Session); err != nil {
+		return err
+	}
+	change, current, err := a.change(ctx, rt.Session(task.Session))
+	if err != nil {
+		return err
+	}
+	task.Settings = change
+	origin.Workspace = current.Workspace // it may have been moved
+	switch {
 	case origin.Workspace == "" || string(origin.Workspace) == a.dir || projectOf(origin) == a.dir:
 	case origin.Fork == nil:
 		a.warn("session " + string(task.Session) + " goes on in its own workspace, " + string(origin.Workspace))
@@ -91,10 +102,6 @@ func (a *app) completeTask(ctx context.Context, rt *runners.Runtime, l *launch) 
 	}
 	if task.Labels != nil && !slices.Equal(task.Labels, origin.Labels) {
 		a.warn("session " + string(task.Session) + " keeps the labels that it started with")
-	}
-	change, current, err := a.change(ctx, rt.Session(task.Session))
-	if task.Settings = change; err != nil {
-		return err
 	}
 	return a.needModel(&task.Settings, current.Settings.Model)
 }

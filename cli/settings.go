@@ -42,7 +42,8 @@ func (a *app) change(ctx context.Context, s *client.Session) (change events.Sett
 	if err != nil {
 		return change, current, err
 	}
-	if current, err = s.State(ctx); err != nil {
+	// A damaged session can still be forked. The runtime refuses to run it.
+	if current, _, err = s.SoundState(ctx); err != nil {
 		return change, current, err
 	}
 	for _, root := range a.config.FlaggedRoots() {
@@ -50,6 +51,7 @@ func (a *app) change(ctx context.Context, s *client.Session) (change events.Sett
 			a.warn("session " + string(s.ID()) + " keeps the instruction roots that it started with: " + root + " is searched only for --agent")
 		}
 	}
+	origin.Workspace = current.Workspace // it may have been moved
 	change, err = a.config.Change(current.Settings, projectOf(origin))
 	return change, current, err
 }

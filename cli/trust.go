@@ -12,6 +12,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/unreviewed"
 	"github.com/spool-runtime/spool/runners"
 )
 
@@ -29,7 +30,7 @@ type grant struct {
 }
 
 func (a *app) trustCommand() *cobra.Command {
-	var remove, list bool
+	var remove, list, changes bool
 	cmd := &cobra.Command{
 		Use:   "trust [DIR]",
 		Short: "Let a project's files run commands and grant rights",
@@ -42,6 +43,10 @@ func (a *app) trustCommand() *cobra.Command {
 				return events.Invalidf("--list takes no directory and no --remove: give it alone")
 			case dir == "":
 				return events.Invalidf("the directory's name is empty: give one, or leave it out for this one")
+			case changes && (list || remove):
+				return events.Invalidf("--changes goes with neither --list nor --remove: give it alone")
+			case changes:
+				return a.acceptChanges(dir)
 			case list:
 				return a.listProjects()
 			case remove:
@@ -53,7 +58,31 @@ func (a *app) trustCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&remove, "remove", false, "take back the trust, and the rules that \"always\" saved for the directory")
 	cmd.Flags().BoolVar(&list, "list", false, "list the directories that are trusted or have saved rules")
+	cmd.Flags().BoolVar(&changes, "changes", false, "only take what agents' commands have put into files of instructions, rules and hooks for your own")
 	return cmd
+}
+
+func (a *app) acceptChanges(dir string) error {
+	dir, err := runners.Workspace(dir)
+	if err != nil {
+		return err
+	}
+	paths, err := unreviewed.Accept(dir)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		a.out.JSON(struct {
+			Accepted []string `json:"accepted"`
+		}{append([]string{}, paths...)})
+	case len(paths) == 0:
+		a.out.Line(screen.Plain, "no change waits for your review")
+	default:
+		for _, path := range paths {
+			a.out.Line(screen.Plain, "accepted %s", screen.Visible(path))
+		}
+	}
+	return nil
 }
 
 func (a *app) trust(ctx context.Context, dir string) error {

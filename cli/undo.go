@@ -14,14 +14,15 @@ import (
 
 func (a *app) undoCommand() *cobra.Command {
 	var (
-		rewind runners.Rewind
-		dryRun bool
+		rewind      runners.Rewind
+		dryRun, yes bool
 	)
 	cmd := &cobra.Command{
 		Use:   "undo [ID]",
 		Short: "Take back the last run that changed files",
 		Long: "Rewind the last run in this directory whose changes still stand, or that of one session, together with its prompt.\n" +
-			"Each undo goes one run further back. A file that somebody else has changed is never overwritten.",
+			"Each undo goes one run further back. A file that somebody else has changed is never overwritten.\n" +
+			"It first names any later prompts that go too, and any files whose changes may be yours. For those it asks, or needs --yes.",
 		Example: "  spool undo --dry-run\n  spool undo\n  spool undo --scope files --skip-unsafe",
 		Args:    takes(0, 1),
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) (err error) {
@@ -31,18 +32,21 @@ func (a *app) undoCommand() *cobra.Command {
 			} else {
 				id, err = a.lastToChange(ctx, rt)
 			}
+			if err == nil {
+				err = a.relocate(ctx, rt, id)
+			}
 			if err != nil {
 				return err
 			}
 			if dryRun {
 				return a.previewRewind(ctx, rt, id, rewind)
 			}
-			return a.applyRewind(ctx, rt, id, rewind)
+			return a.applyRewind(ctx, rt, id, rewind, yes)
 		}),
 	}
 	declareRewind(cmd.Flags(), &rewind)
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "only preview it")
-	cmd.Flags().Bool("yes", false, "accepted as for rewind; undo asks nothing")
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "ask nothing, and take back also the files whose changes may be yours")
 	return cmd
 }
 

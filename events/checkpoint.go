@@ -62,6 +62,11 @@ type WorkspaceBound struct {
 	Changes []Change `json:"changes,omitempty"`
 }
 
+// WorkspaceMoved says where the user has moved the session's workspace.
+type WorkspaceMoved struct {
+	Workspace Text `json:"workspace"`
+}
+
 // CheckpointPrepared opens a checkpoint. A session has at most one open.
 type CheckpointPrepared struct {
 	Tracking Tracking `json:"tracking"`
@@ -104,6 +109,9 @@ const (
 	ScopeFiles        Scope = "files"
 	ScopeConversation Scope = "conversation"
 )
+
+// CodeDoubtful refuses a rewind of files that may have somebody else's changes, until the user has agreed to it.
+const CodeDoubtful Code = "checkpoint_doubtful"
 
 // RewindRequested asks to go back to just before a checkpoint.
 type RewindRequested struct {
@@ -164,6 +172,8 @@ type Diff struct {
 	Omitted int `json:"omitted,omitempty"`
 	// Truncated says that a patch is cut short or missing.
 	Truncated bool `json:"truncated,omitempty"`
+	// Digest, in an approval, identifies the whole of the files before and after. The approval holds for no other change.
+	Digest Hash `json:"digest,omitempty,omitzero"`
 }
 
 // FileDiff is one file of a [Diff].
@@ -178,6 +188,9 @@ type FileDiff struct {
 
 // Type implements [Payload].
 func (WorkspaceBound) Type() Type { return TypeWorkspaceBound }
+
+// Type implements [Payload].
+func (WorkspaceMoved) Type() Type { return TypeWorkspaceMoved }
 
 // Type implements [Payload].
 func (CheckpointPrepared) Type() Type { return TypeCheckpointPrepared }

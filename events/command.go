@@ -64,6 +64,8 @@ type Command struct {
 	Proof *Proof `json:"proof,omitempty"`
 	// Moves says that the pool was chosen for the session, and not just for this command.
 	Moves bool `json:"moves,omitempty"`
+	// Relocates says that Workspace is the new place of an existing session's.
+	Relocates bool `json:"relocates,omitempty"`
 	// Portable, Worktree and Lineage count only if the command starts the session.
 	Portable *Portable `json:"portable,omitempty"`
 	Worktree *Worktree `json:"worktree,omitempty"`
@@ -97,7 +99,7 @@ func (c Command) Validate() error {
 	case c.Rewind != nil && c.Rewind.Validate() != nil:
 		return c.Rewind.Validate()
 	case (c.Verb == VerbDecide) != (c.Answer != nil), (c.Verb == VerbLaunch) != (c.Workflow != nil),
-		(c.Verb == VerbReport) != (c.Report != nil), (c.Verb == VerbSource) != (c.Source != nil), c.Verb == VerbUpdate && c.Direction == nil && c.Settings.IsZero():
+		(c.Verb == VerbReport) != (c.Report != nil), (c.Verb == VerbSource) != (c.Source != nil), c.Verb == VerbUpdate && c.Direction == nil && c.Settings.IsZero() && !c.Relocates:
 		return Invalidf("a %s command lacks its data, or has that of another", c.Verb)
 	case c.Lineage != nil && cmp.Or(c.Lineage.Parent.Validate(), c.Lineage.Root.Validate()) != nil:
 		return Invalidf("a child's parent or root is not a valid id")

@@ -127,3 +127,12 @@ func goldenHooks() []Event {
 		ChildReported{Questions: []Question{{Messages: []UnseenMessage{{Session: "top", Seq: 9, Text: "Stop."}}}}},
 	)
 }
+
+// goldenReach has where a session's requests may go, where its files are, and what it knows of them.
+func goldenReach() []Event {
+	return eventsOf(
+		SessionConfigured{Settings: Settings{ProviderHosts: []ProviderHost{{Provider: "openai", Origin: "https://llm.example.com"}, {Provider: "local"}}}},
+		WorkspaceMoved{Workspace: "/home/ada/moved"}, ToolFinished{Read: &FileRead{Path: "a", Hash: goldenBlob}},
+		ApprovalRequested{Diff: &Diff{Digest: goldenBlob}}, CheckpointStaged{Change: Change{Path: "a", Unverified: true}},
+	)
+}

@@ -121,17 +121,18 @@ func goldenEvents() [][]Event {
 		{Data: RewindApplied{Conversation: 5, Note: "Not run.", Notice: "[b stays]", Skipped: []Path{"b"}}},
 		{Data: WorkspaceBound{}}, {Data: CheckpointPrepared{}}, {Data: CheckpointStaged{}}, {Data: CheckpointFailed{}},
 		{Data: RewindRequested{}}, {Data: RewindApplied{}},
-	}, goldenGuard(), goldenTree(), goldenFleet(), goldenShared(), goldenRequests(), goldenHooks()}
+	}, goldenGuard(), goldenTree(), goldenFleet(), goldenShared(), goldenRequests(), goldenHooks(), goldenReach()}
 }
 
 func goldenCommands() map[string]Command {
 	return map[string]Command{
-		"command-send":    {ID: "c1", Verb: VerbSend, Actor: "user:ada", Text: "Fix it.", Workspace: "/home/ada/prøject", Settings: goldenSettings},
-		"command-large":   {ID: "c4", Verb: VerbSend, Actor: "user:ada", Text: goldenLarge},
-		"command-compact": {ID: "c5", Verb: VerbCompact, Actor: "user:ada", Roots: []Text{"/etc/spool"}, Settings: goldenContextSettings},
-		"command-rewind":  {ID: "c6", Verb: VerbRewind, Actor: "user:ada", Rewind: &goldenRewind},
-		"command-cancel":  {ID: "c2", Verb: VerbCancel, Actor: "user:ada"},
-		"command-resume":  {ID: "c3", Verb: VerbResume, Actor: "user:ada", Settings: Settings{Mode: ModePlan}},
+		"command-send":     {ID: "c1", Verb: VerbSend, Actor: "user:ada", Text: "Fix it.", Workspace: "/home/ada/prøject", Settings: goldenSettings},
+		"command-large":    {ID: "c4", Verb: VerbSend, Actor: "user:ada", Text: goldenLarge},
+		"command-compact":  {ID: "c5", Verb: VerbCompact, Actor: "user:ada", Roots: []Text{"/etc/spool"}, Settings: goldenContextSettings},
+		"command-rewind":   {ID: "c6", Verb: VerbRewind, Actor: "user:ada", Rewind: &goldenRewind},
+		"command-relocate": {ID: "c12", Verb: VerbUpdate, Actor: "user:ada", Workspace: "/home/ada/moved", Relocates: true},
+		"command-cancel":   {ID: "c2", Verb: VerbCancel, Actor: "user:ada"},
+		"command-resume":   {ID: "c3", Verb: VerbResume, Actor: "user:ada", Settings: Settings{Mode: ModePlan}},
 		"command-decide": {
 			ID: "c7", Verb: VerbDecide, Actor: "user:ada", Answer: &goldenAnswer, Moves: true,
 			Proof: &Proof{Key: bytes.Repeat([]byte{1}, 32), Signature: bytes.Repeat([]byte{2}, 64)},

@@ -65,10 +65,12 @@ type Change struct {
 	After  Image `json:"after,omitempty,omitzero"`
 	// Contested says that another session's call overlapped, so that the change may be that one's.
 	Contested bool `json:"contested,omitempty"`
-	// Kin says that all such sessions were of the same tree.
+	// Kin says that all sessions whose calls overlapped were of the same tree.
 	Kin bool `json:"kin,omitempty"`
 	// Doubt is any other reason why taking the change back could lose somebody's file.
 	Doubt Code `json:"doubt,omitempty"`
+	// Unverified says that the change was made during the call, and that it is not known by whom.
+	Unverified bool `json:"unverified,omitempty"`
 }
 
 // imageBlobs returns the blobs that the events name by themselves. Their writer has stored them.

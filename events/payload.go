@@ -30,6 +30,7 @@ const (
 	TypeCompactionVerified     Type = "compaction.verified"
 	TypeCompactionCompleted    Type = "compaction.completed"
 	TypeWorkspaceBound         Type = "workspace.bound"
+	TypeWorkspaceMoved         Type = "workspace.moved"
 	TypeCheckpointPrepared     Type = "checkpoint.prepared"
 	TypeCheckpointStaged       Type = "checkpoint.staged"
 	TypeCheckpointCompleted    Type = "checkpoint.completed"
@@ -79,7 +80,7 @@ var payloadTypes = func() map[Type]reflect.Type {
 		ChildGranted{}, ChildReported{}, ChildrenAdopted{}, ParentDirected{}, MessagesSent{}, SessionMoved{}, RunSuspended{},
 		AnswerRejected{}, WorktreeCreated{}, WorktreeClosed{}, WorkflowStarted{}, WorkflowCalled{}, WorkflowReturned{},
 		WorkflowAdvanced{}, WorkflowPhase{}, WorkflowLogged{}, WorkflowFinished{}, OutputPublished{},
-		SessionPassed{}, SessionPlaced{}, WorkspaceCloned{},
+		SessionPassed{}, SessionPlaced{}, WorkspaceCloned{}, WorkspaceMoved{},
 		SessionErased{}, HoldPlaced{}, HoldReleased{},
 		SourceDeclared{}, SourceRequested{}, SourcePulled{}, SourceScheduled{}, SourceArmed{}, SourceRemoved{}, SourceIgnored{},
 	} {
@@ -210,6 +211,14 @@ type ToolFinished struct {
 	Rule Text `json:"rule,omitempty"`
 	// Spend is what the call itself spent on a model.
 	Spend *Spend `json:"spend,omitempty"`
+	// Read is the file that the call showed to the model.
+	Read *FileRead `json:"read,omitempty"`
+}
+
+// FileRead is a file of the workspace, and the hash of all that it held when it was read.
+type FileRead struct {
+	Path Path `json:"path"`
+	Hash Hash `json:"sha256"`
 }
 
 // Spend is tokens that count against a session's budgets, and are no part of its context.

@@ -16,7 +16,10 @@ func (p *Policy) Decide(call Call) Verdict {
 		return Verdict{Action: Deny, Rule: "tools", Reason: fmt.Sprintf("%.64s is not among the tools of this agent. Go on without it.", call.Tool)}
 	}
 	q, needs := p.request(call), leastMode(call)
-	if refused := p.refuseFiles(call, q); refused != nil {
+	refused := p.refuseFiles(call, q)
+	// Only these two show the user their whole change first.
+	asksUser := refused != nil && refused.approvable && (call.Tool == writeTool || call.Tool == editTool)
+	if refused != nil && !asksUser {
 		return Verdict{Action: Deny, Rule: refused.rule, Reason: fmt.Sprintf("%s %v.", p.place.short(refused.path), refused)}
 	}
 	r := p.deny.find(q)
@@ -28,6 +31,9 @@ func (p *Policy) Decide(call Call) Verdict {
 	}
 	if p.mode == events.ModePlan && needs != events.ModePlan {
 		return Verdict{Action: Deny, Rule: "mode plan", Reason: "The session is in plan mode, where only reading the workspace is allowed. Say what you would do instead."}
+	}
+	if asksUser {
+		return Verdict{Action: Ask, Rule: refused.rule, Reason: "This file steers agents, also in later sessions."}
 	}
 	if verdict, ok := p.hold(call, q); ok {
 		return verdict
@@ -67,12 +73,15 @@ func (p *Policy) refuseFiles(call Call, q *request) *refusal {
 	if q.subject == commands && p.unconfined {
 		subject, names = edits, p.redirected(call, q)
 	}
+	var approvable *refusal
 	for _, name := range names {
-		if refused := p.refuse(subject, name); refused != nil {
+		refused := p.refuse(subject, name)
+		if refused != nil && !refused.approvable {
 			return refused
 		}
+		approvable = cmp.Or(approvable, refused)
 	}
-	return nil
+	return approvable
 }
 
 // redirected returns the names of the files that a line is known to write.

@@ -92,7 +92,7 @@ func TestRules(t *testing.T) {
 		"plan | ?Edit | write_file a | deny mode plan",
 		"plan | ?Read(a) | read_file a | ask ask Read(a)",
 		"auto | -Bash | shell_output x | allow mode auto",
-		"ask | +Edit | write_file AGENTS.md | deny protected AGENTS.md",
+		"ask | +Edit | write_file AGENTS.md | ask protected AGENTS.md",
 		"auto | +Read | read_file x/../.MCP.json | deny protected .mcp.json",
 		"auto | -Read(.env) | read_file a/b/.ENV | deny deny Read(.env)",
 		"auto | -Read(.env) | edit_file .env | deny deny Read(.env)",

@@ -6,30 +6,62 @@ import (
 	"math"
 	"path"
 	"slices"
+
+	"github.com/spool-runtime/spool/events"
 )
 
 // A refusal says why a file cannot be used. As an error it reads on from the file's name.
-type refusal struct{ path, rule, text string }
+type refusal struct {
+	path, rule, text string
+	// approvable says that the user can be asked instead.
+	approvable bool
+}
 
 func (r *refusal) Error() string { return r.text }
 
 // refuse returns nil if a file can be read or edited, as the subject says. What cannot be read cannot be edited.
 func (p *Policy) refuse(s subject, abs string) *refusal {
-	switch z := p.zones.find(fold(abs)); {
+	key := fold(abs)
+	z := p.zones.find(key)
+	if z == nil && s == edits {
+		z = p.zones.findNested(key)
+	}
+	var protected *refusal
+	switch {
 	case z == nil:
 	case z.noRead:
-		return &refusal{abs, "protected " + z.name, "is protected and can be neither read nor changed, as it can hold credentials; go on without it"}
-	case s == edits:
-		return &refusal{abs, "protected " + z.name, "is protected and cannot be changed, as it steers agents; tell the user what to change in it"}
+		return &refusal{path: abs, rule: "protected " + z.name, text: "is protected and can be neither read nor changed, as it can hold credentials; go on without it"}
+	case s != edits:
+	case z.program:
+		return &refusal{path: abs, rule: "protected " + z.name, text: "is protected and cannot be changed, as git runs it outside the sandbox; tell the user what to change in it"}
+	default:
+		protected = &refusal{path: abs, rule: "protected " + z.name, text: "is protected and cannot be changed, as it steers agents; tell the user what to change in it"}
+		if !z.isInstruction(key) || p.mode != events.ModeAsk && p.mode != events.ModeEdits {
+			return protected
+		}
+		protected.approvable, protected.text = true, "is protected, as it steers agents; change it with edit_file or write_file, which asks the user"
 	}
 	r := p.deny.findPath(reads, abs)
 	if r == nil && s == edits {
 		r = p.deny.findPath(edits, abs)
 	}
-	if r == nil {
+	if r != nil {
+		return &refusal{path: abs, rule: p.deny.name(r), text: fmt.Sprintf("is denied by the user's rule %s; go on without it", r.source)}
+	}
+	if p.approved {
 		return nil
 	}
-	return &refusal{abs, p.deny.name(r), fmt.Sprintf("is denied by the user's rule %s; go on without it", r.source)}
+	return protected
+}
+
+// WithApproval returns the policy for a change that the user has been shown and has approved. It can be one to an instruction file.
+func (p *Policy) WithApproval() *Policy {
+	if p == nil {
+		return nil
+	}
+	approved := *p
+	approved.approved = true
+	return &approved
 }
 
 // Readable returns nil unless a file is protected from reading, or a deny rule
@@ -102,6 +134,16 @@ func (p *Policy) Unprotected() (paths []string) {
 	for _, l := range p.zones.lifted {
 		if within(p.zones.workspace, l.key) && p.Editable(l.path) == nil && p.zones.find(path.Dir(l.key)) != nil {
 			paths = append(paths, l.path)
+		}
+	}
+	return paths
+}
+
+// Loaded returns what sessions load from the roots, such as skills with their scripts.
+func (p *Policy) Loaded() (paths []string) {
+	for _, each := range (Place{Roots: p.place.Roots}).Protections() {
+		if !each.NoRead && !slices.Contains(p.place.Roots, each.Path) {
+			paths = append(paths, each.Path)
 		}
 	}
 	return paths

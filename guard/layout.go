@@ -1,6 +1,9 @@
 package guard
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Runtime names a coding agent whose files Spool knows.
 type Runtime string
@@ -98,4 +101,23 @@ func Protected(runtime Runtime) []Protection {
 		add(false, "CLAUDE.md", ".spool"+below, ".claude"+below, ".agents"+below)
 	}
 	return all
+}
+
+// loadedNames are those of the files and directories from which a session takes instructions, rules or hooks, folded.
+var loadedNames = []string{"agents.md", "claude.md", ".mcp.json", ".spool", ".claude", ".agents"}
+
+// LoadedPart returns the start of a relative path, up to a file or directory that a session would load if it started
+// beside that, or "". Nobody starts a session among installed packages, so those do not count.
+func LoadedPart(rel string) string {
+	end := 0
+	for name := range strings.SplitSeq(rel, "/") {
+		end += len(name) + 1
+		switch name = strings.TrimRight(fold(name), ". "); {
+		case name == "node_modules" || name == "site-packages":
+			return ""
+		case slices.Contains(loadedNames, name):
+			return rel[:end-1]
+		}
+	}
+	return ""
 }

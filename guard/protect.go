@@ -21,6 +21,8 @@ type zone struct {
 	fixed bool
 	// linked zones are other names of protected files.
 	linked bool
+	// program zones hold what git runs.
+	program bool
 }
 
 // zones are the protected paths of a place.
@@ -41,6 +43,12 @@ func newZones(settings events.Settings, place Place) zones {
 	}
 	for _, p := range protections {
 		z.add(zone{path: p.Path, name: place.short(p.Path), noRead: p.NoRead})
+	}
+	for _, abs := range place.Programs {
+		// To lift git's own hooks lifts those that it takes from the work tree.
+		if !z.lifts(zone{}, fold(place.absolute(gitPaths[0]))) {
+			z.add(zone{path: abs, name: place.short(abs), program: true})
+		}
 	}
 	for _, name := range slices.Concat(place.Private, settings.Sandbox.Hidden) {
 		if abs := place.absolute(name); abs != "" {
@@ -66,7 +74,7 @@ func (z *zones) link(from, to string) {
 	for _, pair := range [][2]string{{from, to}, {to, from}} {
 		// A link to a directory that holds the workspace does not make all of that protected.
 		if found := z.find(fold(pair[0])); found != nil && !within(fold(pair[1]), z.workspace) {
-			z.add(zone{path: pair[1], name: found.name, noRead: found.noRead, fixed: found.fixed, linked: true})
+			z.add(zone{path: pair[1], name: found.name, noRead: found.noRead, fixed: found.fixed, program: found.program, linked: true})
 		}
 	}
 }
@@ -92,6 +100,27 @@ func (z *zones) find(key string) (found *zone) {
 		}
 	}
 	return found
+}
+
+// findNested returns a zone for a folded path that a session would load if it started in a subdirectory of the workspace, or nil.
+func (z *zones) findNested(key string) *zone {
+	rel, _ := relative(z.workspace, key)
+	part := LoadedPart(rel)
+	if part == "" {
+		return nil
+	}
+	found := zone{key: join(z.workspace, part), name: part}
+	// To lift a name at the top of the workspace lifts it everywhere.
+	atTop := join(z.workspace, path.Base(part)) + strings.TrimPrefix(rel, part)
+	if z.lifts(found, key) || z.lifts(found, atTop) {
+		return nil
+	}
+	return &found
+}
+
+// isInstruction reports whether a path in a zone is text for a model, and not settings or a program.
+func (z *zone) isInstruction(key string) bool {
+	return !z.noRead && !z.program && (strings.HasSuffix(key, ".md") || strings.HasSuffix(fold(z.name), ".md") || strings.Contains(key, "/.spool/instructions/"))
 }
 
 func checkUnprotect(name string) error {

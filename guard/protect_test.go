@@ -46,7 +46,7 @@ func TestProtectedPaths(t *testing.T) {
 	wantAccess(t, policy(t, events.ModeAuto), place.Workspace, map[string]string{
 		".mcp.json": "", ".Spool/CONFIG.yaml": "", ".ſpool/config.yaml": "", "/data/a": "", "/home/u/.config/spool/mcp.json": "",
 		"agents.md": "r", "CLAUDE.md/x": "r", ".spool": "r", ".claude/a/b": "r", ".agents/skills": "r", "/home/u/.config/spool/x": "r",
-		".": "rw", ".spooler": "rw", "docs/AGENTS.md": "rw", "config.yaml": "rw", "/database": "rw",
+		".": "rw", ".spooler": "rw", "docs/AGENTS.md": "r", "node_modules/a/AGENTS.md": "rw", "config.yaml": "rw", "/database": "rw",
 	})
 }
 

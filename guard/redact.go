@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -23,8 +24,8 @@ type Redactor struct {
 	escapes bool
 }
 
-// A form is a text and what takes its place.
-type form struct{ text, placeholder string }
+// A form is a text and what takes its place: the placeholder, with any of the text that is not secret.
+type form struct{ text, placeholder, replacement string }
 
 // NewRedactor returns a redactor for values by their names. It also finds them
 // escaped for JSON or for a URL. Values under 8 bytes are ignored.
@@ -32,29 +33,56 @@ func NewRedactor(secrets map[string]string) *Redactor { return (*Redactor)(nil).
 
 // With returns a redactor for r's values and more.
 func (r *Redactor) With(more map[string]string) *Redactor {
-	if len(more) == 0 {
+	var forms []form
+	for _, name := range slices.Sorted(maps.Keys(more)) {
+		forms = append(forms, formsOf(more[name], placeholderFor(name))...)
+	}
+	return r.withForms(forms)
+}
+
+// minTokenSize is the length from which a run of letters and digits is taken for a secret by itself.
+const minTokenSize = 20
+
+var (
+	keyLine = regexp.MustCompile(`(?m)^[A-Za-z0-9+/]{8,}=*$`)
+	token   = regexp.MustCompile(`[A-Za-z0-9+/_-]*[0-9][A-Za-z0-9+/_-]*=*`)
+)
+
+func formsOf(value, placeholder string) (forms []form) {
+	// A key that was read from a file often ends in a line break, which is not sent or shown with it.
+	value = strings.TrimSpace(value)
+	if len(value) < minSecretSize {
+		return nil
+	}
+	texts := spellings(value)
+	// Programs show a text of several lines in parts, and with other line ends.
+	if lines := strings.NewReplacer("\r\n", "\n", `\n`, "\n").Replace(value); strings.Contains(lines, "\n") {
+		texts = append(texts, lines, strings.ReplaceAll(lines, "\n", "\r\n"))
+		if strings.Contains(lines, "-----BEGIN ") {
+			texts = append(texts, keyLine.FindAllString(lines, -1)...)
+		}
+		texts = append(texts, slices.DeleteFunc(token.FindAllString(lines, -1), func(t string) bool { return len(t) < minTokenSize })...)
+	}
+	for _, text := range texts {
+		forms = append(forms, form{text, placeholder, placeholder})
+	}
+	return forms
+}
+
+func (r *Redactor) withForms(forms []form) *Redactor {
+	if len(forms) == 0 {
 		return r
 	}
 	var next Redactor
 	if r != nil {
 		next = Redactor{secrets: slices.Clone(r.secrets), escapes: r.escapes}
 	}
-	for _, name := range slices.Sorted(maps.Keys(more)) {
-		// A key that was read from a file often ends in a line break, which is not sent or shown with it.
-		value := strings.TrimSpace(more[name])
-		if len(value) < minSecretSize {
-			continue
-		}
-		next.escapes = next.escapes || escapeJSON(value, false) != value
-		for _, text := range spellings(value) {
-			next.secrets = addForm(next.secrets, form{text, placeholderFor(name)})
-		}
-	}
-	if len(next.secrets) == 0 {
-		return nil
+	for _, f := range forms {
+		next.escapes = next.escapes || strings.ContainsFunc(f.text, func(c rune) bool { return c < ' ' || c == '"' || c == '\\' })
+		next.secrets = addForm(next.secrets, f)
 	}
 	for _, secret := range next.secrets {
-		next.forms = addForm(next.forms, form{secret.placeholder, secret.placeholder})
+		next.forms = addForm(next.forms, form{secret.placeholder, secret.placeholder, secret.placeholder})
 	}
 	for _, secret := range next.secrets {
 		next.forms = addForm(next.forms, secret)
@@ -102,7 +130,7 @@ func (r *Redactor) Text(text string) string {
 	if !r.holds(text) {
 		return text
 	}
-	redacted, _ := r.replace(text, func(int) int { return len(text) })
+	redacted, _ := r.replace(text, false, func(int) int { return len(text) })
 	return redacted
 }
 
@@ -120,12 +148,12 @@ func (r *Redactor) Placeholder(text string) (placeholder string, found bool) {
 }
 
 func (r *Redactor) holds(text string) bool {
-	return r != nil && len(text) >= minSecretSize &&
-		slices.ContainsFunc(r.secrets, func(f form) bool { return strings.Contains(text, f.text) })
+	return r != nil && slices.ContainsFunc(r.secrets, func(f form) bool { return strings.Contains(text, f.text) })
 }
 
 // replace redacts text up to the offset that stop gives for the text from an offset on, and returns the rest as it is.
-func (r *Redactor) replace(text string, stop func(from int) int) (redacted, rest string) {
+// With byLine, a secret of several lines gives as many, so that the lines after it keep their numbers.
+func (r *Redactor) replace(text string, byLine bool, stop func(from int) int) (redacted, rest string) {
 	// next holds where each form next occurs, so that the text is searched once for each.
 	next := slices.Repeat([]int{-1}, len(r.forms))
 	var out strings.Builder
@@ -147,35 +175,11 @@ func (r *Redactor) replace(text string, stop func(from int) int) (redacted, rest
 			return out.String(), text[end:]
 		}
 		out.WriteString(text[at:next[first]])
-		out.WriteString(r.forms[first].placeholder)
-		at = next[first] + len(r.forms[first].text)
-	}
-}
-
-// Stream redacts a text that arrives in pieces. It is not safe for concurrent use.
-type Stream struct {
-	redactor *Redactor
-	held     string
-}
-
-// Stream starts on a new text.
-func (r *Redactor) Stream() *Stream { return &Stream{redactor: r} }
-
-// Next returns as much more of the redacted text as is certain. It holds back what may be the start of a secret.
-func (s *Stream) Next(piece string) string {
-	if s.redactor == nil {
-		return piece
-	}
-	text, forms := s.held+piece, s.redactor.forms
-	var out string
-	out, s.held = s.redactor.replace(text, func(from int) int {
-		for at := max(from, len(text)-len(forms[0].text)); at < len(text); at++ {
-			tail := text[at:]
-			if slices.ContainsFunc(forms, func(f form) bool { return len(f.text) > len(tail) && strings.HasPrefix(f.text, tail) }) {
-				return at
-			}
+		f := r.forms[first]
+		out.WriteString(f.replacement)
+		if byLine {
+			out.WriteString(strings.Repeat("\n"+f.placeholder, strings.Count(f.text, "\n")))
 		}
-		return len(text)
-	})
-	return out
+		at = next[first] + len(f.text)
+	}
 }

@@ -30,7 +30,7 @@ func (s *State) Apply(e events.Event) {
 	case events.SessionReleased:
 		s.Owned = false
 	case events.CancelRequested:
-		s.Cancelling, s.Again = s.Running(), false
+		s.Cancelling, s.Again, s.Checkpoint.Cancelled = s.Running(), false, s.Checkpoint.At != 0
 		s.Context.Asked, s.Request.Open = false, s.Request.Open && s.Running()
 	case events.UserMessage:
 		s.prompted(e, data)
@@ -72,6 +72,8 @@ func (s *State) Apply(e events.Event) {
 		s.Hooks.Open, s.Hooks.Orphaned = &data, false
 	case events.HookFinished:
 		s.hooked(data)
+	case events.WorkspaceMoved:
+		s.Workspace, s.Context.Fresh = data.Workspace, true
 	case events.WorkspaceBound:
 		s.Bound = true
 	case events.CheckpointPrepared:

@@ -15,6 +15,8 @@ type Open struct {
 	Changes []events.Change
 	// Orphaned says that an earlier owner prepared it, so that any part of it may have happened.
 	Orphaned bool
+	// Cancelled says that the user has asked for its run or rewind to end.
+	Cancelled bool
 	// Undoing is why its changes are being put back, once that intent is recorded.
 	Undoing *events.Failure
 }

@@ -44,16 +44,35 @@ func Joined(ledgers []*Ledger) []events.Change {
 
 // join completes a path's sum, which has its first state, from its changes in the order in which they ended.
 func join(sum events.Change, trail []events.Change) events.Change {
+	// A call that ends after another's change to its file has that change in its after state.
+	explained := func(change events.Change) bool {
+		return change.Kin && change.Doubt == events.CodeExternalModified && slices.ContainsFunc(trail, func(c events.Change) bool {
+			return c.Doubt == "" && (c.After.Same(change.After) || c.Before.Same(change.After)) && !c.Before.Same(change.Before)
+		})
+	}
+	// Its own result is then not on record.
+	unrecorded := 0
+	for _, change := range trail {
+		if explained(change) {
+			unrecorded++
+		}
+	}
 	last := trail[0]
 	for _, change := range trail {
 		// A call can end after a later change that it did not see.
-		if stale := change.Contested && change.After.Same(last.Before) && !change.Before.Same(last.After); !stale {
+		if stale := change.After.Same(last.Before) && !change.Before.Same(last.After); !stale {
 			last = change
 		}
-		sum.Contested, sum.Doubt = sum.Contested || change.Contested && !change.Kin, cmp.Or(sum.Doubt, change.Doubt)
-		if !change.Before.Same(sum.Before) && !slices.ContainsFunc(trail, func(c events.Change) bool { return c.After.Same(change.Before) }) {
-			sum.Doubt = events.CodeExternalModified
+		sum.Contested, sum.Unverified = sum.Contested || change.Contested && !change.Kin, sum.Unverified || change.Unverified
+		if !explained(change) {
+			sum.Doubt = cmp.Or(sum.Doubt, change.Doubt)
 		}
+		if !change.Before.Same(sum.Before) && !slices.ContainsFunc(trail, func(c events.Change) bool { return c.After.Same(change.Before) }) {
+			unrecorded--
+		}
+	}
+	if unrecorded < 0 {
+		sum.Doubt = events.CodeExternalModified
 	}
 	sum.After = last.After
 	return sum

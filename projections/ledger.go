@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -90,6 +91,13 @@ type Ledger struct {
 	Rewinds     map[events.CommandID]RewindReceipt
 	// Adopted lists the children whose changes its checkpoints include.
 	Adopted []events.SessionID
+	// Shown has the diff that each approval was asked with.
+	Shown map[events.ApprovalID]*events.Diff
+
+	readings []reading
+	// prompts are the user's messages, and firstRequest is when the model was first asked.
+	prompts      []Message
+	firstRequest time.Time
 
 	// beforeRun and beforeCall are where the conversation stood, and changed is the last reply that has a checkpoint.
 	beforeRun, beforeCall, changed uint64
@@ -106,14 +114,30 @@ func (l *Ledger) Apply(s *State, e events.Event) {
 	switch data := e.Data.(type) {
 	case events.SessionStarted: // a fork has none of its source's commands, nor what was under way
 		l.Rewinds = map[events.CommandID]RewindReceipt{}
+		l.Shown, l.firstRequest = map[events.ApprovalID]*events.Diff{}, time.Time{}
 		if open.ID != "" {
 			l.Checkpoints = l.Checkpoints[:len(l.Checkpoints)-1]
 		}
 	case events.WorkspaceBound:
 		l.Bound = &data
+	case events.WorkspaceMoved:
+		if l.Bound != nil {
+			moved := *l.Bound
+			moved.Repository = events.Text(strings.TrimSuffix(string(data.Workspace), "/"+string(moved.Prefix)))
+			l.Bound = &moved
+		}
 	case events.UserMessage:
 		if !s.Running() || s.Cancelling {
 			l.beforeRun = s.At()
+		}
+		l.prompts = append(l.prompts, Message{Seq: s.At() + 1, Content: events.Text(title(data.Text))})
+	case events.ModelRequested:
+		l.firstRequest = cmp.Or(l.firstRequest, e.Time)
+	case events.ApprovalRequested:
+		l.Shown[data.ID] = data.Diff
+	case events.ToolFinished:
+		if data.Read != nil {
+			l.readings = append(l.readings, reading{*data.Read, s.At() + 1})
 		}
 	case events.ToolStarted:
 		if len(s.Family.Children) == 0 { // children that run together have one checkpoint

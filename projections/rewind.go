@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
@@ -33,6 +34,8 @@ type RewindFile struct {
 	Action   Action      `json:"action"`
 	Current  events.Hash `json:"current_sha256,omitzero"`
 	Restored events.Hash `json:"restored_sha256,omitzero"`
+	// Doubtful says that the file changed during a call, and that it is not known whether the call or somebody else changed it.
+	Doubtful bool `json:"doubtful,omitempty"`
 }
 
 // UnsafeFile is a path that a rewind leaves alone.
@@ -50,12 +53,24 @@ type Preview struct {
 	CanApply bool         `json:"can_apply"`
 	Files    []RewindFile `json:"files"`
 	Unsafe   []UnsafeFile `json:"unsafe_files"`
+	// LaterPrompts has the start of each prompt that came after the checkpoint, and goes with it.
+	LaterPrompts []events.Text `json:"later_prompts,omitempty"`
 	// NotCovered says what no rewind takes back.
 	NotCovered []string `json:"not_covered"`
 
 	// Changes includes directories, and Conversation is as in [events.RewindApplied].
 	Changes      []events.Change `json:"-"`
 	Conversation uint64          `json:"-"`
+}
+
+// Doubtful returns the files whose changes may be somebody else's.
+func (p Preview) Doubtful() (paths []events.Path) {
+	for _, file := range p.Files {
+		if file.Doubtful {
+			paths = append(paths, file.Path)
+		}
+	}
+	return paths
 }
 
 // Preview plans a rewind of a session that is at rest in state s.
@@ -72,7 +87,7 @@ func (l *Ledger) Preview(s *State, req events.RewindRequested, disk Disk) (Previ
 		return Preview{}, events.Invalidf("checkpoint %s is %s, and only a completed one can be rewound: choose another", req.To, target.Status)
 	}
 	p := Preview{Checkpoint: req.To, Scope: req.Scope, Unsafe: []UnsafeFile{}, NotCovered: []string{
-		"ignored files that a command changed", "git's own state, such as commits and the index", "anything outside the workspace",
+		"ignored files that a command changed and git does not track", "git's own state, such as commits and the index", "anything outside the workspace",
 	}}
 	if s.Kind == events.KindWorkflow && req.Scope == events.ScopeConversation {
 		return Preview{}, events.Invalidf("session %s is a workflow, which has no conversation: rewind its files", s.Session)
@@ -80,8 +95,14 @@ func (l *Ledger) Preview(s *State, req events.RewindRequested, disk Disk) (Previ
 		p.Scope = events.ScopeFiles
 	}
 	if p.Scope != events.ScopeFiles {
-		if p.Conversation = target.before; req.Run {
+		p.Conversation = target.before
+		if req.Run {
 			p.Conversation = target.beforeRun
+		}
+		for _, prompt := range l.prompts {
+			if prompt.Seq > max(target.before, target.ended) && s.Stands(prompt.Seq) {
+				p.LaterPrompts = append(p.LaterPrompts, prompt.Content)
+			}
 		}
 	}
 	if req.Scope != events.ScopeConversation {
@@ -103,7 +124,7 @@ func (l *Ledger) Preview(s *State, req events.RewindRequested, disk Disk) (Previ
 func rewindFiles(changes []events.Change) []RewindFile {
 	files := []RewindFile{}
 	for _, c := range changes {
-		file := RewindFile{Path: c.Path, Action: ActionRestore, Current: c.Before.Hash, Restored: c.After.Hash}
+		file := RewindFile{Path: c.Path, Action: ActionRestore, Current: c.Before.Hash, Restored: c.After.Hash, Doubtful: c.Unverified}
 		if c.After.IsZero() {
 			file.Action = ActionDelete
 		}
@@ -120,44 +141,57 @@ type planner struct {
 	unsafe  map[events.Path]events.Code
 }
 
-// trail is one path through a run of checkpoints.
+// trail is one path through changes that follow on from each other.
 type trail struct {
 	first, last events.Image
-	// doubt is why the changes may not all be the agent's.
-	doubt events.Code
+	// doubt is why the changes cannot be taken back, and unverified says that they may not all be the agent's.
+	doubt      events.Code
+	unverified bool
+}
+
+// extend adds a change to a path's trails, between which somebody else has changed it.
+func extend(trails []trail, change events.Change) []trail {
+	if len(trails) == 0 || !trails[len(trails)-1].last.Same(change.Before) {
+		trails = append(trails, trail{first: change.Before})
+	}
+	t := &trails[len(trails)-1]
+	t.last, t.doubt, t.unverified = change.After, cmp.Or(change.Doubt, t.doubt), t.unverified || change.Unverified
+	if change.Contested {
+		t.doubt = events.CodeContested
+	}
+	// What came back to where it began, by a rewind or otherwise, has no say in the rest.
+	if t.doubt == "" && t.last.Same(t.first) {
+		return trails[:len(trails)-1]
+	}
+	return trails
 }
 
 func (p *planner) undo(checkpoints []Checkpoint) error {
-	trails := map[events.Path]trail{}
+	trails := map[events.Path][]trail{}
 	for _, c := range checkpoints {
 		for i := 0; i < len(c.lost) && !c.passed; i++ {
 			p.unsafe[c.lost[i]] = events.CodeNotRestorable
 		}
 		for i := 0; i < len(c.Changes) && c.happened(); i++ {
 			change := c.Changes[i]
-			t, seen := trails[change.Path]
-			// What came back to where it began, by a rewind or otherwise, has no say in what follows.
-			seen = seen && (t.doubt != "" || !t.last.Same(t.first))
-			switch {
-			case change.Contested:
-				t.doubt = events.CodeContested
-			case change.Doubt != "":
-				t.doubt = change.Doubt
-			case seen && !t.last.Same(change.Before):
-				t.doubt = events.CodeExternalModified
-			}
-			if t.last = change.After; !seen {
-				t.first = change.Before
-			}
-			trails[change.Path] = t
+			// A rewind has the mark only for its receipt. It is known who made that change.
+			change.Unverified = change.Unverified && c.Rewind == nil
+			trails[change.Path] = extend(trails[change.Path], change)
 		}
 	}
-	for path, t := range trails {
+	for path, all := range trails {
+		if len(all) == 0 {
+			continue
+		}
+		whole := all[len(all)-1]
+		if len(all) > 1 {
+			whole.first, whole.doubt = all[0].first, cmp.Or(whole.doubt, events.CodeExternalModified)
+		}
 		now, err := p.disk.Capture(path)
 		if err != nil {
 			return err
 		}
-		p.judge(path, t, now)
+		p.judge(path, whole, now)
 	}
 	return p.fit()
 }
@@ -165,8 +199,7 @@ func (p *planner) undo(checkpoints []Checkpoint) error {
 func (p *planner) judge(path events.Path, t trail, now events.Image) {
 	switch {
 	case p.unsafe[path] != "":
-	case now.Same(t.first), t.doubt == "" && t.last.Same(t.first):
-		// It is as it should be, or all that is different about it is somebody else's.
+	case now.Same(t.first):
 	case now.Kind == events.ImageDir && t.last.Kind == events.ImageDir && t.first.IsZero():
 		// A directory holds nothing by itself, and goes only if it is empty.
 		p.changes[path] = events.Change{Path: path, Before: now}
@@ -177,7 +210,7 @@ func (p *planner) judge(path events.Path, t trail, now events.Image) {
 	case !t.first.Kept() || !t.last.Kept(): // no rewind destroys what it could not bring back
 		p.unsafe[path] = events.CodeNotRestorable
 	default:
-		p.changes[path] = events.Change{Path: path, Before: t.last, After: t.first}
+		p.changes[path] = events.Change{Path: path, Before: t.last, After: t.first, Unverified: t.unverified}
 	}
 }
 

@@ -20,7 +20,7 @@ func (rt *Runtime) Branch(ctx context.Context, source events.SessionID, at Momen
 	if earlier, found, err := rt.earlierFork(ctx, task); found || err != nil {
 		return earlier, tree, err
 	}
-	from, err := rt.Session(source).Summary(ctx)
+	from, err := rt.SummaryFor(ctx, source, at)
 	switch {
 	case err != nil:
 		return fork, tree, err

@@ -146,7 +146,7 @@ func TestRewindingAParentCoversItsChildren(t *testing.T) {
 	w, dir := newNursery(t, obeying), project(t, "echo old > a; echo old > b")
 	before := read(dir)
 	p := w.start(w.data)
-	// The two commands overlap, so each sees the other's changes.
+	// The two commands overlap, so each call's comparison has the other's changes.
 	// They append, since a file that is being written anew can be seen empty.
 	meet := func(mine, theirs string) string {
 		return fmt.Sprintf("echo new >> %s; until grep -q new %s; do sleep 0.01; done", mine, theirs)
@@ -154,7 +154,7 @@ func TestRewindingAParentCoversItsChildren(t *testing.T) {
 	p.do("s", dir, write("own", "x"), delegate(shell(meet("a", "b")), write("a", "newer\nnew")), delegate(delegate(shell(meet("b", "a")), write("sub/c", "x"))))
 	all := must(p.Checkpoints(w.ctx, "s"))
 	equal(t, "checkpoints", fmt.Sprint(len(all), all[0].Tool, all[0].Paths), "2agent[a b sub/c]")
-	if preview := must(p.Preview(w.ctx, p.children("s")[0], runners.Rewind{})); preview.CanApply {
+	if preview := must(p.Preview(w.ctx, p.children("s")[0], runners.Rewind{})); preview.CanApply && len(preview.Files) != 1 {
 		t.Errorf("one child can take back its sibling's changes: %+v", preview)
 	}
 	must(p.Rewind(w.ctx, "s", runners.Rewind{To: all[0].ID}))

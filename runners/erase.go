@@ -8,6 +8,7 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/runners/internal/retention"
 	"github.com/spool-runtime/spool/runners/internal/rundir"
+	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
 // maxHoldReason bounds the reason for a hold.
@@ -77,6 +78,7 @@ func (rt *Runtime) remover(ctx context.Context, dryRun bool) (keeper retention.K
 		Copies: func(id events.SessionID) []string {
 			return []string{rundir.New(filepath.Join(data, "runs")).Host(namespace, id), under("portable", id)}
 		},
+		AbandonCalls:  func(baselines []string) { tree.Abandon(filepath.Join(data, "cache"), baselines...) },
 		DiscardCaches: func() ([]string, error) { return discardCaches(data) },
 		Work:          func(id events.SessionID) []string { return []string{under("forks", id)} },
 	}, done, nil

@@ -166,8 +166,10 @@ func (rt *Runtime) travel(ctx context.Context, id events.SessionID, at Moment) (
 		return nil, events.Point{}, events.Invalidf("a turn and an event are both given: name one of them")
 	}
 	point := events.Point{Session: id}
+	var sound *projections.State
 	now, err := rt.fold(ctx, id, history.Hooks{Inherited: true, After: func(s *projections.State, e events.Event) error {
 		s.Take()
+		sound = s
 		switch e.Data.(type) {
 		case events.AssistantMessage, events.ToolFinished:
 		case events.UserMessage, events.PromptBuilt:
@@ -182,6 +184,9 @@ func (rt *Runtime) travel(ctx context.Context, id events.SessionID, at Moment) (
 		}
 		return nil
 	}})
+	if errors.Is(err, events.ErrCorrupt) && at.isWithin(sound) {
+		now, err = sound, nil
+	}
 	switch {
 	case err != nil:
 		return nil, point, err

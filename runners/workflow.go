@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/unreviewed"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/internal/agent"
@@ -51,6 +52,9 @@ func readWorkflow(name string) (Workflow, error) {
 	}
 	if err == nil {
 		name, err = filepath.Abs(name)
+	}
+	if err == nil {
+		source, err = unreviewed.Resolve(name, source)
 	}
 	if err != nil {
 		return Workflow{}, events.Invalidf("cannot read the workflow (%v): name a JavaScript file, or a saved workflow", err)

@@ -1,8 +1,11 @@
 package sandbox
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/sandbox/internal/toolchain"
 )
 
@@ -14,8 +17,8 @@ type caches struct {
 	temporary string
 }
 
-// prepare makes the caches in dir, unless they are there from the last command.
-func (c *caches) prepare(user toolchain.User, dir string) (err error) {
+// prepare makes a project's caches under dir, unless they are there from the last command.
+func (c *caches) prepare(user toolchain.User, dir, project string) (err error) {
 	if dir == "" && c.temporary == "" {
 		if c.temporary, err = os.MkdirTemp("", "spool-caches-"); err != nil {
 			return err
@@ -24,6 +27,7 @@ func (c *caches) prepare(user toolchain.User, dir string) (err error) {
 	if dir == "" {
 		dir = c.temporary
 	}
+	dir = filepath.Join(dir, fmt.Sprintf("%.24s", events.Sum([]byte(project))))
 	if _, err := os.Stat(c.Writable); err == nil && dir == c.dir {
 		return nil
 	}

@@ -21,7 +21,7 @@ func TestConfinedWrites(t *testing.T) {
 	s.refuse(each(writing, "../a ../other/a out/a ~/a $ROOT/data/a $ROOT/data/builds/registries/a $npm_config_userconfig")...)
 	s.refuse("cat $ROOT/data/store/log")
 	s.succeed("grep -q kept $TMPDIR/spool-kept")
-	if got, want := s.outside("find . -name a | LC_ALL=C sort"), "./data/builds/files/a\n./data/run/a\n./home/granted/a\n./ws/a\n"; got != want {
+	if got, want := s.outside("find . -name a | sed 's|builds/[0-9a-f]*/|builds/|' | LC_ALL=C sort"), "./data/builds/files/a\n./data/run/a\n./home/granted/a\n./ws/a\n"; got != want {
 		t.Errorf("the files written are %q", got)
 	}
 	if _, err := os.Stat("/tmp/spool-kept"); err == nil {
@@ -36,11 +36,12 @@ func TestConfinedHiddenFiles(t *testing.T) {
 	s := newSite(t, "put "+files+" home/keys/a.pub home/.config/spool/skills/a/run home/.kube/config ws/gen/a.go; ln -s ../home/.ssh/id ws/link; ln ws/.mcp.json ws/hard")
 	s.outside("echo _authToken=" + secret + " >home/.npmrc")
 	s.set(events.Settings{
-		Sandbox:     events.Sandbox{Hidden: []string{"~/notes"}, Writable: []string{"~/.kube"}},
+		Sandbox:     events.Sandbox{Hidden: []string{"~/notes"}, Readable: []string{"~/keys", "~/notes"}, Writable: []string{"~/.kube"}},
 		Permissions: events.Permissions{Deny: []events.Rule{"Read(vault/**)", "Read(.env)", "Read(~/keys/*.pem)", "Edit(gen/*.go)"}},
 	})
 	s.refuse(slices.Concat(each("cat $ROOT/%s", files), each(reading, "link hard"), each(writing, ".env gen/a.go vault/new"),
 		[]string{"mv a/b a/c", "ln .env copy", "grep _auth $npm_config_userconfig"})...)
+	s.Notes()
 	s.succeed("cat ~/keys/a.pub ~/.config/spool/skills/a/run ~/.kube/config gen/a.go; touch gen/a.txt a/b/new")
 	s.wantNote("")
 
@@ -104,11 +105,8 @@ func TestConfinedGit(t *testing.T) {
 
 	s.options.Workspace = s.at("ws/deps")
 	s.set(events.Settings{})
-	s.succeed("git log")
-	s.refuse("git init", "git commit -m above --allow-empty")
-	s.set(events.Settings{Sandbox: events.Sandbox{Writable: []string{s.at("ws/.git")}}})
-	s.succeed("git commit -qm above --allow-empty")
-	s.refuse("touch ../.git/hooks/pre-commit")
+	s.succeed("touch b; git add b; git commit -qm above")
+	s.refuse("git init", "touch ../.git/hooks/pre-commit")
 }
 
 func TestConfinedGitWorktree(t *testing.T) {
@@ -116,7 +114,7 @@ func TestConfinedGitWorktree(t *testing.T) {
 	need(t, "git")
 	s := newSite(t, "git init -q main; cd main; put pkg/a; git add .; git commit -qm first; git worktree add -q ../data/one; git worktree add -q ../data/two")
 	// To point at a work tree's git directory is not to own it.
-	s.succeed("echo gitdir: $ROOT/main/.git/worktrees/one >.git")
+	s.outside("echo gitdir: $PWD/main/.git/worktrees/one >ws/.git")
 	s.refuse(each("touch $ROOT/main/.git/%s", "new worktrees/one/new")...)
 
 	for _, dir := range []string{"data/one", "data/one/pkg"} {
@@ -138,7 +136,7 @@ func TestConfinedGoTest(t *testing.T) {
 	need(t, "go")
 	s := newSite(t, `cd ws; echo 'module m' >go.mod; echo 'package m' >m.go
 		echo 'package m; import ("os"; "testing"); func TestWrite(t *testing.T) { if os.WriteFile(t.TempDir()+"/a", nil, 0o600) != nil { t.Fail() } }' >m_test.go`)
-	s.succeed(`go build; test -n "$(find $ROOT/data/builds/files/go-build -name '*-d')"`)
+	s.succeed(`go build; test -n "$(find $ROOT/data/builds/*/files/go-build -name '*-d')"`)
 	if os.Getenv(demoted) != "" {
 		t.Skip("go build works; go test would have to compile the standard library for this user")
 	}

@@ -1,10 +1,15 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
+	"unicode"
 
 	"github.com/spool-runtime/spool/sandbox/internal/edit"
 )
@@ -13,6 +18,11 @@ import (
 const editTimeout = 2 * time.Second
 
 var errSlowEdit = fmt.Errorf("matching gave up after %v; send fewer edits at a time, or use a command such as sed", editTimeout)
+
+var (
+	errOtherEncoding = errors.New("is not UTF-8 text, and the new text would be in another encoding than the rest; use a command such as iconv")
+	errRedactedMatch = errors.New("old_text has a placeholder in it, which only stands for a secret; quote the text beside it instead")
+)
 
 // Edit replaces text in a file.
 type Edit struct {
@@ -50,8 +60,16 @@ func (w *Workspace) Edit(ctx context.Context, name string, edits []Edit) ([]Edit
 		if err != nil {
 			return explain(name, err)
 		}
+		if !isText(string(file.after)) && !fitOtherEncoding(string(file.after), edits) {
+			return explain(name, errOtherEncoding)
+		}
 		text, results, err := applyEdits(ctx, string(file.after), edits)
 		if err != nil {
+			// The error quotes a part of the file, which could be part of a secret.
+			if redacted := RedactorOf(ctx).KeepingLines(string(file.after)); redacted != string(file.after) {
+				_, _, err = applyEdits(ctx, redacted, edits)
+				err = cmp.Or(err, errRedactedMatch)
+			}
 			return fmt.Errorf("%s was not changed: %w", name, err)
 		}
 		if text == string(file.after) {
@@ -67,6 +85,14 @@ func (w *Workspace) Edit(ctx context.Context, name string, edits []Edit) ([]Edit
 		return nil, err
 	}
 	return done, nil
+}
+
+// fitOtherEncoding reports whether edits add only what means the same in a file that is not UTF-8, such as one in Latin-1.
+func fitOtherEncoding(content string, edits []Edit) bool {
+	isPlain := func(text string) bool {
+		return !strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII })
+	}
+	return !strings.ContainsRune(content, 0) && !slices.ContainsFunc(edits, func(e Edit) bool { return !isPlain(e.NewText) })
 }
 
 func applyEdits(ctx context.Context, text string, edits []Edit) (string, []Edited, error) {

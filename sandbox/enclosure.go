@@ -1,10 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"slices"
+	"strings"
 	"sync"
 
 	"github.com/spool-runtime/spool/sandbox/internal/confine"
@@ -25,47 +28,98 @@ type enclosure struct {
 	network *network
 	caches  caches
 	denied  denied
+	tracked trackedFiles
+	unread  unreadContent
+	// installed is what commands need of the home, to run the user's tools.
+	installed []string
 
 	// The rest is made again if the box dies.
-	box   *confine.Box
-	proxy *proxy.Server
-	ports ports
+	box    *confine.Box
+	limits confine.Limits
+	proxy  *proxy.Server
+	ports  ports
 }
 
-// confine returns how to start a command in the sandbox, and its environment.
-// needs are paths that it must see even if they lie in a directory that is private.
-func (s *Shell) confine(ctx context.Context, o ShellOptions, needs []string) (process.Launcher, environment, error) {
+// confinement is how one command starts in the sandbox.
+type confinement struct {
+	launcher process.Launcher
+	env      environment
+	filters  outputFilters
+}
+
+// confine prepares the sandbox for a command.
+func (s *Shell) confine(ctx context.Context, o ShellOptions, where placement) (confinement, error) {
 	e := &s.enclosure
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.network == nil {
-		e.user = toolchain.User{Env: s.environ()}
-		home := environment(e.user.Env).get("HOME")
-		e.user.Untrusted = func(path string) bool { return covers(s.options.Load().writable(home), path) }
-		e.network = newNetwork(s, e.user, o.Cache, s.dialer)
+		e.setUp(s, o)
 	}
-	if err := e.open(ctx, &s.notes); err != nil {
-		return nil, nil, err
+	if err := e.open(ctx, o.limits(), &s.notes); err != nil {
+		return confinement{}, err
 	}
-	if err := e.caches.prepare(e.user, o.Cache); err != nil {
-		return nil, nil, fmt.Errorf("the build caches cannot be made: %w; check Spool's data directory", err)
+	s.observer.attach(e.box)
+	user := environment(e.user.Env)
+	p := findProject(o.Workspace, o.Policy, user)
+	p.tracked = &e.tracked
+	if err := e.caches.prepare(e.user, o.Cache, cmp.Or(o.Project, p.name())); err != nil {
+		return confinement{}, fmt.Errorf("the build caches cannot be made: %w; check Spool's data directory", err)
 	}
 	e.ports.update(e.box, e.network, o)
 
-	env := environment(e.user.Env).confined(o)
-	view := e.view(o, append(env.paths(), needs...))
-	e.denied.restrict(ctx, &view, o, &s.notes)
-	if err := ctx.Err(); err != nil {
-		return nil, nil, err // the view is not whole
+	env := user.confined(o)
+	view, err := e.view(ctx, o, p, slices.Concat(env.toolPaths(), where.needed(homesOf(user))), &s.notes)
+	if err != nil {
+		return confinement{}, err
+	}
+	reviewer := newReviewer(p, view, o.Policy, &s.notes)
+	if err := reviewer.review.Recover(ctx, false); err != nil {
+		s.notes.addf("What an earlier command did to protected files could not be checked, so those changes are not loaded for now: %v.", err)
+	}
+	gitConfig, err := e.gitConfiguration(p)
+	if err != nil {
+		return confinement{}, fmt.Errorf("git's settings cannot be written: %w; check Spool's data directory", err)
 	}
 	// Some tools fail on a hidden .netrc, where they would pass over a missing one.
-	env = env.with("TMPDIR="+e.box.TempDir(), "NETRC=/dev/null").with(e.caches.Env...).with(proxyEnvironment(e.proxy.Addr().String())...)
-	return launcherIn(e.box, view), env, nil
+	// Without optional locks, git status does not get in the way of the user's git.
+	env = env.with("TMPDIR="+e.box.TempDir(), "NETRC=/dev/null", "GIT_CONFIG_GLOBAL="+gitConfig, "GIT_OPTIONAL_LOCKS=0")
+	env = env.with(e.caches.Env...).with(proxyEnvironment(e.proxy.Addr().String())...)
+
+	filters := outputFilters{redactor: o.Redactor}
+	if where.script != "" {
+		filters.blocked = &blockedAccess{view: view, policy: o.Policy, home: user.get("HOME"), notes: &s.notes}
+		filters.blocked.scan(where.script)
+	}
+	if p.gitDir != "" && strings.Contains(where.script, "git") {
+		e.unread.update(ctx, p)
+		filters.redactor, filters.lines = o.Redactor.WithCredentials(e.unread.credentials), e.unread.lines
+	}
+	return confinement{launcherIn(e.box, view, reviewer, e.limits), env, filters}, nil
 }
 
-func launcherIn(box *confine.Box, view confine.View) process.Launcher {
+// setUp learns what does not change during a session.
+func (e *enclosure) setUp(s *Shell, o ShellOptions) {
+	e.user = toolchain.User{Env: s.environ()}
+	env := environment(e.user.Env)
+	e.user.Untrusted = func(path string) bool { return covers(s.options.Load().writable(env.get("HOME")), path) }
+	e.network = newNetwork(s, e.user, o.Cache, s.dialer)
+	for _, home := range homesOf(env) {
+		e.installed = append(e.installed, e.user.Installed(home, env.confined(o).toolPaths())...)
+	}
+}
+
+// gitConfiguration returns the file that stands for the user's global configuration.
+func (e *enclosure) gitConfiguration(p *project) (string, error) {
+	excludes, err := e.caches.Setting(p.excludes())
+	if err != nil {
+		return "", err
+	}
+	return e.caches.Setting(p.config.ForCommands(excludes))
+}
+
+func launcherIn(box *confine.Box, view confine.View, reviewer *reviewer, limits confine.Limits) process.Launcher {
 	return func(l process.Launch) (process.Family, error) {
-		p, err := box.Start(confine.Command{Argv: l.Argv, Dir: l.Dir, Env: l.Env, Stdin: l.Stdin, Stdout: l.Stdout, Stderr: l.Stderr, View: view})
+		p, err := box.Start(confine.Command{Argv: l.Argv, Dir: l.Dir, Env: l.Env, Stdin: l.Stdin, Stdout: l.Stdout, Stderr: l.Stderr, View: view, Reviewer: reviewer})
 		if errors.Is(err, confine.ErrClosed) {
 			// The command may have begun, so it is not for us to start it again.
 			box.Close()
@@ -74,13 +128,13 @@ func launcherIn(box *confine.Box, view confine.View) process.Launcher {
 		if err != nil {
 			return nil, err
 		}
-		return p, nil
+		return limitedProcess{p, limits, reviewer.notes}, nil
 	}
 }
 
 // open leaves e with a living box.
-func (e *enclosure) open(ctx context.Context, notes *notebook) error {
-	if e.box != nil && e.box.Alive() {
+func (e *enclosure) open(ctx context.Context, limits confine.Limits, notes *notebook) error {
+	if e.box != nil && e.box.Alive() && e.limits == limits {
 		return nil
 	}
 	if e.box != nil {
@@ -90,7 +144,7 @@ func (e *enclosure) open(ctx context.Context, notes *notebook) error {
 	if _, err := Confinement(); err != nil {
 		return err
 	}
-	box, err := confine.Open(ctx)
+	box, err := confine.Open(ctx, limits)
 	var l net.Listener
 	if err == nil {
 		if l, err = box.Listen(); err != nil {
@@ -100,7 +154,7 @@ func (e *enclosure) open(ctx context.Context, notes *notebook) error {
 	if err != nil {
 		return fmt.Errorf("the sandbox cannot be started: %w", err)
 	}
-	e.box, e.proxy = box, e.network.proxy.Serve(l)
+	e.box, e.limits, e.proxy = box, limits, e.network.proxy.Serve(l)
 	return nil
 }
 

@@ -67,7 +67,8 @@ var passedVariable = regexp.MustCompile(`^(` + strings.Join(strings.Fields(`
 	PYTHON(PATH|HOME|UNBUFFERED|DONTWRITEBYTECODE) VIRTUAL_ENV PYENV_(ROOT|VERSION) CONDA_(PREFIX|DEFAULT_ENV)
 	PIP_(INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS|NO_INDEX|DEFAULT_TIMEOUT|DISABLE_PIP_VERSION_CHECK|TRUSTED_HOST|CERT|CONFIG_FILE) UV_(INDEX_URL|DEFAULT_INDEX|NATIVE_TLS)
 	RUSTUP_(HOME|TOOLCHAIN|AUTO_INSTALL) RUSTFLAGS RUST_BACKTRACE CARGO_HTTP_CAINFO CARGO_REGISTRIES_[A-Z0-9_]+_INDEX
-	JAVA_HOME M2_HOME ANDROID_HOME DOTNET_ROOT GEM_(HOME|PATH) RBENV_(ROOT|VERSION) ASDF_(DIR|DATA_DIR) MISE_DATA_DIR
+	JAVA_HOME M2_HOME ANDROID_HOME DOTNET_ROOT GEM_(HOME|PATH) RBENV_(ROOT|VERSION) ASDF_(DIR|DATA_DIR|[A-Z]+_VERSION) MISE_(DATA_DIR|[A-Z]+_VERSION)
+	GOENV_(ROOT|VERSION) NODENV_(ROOT|VERSION) FNM_(DIR|MULTISHELL_PATH) SDKMAN_DIR BUN_INSTALL
 `), "|") + `)$`)
 
 // urlCredentials matches the start of a URL with a password, or with a token in the user's place.
@@ -79,6 +80,13 @@ func (e environment) confined(o ShellOptions) environment {
 		name, value, _ := strings.Cut(pair, "=")
 		return !passedVariable.MatchString(name) && !slices.Contains(o.Settings.Env, name) || urlCredentials.MatchString(value)
 	})
+}
+
+// toolPaths returns the paths that lead to tools and their files, and not those that hold all of a user's settings.
+func (e environment) toolPaths() []string {
+	return slices.DeleteFunc(slices.Clone(e), func(pair string) bool {
+		return strings.HasPrefix(pair, "XDG_") || strings.HasPrefix(pair, "GIT_CONFIG_GLOBAL=")
+	}).paths()
 }
 
 // paths returns the absolute paths among the values, such as HOME and the entries of PATH.

@@ -7,7 +7,7 @@ import (
 )
 
 // maxNotes bounds the notes that wait to be told.
-const maxNotes = 4
+const maxNotes = 6
 
 // Notes returns what the sandbox has had to say since the last call, in sentences
 // for the model: above all the connections that it blocked, as clients seldom show why.

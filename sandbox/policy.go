@@ -2,9 +2,13 @@ package sandbox
 
 import (
 	"context"
+	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 
 	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/sandbox/internal/repository"
 )
 
 type policyKey struct{}
@@ -13,6 +17,27 @@ type policyKey struct{}
 // edits only the files that the policy allows. The policy's place must come from [Locate].
 func WithPolicy(ctx context.Context, policy *guard.Policy) context.Context {
 	return context.WithValue(ctx, policyKey{}, policy)
+}
+
+var errControlsGit = errors.New("would be part of a git repository's own files, from which git could run a program outside the sandbox; choose another name")
+
+// editable also keeps a file tool from making a repository out of ordinary files.
+func editable(policy *guard.Policy, path string) error {
+	if err := policy.Editable(path); err != nil || policy.Lifted(".git/config") {
+		return err
+	}
+	// Its directories may be made with it, and one of those can complete a git directory.
+	for at := path; at == path || !exists(at); at = filepath.Dir(at) {
+		if repository.MayHaveRole(at) && repository.RoleOf(at) != repository.Ordinary {
+			return errControlsGit
+		}
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // permit puts the file that a name leads to, which is at path, to one of the

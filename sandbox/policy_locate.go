@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/guard/guardfile"
+	"github.com/spool-runtime/spool/sandbox/internal/repository"
 )
 
 const (
@@ -19,8 +21,8 @@ const (
 	maxLinkedEntries = 200_000
 )
 
-// Locate completes a place from the disk. It resolves the links in its paths,
-// and finds the other names of its protected files: the targets of links,
+// Locate completes a place from the disk. It resolves the links in its paths, adds what the repository has above the
+// workspace and what git runs from it, and finds the other names of its protected files: the targets of links,
 // spellings in another letter case, and hard links to those that cannot be read.
 //
 // It lists the top of the workspace and of each root, and the protected
@@ -32,6 +34,16 @@ func Locate(place guard.Place) guard.Place {
 	place.Workspace, place.Home = realPath(place.Workspace), realPath(place.Home)
 	place.Roots, place.Private = l.realPaths(place.Roots), l.realPaths(place.Private)
 	l.workspace = place.Workspace
+	if place.Workspace != "" {
+		place.Enclosing = guardfile.Dirs(place.Workspace)[1:]
+		top := repository.Top(place.Workspace)
+		if top != "" {
+			place.Programs = gitPrograms(repository.ReadConfiguration(top, os.Environ()), top, func(string) bool { return false })
+		}
+	}
+	if place.Workspace != "" && place.Home != "" && insideDir(place.Workspace, place.Home) {
+		place.Private = append(place.Private, credentialsIn(place.Home)...)
+	}
 
 	for _, path := range place.Private {
 		l.noteHardLinks(path)

@@ -80,7 +80,11 @@ func (s *Shell) startScript(ctx, life context.Context, c Command) (*process.Job,
 	if strings.ContainsRune(c.Script, 0) {
 		return nil, errors.New(`the command holds a NUL byte; produce one with printf '\0' instead`)
 	}
-	job, err := s.start(ctx, life, placement{unconfined: c.Unconfined}, process.Command{
+	where := placement{unconfined: c.Unconfined, needs: environment(c.Env).paths()}
+	if c.Errors == nil { // only the model's commands have one stream
+		where.script = c.Script
+	}
+	job, err := s.start(ctx, life, where, process.Command{
 		Launch: process.Launch{Argv: []string{process.Shell(), "-c", "--", c.Script}, Env: c.Env},
 		Input:  c.Input, Output: c.Output, Errors: c.Errors, Timeout: c.Timeout,
 	})

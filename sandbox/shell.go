@@ -1,12 +1,12 @@
 package sandbox
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -15,6 +15,7 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/sandbox/dial"
 	"github.com/spool-runtime/spool/sandbox/internal/process"
+	"github.com/spool-runtime/spool/sandbox/internal/toolchain"
 )
 
 var errShellClosed = errors.New("the session's commands have been ended")
@@ -31,8 +32,11 @@ type ShellOptions struct {
 	// Cache is Spool's directory for build caches. It may lie inside a hidden
 	// one. Unless it is absolute, caches last as long as the Shell.
 	Cache string
-	// Secrets names variables that are never passed on.
-	Secrets []string
+	// Project says whose caches those are. By default each repository has its own, and each workspace outside one.
+	Project string
+	// Secrets names variables that are never passed on. Redactor, if set, is applied to all output as it is written.
+	Secrets  []string
+	Redactor *guard.Redactor
 }
 
 // Shell runs the commands of one session. Those that are confined share a
@@ -54,6 +58,7 @@ type Shell struct {
 	environ   func() []string
 	dialer    dial.Dialer
 	enclosure enclosure
+	observer  observer
 	notes     notebook
 }
 
@@ -80,20 +85,37 @@ func (s *Shell) Close() {
 	s.end()
 	s.mu.Unlock()
 	s.jobs.Wait()
+	s.EndObserving()
 	s.enclosure.close()
 }
 
 // placement says where a command runs.
 type placement struct {
 	unconfined bool
-	// needs are paths that the user gave it. The sandbox shows them even under /tmp.
+	// needs are paths that the user gave it. The sandbox shows them even in the home or under /tmp.
 	needs []string
+	// script is set for a command of the model's.
+	script string
+}
+
+// needed adds to the needs what was installed with those that are programs or scripts in a home.
+func (p placement) needed(homes []string) []string {
+	paths := slices.Clone(p.needs)
+	for _, path := range p.needs {
+		info, err := os.Stat(path)
+		for _, home := range homes {
+			if err == nil && info.Mode().IsRegular() && insideDir(home, realPath(path)) {
+				paths = append(append(paths, toolchain.Installation(home, realPath(path))...), toolchain.Package(home, realPath(path)))
+			}
+		}
+	}
+	return paths
 }
 
 // start starts c under ctx, to be killed when life or the Shell ends. Its Env
 // is added to the session's, and its Dir is relative to the workspace.
 func (s *Shell) start(ctx, life context.Context, where placement, c process.Command) (*process.Job, error) {
-	if err := cmp.Or(suspension.Wait(ctx), ctx.Err()); err != nil {
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
 	life, release, err := s.admit(life)
@@ -141,20 +163,26 @@ func (s *Shell) launch(ctx, life context.Context, where placement, c process.Com
 	if !filepath.IsAbs(c.Dir) {
 		c.Dir = filepath.Join("/", o.Workspace, c.Dir)
 	}
-	launcher, env := process.OnHost, environment(s.environ()).unconfined(o.Secrets)
+	how := confinement{process.OnHost, environment(s.environ()).unconfined(o.Secrets), outputFilters{redactor: o.Redactor}}
 	if o.Confined && !where.unconfined {
 		var err error
-		if launcher, env, err = s.confine(ctx, o, where.needs); err != nil {
+		if how, err = s.confine(ctx, o, where); err != nil {
 			return nil, err
 		}
+	} else {
+		s.Unobserved()
 	}
-	c.Env = env.with("PWD=" + c.Dir).with(c.Env...)
+	c.Output, c.Errors = how.filters.wrap(c.Output), how.filters.wrap(c.Errors)
+	c.Env = how.env.with("PWD=" + c.Dir).with(c.Env...)
 	program, err := findProgram(c.Argv[0], c.Dir, environment(c.Env).get("PATH"))
 	if err != nil {
 		return nil, err
 	}
 	c.Argv = append([]string{program}, c.Argv[1:]...)
-	job, err := process.Start(life, launcher, c)
+	if err := suspension.Wait(ctx); err != nil {
+		return nil, err
+	}
+	job, err := process.Start(life, how.launcher, c)
 	if err != nil && life.Err() == nil {
 		err = fmt.Errorf("start %s: %w", filepath.Base(program), err)
 	}

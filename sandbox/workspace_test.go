@@ -29,7 +29,7 @@ func workspace(t *testing.T, files map[string]string) *Workspace {
 
 func (w *Workspace) at(name string) string { return filepath.Join(w.dir, name) }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/guard"
 )
 
 // Write makes content the whole of a file, creating it and its directories if
@@ -20,11 +19,20 @@ import (
 // stays a link, and its target is written. Nothing in a .git can be written,
 // nor what ctx's policy does not let be edited.
 func (w *Workspace) Write(ctx context.Context, name, content string) (created bool, err error) {
+	return w.write(ctx, name, func([]byte) (string, error) { return content, nil })
+}
+
+// write gives a file the content that replace makes of its present one.
+func (w *Workspace) write(ctx context.Context, name string, replace func(old []byte) (string, error)) (created bool, err error) {
 	if strings.HasSuffix(name, "/") {
 		return false, explain(name, errDirectory)
 	}
 	err = w.change(ctx, name, func(d draft) error {
 		file, err := d.load(func(int64) error { return nil })
+		var content string
+		if err == nil {
+			content, err = replace(file.after)
+		}
 		if err == nil {
 			created, err = file.After.IsZero(), d.store(file, content)
 		}
@@ -79,7 +87,7 @@ func (w *Workspace) changeIn(ctx context.Context, stage *Stage, name string, rev
 	}
 	// What cannot be read cannot be edited, so no error of an edit quotes it.
 	if err == nil {
-		err = w.permit(ctx, (*guard.Policy).Editable, name, path)
+		err = w.permit(ctx, editable, name, path)
 	}
 	if err != nil {
 		return explain(name, err)

@@ -87,6 +87,15 @@ func (s *Session) Configure(ctx context.Context, opts Options) (events.CommandID
 	return s.command(ctx, events.Command{Verb: events.VerbUpdate}, opts)
 }
 
+// Relocate says that the session's workspace is now the directory dir, which is absolute and has no links.
+func (s *Session) Relocate(ctx context.Context, dir string) (events.CommandID, error) {
+	state, err := s.State(ctx)
+	if err != nil {
+		return "", err
+	}
+	return s.command(ctx, events.Command{Verb: events.VerbUpdate, Relocates: true}, Options{Workspace: dir, Pool: state.Pool})
+}
+
 // Compact asks for a compaction pass, at the next point between two turns.
 func (s *Session) Compact(ctx context.Context, opts Options) (events.CommandID, error) {
 	return s.command(ctx, events.Command{Verb: events.VerbCompact}, opts)

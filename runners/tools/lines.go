@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"io"
+
+	"github.com/spool-runtime/spool/sandbox"
 )
 
 // sniffSize is how far into a file a NUL byte marks it as binary, as in git.
@@ -14,7 +16,7 @@ const sniffSize = 8000
 var errBinary = errors.New("binary file")
 
 // lineReader reads lines of any length in bounded memory. It shows them as a
-// model should see them: without a byte order mark or line endings.
+// model should see them: without a byte order mark, line endings or secrets.
 type lineReader struct {
 	// keep is how much of each line is returned.
 	keep int
@@ -27,8 +29,8 @@ func newLineReader(keep int) *lineReader {
 }
 
 // start turns to a new file, or returns errBinary.
-func (r *lineReader) start(file io.Reader) error {
-	r.in.Reset(file)
+func (r *lineReader) start(ctx context.Context, file io.Reader) error {
+	r.in.Reset(sandbox.RedactorOf(ctx).Reader(file))
 	head, err := r.in.Peek(sniffSize)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err

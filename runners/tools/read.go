@@ -14,6 +14,7 @@ import (
 const (
 	defaultReadLines = 2000
 	maxReadLineSize  = 2000
+	cutLineMark      = " [line cut: "
 )
 
 var readSpec = Spec{
@@ -38,7 +39,7 @@ func readFile(ctx context.Context, w *sandbox.Workspace, args readArgs) (string,
 		return "", errors.New("offset and limit cannot be negative; the first line is at offset 1")
 	}
 	first, limit := cmp.Or(args.Offset, 1), cmp.Or(args.Limit, defaultReadLines)
-	file, err := w.Open(ctx, args.Path)
+	file, err := w.OpenForModel(ctx, args.Path)
 	if err != nil {
 		return "", err
 	}
@@ -49,7 +50,7 @@ func readFile(ctx context.Context, w *sandbox.Workspace, args readArgs) (string,
 	}
 	size := quantity(info.Size(), "byte")
 	lines := newLineReader(maxReadLineSize)
-	if err := lines.start(file); errors.Is(err, errBinary) {
+	if err := lines.start(ctx, file); errors.Is(err, errBinary) {
 		return "", fmt.Errorf("%s is a binary file of %s; inspect it with a command such as file, od or iconv", args.Path, size)
 	} else if err != nil {
 		return "", err
@@ -72,7 +73,7 @@ func readFile(ctx context.Context, w *sandbox.Workspace, args readArgs) (string,
 		}
 		row := fmt.Sprintf("%d\t%s", n, line)
 		if cut > 0 {
-			row += fmt.Sprintf(" [line cut: %s]", quantity(cut, "more byte"))
+			row += cutLineMark + quantity(cut, "more byte") + "]"
 		}
 		if n-first == limit || out.Len()+len(row) >= maxOutput {
 			fmt.Fprintf(&out, "[Lines %d-%d of a file of %s. Read on with offset=%d.]", first, n-1, size, n)

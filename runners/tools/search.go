@@ -82,7 +82,7 @@ func (s *search) scan(ctx context.Context, w *sandbox.Workspace, path string) er
 		return err
 	}
 	defer file.Close()
-	if err := s.lines.start(file); err != nil {
+	if err := s.lines.start(ctx, file); err != nil {
 		return err
 	}
 	s.texts++

@@ -2,7 +2,9 @@ package tools
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"regexp"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/sandbox"
@@ -18,11 +20,17 @@ var writeSpec = Spec{
 
 type writeArgs struct {
 	Path    string `json:"path" jsonschema:"The file, relative to the workspace or absolute inside it."`
-	Content string `json:"content" jsonschema:"The complete content, written exactly as given. No final newline is added."`
+	Content string `json:"content" jsonschema:"The complete content. No final newline is added. An existing file keeps its line endings and byte order mark."`
 }
 
+// cutLine matches the end of a line that read_file did not show whole.
+var cutLine = regexp.MustCompile(`(?m)` + regexp.QuoteMeta(cutLineMark) + `\d+ more bytes?\]$`)
+
 func writeFile(ctx context.Context, w *sandbox.Workspace, args writeArgs) (string, error) {
-	created, err := w.Write(ctx, args.Path, args.Content)
+	if cutLine.MatchString(args.Content) {
+		return "", errors.New("content has a line that read_file cut short, and writing it would destroy the rest of that line; use edit_file")
+	}
+	created, size, err := w.Rewrite(ctx, args.Path, args.Content)
 	if err != nil {
 		return "", err
 	}
@@ -30,5 +38,5 @@ func writeFile(ctx context.Context, w *sandbox.Workspace, args writeArgs) (strin
 	if created {
 		verb = "Created"
 	}
-	return fmt.Sprintf("%s %s (%s).", verb, args.Path, quantity(len(args.Content), "byte")), nil
+	return fmt.Sprintf("%s %s (%s).", verb, args.Path, quantity(size, "byte")), nil
 }

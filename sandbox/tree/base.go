@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/sandbox/internal/repository"
 )
 
 // baseBudget is how much uncommitted content Base keeps.
@@ -22,15 +23,15 @@ func (t *Tree) Base(ctx context.Context) (events.WorkspaceBound, error) {
 	if !ok {
 		return events.WorkspaceBound{}, fmt.Errorf("%s is not in a git repository", t.root)
 	}
-	g, err := newGit(ctx, t.root)
+	g, err := repository.NewGit(t.root).WithoutFilters(ctx)
 	if err != nil {
 		return events.WorkspaceBound{}, err
 	}
 	bound := events.WorkspaceBound{Repository: events.Text(top), Prefix: events.Path(prefix)}
-	if bound.Commit, err = g.head(ctx); err != nil {
+	if bound.Commit, err = g.Head(ctx); err != nil {
 		return events.WorkspaceBound{}, err
 	}
-	found, err := g.uncommitted(ctx, bound.Commit)
+	found, err := findUncommitted(ctx, g, bound.Commit)
 	if err == nil && len(found.paths)+len(found.unchecked) > 0 {
 		bound.Changes, err = t.capture(ctx, found)
 	}
@@ -50,14 +51,14 @@ type uncommitted struct {
 	committedDirs map[string]bool
 }
 
-func (g git) uncommitted(ctx context.Context, commit string) (uncommitted, error) {
+func findUncommitted(ctx context.Context, g repository.Git, commit string) (uncommitted, error) {
 	var found uncommitted
 	// Git's own spelling, which a file system that folds case need not share.
-	prefix, err := g.line(ctx, "rev-parse", "--show-prefix")
+	prefix, err := g.Line(ctx, "rev-parse", "--show-prefix")
 	if err != nil {
 		return found, err
 	}
-	status, err := g.list(ctx, "status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty", "--", ".")
+	status, err := g.List(ctx, "status", "--porcelain=v1", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=dirty", "--", ".")
 	if err != nil {
 		return found, err
 	}
@@ -66,7 +67,7 @@ func (g git) uncommitted(ctx context.Context, commit string) (uncommitted, error
 			found.paths = append(found.paths, path)
 		}
 	}
-	index, err := g.list(ctx, "ls-files", "-v", "-z")
+	index, err := g.List(ctx, "ls-files", "-v", "-z")
 	if err != nil {
 		return found, err
 	}
@@ -78,7 +79,7 @@ func (g git) uncommitted(ctx context.Context, commit string) (uncommitted, error
 	if commit == "" || len(found.paths)+len(found.unchecked) == 0 {
 		return found, nil
 	}
-	dirs, err := g.list(ctx, "ls-tree", "-r", "-d", "-z", "--name-only", commit)
+	dirs, err := g.List(ctx, "ls-tree", "-r", "-d", "-z", "--name-only", commit)
 	found.committedDirs = map[string]bool{}
 	for _, dir := range dirs {
 		found.committedDirs[dir] = true

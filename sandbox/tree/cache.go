@@ -26,6 +26,7 @@ const (
 	packsDir     = "packs"
 	baselinesDir = "baselines"
 	callsDir     = "calls"
+	journalsDir  = "journals"
 	tempDir      = "temp"
 	// latestFile is the state at the last Begin that found a change.
 	latestFile = "latest"
@@ -73,7 +74,7 @@ func cacheError(dir string, err error) error {
 
 // create is called before each use, since anybody may clear a cache at any time.
 func (c cache) create() error {
-	for _, dir := range []string{packsDir, baselinesDir, callsDir, tempDir} {
+	for _, dir := range []string{packsDir, baselinesDir, callsDir, journalsDir, tempDir} {
 		if err := os.MkdirAll(c.path(dir), 0o700); err != nil {
 			return err
 		}
@@ -98,9 +99,10 @@ func (c cache) write(path string, data []byte) error {
 	return err
 }
 
-// forget removes a call and its baseline.
+// forget removes a call with its baseline and its journal.
 func (c cache) forget(name string) {
 	_ = os.Remove(c.path(baselinesDir, name))
+	_ = os.Remove(c.path(journalsDir, name))
 	_ = os.Remove(c.path(callsDir, name))
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/sandbox/internal/repository"
 )
 
 // WriteBase writes the files that bound's commit has under its prefix into the
@@ -35,11 +36,11 @@ func writeCommit(ctx context.Context, bound events.WorkspaceBound, dir string) e
 	if err != nil {
 		return err
 	}
-	g, err := newGit(ctx, string(bound.Repository))
+	g, err := repository.NewGit(string(bound.Repository)).WithoutFilters(ctx)
 	if err != nil {
 		return err
 	}
-	repository, err := g.line(ctx, "rev-parse", "--absolute-git-dir")
+	gitDir, err := g.Line(ctx, "rev-parse", "--absolute-git-dir")
 	if err != nil {
 		return err
 	}
@@ -48,29 +49,29 @@ func writeCommit(ctx context.Context, bound events.WorkspaceBound, dir string) e
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	g.dir = filepath.Join(scratch, "files")
-	if err := os.MkdirAll(filepath.Join(g.dir, prefix), 0o700); err != nil {
+	g.Dir = filepath.Join(scratch, "files")
+	if err := os.MkdirAll(filepath.Join(g.Dir, prefix), 0o700); err != nil {
 		return err
 	}
-	g = g.with("GIT_DIR="+repository, "GIT_WORK_TREE="+g.dir, "GIT_INDEX_FILE="+filepath.Join(scratch, "index"))
-	if err := g.checkOut(ctx, bound.Commit, prefix); err != nil {
+	g = g.With("GIT_DIR="+gitDir, "GIT_WORK_TREE="+g.Dir, "GIT_INDEX_FILE="+filepath.Join(scratch, "index"))
+	if err := checkOut(ctx, g, bound.Commit, prefix); err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(filepath.Join(g.dir, prefix))
+	entries, err := os.ReadDir(filepath.Join(g.Dir, prefix))
 	if err != nil {
 		return err
 	}
 	for _, entry := range entries {
-		if err := os.Rename(filepath.Join(g.dir, prefix, entry.Name()), filepath.Join(dir, entry.Name())); err != nil {
+		if err := os.Rename(filepath.Join(g.Dir, prefix, entry.Name()), filepath.Join(dir, entry.Name())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (g git) checkOut(ctx context.Context, commit, prefix string) error {
+func checkOut(ctx context.Context, g repository.Git, commit, prefix string) error {
 	run := func(input string, args ...string) (string, error) {
-		return g.run(ctx, input, append([]string{"-c", "core.sparseCheckout=false", "-c", "index.sparse=false", "-c", "submodule.recurse=false"}, args...)...)
+		return g.Run(ctx, input, append([]string{"-c", "core.sparseCheckout=false", "-c", "index.sparse=false", "-c", "submodule.recurse=false"}, args...)...)
 	}
 	if _, err := run("", "read-tree", commit); err != nil {
 		return err

@@ -32,6 +32,35 @@ func Discard(dir, root string) (kept bool, err error) {
 	return kept, cacheError(dir, errors.Join(errs...))
 }
 
+// Abandon ends calls that will never be resumed, in whichever tree's cache they are, so that [Discard] keeps nothing for them.
+func Abandon(dir string, baselines ...string) {
+	entries, _ := os.ReadDir(dir) // Discard reports a cache that cannot be read
+	for _, entry := range entries {
+		c := cache(filepath.Join(dir, entry.Name()))
+		for _, name := range baselines {
+			if running, _ := c.running(name); c.named() && validName(name) && !running {
+				c.forget(name)
+			}
+		}
+	}
+}
+
+// Relocate gives the open calls of a tree that was moved, and the content that they need, to the cache of its new root.
+func Relocate(dir, from, to string) error {
+	old, moved := cacheOf(dir, from), cacheOf(dir, to)
+	if err := moved.create(); err != nil {
+		return moved.explain(err)
+	}
+	var errs []error
+	for _, part := range []string{packsDir, journalsDir, callsDir, baselinesDir} {
+		files, _ := listFiles(old.path(part)) // a tree that had no call has no cache
+		for _, file := range files {
+			errs = append(errs, os.Rename(old.path(part, file.Name()), moved.path(part, file.Name())))
+		}
+	}
+	return moved.explain(errors.Join(errs...))
+}
+
 func (c cache) discard() (kept bool, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), discardWait)
 	defer cancel()

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/sandbox/internal/journal"
 )
 
 type kind uint8
@@ -60,6 +61,39 @@ func (n *node) child(name string) *node {
 		return entries[i]
 	}
 	return nil
+}
+
+// at returns the node of a path below n, or nil.
+func (n *node) at(path string) *node {
+	for name := range strings.SplitSeq(path, "/") {
+		if name != "" {
+			n = n.child(name)
+		}
+	}
+	return n
+}
+
+// hides reports whether the scan did not look at a path below n.
+func (n *node) hides(path string) bool {
+	for name := range strings.SplitSeq(path, "/") {
+		if n.opaque() {
+			return true
+		}
+		if n = n.child(name); n != nil && (n.kind == kindHidden || n.kind == kindGone) {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *node) isLeaf() bool { return n != nil && (n.kind == kindFile || n.kind == kindLink) }
+
+// journalStamp returns n's stamp as a journal has it.
+func (n *node) journalStamp() journal.Stamp {
+	if n == nil || n.kind == kindGone {
+		return journal.Stamp{}
+	}
+	return journal.NewStamp(n.stamp.device, n.stamp.inode, n.stamp.mode, n.stamp.size, n.stamp.mtime)
 }
 
 // opaque reports whether n is a directory whose entries are unknown.

@@ -120,7 +120,7 @@ func TestLong_SinceAgreesWithAFullWalk(t *testing.T) {
 				if c.Doubt == events.CodeNotRestorable && !wasHidden[inode(string(c.Path))] {
 					t.Fatalf("%q is doubted, though it was not moved from a hidden place", c.Path)
 				}
-				got[i].Doubt = ""
+				got[i].Doubt, got[i].Unverified = "", false
 			}
 			if !slices.Equal(got, want) {
 				t.Fatalf("got %q, want %q\n%+v\n%+v", summary(got), summary(want), got, want)

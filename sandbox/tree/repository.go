@@ -1,17 +1,48 @@
 package tree
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/spool-runtime/spool/sandbox/internal/repository"
 )
 
 // InGit reports whether the root is inside a git work tree. It runs no process.
 func (t *Tree) InGit() bool {
 	_, _, ok := findRepository(t.root)
 	return ok
+}
+
+// Forced returns the paths below root that git tracks despite an ignore rule, or none if git cannot say.
+func Forced(ctx context.Context, root string) []string {
+	if _, _, ok := findRepository(root); !ok {
+		return nil
+	}
+	paths, _ := repository.NewGit(root).List(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+	return paths
+}
+
+// coverIndex keeps t.indexed up with git's index. The caller holds t.scanning.
+func (t *Tree) coverIndex(ctx context.Context) {
+	top, _, ok := findRepository(t.root)
+	if !ok || repository.IndexStamp(top) == t.indexStamp {
+		return
+	}
+	stamp := repository.IndexStamp(top)
+	paths, err := repository.NewGit(t.root).List(ctx, "ls-files", "-z")
+	if err != nil { // the ignore rules alone decide then
+		return
+	}
+	t.indexed, t.indexStamp = make(map[string]bool, len(paths)), stamp
+	for _, path := range paths {
+		for ; path != "" && !t.indexed[path]; path, _ = split(path) {
+			t.indexed[path] = true
+		}
+	}
 }
 
 // findRepository returns the top of the work tree that holds root, and root's path in it.
@@ -36,13 +67,6 @@ func gitDir(top string) string {
 		return resolveFrom(top, target)
 	}
 	return dir
-}
-
-// commonDir returns the git directory that linked work trees share.
-func commonDir(top string) string {
-	dir := gitDir(top)
-	content, _ := readSmall(unix.AT_FDCWD, filepath.Join(dir, "commondir"))
-	return resolveFrom(dir, content)
 }
 
 func resolveFrom(dir, line string) string {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/sandbox/internal/ignore"
+	"github.com/spool-runtime/spool/sandbox/internal/repository"
 )
 
 const (
@@ -64,7 +65,7 @@ func outerRules(root string) (*rules, error) {
 	if !ok {
 		return noRules(""), nil
 	}
-	exclude := filepath.Join(commonDir(top), "info", "exclude")
+	exclude := filepath.Join(repository.CommonDir(top), "info", "exclude")
 	if target, err := filepath.EvalSymlinks(exclude); err == nil {
 		exclude = target
 	}

@@ -104,7 +104,8 @@ func (s *scan) skips(dir, name string) bool {
 }
 
 func (s *scan) tracks(dir, name string) bool {
-	return s.opts.Tracked != nil && s.opts.Tracked(join(dir, name))
+	path := join(dir, name)
+	return s.indexed[path] || s.opts.Tracked != nil && s.opts.Tracked(path)
 }
 
 func (s *scan) isLocal(st stamp) bool { return s.local && st.device == s.device }

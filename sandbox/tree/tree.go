@@ -22,6 +22,7 @@ import (
 	"sync"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/sandbox/internal/journal"
 )
 
 const defaultKeptSize = 64 << 20
@@ -47,6 +48,8 @@ type Options struct {
 	// Tracked, if set, names the paths that are covered although they are ignored, each with
 	// the directories above it. It is called from several goroutines.
 	Tracked func(rel string) bool
+	// Private says that only the caller changes the tree, so that every change is a call's.
+	Private bool
 	// Family, if set, is shared by the trees of sessions that work for one root.
 	Family string
 	// Progress, if set, is told about twice a second how many files a scan has
@@ -68,6 +71,9 @@ type Tree struct {
 	scanning sync.Mutex
 	latest   *node
 	encoded  []byte
+	// indexed has the paths that git tracks and their directories, which are covered although they are ignored. scanning guards it too.
+	indexed    map[string]bool
+	indexStamp string
 
 	mu    sync.Mutex
 	calls map[string]*call
@@ -161,6 +167,7 @@ func (t *Tree) snapshot(ctx context.Context) (*node, error) {
 		// Without it, every file is read.
 		t.latest, _ = loadState(t.cache.path(latestFile))
 	}
+	t.coverIndex(ctx)
 	s, err := t.newScan(ctx)
 	if err != nil {
 		return nil, err
@@ -191,8 +198,8 @@ func (t *Tree) save(baseline string, state *node) error {
 	return t.cache.write(t.cache.path(baselinesDir, baseline), t.encoded)
 }
 
-// Since returns what has changed since Begin, sorted by path, and stops the
-// call from counting as running.
+// Since returns what the call has changed since Begin, sorted by path, and stops it
+// from counting as running. See [Tree.Journal] for the changes of others.
 //
 // What existed at Begin is covered or not as it was then. The ignore rules as
 // they are now decide only about new paths.
@@ -209,6 +216,8 @@ func (t *Tree) Since(ctx context.Context, baseline string) ([]events.Change, err
 	if err != nil {
 		return nil, err
 	}
+	// First, since the sandbox of a runner that has died may still be ending the call's commands.
+	record := journal.Read(t.Journal(baseline))
 	s, err := t.newScan(ctx)
 	if err != nil {
 		return nil, err
@@ -227,18 +236,12 @@ func (t *Tree) Since(ctx context.Context, baseline string) ([]events.Change, err
 	if err := s.readAll(func(hash events.Hash, data []byte) error { _ = pack.add(hash, data); return nil }); err != nil {
 		return nil, err
 	}
+	changes := s.attribute(baseline, record, before, after, pack.add)
 	_ = pack.commit()
 	if after != t.latest {
 		t.latest, t.encoded = after, nil
 	}
-	changes := slices.DeleteFunc(compare(before, after), func(c events.Change) bool { return t.skipsPath(string(c.Path)) })
-	t.doubt(baseline, before, after, changes)
-	if contested, kin := t.contested(baseline); contested {
-		for i := range changes {
-			changes[i].Contested, changes[i].Kin = true, kin
-		}
-	}
-	return changes, nil
+	return slices.DeleteFunc(changes, func(c events.Change) bool { return t.skipsPath(string(c.Path)) }), nil
 }
 
 // skipsPath catches what a scan cannot: a path that is gone, and was in a baseline taken with another [Options.Skip].

@@ -69,6 +69,9 @@ func (s *server) submit(c *call) error {
 		return err
 	}
 	task, err := j.task(s.Job)
+	if err == nil {
+		err = s.Runtime.CheckRepo(task.Repo)
+	}
 	if err != nil {
 		return err
 	}

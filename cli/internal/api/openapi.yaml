@@ -763,7 +763,12 @@ components:
       items:
         type: object
         required: [path, action]
-        properties: {path: {type: string}, action: {enum: [restore, delete]}, current_sha256: {type: string}, restored_sha256: {type: string}}
+        properties:
+          path: {type: string}
+          action: {enum: [restore, delete]}
+          current_sha256: {type: string}
+          restored_sha256: {type: string}
+          doubtful: {type: boolean, description: "It changed during a call, and it is not known whether the call changed it."}
     Preview:
       type: object
       required: [checkpoint_id, scope, preview_token, can_apply, files, unsafe_files, not_covered]
@@ -774,6 +779,7 @@ components:
         can_apply: {type: boolean}
         files: {$ref: "#/components/schemas/RewindFiles"}
         unsafe_files: {type: array, items: {type: object, properties: {path: {type: string}, reason: {type: string}}}}
+        later_prompts: {$ref: "#/components/schemas/Strings"}
         not_covered: {$ref: "#/components/schemas/Strings"}
     Rewound:
       type: object

@@ -57,6 +57,8 @@ type chat struct {
 	recalled chan struct{}
 	// skills are looked up where the session works.
 	skills runners.Task
+	// announcedUndo is the token of the undo that the user has been cautioned of.
+	announcedUndo string
 	// doubtful is the last prompt, if sending it failed in a way that may have stored it all the same.
 	doubtful struct{ prompt, key string }
 }

@@ -49,11 +49,7 @@ func (c *chat) command(ctx context.Context, name, rest string) error {
 	}
 	switch word {
 	case "undo":
-		receipt, err := c.Runtime.Rewind(ctx, c.session.ID(), runners.Rewind{})
-		if err == nil {
-			c.view.write(func(s *screen.Screen) { s.Rewound(c.session.ID(), receipt) })
-		}
-		return err
+		return c.undo(ctx)
 	case "compact":
 		_, err := c.session.Compact(ctx, client.Options{Pool: c.pool})
 		return err
@@ -82,6 +78,27 @@ func (c *chat) command(ctx context.Context, name, rest string) error {
 		return err
 	}
 	return c.send(ctx, prompt)
+}
+
+// undo names what the user may not expect, and then takes a second /undo to go on.
+func (c *chat) undo(ctx context.Context) error {
+	preview, err := c.Runtime.Preview(ctx, c.session.ID(), runners.Rewind{})
+	if err != nil {
+		return err
+	}
+	if preview.CanApply && len(preview.Doubtful())+len(preview.LaterPrompts) > 0 && preview.Token != c.announcedUndo {
+		c.announcedUndo = preview.Token
+		c.view.write(func(s *screen.Screen) {
+			s.Cautions(preview)
+			s.Line(screen.Plain, "Nothing has been changed. /undo again goes on.")
+		})
+		return nil
+	}
+	receipt, err := c.Runtime.Rewind(ctx, c.session.ID(), runners.Rewind{Token: preview.Token})
+	if err == nil {
+		c.view.write(func(s *screen.Screen) { s.Rewound(c.session.ID(), receipt) })
+	}
+	return err
 }
 
 func (o offer) row(width int) string {

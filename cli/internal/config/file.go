@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/unreviewed"
 )
 
 const maxFileSize = 256 << 10
@@ -51,6 +52,12 @@ func readFile(name string, from source, below string) (*file, error) {
 	var data []byte
 	if err == nil {
 		data, err = os.ReadFile(name)
+	}
+	if err == nil {
+		data, err = unreviewed.Resolve(name, data)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return f, nil
 	}
 	var text string
 	if err == nil {

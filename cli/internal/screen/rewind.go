@@ -58,8 +58,26 @@ func (s *Screen) Preview(session events.SessionID, p projections.Preview, wholeR
 	for _, file := range p.Unsafe {
 		s.Line(Yellow, "  %-8s  %s: %s", "unsafe", Path(file.Path), cmp.Or(reasons[file.Reason], string(file.Reason)))
 	}
+	s.Cautions(p)
 	if p.Scope != events.ScopeConversation {
 		s.Line(Dim, "Not covered: %s.", strings.Join(p.NotCovered, "; "))
+	}
+}
+
+// Cautions writes what a rewind takes back that the user may not expect, if there is any.
+func (s *Screen) Cautions(p projections.Preview) {
+	if len(p.LaterPrompts) > 0 {
+		s.Line(Yellow, "These later prompts go back too, with their answers. `spool undo --scope files` keeps the conversation.")
+	}
+	for _, prompt := range p.LaterPrompts {
+		s.Line(Yellow, "  %s", Clip(string(prompt), 100))
+	}
+	doubtful := p.Doubtful()
+	if len(doubtful) > 0 {
+		s.Line(Yellow, "These files changed during a call that ran outside the sandbox, so the changes may be yours:")
+	}
+	for _, path := range doubtful {
+		s.Line(Yellow, "  %s", Path(path))
 	}
 }
 

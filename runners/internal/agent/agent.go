@@ -60,6 +60,8 @@ type Agent struct {
 	Group string
 	// copy is the portable workspace that this claim works in.
 	copy *portable.Copy
+	// uploadedFrom is the directory that it was made from, on whichever machine.
+	uploadedFrom events.Text
 	// making is the checkpoint that is being made in it.
 	making uint64
 	// Fenced reports whether another runner has claimed the session. The loop sets it before each effect.
@@ -121,7 +123,9 @@ func redacted(r *guard.Redactor, list []events.Payload) []events.Payload {
 func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	// A checkpoint is settled only where its files are.
 	if s.Checkpoint.Orphaned || s.Checkpoint.Undoing != nil {
-		if obstacle := moved(s.Workspace); obstacle != nil {
+		if obstacle := moved(s.Workspace); obstacle != nil && s.Checkpoint.Cancelled {
+			return Plan{Record: a.place(s).giveUp()}
+		} else if obstacle != nil {
 			return Plan{Blocked: obstacle}
 		}
 	}

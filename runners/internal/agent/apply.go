@@ -19,6 +19,9 @@ const lockWait = 30 * time.Second
 
 // stage runs a file tool with its writes held back, and stores the images. Nothing changes until they are committed.
 func (p place) stage(j job, in scope) effect {
+	if j.Answer.Decision == events.Approved && (j.Tool == writeTool || j.Tool == editTool) {
+		in.policy = in.policy.WithApproval()
+	}
 	return func(ctx context.Context) []events.Payload {
 		stage := sandbox.NewStage(p.limits)
 		list := p.kit.run(sandbox.WithStage(ctx, stage), j, in)
@@ -29,6 +32,9 @@ func (p place) stage(j job, in scope) effect {
 		changes := stage.Changes()
 		if receipt.Outcome != events.OutcomeOK || len(changes) == 0 {
 			return j.afterwards(ctx, in, list)
+		}
+		if err := p.checkStaged(ctx, j, stage); err != nil {
+			return notRun(j, "%v.", err)
 		}
 		if err := p.keep(ctx, changes, stage.Content); err != nil {
 			return notRun(j, "its checkpoint could not be stored: %v", err)
@@ -44,10 +50,11 @@ func (p place) stage(j job, in scope) effect {
 
 // propose asks for an approval. For the built-in file tools it first finds what they would change.
 func (a *Agent) propose(s *projections.State, request events.ApprovalRequested) Plan {
-	if request.Tool != "write_file" && request.Tool != "edit_file" || s.Reply.Calls[request.Call].Tracking != events.TrackFiles {
+	if request.Tool != writeTool && request.Tool != editTool || s.Reply.Calls[request.Call].Tracking != events.TrackFiles {
 		return Plan{Record: []events.Payload{request}, Intent: true}
 	}
 	p, j, in := a.place(s), jobOf(s, request.Call), a.scope(s)
+	in.policy = in.policy.WithApproval()
 	return Plan{Idle: true, Effect: func(ctx context.Context) []events.Payload {
 		stage := sandbox.NewStage(p.limits)
 		list := p.kit.run(sandbox.WithStage(ctx, stage), j, in)
@@ -55,7 +62,7 @@ func (a *Agent) propose(s *projections.State, request events.ApprovalRequested) 
 			return nil
 		}
 		if receipt := list[len(list)-1].(events.ToolFinished); receipt.Outcome == events.OutcomeOK {
-			request.Diff = p.summary(asKept(stage.Changes()), stage.Content)
+			request.Diff = p.proposal(stage)
 		} else {
 			request.Reason = "as the file stands, the call would fail"
 		}
@@ -63,12 +70,18 @@ func (a *Agent) propose(s *projections.State, request events.ApprovalRequested) 
 	}}
 }
 
-// asKept marks images as stored, for a diff of changes that may never be made.
-func asKept(changes []events.Change) []events.Change {
+// proposal draws the diff of changes that may never be made.
+func (p place) proposal(stage *sandbox.Stage) *events.Diff {
+	changes := stage.Changes()
+	// A diff is drawn only of images that are stored.
 	for i, c := range changes {
 		changes[i].Before.Blob, changes[i].After.Blob = c.Before.Hash, c.After.Hash
 	}
-	return changes
+	diff := p.summary(changes, stage.Content)
+	if diff != nil {
+		diff.Digest = digestOf(changes)
+	}
+	return diff
 }
 
 // pending is what the owner that staged a checkpoint needs in order to complete it.
@@ -184,6 +197,19 @@ func (p place) failed(cause events.Failure, left []events.Path) []events.Payload
 		end = events.RewindRefused{Command: p.rewind.Command, Error: trouble(cause.Code, "the rewind %s", text)}
 	}
 	return []events.Payload{events.CheckpointFailed{Error: cause, Left: left}, end}
+}
+
+// giveUp ends a checkpoint whose workspace is gone, so that any part of it may have happened.
+func (p place) giveUp() []events.Payload {
+	var left []events.Path
+	for _, change := range p.open.Changes {
+		left = append(left, change.Path)
+	}
+	list := p.failed(trouble(events.CodeWorkspaceChanged, "its runner stopped half-way, and the workspace was gone when the run was cancelled"), left)
+	if p.open.Tracking == events.TrackTree {
+		list[1] = events.ToolFinished{Call: p.open.Call, Tool: p.open.Tool, Outcome: events.OutcomeUnknown, Output: textUnknown}
+	}
+	return list
 }
 
 // maxNamed bounds the paths that a message names.

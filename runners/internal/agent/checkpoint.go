@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
@@ -23,13 +24,19 @@ type place struct {
 	session events.SessionID
 	family  events.SessionID
 	root    string
+	// created is when the session was, or zero for a fork, whose conversation is older.
+	created time.Time
 	limits  events.Limits
 	open    projections.Open
 	rewind  *projections.Rewind
 }
 
 func (a *Agent) place(s *projections.State) place {
-	return place{Agent: a, session: s.Session, family: family.Root(s), root: string(s.Workspace), limits: s.Settings.Limits.OrDefault(), open: s.Checkpoint, rewind: s.Rewind}
+	var created time.Time
+	if s.Fork == nil {
+		created = s.Created
+	}
+	return place{Agent: a, created: created, session: s.Session, family: family.Root(s), root: string(s.Workspace), limits: s.Settings.Limits.OrDefault(), open: s.Checkpoint, rewind: s.Rewind}
 }
 
 // scanner opens the tree once for each claim, since it keeps what it has learnt of the files.
@@ -42,7 +49,7 @@ func (p place) scanner() (*tree.Tree, error) {
 	p.keptSize = p.limits.KeptSize
 	secret := p.guard.secret
 	skip := func(rel string) bool { return sandbox.Temporary(rel) || secret(rel) }
-	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: skip, Tracked: p.copy.Tracks, Family: string(p.family), Cache: p.copy.Cache(), Progress: func(files int, bytes int64) {
+	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: skip, Tracked: p.copy.Tracks, Private: p.copy != nil, Family: string(p.family), Cache: p.copy.Cache(), Progress: func(files int, bytes int64) {
 		text := fmt.Sprintf("reading the workspace for checkpoints: %d files, %d MiB", files, bytes>>20)
 		p.store.PublishPiece(p.session, stream.Piece{Kind: stream.KindProgress, Text: text})
 	}})

@@ -3,18 +3,16 @@ package agent
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/internal/mcp"
 )
 
 // baseline reads the tree before a call, which is also what tells the user's edits from the call's.
 func (p place) baseline(j job) effect {
 	return func(ctx context.Context) []events.Payload {
-		var name string
-		t, err := p.scanner()
-		if err == nil {
-			name, err = t.Begin(ctx)
-		}
+		name, err := p.begin(ctx, p.guard.observes(j.Tool))
 		switch {
 		case err == nil:
 			return []events.Payload{events.CheckpointPrepared{Tracking: events.TrackTree, Call: j.index, Tool: j.Tool, Baseline: name}}
@@ -26,18 +24,46 @@ func (p place) baseline(j job) effect {
 	}
 }
 
+// begin saves a baseline. If the call works only through the sandbox, that keeps a journal of its changes.
+func (p place) begin(ctx context.Context, observed bool) (baseline string, err error) {
+	t, err := p.scanner()
+	if err != nil {
+		return "", err
+	}
+	began := time.Now()
+	baseline, err = t.Begin(ctx)
+	if err == nil && observed && p.shell != nil && p.copy == nil {
+		p.shell.Observe(t.Journal(baseline), began)
+	}
+	return baseline, err
+}
+
+// since returns what the call with that baseline has changed, with its content stored.
+func (p place) since(ctx context.Context, baseline string) (changes []events.Change, content func(events.Hash) ([]byte, bool), err error) {
+	if p.shell != nil && p.copy == nil {
+		p.shell.EndObserving()
+	}
+	t, err := p.scanner()
+	if err != nil {
+		return nil, nil, err
+	}
+	if changes, err = t.Since(context.WithoutCancel(ctx), baseline); err != nil {
+		return nil, nil, err
+	}
+	return changes, t.Content, p.keep(ctx, changes, t.Content)
+}
+
+// observes reports whether a tool changes files only through processes in the session's sandbox.
+func (g Guard) observes(tool string) bool {
+	return tool == shellTool || slices.ContainsFunc(g.Servers, func(s mcp.Server) bool { return s.Has(tool) && s.Command != "" && !s.Unconfined })
+}
+
 // survey ends the checkpoint of a call that has ended, or whose runner has. Its changes stay, and can be rewound.
 func (p place) survey(ctx context.Context, list []events.Payload) []events.Payload {
 	receipt := list[len(list)-1].(events.ToolFinished)
-	var changes []events.Change
-	t, err := p.scanner()
-	if err == nil {
-		changes, err = t.Since(context.WithoutCancel(ctx), p.open.Baseline)
-	}
-	if err == nil {
-		err = p.keep(ctx, changes, t.Content)
-	}
-	if p.settled = p.open.Baseline; err != nil {
+	changes, content, err := p.since(ctx, p.open.Baseline)
+	p.settled = p.open.Baseline
+	if err != nil {
 		cause := trouble(events.CodeCheckpointFailed, "what the call changed could not be recorded, and cannot be rewound: %v", err)
 		p.logger.Info(string(cause.Message))
 		if p.copy != nil { // the run must not go on in a copy that the log does not give
@@ -47,23 +73,18 @@ func (p place) survey(ctx context.Context, list []events.Payload) []events.Paylo
 		}
 		return append([]events.Payload{events.CheckpointFailed{Error: cause}}, list...)
 	}
-	receipt.Diff = p.summary(changes, t.Content)
+	receipt.Diff = p.summary(changes, content)
 	return slices.Concat(staged(changes), []events.Payload{events.CheckpointCompleted{}}, list[:len(list)-1], []events.Payload{receipt})
 }
 
 // watched runs the hooks after a file tool, so that what they change is part of its checkpoint.
 func (p place) watched(ctx context.Context, hooks func() []events.Payload) (changed, ending []events.Payload) {
-	t, err := p.scanner()
-	if err == nil {
-		p.settled, err = t.Begin(ctx)
-	}
+	var err error
+	p.settled, err = p.begin(ctx, true)
 	ending = hooks()
 	var changes []events.Change
 	if err == nil {
-		changes, err = t.Since(context.WithoutCancel(ctx), p.settled)
-	}
-	if err == nil {
-		err = p.keep(ctx, changes, t.Content)
+		changes, _, err = p.since(ctx, p.settled)
 	}
 	if err != nil {
 		p.logger.Warn("what a hook changed is not checkpointed", "error", err)

@@ -19,6 +19,7 @@ import (
 // inCopy returns the state of a portable session as it is on this runner: with the copy for its workspace, or none yet.
 func (a *Agent) inCopy(s *projections.State) *projections.State {
 	here := *s
+	a.uploadedFrom = s.Workspace
 	if here.Workspace = ""; a.copy != nil {
 		here.Workspace = events.Text(a.copy.Dir)
 		// A checkpoint that was made in the copy is in it already.

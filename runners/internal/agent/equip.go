@@ -53,7 +53,7 @@ func (a *Agent) equip(s *projections.State) {
 		keys := slices.DeleteFunc(a.kit.Providers.Variables(), func(name string) bool { return slices.Contains(s.Settings.Sandbox.Env, name) })
 		e.shell = a.site.configure(sandbox.ShellOptions{
 			Workspace: string(s.Workspace), Policy: e.guard.policy, Settings: s.Settings.Sandbox, Confined: e.guard.confined,
-			Cache:   filepath.Join(data, "builds"),
+			Cache: filepath.Join(data, "builds"), Project: a.projectOfCopy(s), Redactor: e.guard.Redactor,
 			Secrets: slices.Concat(s.Settings.Secrets, []string{s.Settings.Web.Search.KeyEnv}, keys),
 		})
 		e.hub = a.site.connected(e.guard.fingerprint())
@@ -62,6 +62,17 @@ func (a *Agent) equip(s *projections.State) {
 		a.closeTree() // it skips what the old rules hid
 	}
 	a.equipment = e
+}
+
+// projectOfCopy names the project whose build caches a portable workspace uses, since its copies have no lasting place. For any other it is "".
+func (a *Agent) projectOfCopy(s *projections.State) string {
+	switch {
+	case s.Portable == nil:
+		return ""
+	case s.Portable.Repo != nil:
+		return "repository " + s.Portable.Repo.URL
+	}
+	return "upload of " + cmp.Or(string(a.uploadedFrom), s.Portable.Manifest.String())
 }
 
 func (a *Agent) enter(id events.SessionID) {
@@ -116,5 +127,5 @@ func moved(root events.Text) *events.Failure {
 	if found, err := filepath.EvalSymlinks(string(root)); root == "" || err == nil && found == string(root) {
 		return nil
 	}
-	return events.Failuref(events.CodeWorkspaceChanged, "the session's workspace %s is gone, or now leads elsewhere: put it back, then try again", root)
+	return events.Failuref(events.CodeWorkspaceChanged, "the session's workspace %s is gone, or now leads elsewhere: put it back, or name its new place with `spool resume -C DIR`", root)
 }

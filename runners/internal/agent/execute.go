@@ -89,6 +89,8 @@ func jobOf(s *projections.State, i int) job {
 func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
 	in.record, in.spend = make(chan events.Payload, 1), new(atomic.Pointer[events.Spend])
 	ctx = sandbox.WithShell(sandbox.WithPolicy(context.WithValue(ctx, scopeKey{}, &in), in.policy), in.shell)
+	ctx = sandbox.WithRedactor(ctx, in.redactor)
+	var read atomic.Pointer[events.FileRead]
 	receipt := events.ToolFinished{Call: j.index, Tool: j.Tool, Outcome: events.OutcomeOK}
 	start := time.Now()
 	output, err := contain(ctx, stopGrace, func() (string, error) {
@@ -103,12 +105,13 @@ func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
 		if rel, arguments, inside := sharedPath(j.Call); inside {
 			return in.shared(ctx, tool, j, rel, arguments)
 		}
-		return tool.Run(ctx, j.context, j.Arguments)
+		return tool.Run(sandbox.WithReading(ctx, &read), j.context, j.Arguments)
 	})
 	receipt.Duration, receipt.Spend = time.Since(start), in.spend.Load()
 	var note string
 	switch {
 	case err == nil:
+		receipt.Read = read.Load()
 	case ctx.Err() == nil:
 		receipt.Outcome, note = events.OutcomeError, "Error: "+err.Error()
 	case errors.Is(context.Cause(ctx), ErrHandOver) && j.Effect != events.EffectOnce:
@@ -123,7 +126,7 @@ func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
 	if note != "" && output != "" && !strings.HasSuffix(output, "\n") {
 		output += "\n"
 	}
-	receipt.Output = bounded(output + note)
+	receipt.Output = bounded(in.redactor.Text(output + note))
 	if len(in.record) > 0 {
 		return []events.Payload{<-in.record, receipt}
 	}

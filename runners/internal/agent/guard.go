@@ -12,6 +12,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/guard/unreviewed"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/mcp"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
@@ -44,12 +45,20 @@ func (k *Kit) Redactor(settings events.Settings) *guard.Redactor {
 func (k *Kit) RedactorOf(s *projections.State) *guard.Redactor {
 	lent := k.lentTo(s)
 	servers, _, _ := Servers(s)
-	return withSecretsOf(slices.Concat(servers, lent), k.Redactor(s.Settings))
+	return withSecretsIn(s.Workspace, withSecretsOf(slices.Concat(servers, lent), k.Redactor(s.Settings)))
+}
+
+// withSecretsIn adds the credentials in the files of a project, which commands or git can read.
+func withSecretsIn(workspace events.Text, r *guard.Redactor) *guard.Redactor {
+	if workspace == "" {
+		return r
+	}
+	return r.WithCredentials(sandbox.Credentials(string(workspace), os.Environ()))
 }
 
 func withSecretsOf(servers []mcp.Server, r *guard.Redactor) *guard.Redactor {
 	for _, server := range servers {
-		r = r.With(server.Secrets())
+		r = r.WithCredentials(server.Credentials())
 	}
 	return r
 }
@@ -70,7 +79,14 @@ func (k *Kit) Guard(s *projections.State) (Guard, error) {
 	if g.Servers, g.warnings, err = Servers(s, lent...); err != nil {
 		return g, err
 	}
-	g.Redactor = withSecretsOf(g.Servers, g.Redactor)
+	g.Redactor = withSecretsIn(s.Workspace, withSecretsOf(g.Servers, g.Redactor))
+	passedOver, err := unreviewed.Present(g.workspace)
+	if err != nil {
+		return g, err
+	}
+	for _, path := range passedOver {
+		g.warnings = append(g.warnings, events.Text(fmt.Sprintf("%s is not loaded as it is, because an agent's command wrote it: review it, then restore it or run `%s`", path, unreviewed.AcceptCommand)))
+	}
 	if s.Kind == events.KindWorkflow { // only its agents call tools
 		g.Servers = nil
 	}

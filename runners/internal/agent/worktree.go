@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/guardfile"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/runners/internal/worktree"
@@ -38,14 +40,14 @@ func (a *Agent) openWorktree(s *projections.State) effect {
 	planned, fresh, after := *s.Worktree, s.Lease == projections.LeaseNone, s.Draft()
 	after.Lease = projections.LeaseHeld
 	return func(ctx context.Context) []events.Payload {
-		if err := worktree.Create(ctx, planned); err != nil {
+		if err := cmp.Or(sandbox.ReviewCommits(ctx, string(planned.Source)), worktree.Create(ctx, planned)); err != nil {
 			if ctx.Err() == nil {
 				a.fault = events.Failuref(events.CodeWorktree, "the worktree cannot be made: %v", err)
 			}
 			return nil
 		}
-		if after.Settings.Permissions.Trusted && !sameServers(planned) {
-			a.fault = events.Failuref(events.CodeWorktree, "the committed %s is not the one in %s, which is the one that is trusted: commit that, or restore it", serversFile, planned.Source)
+		if source := otherServers(planned); after.Settings.Permissions.Trusted && source != "" {
+			a.fault = events.Failuref(events.CodeWorktree, "the committed %s is not the one in %s, which is the one that is trusted: commit that, or restore it", serversFile, source)
 			return []events.Payload{events.WorktreeCreated{}}
 		}
 		if a.equip(after); fresh && after.Settings.Setup != "" && a.obstacle == nil && a.shell != nil {
@@ -54,19 +56,26 @@ func (a *Agent) openWorktree(s *projections.State) effect {
 			} else if err != nil && ctx.Err() == nil {
 				a.fault = events.Failuref(events.CodeWorktree, "the agent's setup command failed: %v", err)
 			}
+			if err := worktree.MarkSetUp(ctx, planned); err != nil {
+				a.logger.Warn("the worktree will stay, with what its setup made", "error", err)
+			}
 		}
 		return []events.Payload{events.WorktreeCreated{}}
 	}
 }
 
-// sameServers reports whether a worktree has no MCP servers but those of its source. A command can commit a file that it cannot write.
-func sameServers(w events.Worktree) bool {
-	committed, err := os.ReadFile(filepath.Join(string(w.Workspace), serversFile))
-	if err != nil {
-		return errors.Is(err, fs.ErrNotExist)
+// otherServers returns a directory of a worktree's source whose MCP servers are not those of the commit, or "".
+func otherServers(w events.Worktree) string {
+	source := string(w.Source)
+	for _, dir := range guardfile.Dirs(string(w.Workspace)) {
+		committed, err := os.ReadFile(filepath.Join(dir, serversFile))
+		trusted, sourceErr := os.ReadFile(filepath.Join(source, serversFile))
+		if !errors.Is(err, fs.ErrNotExist) && (cmp.Or(err, sourceErr) != nil || !bytes.Equal(committed, trusted)) {
+			return source
+		}
+		source = filepath.Dir(source)
 	}
-	trusted, err := os.ReadFile(filepath.Join(string(w.Source), serversFile))
-	return err == nil && bytes.Equal(committed, trusted)
+	return ""
 }
 
 func setUp(ctx context.Context, shell *sandbox.Shell, command string) error {

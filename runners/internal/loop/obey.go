@@ -1,6 +1,8 @@
 package loop
 
 import (
+	"path/filepath"
+
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/internal/agent"
 )
@@ -38,6 +40,9 @@ func (d *draft) obey(letter letter) {
 		return
 	} else if cmd.Verb == events.VerbDecide {
 		add(*cmd.Answer)
+	}
+	if cmd.Relocates && d.state.Workspace != "" && d.state.Worktree == nil && d.state.Portable == nil && filepath.IsAbs(string(cmd.Workspace)) {
+		add(events.WorkspaceMoved{Workspace: cmd.Workspace})
 	}
 	if settings := d.state.Settings.With(cmd.Settings); !settings.Equal(d.state.Settings) || cmd.Verb == events.VerbUpdate && cmd.Direction == nil {
 		add(events.SessionConfigured{Settings: settings})

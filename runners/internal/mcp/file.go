@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/unreviewed"
 	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
@@ -59,6 +60,11 @@ func readText(file string) ([]byte, error) {
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return nil, events.Invalidf("%s:1: it cannot be read (%v): fix its permissions, or remove it", file, errors.Unwrap(err))
+	}
+	if data, err = unreviewed.Resolve(file, data); errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
 	encoding := unicode.UTF8
 	switch bytes.IndexByte(data[:min(len(data), 2)], 0) { // UTF-16 without a mark: the first character is ASCII

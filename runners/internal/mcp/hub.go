@@ -38,7 +38,7 @@ func Connect(ctx context.Context, servers []Server, launch Launch) *Hub {
 			continue
 		}
 		h.peers = append(h.peers, &peer{
-			Server: s, launch: launch, redactor: guard.NewRedactor(s.Secrets()), life: life, turn: make(chan struct{}, 1),
+			Server: s, launch: launch, redactor: guard.NewRedactor(nil).WithCredentials(s.Credentials()), life: life, turn: make(chan struct{}, 1),
 		})
 	}
 

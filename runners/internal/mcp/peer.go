@@ -17,6 +17,7 @@ import (
 	"github.com/spool-runtime/spool/events/suspension"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/internal/excerpt"
+	"github.com/spool-runtime/spool/sandbox"
 )
 
 var errClosed = errors.New("the session's servers were stopped")
@@ -150,8 +151,9 @@ func (p *peer) send(ctx context.Context, tool string, arguments events.JSON) (st
 	if !disarm() {
 		defer p.stop()
 	}
+	redact := func(text string) string { return sandbox.RedactorOf(ctx).Text(p.redactor.Text(text)) }
 	if answer, ok := refusal(err); ok {
-		return "", fmt.Errorf("the MCP server %s answered with error %d: %s", p.Name, answer.Code, excerpt.Marked(p.redactor.Text(answer.Message), maxTail))
+		return "", fmt.Errorf("the MCP server %s answered with error %d: %s", p.Name, answer.Code, excerpt.Marked(redact(answer.Message), maxTail))
 	}
 	if err != nil {
 		outcome := "was not sent"
@@ -160,7 +162,7 @@ func (p *peer) send(ctx context.Context, tool string, arguments events.JSON) (st
 		}
 		return "", fmt.Errorf("the call %s. The MCP server %s failed, and the next call starts it afresh: %w", outcome, p.Name, err)
 	}
-	text := bound(p.redactor.Text(render(result)))
+	text := bound(redact(render(result)))
 	switch {
 	case result.NeedsInput():
 		return text, errors.New("the tool did not finish: it asks the client for further input, which is not supported")

@@ -7,13 +7,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/spool-runtime/spool/guard"
 )
 
 var (
-	secretName = regexp.MustCompile(`(?i)(key|token|secret|password|passwd|passphrase|credential|cookie|authorization|signature)s?([^a-z]|$)` +
-		`|(^|[^a-z])(auth|pat|pass|pwd|sig|dsn)([^a-z]|$)`)
-	// harmlessName is for KEY_FILE and the like, whose values are paths and would be replaced wherever they occur.
-	harmlessName = regexp.MustCompile(`(?i)[_-](file|path|dir|url|uri|endpoint|type|mode|method|name)$`)
 	// namedValue is --flag=VALUE, NAME=VALUE or Header: VALUE.
 	namedValue = regexp.MustCompile(`(?s)^-*([A-Za-z][\w.-]*)(?:=|:\s*)(.+)$`)
 	withScheme = regexp.MustCompile(`(?i)\b(?:bearer|basic|token)\s+([\w.~+/=-]{8,})`)
@@ -42,19 +40,36 @@ func (s Server) Secrets() map[string]string {
 	return found.secrets
 }
 
+// Credentials returns [Server.Secrets] with the text that stands around them, since a password can be an ordinary word.
+func (s Server) Credentials() (list []guard.Credential) {
+	texts := slices.Concat(s.Args, []string{s.URL})
+	for _, pairs := range []map[string]string{s.variables, s.Env, s.Headers} {
+		for _, name := range slices.Sorted(maps.Keys(pairs)) {
+			texts = append(texts, name+"="+pairs[name], name+`": "`+pairs[name])
+		}
+	}
+	inContext, secrets := guard.FindCredentials(strings.Join(texts, "\n")), s.Secrets()
+	for _, name := range slices.Sorted(maps.Keys(secrets)) {
+		list = append(list, guard.Credential{Name: name, Value: secrets[name]})
+		for _, c := range inContext {
+			if c.Value == secrets[name] {
+				c.Name = name
+				list = append(list, c)
+			}
+		}
+	}
+	return list
+}
+
 type findings struct {
 	prefix  string
 	secrets map[string]string
 }
 
-func credential(name string) bool {
-	return secretName.MatchString(name) && !harmlessName.MatchString(name)
-}
-
 func (f findings) inspect(name, value string) {
-	if parts := withScheme.FindStringSubmatch(value); parts != nil && (credential(name) || strings.Contains(parts[0], "Bearer")) {
+	if parts := withScheme.FindStringSubmatch(value); parts != nil && (guard.NamesCredential(name) || strings.Contains(parts[0], "Bearer")) {
 		f.add(name, parts[1])
-	} else if credential(name) {
+	} else if guard.NamesCredential(name) {
 		f.add(name, value)
 	}
 	u, err := url.Parse(value)
@@ -67,7 +82,7 @@ func (f findings) inspect(name, value string) {
 		f.add(name, escaped)
 	}
 	for pair := range strings.SplitSeq(u.RawQuery, "&") {
-		if key, escaped, _ := strings.Cut(pair, "="); credential(key) {
+		if key, escaped, _ := strings.Cut(pair, "="); guard.NamesCredential(key) {
 			unescaped, _ := url.QueryUnescape(escaped) // "" if it cannot be, which is not added
 			f.add(key, unescaped)
 			f.add(key, escaped)

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/unreviewed"
 )
 
 // location is a path in the workspace or in a root, and the only way in which
@@ -147,7 +148,7 @@ func (l location) find(name string) (location, error) {
 	return location{}, fs.ErrNotExist
 }
 
-// read returns up to limit bytes of a regular file.
+// read returns up to limit bytes of a regular file or, if an agent's command has changed it, the user's version.
 func (l location) read(limit int64) ([]byte, error) {
 	target, err := l.resolve()
 	if err != nil {
@@ -162,7 +163,7 @@ func (l location) read(limit int64) ([]byte, error) {
 	if err != nil {
 		return nil, l.unreadable(err)
 	}
-	return data, nil
+	return unreviewed.Resolve(l.path(), data)
 }
 
 // open needs a resolved location. The path can change under it, so [os.Root]

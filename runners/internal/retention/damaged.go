@@ -13,6 +13,8 @@ type damagedLog struct {
 	id events.SessionID
 	// held goes by the holds that can still be read.
 	held bool
+	// baselines names the states of the workspace that its calls began with.
+	baselines []string
 }
 
 func salvage(ctx context.Context, store *stream.Store, id events.SessionID) (damagedLog, error) {
@@ -23,11 +25,13 @@ func salvage(ctx context.Context, store *stream.Store, id events.SessionID) (dam
 	damaged := damagedLog{Log: log, id: id}
 	err = log.Salvage(ctx, func(commit events.Commit) {
 		for _, e := range commit.Events {
-			switch e.Data.(type) {
+			switch data := e.Data.(type) {
 			case events.HoldPlaced:
 				damaged.held = true
 			case events.HoldReleased:
 				damaged.held = false
+			case events.CheckpointPrepared:
+				damaged.baselines = append(damaged.baselines, data.Baseline)
 			}
 		}
 	})

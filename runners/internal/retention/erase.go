@@ -31,6 +31,8 @@ type Keeper struct {
 	Copies, Work func(events.SessionID) []string
 	// DiscardCaches empties this machine's caches of workspace content, and returns the places where some had to stay.
 	DiscardCaches func() (unreached []string, err error)
+	// AbandonCalls tells the cache that the calls with these baselines will never be resumed.
+	AbandonCalls func(baselines []string)
 	// MaxOverwrites, if not 0, is the most messages that an external server is asked to overwrite. With more, they are only purged.
 	MaxOverwrites int
 }
@@ -223,6 +225,7 @@ func (k Keeper) buryDamaged(ctx context.Context, e *entry) error {
 		if err := log.removable(ctx, k.Store); err != nil {
 			return err
 		}
+		k.AbandonCalls(log.baselines)
 		err = log.Note(ctx, k.Actor, projections.LastFence, events.SessionErased{Parent: e.parent, Source: e.source})
 		if !errors.Is(err, stream.ErrConflict) {
 			return err

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	rules "github.com/spool-runtime/spool/guard/web"
+	"github.com/spool-runtime/spool/sandbox"
 	"github.com/spool-runtime/spool/sandbox/dial"
 )
 
@@ -61,6 +62,7 @@ func (c *Client) fetch(ctx context.Context, s Session, args fetchArgs) (string, 
 	if strings.TrimSpace(at.reply.page.text) == "" {
 		return origin + "[The page has no text. It may need JavaScript, which is not run.]", nil
 	}
+	at.reply.page.text = sandbox.RedactorOf(ctx).Text(at.reply.page.text)
 	if _, ok := rules.Preapproved(first, s.Settings.Preapproved); ok {
 		return origin + at.reply.page.within(maxResult).String(), nil
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// Close removes a worktree and its branch if it has no commit, no edit and no untracked file. Ignored files go
-// with it. It reports whether both are gone, now or from before. One that somebody has locked with git stays.
+// Close removes a worktree and its branch if it has no commit, no edit and no untracked file. Of ignored files,
+// only caches and those of its setup go with it. It reports whether both are gone, now or from before. One that somebody has locked with git stays.
 func Close(ctx context.Context, w events.Worktree) (removed bool, err error) {
 	s, err := open(ctx, w)
 	if errors.Is(err, errNoRepository) {
@@ -78,7 +78,7 @@ func (s *site) changed(ctx context.Context) (bool, error) {
 	if exists(filepath.Join(s.admin, "locked")) {
 		return true, nil
 	}
-	for _, check := range []func(context.Context, git) (bool, error){s.edited, s.committed, s.unseen} {
+	for _, check := range []func(context.Context, git) (bool, error){s.edited, s.committed, s.unseen, s.hasIgnoredWork} {
 		if changed, err := check(ctx, s.inside()); changed || err != nil {
 			return true, err
 		}

@@ -45,7 +45,7 @@ func (g git) run(ctx context.Context, args ...string) (string, error) {
 	})
 	var stderr bytes.Buffer
 	cmd := exec.CommandContext(ctx, "git", slices.Concat([]string{"-C", g.dir}, overrides, args)...)
-	cmd.Env = slices.Concat(env, g.env, []string{"GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0"})
+	cmd.Env = slices.Concat(env, g.env, []string{"GIT_OPTIONAL_LOCKS=0", "GIT_TERMINAL_PROMPT=0", "GIT_NO_REPLACE_OBJECTS=1"})
 	cmd.Stderr, cmd.ExtraFiles = &stderr, g.locks
 	// On this signal git removes its lock files, some of which the whole repository shares.
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 2*time.Second

@@ -1,7 +1,7 @@
 // Package worktree gives a session a git worktree of its own, and removes it if nothing in it changed.
 //
 // [Plan] has no effect, so its result can be recorded first. [Create] and [Close] may then be repeated after a
-// kill at any point, by any process. It needs git 2.33 or later, and imports only events.
+// kill at any point, by any process. It needs git 2.33 or later.
 package worktree
 
 import (

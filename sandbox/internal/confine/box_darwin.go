@@ -3,6 +3,7 @@ package confine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spool-runtime/spool/sandbox/internal/process"
 )
@@ -32,7 +34,7 @@ type Box struct {
 }
 
 // Open makes a Box.
-func Open(ctx context.Context) (*Box, error) {
+func Open(ctx context.Context, _ Limits) (*Box, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -56,6 +58,12 @@ func (b *Box) Listen() (net.Listener, error) { return net.Listen("tcp4", "127.0.
 func (b *Box) Dial(ctx context.Context, port uint16) (net.Conn, error) {
 	return new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort("localhost", strconv.Itoa(int(port))))
 }
+
+// BeginJournal always fails, since nothing here sees a command's changes.
+func (b *Box) BeginJournal(*os.File, string, time.Time) error { return errors.ErrUnsupported }
+
+// EndJournal always fails.
+func (b *Box) EndJournal() error { return errors.ErrUnsupported }
 
 // Alive reports whether the box can still start commands.
 func (b *Box) Alive() bool {
@@ -122,6 +130,9 @@ func (b *Box) Start(c Command) (*Process, error) {
 // Wait waits for the first process. The code is -1 if a signal ended it. What it
 // started lives on until Kill, or the end of the box.
 func (p *Process) Wait() (code int, signal syscall.Signal) { return p.wait() }
+
+// Exceeded is always [ExceededNone], since there are no limits here.
+func (p *Process) Exceeded() Exceeded { return ExceededNone }
 
 // Terminate sends SIGTERM to the process's session.
 func (p *Process) Terminate() {

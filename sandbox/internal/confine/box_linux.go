@@ -3,11 +3,13 @@ package confine
 import (
 	"context"
 	"encoding/binary"
+	"encoding/gob"
 	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -26,7 +28,7 @@ type Box struct {
 }
 
 // Open makes a Box. ctx bounds only the opening.
-func Open(ctx context.Context) (*Box, error) {
+func Open(ctx context.Context, limits Limits) (*Box, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -34,7 +36,7 @@ func Open(ctx context.Context) (*Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	b, err := startKeeper(store)
+	b, err := startKeeper(store, limits)
 	if err != nil {
 		removeTree(store)
 		return nil, fmt.Errorf("create namespaces: %w", err)
@@ -51,7 +53,7 @@ func Open(ctx context.Context) (*Box, error) {
 	return b, nil
 }
 
-func startKeeper(store string) (*Box, error) {
+func startKeeper(store string, limits Limits) (*Box, error) {
 	ids := mapIdentities()
 	if err := furnish(store, ids.unmappedGroup); err != nil {
 		return nil, err
@@ -63,7 +65,7 @@ func startKeeper(store string) (*Box, error) {
 	defer far.Close()
 	cmd := &exec.Cmd{
 		Path:       "/proc/self/exe",
-		Args:       []string{keeperName, store},
+		Args:       []string{keeperName, store, fmt.Sprint(limits.Memory, limits.Processes)},
 		Env:        []string{},
 		Dir:        "/",
 		ExtraFiles: []*os.File{far},
@@ -135,6 +137,33 @@ func (b *Box) socket(ctx context.Context, request []byte) (*os.File, error) {
 		return nil, unix.EMFILE
 	}
 	return nil, err
+}
+
+// BeginJournal has the box record its commands' changes under root, which has no links, from now on. Of a path that has
+// changed since the given time, it keeps the content that a command finds. It completes the journal at
+// [Box.EndJournal], or if this process dies.
+func (b *Box) BeginJournal(file *os.File, root string, began time.Time) error {
+	conn, err := b.request([]byte{opBeginJournal}, file)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if err := gob.NewEncoder(conn).Encode(journalStart{Root: root, Began: began}); err != nil {
+		return err
+	}
+	_, err = awaitAnswer(conn)
+	return err
+}
+
+// EndJournal returns when the journal is complete.
+func (b *Box) EndJournal() error {
+	conn, err := b.request([]byte{opEndJournal})
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = awaitAnswer(conn)
+	return err
 }
 
 // request returns the connection on which the keeper answers.

@@ -190,7 +190,7 @@ func TestAKilledOpenerLeavesNothing(t *testing.T) {
 func BenchmarkOpen(b *testing.B) {
 	needNamespaces(b)
 	for b.Loop() {
-		must(Open(context.Background())).Close()
+		must(Open(context.Background(), Limits{})).Close()
 	}
 }
 

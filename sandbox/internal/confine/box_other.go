@@ -6,8 +6,10 @@ import (
 	"context"
 	"errors"
 	"net"
+	"os"
 	"runtime"
 	"syscall"
+	"time"
 )
 
 var errNoMechanism = errors.New("cannot confine commands on " + runtime.GOOS)
@@ -23,16 +25,19 @@ type Box struct{}
 type Process struct{}
 
 // Open always fails.
-func Open(context.Context) (*Box, error) { return nil, errNoMechanism }
+func Open(context.Context, Limits) (*Box, error) { return nil, errNoMechanism }
 
 func (*Box) Start(Command) (*Process, error)                { return nil, errNoMechanism }
 func (*Box) Listen() (net.Listener, error)                  { return nil, errNoMechanism }
 func (*Box) Dial(context.Context, uint16) (net.Conn, error) { return nil, errNoMechanism }
+func (*Box) BeginJournal(*os.File, string, time.Time) error { return errNoMechanism }
+func (*Box) EndJournal() error                              { return errNoMechanism }
 func (*Box) TempDir() string                                { return "" }
 func (*Box) SharesHost() bool                               { return false }
 func (*Box) Alive() bool                                    { return false }
 func (*Box) Close()                                         {}
 
 func (*Process) Wait() (int, syscall.Signal) { return -1, 0 }
+func (*Process) Exceeded() Exceeded          { return ExceededNone }
 func (*Process) Terminate()                  {}
 func (*Process) Kill() int                   { return 0 }

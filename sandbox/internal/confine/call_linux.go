@@ -3,6 +3,7 @@ package confine
 import (
 	"bytes"
 	"errors"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"unsafe"
@@ -17,6 +18,9 @@ type call struct {
 	notification
 	result int
 	held   []int
+	// source is what a rename or a hard link starts from, and linkTarget is where a new symbolic link leads.
+	source     entry
+	linkTarget string
 }
 
 // location is a path as the caller gave it.
@@ -26,14 +30,48 @@ type location struct {
 	path string
 	// resolve has the flags of openat2.
 	resolve uint64
-	err     error
+	// isDescriptor says that it stands for base itself, and isOwn that base is the supervisor's.
+	isDescriptor, isOwn bool
+	err                 error
 }
 
 // entry is a name in a directory that the supervisor holds open. The name can end
-// in slashes.
+// in slashes. Without a name, dir is the file itself.
 type entry struct {
 	dir  int
 	name string
+	// path is absolute and has no links. It is empty for a file that has no name.
+	path string
+}
+
+func (e entry) stat() (stat unix.Stat_t, err error) {
+	err = unix.Fstatat(e.dir, strings.TrimRight(e.name, "/"), &stat, unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH)
+	return stat, err
+}
+
+func (e entry) exists() bool {
+	_, err := e.stat()
+	return err == nil
+}
+
+func (e entry) isDir() bool {
+	stat, err := e.stat()
+	return err == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR
+}
+
+func (e entry) parent() string { return filepath.Dir(e.path) }
+
+// below returns an entry inside the directory e.
+func (e entry) below(rel string) entry {
+	return entry{dir: e.dir, name: filepath.Join(e.name, rel), path: filepath.Join(e.path, rel)}
+}
+
+// linkTo returns where the link e leads, given its target.
+func (e entry) linkTo(target string) location {
+	if e.parent() == "/dev" && !filepath.IsAbs(target) {
+		target = "/dev/" + target
+	}
+	return location{base: e.dir, isOwn: true, path: target}
 }
 
 // hold keeps a descriptor open until the call is answered.
@@ -73,6 +111,14 @@ func (c *call) pathAt(i int) location {
 	l := c.path(i + 1)
 	l.base = int(int32(c.args[i]))
 	return l
+}
+
+// descriptor reads one from argument i.
+func (c *call) descriptor(i int) location {
+	if fd := int(int32(c.args[i])); fd >= 0 {
+		return location{base: fd, isDescriptor: true}
+	}
+	return location{err: unix.EBADF}
 }
 
 func (c *call) proc(name string) string {
@@ -120,12 +166,13 @@ func (l location) direct() location {
 		if rest, ok := strings.CutPrefix(l.path, prefix); ok && l.resolve == 0 {
 			number, rest, _ := strings.Cut(rest, "/")
 			if fd, err := strconv.ParseUint(number, 10, 31); err == nil {
-				return location{base: int(fd), path: strings.TrimLeft(rest, "/")}
+				rest = strings.TrimLeft(rest, "/")
+				return location{base: int(fd), path: rest, isDescriptor: rest == ""}
 			}
 		}
 	}
-	if strings.HasPrefix(l.path, "/proc/") {
-		l.err = errPass
+	if rest, ok := strings.CutPrefix(l.path, "/proc/self/cwd/"); ok && l.resolve == 0 {
+		return location{base: unix.AT_FDCWD, path: "./" + rest}
 	}
 	return l
 }
@@ -134,6 +181,12 @@ func (l location) direct() location {
 func (c *call) origin(l location) (int, error) {
 	if l.err != nil {
 		return -1, l.err
+	}
+	if strings.HasPrefix(l.path, "/proc/") {
+		return -1, errPass
+	}
+	if l.isOwn {
+		return l.base, nil
 	}
 	if strings.HasPrefix(l.path, "/") && l.resolve&unix.RESOLVE_IN_ROOT == 0 {
 		return unix.AT_FDCWD, nil
@@ -161,20 +214,54 @@ func (c *call) locate(l location) (entry, error) {
 	if err != nil {
 		return entry{}, err
 	}
-	return c.locateFrom(from, l.path, l.resolve)
-}
-
-func (c *call) locateFrom(from int, path string, resolve uint64) (entry, error) {
-	trimmed := strings.TrimRight(path, "/")
+	trimmed := strings.TrimRight(l.path, "/")
 	start := strings.LastIndexByte(trimmed, '/') + 1
-	if name := trimmed[start:]; name == "" || name == "." || name == ".." {
+	name := trimmed[start:]
+	if name == "" || name == "." || name == ".." {
 		return entry{}, errPass
 	}
-	if start == 0 {
-		return entry{from, path}, nil
+	e := entry{dir: from, name: l.path[start:]}
+	if start > 0 {
+		if e.dir, err = c.walk(from, l.path[:start], unix.O_DIRECTORY, l.resolve); err != nil {
+			return entry{}, err
+		}
 	}
-	dir, err := c.walk(from, path[:start], unix.O_DIRECTORY, resolve)
-	return entry{dir, path[start:]}, err
+	dir, err := c.pathOf(e.dir)
+	e.path = strings.TrimSuffix(dir, "/") + "/" + name
+	return e, err
+}
+
+// find opens the file that l leads to. The flags are those of the *at calls.
+func (c *call) find(l location, flags uint64) (entry, error) {
+	if l.err == nil && l.path == "" && !l.isDescriptor && flags&unix.AT_EMPTY_PATH == 0 {
+		return entry{}, unix.ENOENT
+	}
+	l = l.direct()
+	fd, err := c.origin(l)
+	if err == nil && l.path != "" {
+		var follow uint64
+		if flags&unix.AT_SYMLINK_NOFOLLOW != 0 {
+			follow = unix.O_NOFOLLOW
+		}
+		fd, err = c.walk(fd, l.path, follow, l.resolve)
+	}
+	if err != nil {
+		return entry{}, err
+	}
+	e := entry{dir: fd}
+	if stat, err := e.stat(); err != nil || stat.Nlink == 0 {
+		return e, err
+	}
+	if e.path, err = c.pathOf(fd); !filepath.IsAbs(e.path) {
+		e.path = "" // a pipe or a socket
+	}
+	return e, err
+}
+
+// pathOf returns the path of what one of the supervisor's descriptors refers to.
+func (s *supervisor) pathOf(fd int) (string, error) {
+	n, err := unix.Readlinkat(s.descriptors, strconv.Itoa(fd), s.buffer[:])
+	return string(s.buffer[:max(n, 0)]), err
 }
 
 // reopening is a path to what one of the supervisor's descriptors refers to.

@@ -7,6 +7,6 @@ const (
 	sysSocket = unix.SYS_SOCKET
 )
 
-var creations = withCommonCreations(map[uint32]creation{
+var operations = withCommonOperations(map[uint32]operation{
 	unix.SYS_RENAMEAT: {perform: func(c *call) error { return c.rename(c.pathAt(0), c.pathAt(2), 0) }},
 })

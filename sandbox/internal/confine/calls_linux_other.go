@@ -5,4 +5,4 @@ package confine
 // No command starts on an architecture whose calls are not listed.
 const auditArch, sysSocket = 0, 0
 
-var creations map[uint32]creation
+var operations map[uint32]operation

@@ -76,12 +76,7 @@ func signalWhere(s syscall.Signal, match func(pid int) bool) (signalled []int) {
 	if os.Getpid() != 1 {
 		return nil
 	}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || pid <= 1 {
-			continue
-		}
+	for _, pid := range commandProcesses() {
 		// Opened before the match, so that the number cannot pass to another process.
 		handle, err := unix.PidfdOpen(pid, 0)
 		if err != nil {
@@ -93,6 +88,17 @@ func signalWhere(s syscall.Signal, match func(pid int) bool) (signalled []int) {
 		unix.Close(handle)
 	}
 	return signalled
+}
+
+// commandProcesses returns the box's processes, other than the keeper.
+func commandProcesses() (pids []int) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid > 1 {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
 }
 
 // awaitEnd waits for a process that is exiting. The limit is for a number that has

@@ -5,9 +5,9 @@
 // On Linux a Box is a keeper: this program, started again as process 1 of new
 // user, mount, PID, network and IPC namespaces. Importing the package is all that
 // a program has to do for that. The keeper gives each command a mount namespace
-// that shows its View. Mounts cannot guard a path that does not exist, so when a
-// View protects any in a writable tree, Landlock forbids the command to create
-// anything, and the keeper, told by seccomp, does it on the command's behalf.
+// that shows its View. Landlock forbids the command to change any file, and the
+// keeper's supervisor, told by seccomp, does it on the command's behalf. So the keeper
+// can guard paths that mounts cannot, and knows which changes are the commands' own.
 //
 // On macOS each command runs under sandbox-exec.
 package confine
@@ -19,6 +19,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"sync"
 )
@@ -31,8 +32,8 @@ var ErrClosed = errors.New("the sandbox has ended")
 // except that Writable beats Readable. Everything else is read-only.
 //
 // On Linux a View is applied when a command starts. An entry that the host creates
-// or replaces later can be read and written by that command, though not by the next.
-// Protecting its directory avoids that.
+// or replaces later can be read by that command, though not by the next.
+// Hiding its directory avoids that.
 type View struct {
 	Writable []string
 	// Readable paths are read-only, and visible even under a directory that is
@@ -43,7 +44,63 @@ type View struct {
 	Frozen []string
 	// Hidden paths are frozen, and cannot be read either.
 	Hidden []string
+	// Homes are those of the hidden directories, without links, that look empty. Programs fail on a home that they cannot open.
+	Homes []string
+
+	// The rest holds only where [Supervises] does.
+
+	// GitOnly paths are frozen for every program but git, and GitOnlyRead ones are hidden from those too.
+	// They have no mounts, which git would take for changes.
+	GitOnly, GitOnlyRead []string
+	// Workspace, which has no links, is the tree that journals cover. Any program can change the
+	// files in it that have a [guard.LoadedPart], once the [Reviewer] knows.
+	Workspace string
+	// Cache is a writable tree that the user does not work in.
+	Cache string
+	Git   Git
 }
+
+// Git says what a command cannot put into any repository outside the sandbox's own directories.
+type Git struct {
+	// Dir is the git directory of the workspace's repository, if it has one.
+	Dir string
+	// Hooks forbids hooks. Config has the [Reviewer] judge each configuration, and forbids other ways to name one.
+	Hooks, Config bool
+}
+
+// Supervises reports whether this system's sandbox sees each change that a command makes.
+const Supervises = runtime.GOOS == "linux"
+
+// Reviewer judges a command's changes where a path alone does not decide. The command waits for each
+// answer. The calls come one at a time.
+type Reviewer interface {
+	// BeforeChange comes before the first change to a path that is git's alone or that a session could load, and again if
+	// somebody else has changed the path since. For all of the repository it comes once, with [Git.Dir].
+	BeforeChange(path string) (allowed bool)
+	// AllowsConfig judges the new content of a repository's configuration. argv is that of the process that writes it.
+	AllowsConfig(path string, old, content []byte, argv []string) bool
+	// Refused names a protected path that the command tried to use.
+	Refused(path string)
+	// Ended comes last. It names those of the paths that are still as the command left them.
+	Ended(own []string)
+}
+
+// Limits bound all the commands of a [Box] together, on Linux. Zero is no limit.
+type Limits struct {
+	// Memory is in bytes, and Processes counts threads too.
+	Memory    int64
+	Processes int
+}
+
+// Exceeded is the limit for which a command was killed.
+type Exceeded int
+
+// The limits.
+const (
+	ExceededNone Exceeded = iota
+	ExceededMemory
+	ExceededProcesses
+)
 
 // Command is a program and its surroundings.
 type Command struct {
@@ -54,6 +111,8 @@ type Command struct {
 	// A nil file is /dev/null. The caller may close its files once Start returns.
 	Stdin, Stdout, Stderr *os.File
 	View                  View
+	// Reviewer may be nil, which refuses all that it would be asked.
+	Reviewer Reviewer
 }
 
 // Probe names the mechanism that confines commands here, after trying it once.
@@ -69,7 +128,7 @@ var probe = sync.OnceValues(func() (string, error) {
 
 // try runs a command that needs every part of the mechanism.
 func try() error {
-	b, err := Open(context.Background())
+	b, err := Open(context.Background(), Limits{})
 	if err != nil {
 		return err
 	}

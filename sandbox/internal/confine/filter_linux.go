@@ -54,7 +54,7 @@ func (p *program) byArgument(call, argument uint32, test uint16, values []uint32
 	})
 }
 
-func newFilter(supervised bool) (p program) {
+func newFilter(supervised, reads bool) (p program) {
 	const allow, notify, fail = unix.SECCOMP_RET_ALLOW, unix.SECCOMP_RET_USER_NOTIF, unix.SECCOMP_RET_ERRNO
 	p.load(offsetArch)
 	p.when(unix.BPF_JEQ, auditArch, func() {
@@ -80,9 +80,9 @@ func newFilter(supervised bool) (p program) {
 			p.end(allow)
 		})
 		if supervised {
-			for call, c := range creations {
-				if c.openFlags > 0 {
-					p.byArgument(call, c.openFlags, unix.BPF_JSET, []uint32{unix.O_CREAT}, notify, allow)
+			for call, op := range operations {
+				if op.openFlags > 0 && !reads {
+					p.byArgument(call, op.openFlags, unix.BPF_JSET, []uint32{changingFlags}, notify, allow)
 				} else {
 					p.when(unix.BPF_JEQ, call, func() { p.end(notify) })
 				}
@@ -96,11 +96,11 @@ func newFilter(supervised bool) (p program) {
 
 // installFilter filters this thread and its children. The listener hangs up when the
 // last of them has ended.
-func installFilter(supervised bool) (listener int, err error) {
-	if len(creations) == 0 {
+func installFilter(supervised, reads bool) (listener int, err error) {
+	if len(operations) == 0 {
 		return -1, fmt.Errorf("the system calls of %s are not known; only amd64 and arm64 are", runtime.GOARCH)
 	}
-	p := newFilter(supervised)
+	p := newFilter(supervised, reads)
 	// A signal must not restart a call that the supervisor has begun to perform.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags,

@@ -41,7 +41,12 @@ func privateLayers(store string) (layers []layer) {
 }
 
 // mountDevices builds a /dev in dir, with nothing in it that leads out of the box.
-func mountDevices(dir string) error {
+// Files in its shm take memory, so they may have half of the limit, if there is one.
+func mountDevices(dir string, memory int64) error {
+	shmOptions := "mode=1777"
+	if memory > 0 {
+		shmOptions += fmt.Sprint(",size=", memory/2)
+	}
 	if err := mount("tmpfs", dir, "mode=755"); err != nil {
 		return err
 	}
@@ -65,7 +70,7 @@ func mountDevices(dir string) error {
 		// A device can still be written, but root cannot change the host's node.
 		unix.MountSetattr(unix.AT_FDCWD, dir, unix.AT_RECURSIVE, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}),
 		mount("devpts", pts, "newinstance,ptmxmode=0666,mode=620"),
-		mount("tmpfs", shm, "mode=1777"),
+		mount("tmpfs", shm, shmOptions),
 	)...)
 }
 

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"runtime"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -20,6 +21,8 @@ type family struct {
 	namespace *os.File
 	exit      <-chan syscall.WaitStatus
 	gone      chan struct{}
+	// exceeded is the [Exceeded] for which the keeper has killed it.
+	exceeded atomic.Int32
 }
 
 // run starts the job that comes on conn, and serves it until its last process ends.
@@ -38,7 +41,9 @@ func (k *keeper) run(conn *net.UnixConn, mask byte, files []*os.File) {
 		return
 	}
 	_ = reports.Encode(report{})
+	unwatch := k.usage.add(f)
 	f.serve(conn, reports)
+	unwatch()
 	// Taking a namespace down is slow, so the opener does not wait for it.
 	conn.Close()
 	f.namespace.Close()
@@ -61,29 +66,31 @@ func (k *keeper) start(j job, mask byte, files []*os.File) (*family, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(files) == 0 {
+		return nil, unix.EMFILE
+	}
+	questions, err := unixConn(files[0])
+	if err != nil {
+		return nil, err
+	}
+	files = files[1:]
 	f := &family{gone: make(chan struct{})}
 	started := make(chan error)
 	onSpareThread(func() {
 		defer close(f.gone)
+		defer questions.Close()
 		listener := -1
 		err := f.enter(p, k.store)
 		if err == nil {
 			err = keepOnly(k.capabilities | 1<<unix.CAP_SYS_PTRACE)
 		}
 		if err == nil {
-			forked := make(chan error)
-			onSpareThread(func() {
-				var err error
-				if listener, err = k.restrict(f.namespace, p); err == nil {
-					f.exit, err = k.fork(j, mask, files)
-				}
-				forked <- err
-			})
-			err = <-forked
+			listener, err = k.launch(f, p, j, mask, files)
 		}
 		started <- err
 		if err == nil {
-			newSupervisor(listener, p).serve()
+			s := supervisor{listener: listener, plan: p, tracker: k.tracker, reviewer: newReviewerLink(questions), announced: map[string]bool{}}
+			s.serve()
 		}
 		unix.Close(listener)
 	})
@@ -92,6 +99,25 @@ func (k *keeper) start(j job, mask byte, files []*os.File) (*family, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+// launch forks the command from a second thread, and returns the descriptor on which its system calls arrive.
+func (k *keeper) launch(f *family, p *plan, j job, mask byte, files []*os.File) (listener int, err error) {
+	// Opened in the view, where root cannot change the node's mode, and before there is a filter that nobody answers yet.
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer null.Close()
+	forked := make(chan struct{})
+	onSpareThread(func() {
+		defer close(forked)
+		if listener, err = k.restrict(f.namespace, p); err == nil {
+			f.exit, err = k.fork(j, mask, files, null)
+		}
+	})
+	<-forked
+	return listener, err
 }
 
 // enter moves this thread to a new namespace that shows p.
@@ -121,10 +147,10 @@ func (k *keeper) restrict(namespace *os.File, p *plan) (listener int, err error)
 	if err := keepOnly(k.capabilities); err != nil {
 		return -1, err
 	}
-	return installFilter(p.supervised())
+	return installFilter(p.supervised(), p.checksReads)
 }
 
-func (k *keeper) fork(j job, mask byte, files []*os.File) (<-chan syscall.WaitStatus, error) {
+func (k *keeper) fork(j job, mask byte, files []*os.File, null *os.File) (<-chan syscall.WaitStatus, error) {
 	dir := cmp.Or(j.Dir, "/")
 	if err := unix.Chdir(dir); err != nil {
 		return nil, &os.PathError{Op: "chdir", Path: dir, Err: err}
@@ -133,12 +159,6 @@ func (k *keeper) fork(j job, mask byte, files []*os.File) (<-chan syscall.WaitSt
 	if err != nil {
 		return nil, err
 	}
-	// Opened in the view, where root cannot change the node's mode.
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer null.Close()
 	standard := []uintptr{null.Fd(), null.Fd(), null.Fd()}
 	for i := range standard {
 		if mask&(1<<i) == 0 {
@@ -171,7 +191,7 @@ func (f *family) serve(conn *net.UnixConn, reports *gob.Encoder) {
 		select {
 		case status := <-exit:
 			exit = nil
-			_ = reports.Encode(report{Exited: true, Status: status})
+			_ = reports.Encode(report{Exited: true, Status: status, Exceeded: Exceeded(f.exceeded.Load())})
 		case <-gone:
 			gone = nil
 		case order := <-orders:

@@ -2,6 +2,7 @@ package confine
 
 import (
 	"encoding/binary"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"math"
@@ -19,14 +20,16 @@ import (
 // The keeper never leaves init, so the main thread stays locked and never takes
 // on a command's namespace or restrictions.
 func init() {
-	if len(os.Args) != 2 || os.Args[0] != keeperName {
+	if len(os.Args) != 3 || os.Args[0] != keeperName {
 		return
 	}
 	if os.Getpid() != 1 {
 		fmt.Fprintln(os.Stderr, keeperName, "is a part of Spool, and cannot be run by itself")
 		syscall.Exit(2)
 	}
-	keep(os.Args[1])
+	var limits Limits
+	_, _ = fmt.Sscan(os.Args[2], &limits.Memory, &limits.Processes) // startKeeper wrote them
+	keep(os.Args[1], limits)
 	syscall.Exit(0)
 }
 
@@ -34,17 +37,20 @@ func init() {
 type keeper struct {
 	store    string
 	children *reaper
+	tracker  *tracker
+	usage    usageWatch
 	// capabilities is what commands keep.
 	capabilities capabilities
 }
 
 // keep serves the lifeline until it is closed.
-func keep(store string) {
+func keep(store string, limits Limits) {
 	lifeline, err := unixConn(os.NewFile(3, "lifeline"))
 	if err != nil {
 		return
 	}
-	k := &keeper{store: store, children: startReaper(), capabilities: commandCapabilities()}
+	k := &keeper{store: store, children: startReaper(), capabilities: commandCapabilities(), tracker: newTracker()}
+	k.usage.limits, k.usage.families = limits, map[viewID]*family{}
 	err = k.setUp()
 	answer(lifeline, err)
 	if err != nil {
@@ -74,10 +80,11 @@ func (k *keeper) setUp() error {
 	if err := mount("proc", "/proc", ""); err != nil {
 		return err
 	}
+	k.usage.limits.setCeilings()
 	return errors.Join(
 		// In a user namespace of its own, a command would have capabilities again.
 		os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0),
-		mountDevices(filepath.Join(k.store, privateDirs["/dev"])),
+		mountDevices(filepath.Join(k.store, privateDirs["/dev"]), k.usage.limits.Memory),
 		raiseLoopback(),
 		os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)),
 	)
@@ -112,6 +119,17 @@ func (k *keeper) serve(request []byte, files []*os.File) {
 	switch request[0] {
 	case opStart:
 		k.run(conn, request[1], files[1:])
+	case opBeginJournal:
+		defer conn.Close()
+		var start journalStart
+		err := gob.NewDecoder(conn).Decode(&start)
+		if err == nil && len(files) == 2 {
+			k.tracker.begin(files[1], start.Root, start.Began)
+		}
+		answer(conn, err)
+	case opEndJournal:
+		defer conn.Close()
+		answer(conn, k.tracker.end())
 	case opListen:
 		listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		handOver(conn, listener, err)
@@ -144,12 +162,13 @@ func handOver(conn *net.UnixConn, s socket, err error) {
 	f.Close()
 }
 
-// tidy removes the store for an opener that died. The processes would end with the
+// tidy completes the journal and removes the store, for an opener that died. The processes would end with the
 // keeper anyway, but they must not write meanwhile.
 func (k *keeper) tidy() {
 	k.children.stopStarting()
 	for range 1000 {
 		if len(signalWhere(unix.SIGKILL, func(int) bool { return true })) == 0 {
+			_ = k.tracker.end() // its reader finds it incomplete
 			if unix.Unmount(filepath.Join(k.store, privateDirs["/dev"]), unix.MNT_DETACH) == nil {
 				removeTree(k.store)
 			}

@@ -13,12 +13,15 @@ import (
 const (
 	// landlockRefer is the first under which a file can move between directories.
 	landlockRefer = 2
+	// landlockTruncate is the first that governs truncation.
+	landlockTruncate = 3
 	// landlockSockets is the first that governs connections to Unix sockets.
 	landlockSockets = 9
 )
 
-// landlockCreate leaves out sockets, which only their owner can bind.
-const landlockCreate = unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_DIR |
+// landlockChange leaves out making sockets, which only their owner can bind.
+const landlockChange = unix.LANDLOCK_ACCESS_FS_WRITE_FILE | unix.LANDLOCK_ACCESS_FS_REMOVE_FILE | unix.LANDLOCK_ACCESS_FS_REMOVE_DIR |
+	unix.LANDLOCK_ACCESS_FS_MAKE_REG | unix.LANDLOCK_ACCESS_FS_MAKE_DIR |
 	unix.LANDLOCK_ACCESS_FS_MAKE_SYM | unix.LANDLOCK_ACCESS_FS_MAKE_FIFO |
 	unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK
 
@@ -29,7 +32,7 @@ var landlockVersion = sync.OnceValue(func() int {
 })
 
 // landlockView closes what mounts leave open, as far as the kernel can: another
-// command's view through /proc, the host's Unix sockets, and creating a file
+// command's view through /proc, the host's Unix sockets, and changing a file
 // without the supervisor.
 func landlockView(p *plan) error {
 	if landlockVersion() < landlockRefer {
@@ -38,13 +41,19 @@ func landlockView(p *plan) error {
 	governed := uint64(unix.LANDLOCK_ACCESS_FS_REFER)
 	allowed := map[string]uint64{"/": unix.LANDLOCK_ACCESS_FS_REFER}
 	if p.supervised() {
-		governed |= landlockCreate
+		write := uint64(unix.LANDLOCK_ACCESS_FS_WRITE_FILE)
+		if landlockVersion() >= landlockTruncate {
+			write |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
+		}
+		// What is in these two depends on who opens it.
+		allowed["/dev"], allowed["/proc"] = write, write
+		governed |= landlockChange | write
 	}
 	if landlockVersion() >= landlockSockets {
 		governed |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 		for path, l := range p.layers {
 			if l.dir && (l.access == writable || l.access == private) {
-				allowed[path] = unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
+				allowed[path] |= unix.LANDLOCK_ACCESS_FS_RESOLVE_UNIX
 			}
 		}
 	}

@@ -37,7 +37,7 @@ var roles = map[string]func(args []string) error{
 		return err
 	},
 	"opener": func([]string) error {
-		b, err := Open(context.Background())
+		b, err := Open(context.Background(), Limits{})
 		if err != nil {
 			return err
 		}
@@ -124,7 +124,7 @@ type bench struct {
 func newBench(t testing.TB) *bench {
 	t.Helper()
 	needNamespaces(t)
-	b := &bench{TB: t, box: must(Open(context.Background())), dir: filepath.Join(must(filepath.EvalSymlinks(t.TempDir())), "work")}
+	b := &bench{TB: t, box: must(Open(context.Background(), Limits{})), dir: filepath.Join(must(filepath.EvalSymlinks(t.TempDir())), "work")}
 	t.Cleanup(b.box.Close)
 	check(t, os.Mkdir(b.dir, 0o755))
 	b.view = View{Writable: b.paths("."), Readable: []string{must(os.Executable())}, Frozen: b.paths("ABSENT.md")}

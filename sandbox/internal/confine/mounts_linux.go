@@ -51,7 +51,7 @@ func mountView(p *plan, store string) error {
 		}
 	}()
 	for i, l := range layers {
-		g := graft{step: l.step, scaffold: i >= pins && l.access == hidden && p.showsUnder(l.path)}
+		g := graft{step: l.step, scaffold: i >= pins && l.access == hidden && (p.showsUnder(l.path) || slices.Contains(p.view.Homes, l.path))}
 		var err error
 		if g.scaffold {
 			g.tree, err = emptyTree()
@@ -135,7 +135,7 @@ func emptyTree() (int, error) {
 		return -1, err
 	}
 	defer unix.Close(fs)
-	if err := unix.FsconfigSetString(fs, "mode", "111"); err != nil {
+	if err := unix.FsconfigSetString(fs, "mode", "555"); err != nil {
 		return -1, err
 	}
 	if err := unix.FsconfigCreate(fs); err != nil {

@@ -39,16 +39,23 @@ type plan struct {
 	// absent paths must not come to exist; their absent parents, only as new and
 	// empty directories.
 	absent, absentParents []string
+
+	view View
+	// rules are by folded path, and parents has the directories above them, which must not be moved or replaced.
+	rules   map[string]rule
+	parents map[string]bool
+	// restrictsWrites says that a rule is for a path in a writable tree, and checksReads that a file exists which only git may read.
+	restrictsWrites, checksReads bool
 }
 
 // newPlan resolves v on top of the given private layers.
 func newPlan(v View, base []layer) (*plan, error) {
-	for _, path := range slices.Concat(v.Writable, v.Readable, v.Frozen, v.Hidden) {
+	for _, path := range slices.Concat(v.Writable, v.Readable, v.Frozen, v.Hidden, v.GitOnly, v.GitOnlyRead) {
 		if !filepath.IsAbs(path) || strings.ContainsRune(path, 0) {
 			return nil, fmt.Errorf("%q is not an absolute path", path)
 		}
 	}
-	p := &plan{layers: map[string]layer{}, pins: map[string]step{}}
+	p := &plan{layers: map[string]layer{}, pins: map[string]step{}, view: v, rules: map[string]rule{}, parents: map[string]bool{}}
 	for _, l := range base {
 		p.layers[l.path] = l
 	}
@@ -61,6 +68,16 @@ func newPlan(v View, base []layer) (*plan, error) {
 		return nil, errors.New("the root directory cannot be writable or hidden; work in a directory under it")
 	}
 	delete(p.layers, "/")
+	for _, r := range writes {
+		// A mount of its own would only stop renames across it.
+		if p.layers[r.end.path].access == writable && p.around(r.end.path).access == writable && r.end.path != v.Cache {
+			delete(p.layers, r.end.path)
+		}
+	}
+	p.addRules(writes, free)
+	p.addRules(slices.Concat(freezes, hides), closed)
+	p.addRules(followAll(v.GitOnly), gitOnly)
+	p.addRules(followAll(v.GitOnlyRead), gitOnlyRead)
 
 	for _, r := range grants {
 		for _, s := range r.steps {

@@ -4,8 +4,11 @@ import (
 	"encoding/gob"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Process is a started command, with all that it starts. It is safe for
@@ -16,12 +19,20 @@ type Process struct {
 	exited, gone chan struct{}
 	status       syscall.WaitStatus
 	killed       atomic.Int64
+	exceeded     Exceeded
 }
 
 // Start starts c in a session of its own, with no controlling terminal.
 func (b *Box) Start(c Command) (*Process, error) {
+	questions, far, err := socketPair(unix.SOCK_STREAM)
+	if err != nil {
+		return nil, err
+	}
+	// It ends when the keeper drops its side, also if the command never starts.
+	var reviewing sync.WaitGroup
+	reviewing.Go(func() { answerQuestions(questions, c.Reviewer) })
 	var mask byte
-	var files []*os.File
+	files := []*os.File{far}
 	for i, f := range []*os.File{c.Stdin, c.Stdout, c.Stderr} {
 		if f != nil {
 			mask |= 1 << i
@@ -29,6 +40,7 @@ func (b *Box) Start(c Command) (*Process, error) {
 		}
 	}
 	conn, err := b.request([]byte{opStart, mask}, files...)
+	far.Close()
 	if err != nil {
 		return nil, err
 	}
@@ -43,12 +55,13 @@ func (b *Box) Start(c Command) (*Process, error) {
 		return nil, first.Failure
 	}
 	p := &Process{conn: conn, exited: make(chan struct{}), gone: make(chan struct{})}
-	go p.watch(reports)
+	go p.watch(reports, &reviewing)
 	return p, nil
 }
 
-func (p *Process) watch(reports *gob.Decoder) {
+func (p *Process) watch(reports *gob.Decoder, reviewing *sync.WaitGroup) {
 	defer close(p.gone)
+	defer reviewing.Wait()
 	defer p.conn.Close()
 	exited := false
 	for {
@@ -58,7 +71,7 @@ func (p *Process) watch(reports *gob.Decoder) {
 		}
 		p.killed.Add(int64(r.Killed))
 		if r.Exited {
-			p.status, exited = r.Status, true
+			p.status, p.exceeded, exited = r.Status, r.Exceeded, true
 			close(p.exited)
 		}
 	}
@@ -75,6 +88,9 @@ func (p *Process) Wait() (code int, signal syscall.Signal) {
 	<-p.exited
 	return outcome(p.status)
 }
+
+// Exceeded says whether the command was killed for a limit. It comes after Wait.
+func (p *Process) Exceeded() Exceeded { return p.exceeded }
 
 // Terminate sends SIGTERM to the process and all its descendants.
 func (p *Process) Terminate() { _, _ = p.conn.Write([]byte{orderTerminate}) }

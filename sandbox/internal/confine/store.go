@@ -7,12 +7,15 @@ import (
 	"path/filepath"
 )
 
+// StorePrefix starts the name of the directory that holds a box's private files.
+const StorePrefix = "spool-box-"
+
 // makeStore makes a directory for a box's own files, and returns its real path.
 // /var/tmp comes first because /tmp is often in memory, and $TMPDIR last because
 // it can lie where other boxes see it.
 func makeStore() (dir string, err error) {
 	for _, parent := range []string{"/var/tmp", "/tmp", os.TempDir()} {
-		if dir, err = os.MkdirTemp(parent, "spool-box-"); err == nil {
+		if dir, err = os.MkdirTemp(parent, StorePrefix); err == nil {
 			return filepath.EvalSymlinks(dir)
 		}
 	}

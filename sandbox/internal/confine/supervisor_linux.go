@@ -2,32 +2,41 @@ package confine
 
 import (
 	"errors"
-	"path/filepath"
-	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// supervisor makes directory entries for a command, which Landlock forbids to make
-// its own. It works on a copy of the arguments and on open directories, so nothing
+// supervisor changes files and directory entries for a command, which Landlock forbids to change
+// them itself. It works on a copy of the arguments and on open directories, so nothing
 // that the command changes meanwhile can redirect it. Its thread has the command's
 // view and the command's rights over files.
 type supervisor struct {
 	listener int
-	// reserved has the entries that must not be made, by their folded names.
-	reserved map[string][]reservation
-	buffer   [unix.PathMax]byte
+	plan     *plan
+	tracker  *tracker
+	reviewer reviewerLink
+	// descriptors is the open directory of the keeper's own.
+	descriptors int
+	buffer      [unix.PathMax]byte
+
+	// announced has the paths that the reviewer has been told will change, and refusals counts those that it was told could not.
+	announced map[string]bool
+	refusals  int
+	// pointers are the open files that will name a git directory, and waiting the calls that are to be tried again.
+	pointers []int
+	waiting  []notification
 }
 
-type reservation struct {
-	parent string
-	// asDirectory says that a new, empty directory may take the place.
-	asDirectory bool
-}
+var (
+	// errPass leaves a call to the kernel. Landlock then refuses it, unless all that it changes is a mode or a time.
+	errPass = errors.New("left to the kernel")
+	// errLater leaves a call unanswered for now.
+	errLater = errors.New("to be tried again")
+)
 
-// errPass leaves a call to the kernel. That is always safe, thanks to Landlock.
-var errPass = errors.New("left to the kernel")
+// retryPause is how many milliseconds pass between looks at the waiting calls and the open pointers.
+const retryPause = 1
 
 // The structures of seccomp_unotify(2).
 type (
@@ -50,70 +59,84 @@ type (
 	}
 )
 
-// supervised reports whether a command could create an entry that it must not: one
-// that is absent, or that the host removes later.
-func (p *plan) supervised() bool {
-	for path, l := range p.layers {
-		if l.access >= frozen && p.around(path).access == writable {
-			return true
-		}
-	}
-	return len(p.absent) > 0
-}
-
-func newSupervisor(listener int, p *plan) *supervisor {
-	s := &supervisor{listener: listener, reserved: map[string][]reservation{}}
-	reserve := func(path string, asDirectory bool) {
-		name := fold(filepath.Base(path))
-		s.reserved[name] = append(s.reserved[name], reservation{filepath.Dir(path), asDirectory})
-	}
-	for _, path := range p.absent {
-		reserve(path, false)
-	}
-	for _, path := range p.absentParents {
-		reserve(path, true)
-	}
-	// A mount is lost when its entry is removed from outside the view.
-	for path, pin := range p.pins {
-		reserve(path, pin.dir)
-	}
-	for path, l := range p.layers {
-		if l.access >= frozen {
-			reserve(path, false)
-		}
-	}
-	return s
-}
-
-// fold gives one form to the names that some file system takes for the same: by
-// letter case, or, on those of Windows, by final dots and spaces.
-func fold(name string) string {
-	return strings.ToLower(strings.ToUpper(strings.TrimRight(name, "/. ")))
-}
+// supervised reports whether there is anything for a supervisor to do.
+func (p *plan) supervised() bool { return p.view.Workspace != "" || p.restrictsWrites }
 
 // serve returns when the command's last process has ended.
 func (s *supervisor) serve() {
+	s.descriptors, _ = unix.Open("/proc/thread-self/fd", unix.O_PATH|unix.O_CLOEXEC, 0) // without it, every call fails
+	defer unix.Close(s.descriptors)
 	// Since Linux 6.6 the two sides can hand over on one CPU, which is much faster.
 	_ = unix.IoctlSetInt(s.listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for {
+		timeout := -1
+		if len(s.waiting)+len(s.pointers) > 0 {
+			timeout = retryPause
+			s.retry()
+		}
 		ready := []unix.PollFd{{Fd: int32(s.listener), Events: unix.POLLIN}}
-		_, _ = unix.Poll(ready, -1)
+		_, _ = unix.Poll(ready, timeout)
 		if ready[0].Revents&unix.POLLHUP != 0 {
+			s.finish()
 			return
 		}
 		if ready[0].Revents&unix.POLLIN == 0 {
 			continue
 		}
-		c := call{supervisor: s}
-		if _, err := s.control(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&c.notification)); err == nil {
-			c.respond(creations[c.number].perform(&c))
+		var n notification
+		if _, err := s.control(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)); err == nil {
+			s.handle(n)
 		}
 	}
 }
 
-func (c *call) respond(err error) {
-	// First, since a program cannot be run while it is open for writing here.
+func (s *supervisor) handle(n notification) {
+	c := call{supervisor: s, notification: n}
+	s.tracker.Lock()
+	err := operations[n.number].perform(&c)
+	// Before the answer, since a program cannot be run while it is open for writing here.
 	c.release()
+	s.tracker.Unlock()
+	if errors.Is(err, errLater) {
+		s.waiting = append(s.waiting, n)
+		return
+	}
+	c.respond(err)
+}
+
+func (s *supervisor) retry() {
+	s.tracker.Lock()
+	s.checkPointers()
+	s.tracker.Unlock()
+	waiting := s.waiting
+	s.waiting = nil
+	for _, n := range waiting {
+		if _, err := s.control(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&n.id)); err == nil {
+			s.handle(n)
+		}
+	}
+}
+
+// finish tells the reviewer which of the announced paths nobody else has changed since the command did.
+func (s *supervisor) finish() {
+	s.tracker.Lock()
+	defer s.tracker.Unlock()
+	s.checkPointers()
+	for _, fd := range s.pointers {
+		unix.Close(fd)
+	}
+	var own []string
+	for path := range s.announced {
+		if s.tracker.asLeft(path) {
+			own = append(own, path)
+		}
+	}
+	if len(own) > 0 {
+		s.reviewer.ask(question{Kind: ended, Paths: own})
+	}
+}
+
+func (c *call) respond(err error) {
 	r := response{id: c.id, value: int64(c.result)}
 	var errno unix.Errno
 	if errors.As(err, &errno) {
@@ -135,23 +158,4 @@ func (s *supervisor) control(request uintptr, argument unsafe.Pointer) (int, err
 			return 0, errno
 		}
 	}
-}
-
-// forbids reports whether e must not be made, as a new directory or as anything else.
-func (s *supervisor) forbids(e entry, newDirectory bool) bool {
-	for _, r := range s.reserved[fold(e.name)] {
-		if newDirectory && r.asDirectory {
-			continue
-		}
-		// No existing directory can become r.parent later: that entry is reserved too.
-		var here, there unix.Stat_t
-		err := errors.Join(unix.Fstat(e.dir, &here), unix.Stat(r.parent, &there))
-		if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ENOTDIR) {
-			continue
-		}
-		if err != nil || here.Dev == there.Dev && here.Ino == there.Ino {
-			return true
-		}
-	}
-	return false
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,9 +15,11 @@ import (
 // A request to the keeper is one packet on the lifeline: an operation, its
 // arguments, and a socket for all that follows.
 const (
-	opListen byte = iota // answered by a socket
-	opDial               // with a port; answered by a socket
-	opStart              // with a mask of the standard files that come along; a job follows
+	opListen       byte = iota // answered by a socket
+	opDial                     // with a port; answered by a socket
+	opStart                    // with a socket for the reviewer, and a mask of the standard files that come after it; a job follows
+	opBeginJournal             // with the journal's file; a journalStart follows
+	opEndJournal
 )
 
 // Orders to a running job, one byte each.
@@ -33,13 +36,19 @@ type job struct {
 	View      View
 }
 
+type journalStart struct {
+	Root  string
+	Began time.Time
+}
+
 // report is news of a job. The first says whether it started. The keeper hangs
 // up once none of the job's processes is left.
 type report struct {
-	Failure *failure
-	Exited  bool
-	Status  syscall.WaitStatus
-	Killed  int
+	Failure  *failure
+	Exited   bool
+	Status   syscall.WaitStatus
+	Killed   int
+	Exceeded Exceeded
 }
 
 // failure is an error that keeps its cause between processes.
@@ -102,7 +111,7 @@ func send(conn *net.UnixConn, data []byte, files ...*os.File) error {
 }
 
 func receive(conn *net.UnixConn) (data []byte, files []*os.File, err error) {
-	data, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(4*4))
+	data, control := make([]byte, 1024), make([]byte, unix.CmsgSpace(5*4))
 	n, controlSize, _, _, err := conn.ReadMsgUnix(data, control)
 	if err != nil {
 		return nil, nil, err

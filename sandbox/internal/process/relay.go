@@ -37,6 +37,7 @@ func startRelay(to io.Writer) (*relay, error) {
 // finish copies what the pipe holds now, and closes it.
 func (r *relay) finish() {
 	defer r.out.Close()
+	defer Flush(r.to)
 	_ = r.out.SetReadDeadline(time.Now())
 	<-r.stopped
 	conn, err := r.out.SyscallConn()
@@ -56,4 +57,11 @@ func (r *relay) finish() {
 			left -= n
 		}
 	})
+}
+
+// Flush ends the output to a writer that holds some of it back.
+func Flush(w io.Writer) {
+	if holding, ok := w.(interface{ Flush() }); ok {
+		holding.Flush()
+	}
 }

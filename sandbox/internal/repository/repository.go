@@ -1,7 +1,6 @@
-// Package repository says which of git's files a confined command needs, and
-// which it must not change because git, run later outside the sandbox, would
-// take a program from them. It reads the disk, which commands may have changed,
-// and runs no process.
+// Package repository knows what a confined command may do to git repositories: which of git's files it needs, which
+// it must not change because git, run later outside the sandbox, would take a program from them, and whether
+// what git has made of a protected file is the user's. It reads the disk, which commands may have changed.
 package repository
 
 import (
@@ -14,6 +13,9 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/spool-runtime/spool/guard/guardfile"
+	"github.com/spool-runtime/spool/guard/unreviewed"
 )
 
 const (
@@ -27,41 +29,54 @@ const (
 type Guard struct {
 	// Writable reports whether a command can write at a path. What is there may be its work, and grants nothing.
 	Writable func(path string) bool
-	// Hooks and Config say which of the two are frozen.
+	// Hooks and Config say which of the two are protected.
 	Hooks, Config bool
+	// Supervised says that the sandbox judges each change to a configuration or a link to a git directory, so that those need not be frozen.
+	Supervised bool
 }
 
 // Paths are absolute, and need not exist.
 type Paths struct {
-	Writable, Readable, Frozen []string
-	// Enclosing is the top of a work tree that has the workspace as a subdirectory.
-	Enclosing []string
+	Writable, Frozen []string
+	// GitDir is the git directory that the work tree shares with others, or "" if it has none that is its own.
+	GitDir string
 }
 
-// Workspace returns the paths for the repository that dir, which is free of links, lies in.
-// With none, nothing is frozen, so that a command can make one.
-func (g Guard) Workspace(dir string) (p Paths) {
-	top, found := findTop(dir)
-	if !found {
-		return p
+// Top returns the top of the work tree that dir, which is free of links, lies in, or "".
+func Top(dir string) string {
+	dirs := guardfile.Dirs(dir)
+	top := dirs[len(dirs)-1]
+	// As for git, a stray .git above is no repository. The workspace's own may only have been made to look like one.
+	if own, _ := gitDir(top); top == dir && exists(filepath.Join(top, ".git")) || exists(filepath.Join(own, "HEAD")) {
+		return top
 	}
+	return ""
+}
+
+// CommonDir returns the git directory that the work tree at top shares with its linked work trees.
+func CommonDir(top string) string { return resolve("/", unreviewed.CommonDir(top)) }
+
+// Workspace returns the paths for a workspace in the work tree at top.
+func (g Guard) Workspace(dir, top string) (p Paths) {
 	p.Frozen = g.checkout(top)
 	if top != dir {
 		// A .git here would take the place of the one above.
-		p.Enclosing, p.Frozen = []string{top}, append(p.Frozen, g.config(dir, ".git")...)
+		p.Frozen = append(p.Frozen, g.config(dir, ".git")...)
 	}
 	own, linked := gitDir(top)
 	switch common := filepath.Dir(filepath.Dir(own)); {
+	case !linked && resolve("/", own) == own && exists(filepath.Join(own, "HEAD")):
+		p.Writable, p.GitDir = []string{own}, own
 	case !linked:
 	case isWorktree(own, top) && g.Writable(own):
-		p.Writable = []string{own} // its parent is frozen
+		p.Writable, p.GitDir = []string{own}, common // its parent may be frozen
 	case isWorktree(own, top):
 		// All of common is needed, since deleting a ref makes packed-refs.lock in it.
-		p.Writable, p.Readable = []string{own, common}, slices.DeleteFunc(slices.Clone(p.Enclosing), g.Writable)
+		p.Writable, p.GitDir = []string{own, common}, common
 		// These belong to the main work tree.
 		p.Frozen = append(p.Frozen, join(common, "HEAD", "index", "logs/HEAD", "MERGE_HEAD", "modules", "worktrees", "rebase-merge", "rebase-apply", "sequencer")...)
-	case top == dir && !g.Writable(own) && workTree(own) == top:
-		p.Writable = []string{own}
+	case !g.Writable(own) && workTree(own) == top:
+		p.Writable, p.GitDir = []string{own}, own
 	}
 	return p
 }
@@ -123,7 +138,13 @@ var gitsOwn = []string{"branches", "hooks", "info", "lfs", "logs", "objects", "r
 
 // control returns the paths in a git directory that name programs, or lead to others that do.
 func (g Guard) control(dir string) []string {
-	paths := g.config(dir, "config", "config.worktree", "commondir", "worktrees")
+	paths := g.config(dir, "commondir")
+	for _, name := range ConfigNames {
+		if _, err := os.Readlink(filepath.Join(dir, name)); err == nil || !g.Supervised {
+			paths = append(paths, g.config(dir, name)...)
+		}
+	}
+	paths = append(paths, g.otherWorktrees(filepath.Join(dir, "worktrees"))...)
 	if g.Hooks {
 		paths = append(paths, filepath.Join(dir, "hooks"))
 	}
@@ -137,17 +158,20 @@ func (g Guard) config(dir string, names ...string) []string {
 	return join(dir, names...)
 }
 
-func findTop(dir string) (top string, found bool) {
-	for top = dir; filepath.IsAbs(top); top = filepath.Dir(top) {
-		// As for git, a stray .git above is no repository. The workspace's own may only have been made to look like one.
-		if own, _ := gitDir(top); top == dir && exists(filepath.Join(top, ".git")) || exists(filepath.Join(own, "HEAD")) {
-			return top, true
-		}
-		if top == "/" {
-			break
+// otherWorktrees returns the entries of the work trees that a command has no business with. It may not see
+// their files, and git would then prune them.
+func (g Guard) otherWorktrees(dir string) (frozen []string) {
+	entries, err := list(dir)
+	if !g.Supervised || len(entries) > maxModules || err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return g.config(dir, ".")
+	}
+	for _, entry := range entries {
+		own := filepath.Join(dir, entry.Name())
+		if link := resolve(own, read(filepath.Join(own, "gitdir"))); link != "" && !g.Writable(link) {
+			frozen = append(frozen, g.config(own, ".")...)
 		}
 	}
-	return "", false
+	return frozen
 }
 
 // gitDir follows the .git file of a linked work tree or a submodule.

@@ -1,6 +1,8 @@
 package toolchain
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -22,7 +24,7 @@ func (u User) Caches(dir string) (Caches, error) {
 		return Caches{}, err
 	}
 	npmrc := filepath.Join(settings, "npmrc")
-	if err := replace(npmrc, []byte(withoutCredentials(readConfig(u.npmrc())))); err != nil {
+	if err := replace(npmrc, []byte(withoutCredentials(ReadConfig(u.npmrc())))); err != nil {
 		return Caches{}, err
 	}
 	u.linkCargoConfig(files)
@@ -35,6 +37,15 @@ func (u User) Caches(dir string) (Caches, error) {
 		"PIP_CACHE_DIR=" + files + "/pip",
 		"CARGO_HOME=" + files + "/cargo",
 	}}, nil
+}
+
+// Setting puts a file among the settings, under a name that only this content has, and returns its path.
+func (c Caches) Setting(content string) (string, error) {
+	file := filepath.Join(c.Readable, fmt.Sprintf("%.16x", sha256.Sum256([]byte(content))))
+	if exists(file) {
+		return file, nil
+	}
+	return file, replace(file, []byte(content))
 }
 
 // linkCargoConfig carries the user's settings over, as cargo keeps them with its

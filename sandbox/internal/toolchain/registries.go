@@ -98,7 +98,7 @@ func load(file string) (registries []Registry, ok bool) {
 	if err != nil || time.Since(info.ModTime()) > shelfLife {
 		return nil, false
 	}
-	err = json.Unmarshal([]byte(readConfig(file)), &registries)
+	err = json.Unmarshal([]byte(ReadConfig(file)), &registries)
 	return registries, err == nil
 }
 

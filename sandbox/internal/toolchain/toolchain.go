@@ -93,7 +93,7 @@ func (u User) trusts(path string) bool { return u.Untrusted == nil || !u.Untrust
 func (u User) settings() string {
 	all := u.askingEnv()
 	for _, file := range u.Configuration() {
-		all = append(all, readConfig(file))
+		all = append(all, ReadConfig(file))
 	}
 	return strings.Join(all, "\n")
 }
@@ -103,8 +103,8 @@ var loopbackURL = regexp.MustCompile(`(?i)[/@]([a-z0-9.-]*localhost|127\.[0-9]|\
 // MayUseLoopback reports, without running a tool, whether a registry could be on this machine's loopback.
 func (u User) MayUseLoopback() bool { return loopbackURL.MatchString(u.settings()) }
 
-// readConfig returns "" for a file that cannot be read.
-func readConfig(name string) string {
+// ReadConfig returns "" for a file that cannot be read.
+func ReadConfig(name string) string {
 	f, err := os.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return ""

@@ -91,8 +91,8 @@ func TestAnswersAreKeptAndOnlyTrustedToolsRun(t *testing.T) {
 			write(t, dir, ".npmrc", "registry=http://localhost:4873")
 		}
 		got := u.Registries(t.Context(), dir+"/cache")
-		if !slices.Equal(got, []Registry{{URL: "https://own.example"}}) || len(readConfig(dir+"/asked")) != asked || u.MayUseLoopback() != (i == 2) {
-			t.Errorf("call %d: got %v, after %d questions", i, got, len(readConfig(dir+"/asked")))
+		if !slices.Equal(got, []Registry{{URL: "https://own.example"}}) || len(ReadConfig(dir+"/asked")) != asked || u.MayUseLoopback() != (i == 2) {
+			t.Errorf("call %d: got %v, after %d questions", i, got, len(ReadConfig(dir+"/asked")))
 		}
 	}
 }
@@ -107,10 +107,10 @@ func TestCachesCarrySettingsButNoCredentials(t *testing.T) {
 		t.Fatal(err)
 	}
 	inside := User{Env: caches.Env}
-	if got := readConfig(inside.npmrc()); got != kept {
+	if got := ReadConfig(inside.npmrc()); got != kept {
 		t.Errorf("npm's settings are %q", got)
 	}
-	if got := readConfig(inside.cargoHome() + "/config.toml"); got != "[net]\n" {
+	if got := ReadConfig(inside.cargoHome() + "/config.toml"); got != "[net]\n" {
 		t.Errorf("cargo's settings are %q", got)
 	}
 }

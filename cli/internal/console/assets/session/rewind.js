@@ -9,6 +9,9 @@ import { loading, messageOf, notice, segments, table } from "../ui/parts.js";
 /** @param {Preview} preview */
 const draw = (preview) => [
   preview.scope !== "files" && h("p", "The conversation goes back too. The log keeps all that is taken back."),
+  preview.later_prompts && notice("warn", h("strong", "These later prompts go back too, with their answers:"), h("ul", preview.later_prompts.map((prompt) => h("li", prompt)))),
+  preview.files.some((file) => file.doubtful) && notice("warn", h("strong", "These changed during a call that ran outside the sandbox, so the changes may be yours:"),
+    h("ul", preview.files.filter((file) => file.doubtful).map((file) => h("li", h("code", file.path))))),
   preview.files.length > 0
     ? table([["File"], ["Will be", "num"]], preview.files.map((file) => [h("code", file.path), file.action === "delete" ? h("span.bad", "deleted") : "restored"]))
     : h("p", "No file changes."),

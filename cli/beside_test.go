@@ -1,0 +1,212 @@
+package cli_test
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/spool-runtime/spool/runners/model/scripted"
+	"github.com/spool-runtime/spool/sandbox"
+)
+
+func needSandbox(t *testing.T) {
+	t.Helper()
+	if _, err := sandbox.Confinement(); err != nil {
+		t.Skip(err)
+	}
+}
+
+// promptedShell is a scripted model that runs its prompt as a command.
+var promptedShell = scripted.Script(func(req scripted.Request) scripted.Reply {
+	if last := req.Last(); last.Role == "user" && !strings.HasPrefix(last.Content, "[") {
+		return scripted.Reply{Calls: []scripted.Call{shell(last.Content)}}
+	}
+	return scripted.Reply{Text: "done"}
+})
+
+// user runs a script in the project, as the person at the machine.
+func (m *machine) user(script string) {
+	m.Helper()
+	cmd := exec.Command("sh", "-c", script)
+	cmd.Dir, cmd.Env = m.project, m.env
+	if out, err := cmd.CombinedOutput(); err != nil {
+		m.Fatalf("%s: %v: %s", script, err, out)
+	}
+}
+
+// tree maps each file of the project to its mode and content. It leaves out the ignored directory through which a test and a command take turns.
+func (m *machine) tree() map[string]string {
+	m.Helper()
+	files := map[string]string{}
+	m.check(filepath.Walk(m.project, func(path string, info fs.FileInfo, err error) error {
+		if err == nil && info.Name() == "turns" {
+			return fs.SkipDir
+		}
+		if err == nil && !info.IsDir() {
+			var content []byte
+			content, err = os.ReadFile(path)
+			files[strings.TrimPrefix(path, m.project+"/")] = fmt.Sprint(info.Mode(), " ", string(content))
+		}
+		return err
+	}))
+	return files
+}
+
+// runModel is what one run did to each path that it changed.
+type runModel map[string]*pathModel
+
+type pathModel struct {
+	// start is where the command's last stretch of changes began, and left what it made of the path.
+	start, left string
+}
+
+// randomChange edits, creates, moves or deletes files, in one of the ways that programs do. All content is unique.
+func randomChange(random *rand.Rand, who string, serial *int) string {
+	pick := func() string { return []string{"a", "b", "c", "d/a", "d/b", "e/a"}[random.IntN(6)] }
+	to, from := pick(), pick()
+	*serial++
+	text := fmt.Sprint(who, *serial)
+	return fmt.Sprintf("{ mkdir -p $(dirname %s); ", to) + []string{
+		fmt.Sprintf("echo %s >%s", text, to),
+		fmt.Sprintf("echo %s >>%s", text, to),
+		fmt.Sprintf("echo %s >%s.new; mv %[2]s.new %[2]s", text, to),
+		fmt.Sprintf("mv %s %s && echo %s >>%[2]s", from, to, text),
+		"rm -f " + to,
+		fmt.Sprintf("[ -e %s ] && echo %s >>%[1]s && chmod 600 %[1]s", to, text),
+		fmt.Sprintf("rm -rf e; mv d e && echo %s | tee -a $(ls e/*)", text),
+	}[random.IntN(7)] + "; } >/dev/null 2>&1; true"
+}
+
+// The model knows who made each change, because the two take turns. Spool is told nothing of that.
+func TestLong_RewindsWithAUserAtWork(t *testing.T) {
+	needSandbox(t)
+	for seed := range uint64(2) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			m := newMachine(t).released()
+			m.serve(promptedShell)
+			m.user("mkdir d turns; echo turns >.gitignore; for f in a b d/a; do echo start $f >$f; done")
+			random, serial := rand.New(rand.NewPCG(seed, 16)), 0
+			var runs []runModel
+			counts := map[string]int{}
+			for step := range 24 {
+				if len(runs) > 0 && random.IntN(5) < 2 {
+					undoAgainst(m, runs[len(runs)-1], counts)
+					runs = runs[:len(runs)-1]
+					continue
+				}
+				how := []string{"plain", "suspended", "killed"}[step%3]
+				if run := runBesideUser(m, how, func(who string) string { return randomChange(random, who, &serial) }); run != nil {
+					runs = append(runs, run)
+					counts[how]++
+				}
+			}
+			for _, run := range slices.Backward(runs) {
+				undoAgainst(m, run, counts)
+			}
+			for _, kind := range []string{"plain", "suspended", "killed", "restored", "restored to the user's", "spared"} {
+				if counts[kind] == 0 {
+					t.Errorf("the seed is too tame: %v", counts)
+				}
+			}
+		})
+	}
+}
+
+// runBesideUser runs a command that changes files three times. The user changes files before each time, and after the last:
+// while the command waits, or while Spool is suspended or dead. It returns nil if the run has no checkpoint.
+func runBesideUser(m *machine, how string, change func(who string) string) runModel {
+	const phases = 3
+	m.user("rm -f turns/*; mkfifo turns/go")
+	var script strings.Builder
+	for phase := range phases {
+		fmt.Fprintf(&script, "touch turns/ready%d; read _ <&3; %s; touch turns/done%[1]d; ", phase, change("agent"))
+	}
+	reached := func(name string) {
+		m.await("the command is at "+name, func() bool { _, err := os.Stat(filepath.Join(m.project, "turns", name)); return err == nil })
+	}
+	goOn, err := os.OpenFile(filepath.Join(m.project, "turns/go"), os.O_RDWR, 0)
+	m.check(err)
+	defer goOn.Close()
+	before := len(m.checkpointsOrNone())
+	p := m.start("run", "--session", "s", "exec 3<turns/go; "+script.String()+"read _ <&3; touch turns/ended")
+
+	run := runModel{}
+	for phase := range phases {
+		reached(fmt.Sprint("ready", phase))
+		if how == "suspended" && phase == 1 {
+			m.check(p.cmd.Process.Signal(syscall.SIGSTOP))
+		}
+		m.user(change("user") + "; " + change("user"))
+		found := m.tree()
+		fmt.Fprintln(goOn)
+		reached(fmt.Sprint("done", phase))
+		left := m.tree()
+		for _, path := range slices.Concat(slices.Collect(maps.Keys(found)), slices.Collect(maps.Keys(left))) {
+			switch known := run[path]; {
+			case found[path] == left[path]:
+			case known != nil && (known.left == found[path] || known.left == left[path]):
+				known.left = left[path]
+			default:
+				run[path] = &pathModel{start: found[path], left: left[path]}
+			}
+		}
+	}
+	m.user(change("user"))
+	switch how {
+	case "killed":
+		p.kill()
+		m.user(change("user") + "; " + change("user"))
+		m.spool("resume", "s")
+	case "suspended":
+		fmt.Fprintln(goOn)
+		reached("ended")
+		m.user(change("user") + "; " + change("user"))
+		m.check(p.cmd.Process.Signal(syscall.SIGCONT))
+		p.exits(0)
+	default:
+		fmt.Fprintln(goOn)
+		p.exits(0)
+	}
+	if len(m.checkpointsOrNone()) == before {
+		return nil
+	}
+	return run
+}
+
+func (m *machine) checkpointsOrNone() []string {
+	p := m.start("checkpoints", "s", "--json")
+	<-p.done
+	return slices.DeleteFunc(strings.Split(p.stdout.String(), "\n"), func(line string) bool { return !strings.Contains(line, "checkpoint_id") })
+}
+
+// undoAgainst takes back the last run. Only a path that is as the command left it may change, and only to where the command found it.
+func undoAgainst(m *machine, run runModel, counts map[string]int) {
+	m.Helper()
+	want := m.tree()
+	for path, known := range run {
+		if want[path] != known.left {
+			counts["spared"]++
+			continue
+		}
+		counts["restored"]++
+		if strings.Contains(known.start, "user") {
+			counts["restored to the user's"]++
+		}
+		want[path] = known.start
+	}
+	maps.DeleteFunc(want, func(_, state string) bool { return state == "" })
+	output := m.spool("undo", "s", "--scope", "files", "--skip-unsafe")
+	if diff := cmp.Diff(want, m.tree()); diff != "" {
+		m.Fatalf("after\n%s(-want +got):\n%s", output, diff)
+	}
+}

@@ -1,0 +1,68 @@
+package confine
+
+import (
+	"encoding/gob"
+	"net"
+)
+
+// question is a call of one of the methods of a [Reviewer], on its way from the supervisor. The answer is a boolean.
+type question struct {
+	Kind     questionKind
+	Path     string
+	Argv     []string
+	Old, New []byte
+	Paths    []string
+}
+
+type questionKind int
+
+const (
+	beforeChange questionKind = iota
+	changesConfig
+	refused
+	ended
+)
+
+// reviewerLink is the supervisor's side of the connection to a [Reviewer].
+type reviewerLink struct {
+	questions *gob.Encoder
+	answers   *gob.Decoder
+}
+
+func newReviewerLink(conn *net.UnixConn) reviewerLink {
+	return reviewerLink{gob.NewEncoder(conn), gob.NewDecoder(conn)}
+}
+
+// ask takes a reviewer that is gone for one that refuses.
+func (r reviewerLink) ask(q question) (allowed bool) {
+	return r.questions.Encode(q) == nil && r.answers.Decode(&allowed) == nil && allowed
+}
+
+// answerQuestions serves a command's supervisor until that ends.
+func answerQuestions(conn *net.UnixConn, r Reviewer) {
+	defer conn.Close()
+	questions, answers := gob.NewDecoder(conn), gob.NewEncoder(conn)
+	var own []string
+	for {
+		var q question
+		if questions.Decode(&q) != nil {
+			break
+		}
+		var allowed bool
+		switch {
+		case r == nil:
+		case q.Kind == beforeChange:
+			allowed = r.BeforeChange(q.Path)
+		case q.Kind == changesConfig:
+			allowed = r.AllowsConfig(q.Path, q.Old, q.New, q.Argv)
+		case q.Kind == refused:
+			r.Refused(q.Path)
+		default:
+			own = q.Paths
+		}
+		_ = answers.Encode(allowed) // the next reading fails too
+	}
+	if r != nil {
+		r.Ended(own)
+	}
+}

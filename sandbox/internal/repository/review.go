@@ -1,0 +1,244 @@
+package repository
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/unreviewed"
+)
+
+// Class says what a command may do to a path of the work tree.
+type Class int
+
+// The classes.
+const (
+	// Unprotected paths are the command's to change.
+	Unprotected Class = iota
+	// Protected paths take only versions of the user's. Any other is put back.
+	Protected
+	// Loadable paths can be changed, but a session that starts beside one does not load a command's version.
+	Loadable
+	// Outside paths are not in the workspace. Git can change them, but not destroy what is not committed.
+	Outside
+)
+
+// Review judges what one command does to a work tree's protected files, on disk and in commits.
+// It keeps what it needs in the store, so that another process can finish it after a crash.
+type Review struct {
+	// Top is the work tree, and GitDir its repository's shared git directory. Without one, Top is the workspace.
+	Top, GitDir string
+	// Classify takes a path relative to Top.
+	Classify func(path string) Class
+	// Untracked are the paths, relative to Top, that the agent may not read and that git does not track.
+	Untracked []string
+	// CanFetch reports whether the command can have fetched from a URL that it does not control.
+	CanFetch func(url string) bool
+	// Notef tells the model and the user what was done.
+	Notef func(format string, args ...any)
+
+	// id names the review's files, and lock is held on one of them for as long as it runs.
+	id    string
+	lock  *os.File
+	start start
+	// headTree is that of start.Head, once it has been read.
+	headTree map[string]blob
+	// saved counts the files outside the workspace whose content it keeps.
+	saved int
+}
+
+// start is the repository as the command found it.
+type start struct {
+	Top    events.Path `json:"top"`
+	Head   string      `json:"head"`
+	Tips   []string    `json:"tips"`
+	Staged []change    `json:"staged"`
+	// Exec has the commands in the to-do list of a rebase.
+	Exec []string `json:"exec"`
+}
+
+const (
+	reviewSuffix = ".review"
+	maxSaved     = 2000
+)
+
+// Store returns where the review keeps its records.
+func (r *Review) Store() unreviewed.Store {
+	if r.GitDir == "" {
+		return unreviewed.InDirectory(r.Top)
+	}
+	return unreviewed.InRepository(r.GitDir)
+}
+
+// git names the directories outright, as what leads to them may be a command's work.
+func (r *Review) git() Git {
+	own, _ := gitDir(r.Top)
+	return NewGit(r.Top).With("GIT_DIR="+own, "GIT_WORK_TREE="+r.Top)
+}
+
+func (r *Review) isGuarded(path string) bool {
+	class := r.Classify(path)
+	return class == Protected || class == Loadable
+}
+
+// Begin notes the state of the repository, before the command's first change to it or to a file of a class.
+func (r *Review) Begin(ctx context.Context) error {
+	if r.lock != nil {
+		return nil
+	}
+	r.id, r.start = rand.Text(), start{Top: events.Path(r.Top)}
+	if r.GitDir != "" {
+		var err error
+		if r.start, err = r.look(ctx); err != nil {
+			return err
+		}
+	}
+	data, err := json.Marshal(r.start)
+	if err != nil {
+		return err
+	}
+	// The review of another command may remove the directory in between.
+	for range 8 {
+		if r.lock, err = r.createLocked(data); !errors.Is(err, os.ErrNotExist) {
+			break
+		}
+	}
+	return err
+}
+
+func (r *Review) createLocked(data []byte) (*os.File, error) {
+	name := filepath.Join(string(r.Store()), r.id)
+	if err := os.MkdirAll(string(r.Store()), 0o700); err != nil {
+		return nil, err
+	}
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, unix.Flock(int(file.Fd()), unix.LOCK_EX), os.Rename(name, name+reviewSuffix)); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func (r *Review) look(ctx context.Context) (start, error) {
+	s, g := start{Top: events.Path(r.Top), Exec: r.rebaseCommands()}, r.git()
+	var all errgroup.Group
+	all.Go(func() (err error) {
+		s.Head, err = g.Head(ctx)
+		return err
+	})
+	all.Go(func() (err error) {
+		s.Tips, err = g.tips(ctx)
+		return err
+	})
+	all.Go(func() (err error) {
+		s.Staged, err = g.index(ctx)
+		s.Staged = slices.DeleteFunc(s.Staged, func(c change) bool { return !r.isGuarded(c.Path) })
+		return err
+	})
+	return s, all.Wait()
+}
+
+// Before keeps the state of a path, which is relative to Top, before the command changes it.
+func (r *Review) Before(ctx context.Context, path string) error {
+	if err := r.Begin(ctx); err != nil {
+		return err
+	}
+	f, err := unreviewed.Read(filepath.Join(r.Top, path))
+	if err != nil {
+		return err
+	}
+	if r.Classify(path) == Outside {
+		if r.headTree == nil {
+			r.headTree, err = r.git().tree(ctx, r.start.Head)
+		}
+		if err != nil || !f.Exists() || r.headTree[path].is(f) {
+			return err
+		}
+		r.saved++
+		if r.saved > maxSaved {
+			return fmt.Errorf("the command has changed over %d uncommitted files outside the workspace", maxSaved)
+		}
+	}
+	return r.Store().Add(r.id, unreviewed.Version{Path: events.Path(path), Users: f, ChangingIn: events.Path(r.Top)})
+}
+
+// End judges what the command has done. own has the paths, relative to Top, that nobody else has changed
+// since it did. After an error the review stays in the store, for [Review.Recover].
+func (r *Review) End(ctx context.Context, own []string) error {
+	if r.lock == nil {
+		return nil
+	}
+	defer r.lock.Close()
+	slices.Sort(own)
+	isOwn := func(path string) bool {
+		_, found := slices.BinarySearch(own, path)
+		return found
+	}
+	if err := r.judge(ctx, isOwn, true); err != nil {
+		return err
+	}
+	return r.forget()
+}
+
+func (r *Review) forget() error {
+	return errors.Join(os.Remove(filepath.Join(string(r.Store()), r.id+reviewSuffix)), r.Store().Remove(r.id))
+}
+
+// Recover finishes the reviews of runners that died. With running, it also records what the commits of commands that still run hold.
+func (r *Review) Recover(ctx context.Context, running bool) error {
+	var errs []error
+	r.eachStored(func(stored *Review, abandoned bool) {
+		switch {
+		case abandoned && !exists(stored.Top):
+			stored.Top = r.Top // the commits are all that is left of that work tree
+			errs = append(errs, stored.judge(ctx, nil, false), stored.forget())
+		case abandoned:
+			err := stored.judge(ctx, nil, true)
+			if err == nil {
+				err = stored.forget()
+			}
+			errs = append(errs, err)
+		case running:
+			errs = append(errs, stored.judge(ctx, nil, false))
+		}
+	})
+	return errors.Join(errs...)
+}
+
+// eachStored visits the reviews in the store. It holds the lock of one that is abandoned meanwhile.
+func (r *Review) eachStored(visit func(stored *Review, abandoned bool)) {
+	entries, _ := os.ReadDir(string(r.Store())) // most often there is no store
+	for _, entry := range entries {
+		id, ok := strings.CutSuffix(entry.Name(), reviewSuffix)
+		if !ok {
+			continue
+		}
+		file, err := os.Open(filepath.Join(string(r.Store()), entry.Name()))
+		if err != nil {
+			continue
+		}
+		abandoned := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil && exists(file.Name())
+		stored := Review{GitDir: r.GitDir, Classify: r.Classify, Untracked: r.Untracked, CanFetch: r.CanFetch, Notef: r.Notef, id: id}
+		data, _ := io.ReadAll(file) // a power cut may have left it empty
+		if json.Unmarshal(data, &stored.start) == nil && (r.GitDir != "" || string(stored.start.Top) == r.Top) {
+			stored.Top = string(stored.start.Top)
+			visit(&stored, abandoned)
+		}
+		file.Close()
+	}
+}

@@ -1,0 +1,99 @@
+package repository
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/unreviewed"
+)
+
+// IndexStamp changes when the index of the work tree at top does.
+func IndexStamp(top string) string {
+	own, _ := gitDir(top)
+	return stampOf(filepath.Join(own, "index"))
+}
+
+func stampOf(path string) string {
+	info, err := os.Stat(path)
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(inodeOf(info), info.Size(), info.ModTime().UnixNano())
+}
+
+// Tracked returns the files at or under some paths that the user has given to git: those in HEAD or in the
+// index, less those that only a command has put there. All paths are relative to Top.
+func (r *Review) Tracked(ctx context.Context, paths []string) (tracked []string, err error) {
+	var now start
+	// While a command changes the repository, only what it found there is known to be the user's.
+	r.eachStored(func(stored *Review, _ bool) {
+		if stored.Top == r.Top {
+			now = stored.start
+		}
+	})
+	g := r.git()
+	if now.Top == "" {
+		if now.Head, err = g.Head(ctx); err != nil {
+			return nil, err
+		}
+		if now.Staged, err = g.index(ctx, paths...); err != nil {
+			return nil, err
+		}
+	}
+	tree, err := g.tree(ctx, now.Head, paths...)
+	if err != nil {
+		return nil, err
+	}
+	held, err := r.Store().Versions("")
+	for path, b := range tree {
+		now.Staged = append(now.Staged, change{path, b})
+	}
+	for _, c := range now.Staged {
+		if slices.ContainsFunc(held, func(v unreviewed.Version) bool { return v.Added && v.Path == events.Path(c.Path) }) {
+			// Unless git has its content already, as after the user has committed it.
+			if f, _ := unreviewed.Read(filepath.Join(r.Top, c.Path)); !c.Blob.is(f) {
+				continue
+			}
+		}
+		tracked = append(tracked, c.Path)
+	}
+	slices.Sort(tracked)
+	return slices.Compact(tracked), err
+}
+
+// historyTimeout bounds the search for earlier versions, which in a very large repository reads many commits.
+const historyTimeout = 3 * time.Second
+
+// Versions returns, by path, the content that the files at or under some paths have had in commits. If the
+// history cannot be searched in time, those of HEAD stand for it.
+func (r *Review) Versions(ctx context.Context, paths []string) map[string][]string {
+	g := r.git()
+	searching, cancel := context.WithTimeout(ctx, historyTimeout)
+	defer cancel()
+	// Without any of these, the other versions still count.
+	tips, _ := g.tips(searching)
+	changes, _ := g.history(searching, tips, paths...)
+	tree, _ := g.tree(ctx, "HEAD", paths...)
+	for path, b := range tree {
+		changes = slices.Insert(changes, 0, change{path, b})
+	}
+	changes = slices.DeleteFunc(changes, func(c change) bool { return c.Blob.ID == "" })
+	if len(changes) == 0 {
+		return nil
+	}
+	blobs := make([]blob, len(changes))
+	for i, c := range changes {
+		blobs[i] = c.Blob
+	}
+	files, _ := g.files(ctx, blobs...)
+	versions := map[string][]string{}
+	for i, f := range files {
+		versions[changes[i].Path] = append(versions[changes[i].Path], string(f.Content))
+	}
+	return versions
+}
