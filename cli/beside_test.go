@@ -68,6 +68,10 @@ type runModel map[string]*pathModel
 type pathModel struct {
 	// start is where the command's last stretch of changes began, and left what it made of the path.
 	start, left string
+	// overtaken says that the user changed it again before the call had ended.
+	overtaken bool
+	// skippedLater says that a later run's change to it could not be taken back, so that this one need not be.
+	skippedLater bool
 }
 
 // randomChange edits, creates, moves or deletes files, in one of the ways that programs do. All content is unique.
@@ -90,7 +94,7 @@ func randomChange(random *rand.Rand, who string, serial *int) string {
 // The model knows who made each change, because the two take turns. Spool is told nothing of that.
 func TestLong_RewindsWithAUserAtWork(t *testing.T) {
 	needSandbox(t)
-	for seed := range uint64(2) {
+	for seed := range uint64(14) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			m := newMachine(t).released()
 			m.serve(promptedShell)
@@ -100,7 +104,7 @@ func TestLong_RewindsWithAUserAtWork(t *testing.T) {
 			counts := map[string]int{}
 			for step := range 24 {
 				if len(runs) > 0 && random.IntN(5) < 2 {
-					undoAgainst(m, runs[len(runs)-1], counts)
+					undoAgainst(m, runs, counts)
 					runs = runs[:len(runs)-1]
 					continue
 				}
@@ -110,8 +114,8 @@ func TestLong_RewindsWithAUserAtWork(t *testing.T) {
 					counts[how]++
 				}
 			}
-			for _, run := range slices.Backward(runs) {
-				undoAgainst(m, run, counts)
+			for ; len(runs) > 0; runs = runs[:len(runs)-1] {
+				undoAgainst(m, runs, counts)
 			}
 			for _, kind := range []string{"plain", "suspended", "killed", "restored", "restored to the user's", "spared"} {
 				if counts[kind] == 0 {
@@ -151,10 +155,12 @@ func runBesideUser(m *machine, how string, change func(who string) string) runMo
 		fmt.Fprintln(goOn)
 		reached(fmt.Sprint("done", phase))
 		left := m.tree()
-		for _, path := range slices.Concat(slices.Collect(maps.Keys(found)), slices.Collect(maps.Keys(left))) {
+		paths := maps.Clone(found)
+		maps.Copy(paths, left)
+		for path := range paths {
 			switch known := run[path]; {
 			case found[path] == left[path]:
-			case known != nil && (known.left == found[path] || known.left == left[path]):
+			case known != nil && known.left == found[path]:
 				known.left = left[path]
 			default:
 				run[path] = &pathModel{start: found[path], left: left[path]}
@@ -180,6 +186,9 @@ func runBesideUser(m *machine, how string, change func(who string) string) runMo
 	if len(m.checkpointsOrNone()) == before {
 		return nil
 	}
+	for path, state := range run {
+		state.overtaken = m.tree()[path] != state.left
+	}
 	return run
 }
 
@@ -190,12 +199,19 @@ func (m *machine) checkpointsOrNone() []string {
 }
 
 // undoAgainst takes back the last run. Only a path that is as the command left it may change, and only to where the command found it.
-func undoAgainst(m *machine, run runModel, counts map[string]int) {
+func undoAgainst(m *machine, runs []runModel, counts map[string]int) {
 	m.Helper()
 	want := m.tree()
-	for path, known := range run {
-		if want[path] != known.left {
+	output := m.spool("undo", "s", "--scope", "files", "--skip-unsafe")
+	got := m.tree()
+	for path, known := range runs[len(runs)-1] {
+		if want[path] != known.left || known.overtaken || known.skippedLater && got[path] == want[path] {
 			counts["spared"]++
+			for _, earlier := range runs {
+				if earlier[path] != nil {
+					earlier[path].skippedLater = true
+				}
+			}
 			continue
 		}
 		counts["restored"]++
@@ -205,8 +221,7 @@ func undoAgainst(m *machine, run runModel, counts map[string]int) {
 		want[path] = known.start
 	}
 	maps.DeleteFunc(want, func(_, state string) bool { return state == "" })
-	output := m.spool("undo", "s", "--scope", "files", "--skip-unsafe")
-	if diff := cmp.Diff(want, m.tree()); diff != "" {
+	if diff := cmp.Diff(want, got); diff != "" {
 		m.Fatalf("after\n%s(-want +got):\n%s", output, diff)
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 // relocate takes -C for the new place of a session's workspace, if that is gone.
 func (a *app) relocate(ctx context.Context, rt *runners.Runtime, id events.SessionID) error {
-	if !a.dirFlag.Changed {
+	if a.dirFlag == nil || !a.dirFlag.Changed {
 		return nil
 	}
 	moved, err := rt.Relocate(ctx, id, a.dir)

@@ -26,7 +26,7 @@ func TestASessionWhoseWorkspaceIsGoneCanBeCancelledAndErased(t *testing.T) {
 	m.project = m.root
 	m.spool("cancel", "s")
 	m.equal("the status", string(m.summary("s").Status), "cancelled")
-	m.spool("erase", "s", "--yes")
+	m.spool("erase", "s")
 	m.start("show", "s").exits(1)
 }
 

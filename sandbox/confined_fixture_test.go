@@ -221,7 +221,7 @@ func BenchmarkConfinement(b *testing.B) {
 	})
 }
 
-// BenchmarkCreate1000Files shows the price of guarding absent paths, for which the sandbox makes every file itself.
+// BenchmarkCreate1000Files shows the price of having the supervisor make every change.
 func BenchmarkCreate1000Files(b *testing.B) {
 	for _, name := range []string{"unconfined", "confined"} {
 		b.Run(name, func(b *testing.B) {
@@ -230,6 +230,20 @@ func BenchmarkCreate1000Files(b *testing.B) {
 			s.set(events.Settings{})
 			for b.Loop() {
 				s.succeed("mkdir d; cd d; touch $(seq 1000); rm -r ../d")
+			}
+		})
+	}
+}
+
+// BenchmarkRead1000Files shows the price of a tracked file that only git may read, for which the supervisor sees every opening.
+func BenchmarkRead1000Files(b *testing.B) {
+	for _, name := range []string{"unconfined", "confined"} {
+		b.Run(name, func(b *testing.B) {
+			s := newSite(b, "cd ws; git init -q; touch .mcp.json $(seq 1000); git add .mcp.json")
+			s.options.Confined = name == "confined"
+			s.set(events.Settings{})
+			for b.Loop() {
+				s.succeed("cat $(seq 1000)")
 			}
 		})
 	}

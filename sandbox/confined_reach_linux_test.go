@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -107,32 +108,54 @@ func TestLong_ConfinedToolchains(t *testing.T) {
 	}
 }
 
-// BenchmarkBuilds runs real builds. Both sides have the same caches, and npm's are filled by a first run, which needs its registry.
+// BenchmarkBuilds runs real builds outside the sandbox and inside in turn, and reports the ratio of the medians.
+// Go starts with no build cache. The cache of npm is filled by a first run, which needs its registry.
 func BenchmarkBuilds(b *testing.B) {
 	source, err := filepath.Abs("..")
 	must(b, err)
-	modules, err := exec.Command("go", "env", "GOMODCACHE").Output()
+	out, err := exec.Command("go", "env", "GOMODCACHE").Output()
 	must(b, err)
+	modules := strings.TrimSpace(string(out))
 	for _, build := range []struct{ name, script string }{
-		{"go build", "rm -rf .cache/go; GOCACHE=$PWD/.cache/go GOMODCACHE=" + strings.TrimSpace(string(modules)) + " go build -buildvcs=false ./guard/internal/..."},
-		{"npm ci", "cd .ci/node; npm ci --ignore-scripts --no-audit --no-fund --prefer-offline --cache $PWD/../../.cache/npm"},
+		{"go build", "rm -rf $CACHES/go; GOCACHE=$CACHES/go GOMODCACHE=" + modules + " go build -buildvcs=false ./guard/internal/..."},
+		{"npm ci", "cd .ci/node; npm ci --ignore-scripts --no-audit --no-fund --prefer-offline --cache $CACHES/npm"},
 	} {
-		// With a tracked file that only git may read, the sandbox also looks at each file that is opened for reading.
-		for _, where := range []string{"unconfined", "confined", "confined, with .mcp.json"} {
-			b.Run(build.name+"/"+where, func(b *testing.B) {
+		b.Run(build.name, func(b *testing.B) {
+			// With a tracked file that only git may read, the sandbox also looks at each file that is opened for reading.
+			kinds := []string{"unconfined", "confined", "with-mcp.json"}
+			runs, times := map[string]func(){}, map[string][]float64{}
+			for _, kind := range kinds {
 				s := newSite(b, "cd ws; git -C "+source+" archive HEAD | tar x; git init -q")
-				if strings.HasSuffix(where, ".mcp.json") {
+				if kind == kinds[2] {
 					s.outside("cd ws; echo {} >.mcp.json; git add .mcp.json")
 				}
-				s.env, s.options.Confined = environment(os.Environ()), where != "unconfined"
-				s.set(events.Settings{Sandbox: events.Sandbox{Readable: []string{strings.TrimSpace(string(modules))}}})
-				s.succeed(build.script)
-				for b.Loop() {
+				s.env, s.options.Confined = environment(os.Environ()), kind != kinds[0]
+				s.set(events.Settings{Sandbox: events.Sandbox{Readable: []string{modules}}})
+				caches := "CACHES=$XDG_CACHE_HOME; "
+				if kind == kinds[0] {
+					caches = "CACHES=$ROOT/data; "
+				}
+				runs[kind] = func() {
 					s.Observe(filepath.Join(b.TempDir(), "journal"), time.Now())
-					s.succeed(build.script)
+					s.succeed(caches + build.script)
 					s.EndObserving()
 				}
-			})
-		}
+				if build.name == "npm ci" {
+					runs[kind]()
+				}
+			}
+			for b.Loop() {
+				for _, kind := range kinds {
+					start := time.Now()
+					runs[kind]()
+					times[kind] = append(times[kind], time.Since(start).Seconds())
+				}
+			}
+			median := func(kind string) float64 { return slices.Sorted(slices.Values(times[kind]))[len(times[kind])/2] }
+			b.ReportMetric(median(kinds[0]), "s/unconfined")
+			for _, kind := range kinds[1:] {
+				b.ReportMetric(median(kind)/median(kinds[0]), "ratio/"+kind)
+			}
+		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -128,6 +129,11 @@ func (c *call) proc(name string) string {
 // adoptUmask sets this thread's umask to the caller's. The kernel then applies it,
 // or a default ACL, as it would for the caller.
 func (c *call) adoptUmask() error {
+	// Reading it is slow, and no thread's number passes to another this soon.
+	if known, ok := c.umasks[c.thread]; ok && time.Since(known.at) < umaskLife {
+		unix.Umask(known.mask)
+		return nil
+	}
 	_, rest, _ := bytes.Cut(readStart(c.proc("status"), c.buffer[:256]), []byte("\nUmask:\t"))
 	digits, _, _ := bytes.Cut(rest, []byte("\n"))
 	mask, err := strconv.ParseUint(string(digits), 8, 9)
@@ -135,7 +141,30 @@ func (c *call) adoptUmask() error {
 		return errPass
 	}
 	unix.Umask(int(mask))
+	if len(c.umasks) == maxUmasks {
+		clear(c.umasks)
+	}
+	if time.Since(c.umaskChanged) > umaskLife {
+		c.umasks[c.thread] = knownUmask{int(mask), time.Now()}
+	}
 	return nil
+}
+
+const (
+	umaskLife = 50 * time.Millisecond
+	maxUmasks = 256
+)
+
+type knownUmask struct {
+	mask int
+	at   time.Time
+}
+
+// forgetUmasks comes before the kernel changes one. Other threads can share it, so none is remembered until that has happened.
+func (c *call) forgetUmasks() error {
+	clear(c.umasks)
+	c.umaskChanged = time.Now()
+	return errPass
 }
 
 // borrow opens what a descriptor of the caller's refers to.

@@ -89,7 +89,7 @@ func (k *keeper) start(j job, mask byte, files []*os.File) (*family, error) {
 		}
 		started <- err
 		if err == nil {
-			s := supervisor{listener: listener, plan: p, tracker: k.tracker, reviewer: newReviewerLink(questions), announced: map[string]bool{}}
+			s := supervisor{listener: listener, plan: p, tracker: k.tracker, reviewer: newReviewerLink(questions), announced: map[string]bool{}, umasks: map[uint32]knownUmask{}}
 			s.serve()
 		}
 		unix.Close(listener)

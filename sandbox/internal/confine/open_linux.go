@@ -59,6 +59,10 @@ func (c *call) checkRead(l location) error {
 	case own:
 		path = c.proc(rest)
 	case strings.HasPrefix(path, "/"):
+		// Most of what a build reads is in a toolchain or a cache, from where no link leads to the user's files.
+		if c.plan.isApart(path) {
+			return errPass
+		}
 	case l.base == unix.AT_FDCWD:
 		path = c.proc("cwd/" + path)
 	default:

@@ -29,6 +29,7 @@ func withCommonOperations(all map[uint32]operation) map[uint32]operation {
 		unix.SYS_LINKAT:    {perform: func(c *call) error { return c.link(c.pathAt(0), c.pathAt(2), c.args[4]) }},
 		unix.SYS_RENAMEAT2: {perform: func(c *call) error { return c.rename(c.pathAt(0), c.pathAt(2), c.args[4]) }},
 		unix.SYS_UNLINKAT:  {perform: func(c *call) error { return c.unlink(c.pathAt(0), c.args[2]) }},
+		unix.SYS_UMASK:     {perform: (*call).forgetUmasks},
 		unix.SYS_BIND:      {perform: (*call).bind},
 		unix.SYS_TRUNCATE:  {perform: func(c *call) error { return c.truncate(c.path(0), c.args[1]) }},
 		unix.SYS_FCHMOD:    {perform: func(c *call) error { return c.chmod(c.descriptor(0), c.args[1], unix.AT_EMPTY_PATH) }},

@@ -78,6 +78,15 @@ func (p *plan) onHost(path string) bool {
 	return strings.HasPrefix(path, "/") && p.at(path).access == writable && (p.view.Cache == "" || !within(path, p.view.Cache))
 }
 
+// isApart reports whether an absolute path, as it is spelled, is in a part of the machine that is read-only, or in the cache.
+func (p *plan) isApart(path string) bool {
+	if filepath.Clean(path) != path || within(path, "/proc") {
+		return false
+	}
+	l := p.at(path)
+	return l.access == readable || l.access == writable && l.path == p.view.Cache
+}
+
 // journaled reports whether a path belongs in the journal.
 func (p *plan) journaled(path string) bool {
 	root := p.view.Workspace

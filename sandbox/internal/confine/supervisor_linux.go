@@ -2,6 +2,7 @@ package confine
 
 import (
 	"errors"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -23,6 +24,9 @@ type supervisor struct {
 	// announced has the paths that the reviewer has been told will change, and refusals counts those that it was told could not.
 	announced map[string]bool
 	refusals  int
+	// umasks has those that were read lately, by thread.
+	umasks       map[uint32]knownUmask
+	umaskChanged time.Time
 	// pointers are the open files that will name a git directory, and waiting the calls that are to be tried again.
 	pointers []int
 	waiting  []notification
