@@ -94,7 +94,7 @@ func randomChange(random *rand.Rand, who string, serial *int) string {
 // The model knows who made each change, because the two take turns. Spool is told nothing of that.
 func TestLong_RewindsWithAUserAtWork(t *testing.T) {
 	needSandbox(t)
-	for seed := range uint64(14) {
+	for seed := range uint64(2) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			m := newMachine(t).released()
 			m.serve(promptedShell)

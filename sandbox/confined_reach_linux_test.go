@@ -125,7 +125,7 @@ func BenchmarkBuilds(b *testing.B) {
 			kinds := []string{"unconfined", "confined", "with-mcp.json"}
 			runs, times := map[string]func(){}, map[string][]float64{}
 			for _, kind := range kinds {
-				s := newSite(b, "cd ws; git -C "+source+" archive HEAD | tar x; git init -q")
+				s := newSite(b, "cd ws; git -C "+source+" archive HEAD | tar x; git init -q; echo node_modules >>.gitignore")
 				if kind == kinds[2] {
 					s.outside("cd ws; echo {} >.mcp.json; git add .mcp.json")
 				}

@@ -11,6 +11,7 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/sandbox/internal/confine"
 	"github.com/spool-runtime/spool/sandbox/internal/repository"
+	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
 // reviewTimeout bounds each step of a review.
@@ -72,6 +73,17 @@ func (r *reviewer) AllowsConfig(path string, old, content []byte, argv []string)
 			"Use git -c for one command, or the user can add .git/config to unprotect in their config.yaml.", key, r.short(path))
 	}
 	return err == nil && key == ""
+}
+
+func (r *reviewer) IgnoredAround(path string) string {
+	rel, inside := strings.CutPrefix(path, r.project.workspace+"/")
+	if !inside {
+		return ""
+	}
+	if dir := tree.IgnoredAround(r.project.workspace, rel); dir != "" {
+		return filepath.Join(r.project.workspace, dir)
+	}
+	return ""
 }
 
 func (r *reviewer) Refused(path string) {

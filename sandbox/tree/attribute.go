@@ -82,7 +82,8 @@ func (a *attribution) covers(path string) bool {
 	if a.before.at(path) != nil || a.after.at(path) != nil {
 		return true
 	}
-	return a.record.Entries[path].Found != journal.Stamp{} && !a.ignores(path)
+	found := a.record.Entries[path].Found
+	return found != journal.Stamp{} && ignoredPart(a.root, path, found.Mode&unix.S_IFMT == unix.S_IFDIR) == ""
 }
 
 func (a *attribution) judge(change events.Change) (_ events.Change, isCalls bool) {
@@ -142,8 +143,11 @@ func (a *attribution) found(path string, entry journal.Entry) (events.Image, eve
 	return events.Image{Kind: events.ImageOther}, events.CodeNotRestorable
 }
 
-// mayBeUnobserved reports whether a path has changed since something outside the sandbox began to work for the call.
+// mayBeUnobserved reports whether a path has changed where the journal did not look, or since something outside the sandbox began to work for the call.
 func (a *attribution) mayBeUnobserved(path string) bool {
+	if slices.ContainsFunc(a.record.Skipped, func(dir string) bool { return strings.HasPrefix(path, dir+"/") }) {
+		return true
+	}
 	if a.record.Unobserved.IsZero() {
 		return false
 	}
@@ -164,19 +168,4 @@ func (a *attribution) cameFromUncovered(path string, now *node) bool {
 	}
 	old := a.covered()[now.stamp.identity]
 	return old == nil || old.kind == kindHidden
-}
-
-// ignores applies the ignore rules, as they are now, to a path that no longer exists.
-func (a *attribution) ignores(path string) bool {
-	r, err := outerRules(a.root)
-	dir, names := "", strings.Split(path, "/")
-	for i := 0; i < len(names) && err == nil; i++ {
-		var content string
-		content, err = readSmall(unix.AT_FDCWD, filepath.Join(a.root, dir, ignoreFile))
-		r, dir = r.with(dir, content), join(dir, names[i])
-		if r.ignores(dir, i < len(names)-1 || a.record.Entries[path].Found.Mode&unix.S_IFMT == unix.S_IFDIR) {
-			return true
-		}
-	}
-	return err != nil
 }

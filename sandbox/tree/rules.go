@@ -2,6 +2,7 @@ package tree
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"path/filepath"
 	"strings"
@@ -86,6 +87,33 @@ func outerRules(root string) (*rules, error) {
 		}
 	}
 	return r, nil
+}
+
+// IgnoredAround returns the outermost directory above a path of the tree at root that is ignored, and in which git tracks nothing, or "".
+func IgnoredAround(root, path string) string {
+	dir, _ := split(path)
+	if dir = ignoredPart(root, dir, true); dir == "" {
+		return ""
+	}
+	if tracked, _ := repository.NewGit(root).List(context.Background(), "ls-files", "-z", "--", dir); len(tracked) > 0 { // outside a repository there are none
+		return ""
+	}
+	return dir
+}
+
+// ignoredPart applies the ignore rules, as they are now, to a path that need not exist. It returns its shortest start that they ignore, or "".
+func ignoredPart(root, path string, isDir bool) string {
+	r, err := outerRules(root)
+	dir, names := "", strings.Split(path, "/")
+	for i := 0; i < len(names) && path != "" && err == nil; i++ {
+		var content string
+		content, err = readSmall(unix.AT_FDCWD, filepath.Join(root, dir, ignoreFile))
+		r, dir = r.with(dir, content), join(dir, names[i])
+		if r.ignores(dir, isDir || i < len(names)-1) {
+			return dir
+		}
+	}
+	return ""
 }
 
 // readSmall returns a file's content. As in git, an ignore file that is a link

@@ -19,6 +19,8 @@ type call struct {
 	notification
 	result int
 	held   []int
+	// created says that it has made a new file, and answered that the caller has its result.
+	created, answered bool
 	// source is what a rename or a hard link starts from, and linkTarget is where a new symbolic link leads.
 	source     entry
 	linkTarget string
@@ -250,6 +252,13 @@ func (c *call) locate(l location) (entry, error) {
 		return entry{}, errPass
 	}
 	e := entry{dir: from, name: l.path[start:]}
+	// Most paths are absolute and have no link, and are then their own answer.
+	if dir := l.path[:start]; start > 1 && from == unix.AT_FDCWD && l.resolve == 0 && filepath.Clean(dir)+"/" == dir {
+		if e.dir, err = c.walk(from, dir, unix.O_DIRECTORY, unix.RESOLVE_NO_SYMLINKS); !errors.Is(err, errPass) {
+			e.path = trimmed
+			return e, err
+		}
+	}
 	if start > 0 {
 		if e.dir, err = c.walk(from, l.path[:start], unix.O_DIRECTORY, l.resolve); err != nil {
 			return entry{}, err

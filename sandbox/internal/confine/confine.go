@@ -79,6 +79,8 @@ type Reviewer interface {
 	BeforeChange(path string) (allowed bool)
 	// AllowsConfig judges the new content of a repository's configuration. argv is that of the process that writes it.
 	AllowsConfig(path string, old, content []byte, argv []string) bool
+	// IgnoredAround returns the outermost directory above a path that checkpoints ignore, or "".
+	IgnoredAround(path string) string
 	// Refused names a protected path that the command tried to use.
 	Refused(path string)
 	// Ended comes last. It names those of the paths that are still as the command left them.

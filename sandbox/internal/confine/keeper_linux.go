@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime/debug"
 	"syscall"
 	"time"
 	"unsafe"
@@ -49,6 +50,8 @@ func keep(store string, limits Limits) {
 	if err != nil {
 		return
 	}
+	// Its heap is small, and collecting that often would slow the supervisor.
+	debug.SetGCPercent(400)
 	k := &keeper{store: store, children: startReaper(), capabilities: commandCapabilities(), tracker: newTracker()}
 	k.usage.limits, k.usage.families = limits, map[viewID]*family{}
 	err = k.setUp()

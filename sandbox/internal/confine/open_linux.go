@@ -42,8 +42,13 @@ func (c *call) open(l location, flags, mode uint64) error {
 	if err != nil {
 		return err
 	}
-	c.result, err = c.control(unix.SECCOMP_IOCTL_NOTIF_ADDFD,
-		unsafe.Pointer(&newDescriptor{id: c.id, source: uint32(fd), numberFlags: uint32(flags & unix.O_CLOEXEC)}))
+	added := newDescriptor{id: c.id, source: uint32(fd), numberFlags: uint32(flags & unix.O_CLOEXEC)}
+	// Answering in the same step is faster, but the caller could not run the file while it is still open here.
+	if c.created && mode&0o111 == 0 {
+		added.flags = unix.SECCOMP_ADDFD_FLAG_SEND
+	}
+	c.result, err = c.control(unix.SECCOMP_IOCTL_NOTIF_ADDFD, unsafe.Pointer(&added))
+	c.answered = err == nil && added.flags != 0
 	return err
 }
 
@@ -108,6 +113,7 @@ func (c *call) openToChange(l location, flags int, mode uint32) (int, error) {
 			if errors.Is(err, unix.EEXIST) && flags&unix.O_EXCL == 0 {
 				continue
 			}
+			c.created = true
 			return fd, err
 		}
 		if err != nil {
@@ -137,7 +143,7 @@ func (c *call) openUnnamed(l location, flags int, mode uint32) (int, error) {
 		return -1, err
 	}
 	fd, err := c.hold(unix.Openat(dir.dir, ".", flags, mode))
-	if err == nil && c.plan.tracks(dir.path) {
+	if err == nil && c.tracks(dir.path) {
 		c.tracker.opened(fd, dir.path)
 	}
 	return fd, err
@@ -178,7 +184,7 @@ func (c *call) openAs(e entry, a action, flags int, open func() (int, error)) (f
 	if err != nil {
 		return -1, err
 	}
-	if flags&(unix.O_WRONLY|unix.O_RDWR) != 0 && c.plan.tracks(e.path) {
+	if flags&(unix.O_WRONLY|unix.O_RDWR) != 0 && c.tracks(e.path) {
 		c.tracker.opened(fd, e.parent())
 	}
 	c.watchPointer(e, fd)

@@ -7,7 +7,9 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -59,6 +61,10 @@ func (c *call) create(l location, a action, build func(entry) error) error {
 }
 
 func (c *call) mkdir(l location, mode uint64) error {
+	// Programs make a file's directory before each file, so most often it is there.
+	if filepath.IsAbs(l.path) && !within(l.path, "/proc") && (entry{dir: unix.AT_FDCWD, name: l.path}).exists() {
+		return unix.EEXIST
+	}
 	return c.create(l, makesDirectory, func(e entry) error { return unix.Mkdirat(e.dir, e.name, uint32(mode)) })
 }
 
@@ -155,7 +161,7 @@ func (c *call) permitMove(source, target entry) (inside []entry, err error) {
 	if err := c.permit(target, arrives); err != nil {
 		return nil, err
 	}
-	if !source.isDir() || !c.plan.tracks(source.path) && !c.plan.tracks(target.path) {
+	if !source.isDir() || !c.mustList(source.path, target.path) {
 		return nil, nil
 	}
 	err = fs.WalkDir(os.DirFS(reopening(source.dir)+"/"+source.name), ".", func(rel string, found fs.DirEntry, err error) error {
@@ -173,6 +179,15 @@ func (c *call) permitMove(source, target entry) (inside []entry, err error) {
 		return errors.Join(c.announce(from.path), c.announce(to.path))
 	})
 	return inside, err
+}
+
+// mustList reports whether the paths in a directory that moves can matter to the journal or the reviewer.
+func (c *call) mustList(from, to string) bool {
+	matters := func(path string) bool {
+		canBeLoaded := c.plan.journaled(path) && !strings.Contains(path, "/node_modules/")
+		return canBeLoaded || c.tracks(path) || c.plan.reviewed(path)
+	}
+	return matters(from) || matters(to)
 }
 
 // bind only checks. A socket keeps the path that it was bound by, so the caller must

@@ -34,7 +34,7 @@ func (c *call) change(e entry, a action, do func() error) error {
 
 // tracked tells the tracker of the entries' states before and after an operation.
 func (c *call) tracked(entries []entry, do func() error) error {
-	entries = slices.DeleteFunc(entries, func(e entry) bool { return !c.plan.tracks(e.path) })
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return !c.tracks(e.path) })
 	for _, e := range entries {
 		c.tracker.before(e, c.announced[e.path])
 	}
@@ -42,7 +42,29 @@ func (c *call) tracked(entries []entry, do func() error) error {
 	for _, e := range entries {
 		c.tracker.after(e)
 	}
+	if len(entries) > 0 {
+		c.skipIfIgnored(entries[0].path)
+	}
 	return err
+}
+
+// tracks reports whether the tracker follows a path.
+func (s *supervisor) tracks(path string) bool {
+	return path != "" && path == s.plan.view.Workspace || s.plan.journaled(path) && !s.tracker.skips(path) || s.announced[path]
+}
+
+// firstIgnoreCheck is after how many changes the reviewer is asked whether they are in an ignored directory. The number doubles while they are not.
+const firstIgnoreCheck = 64
+
+// skipIfIgnored spares an install or a build the tracking of files that no checkpoint has.
+func (s *supervisor) skipIfIgnored(path string) {
+	s.changes++
+	if s.changes < firstIgnoreCheck || s.changes&(s.changes-1) != 0 {
+		return
+	}
+	if dir := s.reviewer.exchange(question{Kind: findsIgnored, Path: path}).Path; dir != "" {
+		s.tracker.skipped, s.changes = append(s.tracker.skipped, dir), 0
+	}
 }
 
 func (c *call) permit(e entry, a action) error {
@@ -52,7 +74,7 @@ func (c *call) permit(e entry, a action) error {
 	switch r := c.plan.ruleAt(e.path); {
 	case r == closed, r != free && !c.isGit():
 		return c.refuse(e.path)
-	case c.plan.parents[fold(e.path)] && a != makesDirectory && a != removes && a != alters:
+	case c.plan.parents[c.plan.fold(e.path)] && a != makesDirectory && a != removes && a != alters:
 		return c.refuse(e.path)
 	}
 	if err := c.permitInGit(e, a); err != nil {

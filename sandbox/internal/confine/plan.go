@@ -46,6 +46,7 @@ type plan struct {
 	parents map[string]bool
 	// restrictsWrites says that a rule is for a path in a writable tree, and checksReads that a file exists which only git may read.
 	restrictsWrites, checksReads bool
+	lastFolded                   struct{ path, key string }
 }
 
 // newPlan resolves v on top of the given private layers.

@@ -5,7 +5,7 @@ import (
 	"net"
 )
 
-// question is a call of one of the methods of a [Reviewer], on its way from the supervisor. The answer is a boolean.
+// question is a call of one of the methods of a [Reviewer], on its way from the supervisor.
 type question struct {
 	Kind     questionKind
 	Path     string
@@ -14,11 +14,17 @@ type question struct {
 	Paths    []string
 }
 
+type verdict struct {
+	Allowed bool
+	Path    string
+}
+
 type questionKind int
 
 const (
 	beforeChange questionKind = iota
 	changesConfig
+	findsIgnored
 	refused
 	ended
 )
@@ -34,8 +40,13 @@ func newReviewerLink(conn *net.UnixConn) reviewerLink {
 }
 
 // ask takes a reviewer that is gone for one that refuses.
-func (r reviewerLink) ask(q question) (allowed bool) {
-	return r.questions.Encode(q) == nil && r.answers.Decode(&allowed) == nil && allowed
+func (r reviewerLink) ask(q question) (allowed bool) { return r.exchange(q).Allowed }
+
+func (r reviewerLink) exchange(q question) (v verdict) {
+	if r.questions.Encode(q) != nil || r.answers.Decode(&v) != nil {
+		return verdict{}
+	}
+	return v
 }
 
 // answerQuestions serves a command's supervisor until that ends.
@@ -48,19 +59,21 @@ func answerQuestions(conn *net.UnixConn, r Reviewer) {
 		if questions.Decode(&q) != nil {
 			break
 		}
-		var allowed bool
+		var v verdict
 		switch {
 		case r == nil:
 		case q.Kind == beforeChange:
-			allowed = r.BeforeChange(q.Path)
+			v.Allowed = r.BeforeChange(q.Path)
 		case q.Kind == changesConfig:
-			allowed = r.AllowsConfig(q.Path, q.Old, q.New, q.Argv)
+			v.Allowed = r.AllowsConfig(q.Path, q.Old, q.New, q.Argv)
+		case q.Kind == findsIgnored:
+			v.Path = r.IgnoredAround(q.Path)
 		case q.Kind == refused:
 			r.Refused(q.Path)
 		default:
 			own = q.Paths
 		}
-		_ = answers.Encode(allowed) // the next reading fails too
+		_ = answers.Encode(v) // the next reading fails too
 	}
 	if r != nil {
 		r.Ended(own)

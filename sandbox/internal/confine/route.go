@@ -75,5 +75,6 @@ func (r route) exists() bool {
 
 // within reports whether path is dir or lies under it.
 func within(path, dir string) bool {
-	return dir == "/" || path == dir || strings.HasPrefix(path, dir+"/")
+	rest, ok := strings.CutPrefix(path, dir)
+	return dir == "/" || ok && (rest == "" || rest[0] == '/')
 }

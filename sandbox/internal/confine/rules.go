@@ -59,7 +59,7 @@ func (p *plan) addParents(path string) {
 
 // ruleAt returns the most specific rule for a path that has no links.
 func (p *plan) ruleAt(path string) rule {
-	for key := fold(path); strings.HasPrefix(key, "/"); key = key[:strings.LastIndexByte(key, '/')] {
+	for key := p.fold(path); strings.HasPrefix(key, "/"); key = key[:strings.LastIndexByte(key, '/')] {
 		if r, ok := p.rules[key]; ok {
 			return r
 		}
@@ -67,8 +67,16 @@ func (p *plan) ruleAt(path string) rule {
 	return free
 }
 
+// fold remembers its last result, since one call asks about its path several times.
+func (p *plan) fold(path string) string {
+	if path != p.lastFolded.path {
+		p.lastFolded.path, p.lastFolded.key = path, fold(path)
+	}
+	return p.lastFolded.key
+}
+
 // isFree reports whether anything may be put at a path.
-func (p *plan) isFree(path string) bool { return p.ruleAt(path) == free && !p.parents[fold(path)] }
+func (p *plan) isFree(path string) bool { return p.ruleAt(path) == free && !p.parents[p.fold(path)] }
 
 // mayMove keeps a file under its rule. One that came from elsewhere could have another name, or be open for writing.
 func (p *plan) mayMove(from, to string) bool { return p.ruleAt(from) == p.ruleAt(to) }
@@ -109,11 +117,6 @@ func (p *plan) reviewed(path string) bool {
 
 func (p *plan) inRepository(path string) bool {
 	return p.view.Git.Dir != "" && within(path, p.view.Git.Dir)
-}
-
-// tracks reports whether the tracker follows a path.
-func (p *plan) tracks(path string) bool {
-	return path != "" && path == p.view.Workspace || p.journaled(path) || p.reviewed(path)
 }
 
 // fold gives one form to the paths that some file system takes for the same: by

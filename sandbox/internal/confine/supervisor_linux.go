@@ -24,6 +24,8 @@ type supervisor struct {
 	// announced has the paths that the reviewer has been told will change, and refusals counts those that it was told could not.
 	announced map[string]bool
 	refusals  int
+	// changes counts the tracked ones, for skipIfIgnored.
+	changes int
 	// umasks has those that were read lately, by thread.
 	umasks       map[uint32]knownUmask
 	umaskChanged time.Time
@@ -78,13 +80,12 @@ func (s *supervisor) serve() {
 			timeout = retryPause
 			s.retry()
 		}
-		ready := []unix.PollFd{{Fd: int32(s.listener), Events: unix.POLLIN}}
-		_, _ = unix.Poll(ready, timeout)
-		if ready[0].Revents&unix.POLLHUP != 0 {
+		ready := s.await(timeout)
+		if ready&unix.POLLHUP != 0 {
 			s.finish()
 			return
 		}
-		if ready[0].Revents&unix.POLLIN == 0 {
+		if ready&unix.POLLIN == 0 {
 			continue
 		}
 		var n notification
@@ -92,6 +93,17 @@ func (s *supervisor) serve() {
 			s.handle(n)
 		}
 	}
+}
+
+// await returns the listener's events. The first millisecond passes unknown to Go's
+// scheduler, which would wake a thread of its own for each call of a busy command.
+func (s *supervisor) await(timeout int) int16 {
+	ready, brief := []unix.PollFd{{Fd: int32(s.listener), Events: unix.POLLIN}}, unix.NsecToTimespec(int64(time.Millisecond))
+	_, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&ready[0])), 1, uintptr(unsafe.Pointer(&brief)), 0, 0, 0)
+	if ready[0].Revents == 0 {
+		_, _ = unix.Poll(ready, timeout)
+	}
+	return ready[0].Revents
 }
 
 func (s *supervisor) handle(n notification) {
@@ -105,7 +117,9 @@ func (s *supervisor) handle(n notification) {
 		s.waiting = append(s.waiting, n)
 		return
 	}
-	c.respond(err)
+	if !c.answered {
+		c.respond(err)
+	}
 }
 
 func (s *supervisor) retry() {

@@ -3,6 +3,7 @@ package confine
 import (
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -35,6 +36,8 @@ type tracker struct {
 	began    time.Time
 	copied   int64
 	overflow bool
+	// skipped are ignored directories, in which no more paths are followed.
+	skipped []string
 }
 
 type fileID struct{ device, inode uint64 }
@@ -84,6 +87,10 @@ func (f *trackedFile) is(now journal.Stamp) bool {
 		return idOf(now) == idOf(f.stamp)
 	}
 	return now == f.stamp && !f.shared
+}
+
+func (t *tracker) skips(path string) bool {
+	return slices.ContainsFunc(t.skipped, func(dir string) bool { return path != dir && within(path, dir) })
 }
 
 // before comes ahead of a command's change to an entry.
@@ -181,7 +188,7 @@ func (t *tracker) begin(file *os.File, root string, began time.Time) {
 	if t.journal != nil {
 		t.journal.Close()
 	}
-	t.journal, t.root, t.began, t.copied, t.overflow = file, root, began, 0, false
+	t.journal, t.root, t.began, t.copied, t.overflow, t.skipped = file, root, began, 0, false, nil
 	maps.DeleteFunc(t.files, func(_ fileID, f *trackedFile) bool { return f.open == 0 })
 	for path, p := range t.paths {
 		switch {
@@ -218,13 +225,16 @@ func (t *tracker) end() error {
 		}
 	}
 	part := journal.Part{Closed: !t.overflow, Entries: make(map[string]journal.Entry, len(t.paths))}
+	for _, dir := range t.skipped {
+		part.Skipped = append(part.Skipped, strings.TrimPrefix(dir, t.root+"/"))
+	}
 	for path, p := range t.paths {
 		e := p.Entry
 		if f := p.file; f != nil {
 			e.Left, e.Shared, e.Unwatched = f.stamp, f.shared, f.unwatched
 		}
 		p.Content, p.HasContent = nil, false
-		if rel, inside := strings.CutPrefix(path, t.root+"/"); inside && (e.Left != e.Found || e.Earlier || e.Unwatched) {
+		if rel, inside := strings.CutPrefix(path, t.root+"/"); inside && !t.skips(path) && (e.Left != e.Found || e.Earlier || e.Unwatched) {
 			part.Entries[rel] = e
 		}
 	}

@@ -63,6 +63,8 @@ type Part struct {
 	Opened, Closed bool
 	// Entries are by path, relative to the workspace.
 	Entries map[string]Entry
+	// Skipped are the ignored directories that had many changes, not all of which Entries have.
+	Skipped []string
 	// Unobserved is a time from which something that the sandbox cannot see has worked for the call.
 	Unobserved time.Time
 }
@@ -98,6 +100,7 @@ func Create(path string) (*os.File, error) {
 // Record is a whole journal.
 type Record struct {
 	Entries map[string]Entry
+	Skipped []string
 	// Unobserved is the time from which a change may be the call's although Entries lack it. It is zero if none can be.
 	Unobserved time.Time
 }
@@ -133,7 +136,7 @@ func Read(path string) Record {
 		}
 		if part.Closed {
 			closed++
-			record.Entries = part.Entries
+			record.Entries, record.Skipped = part.Entries, part.Skipped
 		}
 		if record.Unobserved.IsZero() {
 			record.Unobserved = part.Unobserved
