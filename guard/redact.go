@@ -22,6 +22,7 @@ type Redactor struct {
 	secrets, forms []form
 	// escapes says that JSON spells some secret with a backslash.
 	escapes bool
+	lines   *Lines
 }
 
 // A form is a text and what takes its place: the placeholder, with any of the text that is not secret.
@@ -38,6 +39,19 @@ func (r *Redactor) With(more map[string]string) *Redactor {
 		forms = append(forms, formsOf(more[name], placeholderFor(name))...)
 	}
 	return r.withForms(forms)
+}
+
+// WithLines returns a redactor for r's values, and for these lines in place of any that r has.
+func (r *Redactor) WithLines(lines *Lines) *Redactor {
+	if lines == nil {
+		return r
+	}
+	var next Redactor
+	if r != nil {
+		next = *r
+	}
+	next.lines = lines
+	return &next
 }
 
 // minTokenSize is the length from which a run of letters and digits is taken for a secret by itself.
@@ -75,7 +89,7 @@ func (r *Redactor) withForms(forms []form) *Redactor {
 	}
 	var next Redactor
 	if r != nil {
-		next = Redactor{secrets: slices.Clone(r.secrets), escapes: r.escapes}
+		next = Redactor{secrets: slices.Clone(r.secrets), escapes: r.escapes, lines: r.lines}
 	}
 	for _, f := range forms {
 		next.escapes = next.escapes || strings.ContainsFunc(f.text, func(c rune) bool { return c < ' ' || c == '"' || c == '\\' })
@@ -127,6 +141,10 @@ func escapeJSON(text string, html bool) string {
 
 // Text returns text with every secret replaced. Of those that start at one place, the longest is taken.
 func (r *Redactor) Text(text string) string {
+	if r == nil {
+		return text
+	}
+	text = r.lines.redact(text)
 	if !r.holds(text) {
 		return text
 	}
@@ -134,8 +152,11 @@ func (r *Redactor) Text(text string) string {
 	return redacted
 }
 
-// Placeholder returns one of r's own placeholders that occurs in text.
+// Placeholder returns one of r's own placeholders, or the one with [HiddenName], that occurs in text.
 func (r *Redactor) Placeholder(text string) (placeholder string, found bool) {
+	if strings.Contains(text, hiddenPlaceholder) {
+		return hiddenPlaceholder, true
+	}
 	if r == nil {
 		return "", false
 	}
@@ -154,6 +175,9 @@ func (r *Redactor) holds(text string) bool {
 // replace redacts text up to the offset that stop gives for the text from an offset on, and returns the rest as it is.
 // With byLine, a secret of several lines gives as many, so that the lines after it keep their numbers.
 func (r *Redactor) replace(text string, byLine bool, stop func(from int) int) (redacted, rest string) {
+	if len(r.forms) == 0 {
+		return text, ""
+	}
 	// next holds where each form next occurs, so that the text is searched once for each.
 	next := slices.Repeat([]int{-1}, len(r.forms))
 	var out strings.Builder

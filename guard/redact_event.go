@@ -128,7 +128,7 @@ func (r *Redactor) blocks(blocks events.Blocks) (changed reflect.Value) {
 // json redacts each string and number of a JSON value by itself, so that the
 // value stays valid, however its strings are escaped. All else keeps its bytes.
 func (r *Redactor) json(text string) string {
-	if !r.escapes && !r.holds(text) && !strings.Contains(text, `\u`) && !strings.Contains(text, `\/`) {
+	if r.lines == nil && !r.escapes && !r.holds(text) && !strings.Contains(text, `\u`) && !strings.Contains(text, `\/`) {
 		return text
 	}
 	if !json.Valid([]byte(text)) {

@@ -11,7 +11,9 @@ import (
 type Stream struct {
 	redactor *Redactor
 	byLine   bool
-	held     string
+	// line is the start of one that has not been searched for hidden lines, and held has been.
+	line []byte
+	held string
 }
 
 // Stream starts on a new text.
@@ -22,7 +24,7 @@ func (s *Stream) Next(piece string) string {
 	if s.redactor == nil {
 		return piece
 	}
-	text, forms := s.held+piece, s.redactor.forms
+	text, forms := s.held+s.wholeLines(piece), s.redactor.forms
 	var out string
 	out, s.held = s.redactor.replace(text, s.byLine, func(from int) int {
 		for at := max(from, len(text)-len(forms[0].text)); at < len(text); at++ {
@@ -36,32 +38,57 @@ func (s *Stream) Next(piece string) string {
 	return out
 }
 
+// maxHeldLine is how much of a line is held back for its end.
+const maxHeldLine = 1 << 20
+
+// wholeLines returns the lines that a piece completes, without the hidden ones.
+func (s *Stream) wholeLines(piece string) string {
+	if s.redactor.lines == nil && len(s.line) == 0 {
+		return piece
+	}
+	end := strings.LastIndexByte(piece, '\n') + 1
+	if end == 0 && len(s.line) < maxHeldLine {
+		s.line = append(s.line, piece...)
+		return ""
+	}
+	whole := string(s.line) + piece[:end]
+	s.line = append(s.line[:0], piece[end:]...)
+	return s.redactor.lines.redact(whole)
+}
+
 // end returns what was held back.
 func (s *Stream) end() string {
-	held := s.held
-	s.held = ""
+	if s.redactor == nil {
+		return ""
+	}
+	held := s.held + s.redactor.lines.redact(string(s.line))
+	s.held, s.line = "", nil
 	out, _ := s.redactor.replace(held, s.byLine, func(int) int { return len(held) })
 	return out
 }
 
 // KeepingLines is like [Redactor.Text], but every line keeps its number.
 func (r *Redactor) KeepingLines(text string) string {
-	if !r.holds(text) {
-		return text
-	}
-	return (&Stream{redactor: r, byLine: true, held: text}).end()
+	stream := Stream{redactor: r, byLine: true}
+	return stream.Next(text) + stream.end()
 }
 
 // Writer redacts what is written to it, and passes it on.
 type Writer struct {
-	stream Stream
-	to     io.Writer
+	stream  Stream
+	current func() *Redactor
+	to      io.Writer
 }
 
-// Writer returns one that writes to w, which must not fail. The redactor must not be nil.
-func (r *Redactor) Writer(w io.Writer) *Writer { return &Writer{Stream{redactor: r}, w} }
+// NewWriter returns one that writes to w, which must not fail. It asks for the redactor at each write, since secrets can come to light meanwhile.
+func NewWriter(w io.Writer, current func() *Redactor) *Writer {
+	return &Writer{current: current, to: w}
+}
 
 func (w *Writer) Write(p []byte) (int, error) {
+	if r := w.current(); r != nil {
+		w.stream.redactor = r
+	}
 	_, err := io.WriteString(w.to, w.stream.Next(string(p)))
 	return len(p), err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
@@ -296,6 +297,21 @@ func TestSecretsAreRedactedBeforeTextIsReshaped(t *testing.T) {
 		equal(t, part+" reaches the model", strings.Contains(said, part), false)
 	}
 	contains(t, "the line after the key", events.Text(said), "6\tafter")
+}
+
+func TestFileToolsShowNoCopyOfADeniedFile(t *testing.T) {
+	t.Parallel()
+	w := newWorkshop(t)
+	p := w.start(w.data)
+	dir := project(t, `git init -q; echo 'the word is hunter2' >vault; git add vault; git -c user.name=a -c user.email=a@a.test commit -qm vault; git show --format= >all.diff`)
+	const placeholder = "[REDACTED:" + guard.HiddenName + "]"
+	task := taskOf("s", dir, readOf("all.diff"), toolCall("search_files", "pattern", "word"), toolCall("write_file", "path", "all.diff", "content", placeholder))
+	task.Settings.Permissions.Deny = []events.Rule{"Read(vault)"}
+	must(p.Run(w.ctx, task))
+	said := p.said("s")
+	equal(t, "the word reaches the model", strings.Contains(said, "hunter2"), false)
+	contains(t, "the file", events.Text(said), "\t+"+placeholder)
+	contains(t, "the refusal", events.Text(said), "would destroy the real value")
 }
 
 func TestAPasswordThatIsAWordIsRedactedOnlyInItsPlace(t *testing.T) {

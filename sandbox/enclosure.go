@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/sandbox/internal/confine"
 	"github.com/spool-runtime/spool/sandbox/internal/process"
 	"github.com/spool-runtime/spool/sandbox/internal/proxy"
@@ -29,7 +29,8 @@ type enclosure struct {
 	caches  caches
 	denied  denied
 	tracked trackedFiles
-	unread  unreadContent
+	// hidden stands in for a [ShellOptions.Hidden] that was not given.
+	hidden HiddenContent
 	// installed is what commands need of the home, to run the user's tools.
 	installed []string
 
@@ -85,14 +86,12 @@ func (s *Shell) confine(ctx context.Context, o ShellOptions, where placement) (c
 	env = env.with("TMPDIR="+e.box.TempDir(), "NETRC=/dev/null", "GIT_CONFIG_GLOBAL="+gitConfig, "GIT_OPTIONAL_LOCKS=0")
 	env = env.with(e.caches.Env...).with(proxyEnvironment(e.proxy.Addr().String())...)
 
-	filters := outputFilters{redactor: o.Redactor}
+	hidden := cmp.Or(o.Hidden, &e.hidden)
+	hidden.locate(ctx, p.top, o.Policy, slices.Concat(view.Hidden, view.GitOnlyRead), e.tracked.files)
+	filters := outputFilters{redactor: func() *guard.Redactor { return hidden.extend(s.life, o.Redactor) }}
 	if where.script != "" {
 		filters.blocked = &blockedAccess{view: view, policy: o.Policy, home: user.get("HOME"), notes: &s.notes}
 		filters.blocked.scan(where.script)
-	}
-	if p.gitDir != "" && strings.Contains(where.script, "git") {
-		e.unread.update(ctx, p)
-		filters.redactor, filters.lines = o.Redactor.WithCredentials(e.unread.credentials), e.unread.lines
 	}
 	return confinement{launcherIn(e.box, view, reviewer, e.limits), env, filters}, nil
 }

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"path/filepath"
@@ -11,7 +10,6 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/guard/guardfile"
 	"github.com/spool-runtime/spool/guard/unreviewed"
-	"github.com/spool-runtime/spool/sandbox/internal/process"
 	"github.com/spool-runtime/spool/sandbox/internal/toolchain"
 )
 
@@ -49,125 +47,13 @@ func Credentials(workspace string, environ []string) (found []guard.Credential) 
 	return found
 }
 
-// unreadContent is what git can show of the files that only it may read: their credentials or, of a file that a rule denies, all lines.
-type unreadContent struct {
-	// basis is the paths that it is for.
-	basis       []string
-	credentials []guard.Credential
-	lines       hiddenLines
-}
-
-// update reads the history once, and the files each time.
-func (u *unreadContent) update(ctx context.Context, p *project) {
-	paths := p.relative(slices.DeleteFunc(slices.Clone(p.protected), func(path string) bool {
-		return !slices.Contains(p.unread, path) && !slices.Contains(p.untracked, path) && !isSettingsFile(path)
-	}))
-	for _, dir := range p.relative(p.protected) {
-		if filepath.Base(dir) == ".claude" {
-			paths = append(paths, dir+"/settings.json", dir+"/settings.local.json")
-		}
-	}
-	if !slices.Equal(paths, u.basis) && len(paths) > 0 {
-		u.basis = paths
-		for path, versions := range p.review().Versions(ctx, paths) {
-			for _, content := range versions {
-				u.add(path, content)
-			}
-		}
-	}
-	for _, path := range p.tracked.files {
-		u.add(strings.TrimPrefix(path, p.top+"/"), toolchain.ReadConfig(path))
-	}
-}
-
 func isSettingsFile(path string) bool {
 	return slices.ContainsFunc(settingsFiles, func(name string) bool { return strings.HasSuffix("/"+path, "/"+name) })
 }
 
-func (u *unreadContent) add(path, content string) {
-	for _, c := range guard.FindCredentials(content) {
-		if !slices.Contains(u.credentials, c) && len(u.credentials) < maxUnreadCredentials {
-			u.credentials = append(u.credentials, c)
-		}
-	}
-	if !isSettingsFile(path) {
-		u.lines = u.lines.with(content)
-	}
-}
-
-const (
-	maxUnreadCredentials = 200
-	// minHiddenLine is the length of the shortest line that is replaced, and maxHiddenLine how much of a line of output is held.
-	minHiddenLine = 6
-	maxHiddenLine = 1 << 20
-	hiddenLine    = "[REDACTED:A_FILE_THAT_CANNOT_BE_READ]"
-)
-
-// hiddenLines has the lines of files that must not be shown, without the space around them, by their last bytes. It never changes.
-type hiddenLines map[string][]string
-
-func (h hiddenLines) with(content string) hiddenLines {
-	next, copied := h, false
-	for line := range strings.Lines(strings.TrimPrefix(content, "\uFEFF")) {
-		line = strings.TrimSpace(line)
-		if len(line) < minHiddenLine || slices.Contains(next[line[len(line)-minHiddenLine:]], line) {
-			continue
-		}
-		if !copied {
-			next, copied = hiddenLines{}, true
-			for end, lines := range h {
-				next[end] = slices.Clip(lines)
-			}
-		}
-		end := line[len(line)-minHiddenLine:]
-		next[end] = append(next[end], line)
-	}
-	return next
-}
-
-// lineFilter replaces the hidden lines in git's output, where they come after a sign, a path or a commit.
-type lineFilter struct {
-	lines hiddenLines
-	to    io.Writer
-	line  []byte
-}
-
-func (f *lineFilter) Write(p []byte) (int, error) {
-	for chunk := range bytes.Lines(p) {
-		f.line = append(f.line, chunk...)
-		if chunk[len(chunk)-1] == '\n' || len(f.line) > maxHiddenLine {
-			f.writeLine()
-		}
-	}
-	return len(p), nil
-}
-
-func (f *lineFilter) writeLine() {
-	line := string(f.line)
-	text := strings.TrimRight(line, " \t\r\n")
-	longest := 0
-	for _, hidden := range f.lines[text[max(len(text)-minHiddenLine, 0):]] {
-		if strings.HasSuffix(text, hidden) {
-			longest = max(longest, len(hidden))
-		}
-	}
-	if longest > 0 {
-		line = text[:len(text)-longest] + hiddenLine + line[len(text):]
-	}
-	_, _ = io.WriteString(f.to, line) // a command's writers do not fail
-	f.line = f.line[:0]
-}
-
-// Flush writes a last line that has no end.
-func (f *lineFilter) Flush() {
-	f.writeLine()
-	process.Flush(f.to)
-}
-
 // outputFilters say what is kept out of a command's output, before anybody cuts it.
 type outputFilters struct {
-	redactor *guard.Redactor
-	lines    hiddenLines
+	redactor func() *guard.Redactor
 	// blocked, if set, also sees the output.
 	blocked *blockedAccess
 }
@@ -179,11 +65,5 @@ func (o outputFilters) wrap(w io.Writer) io.Writer {
 	if o.blocked != nil {
 		w = io.MultiWriter(w, o.blocked)
 	}
-	if o.redactor != nil {
-		w = o.redactor.Writer(w)
-	}
-	if len(o.lines) > 0 {
-		w = &lineFilter{lines: o.lines, to: w}
-	}
-	return w
+	return guard.NewWriter(w, o.redactor)
 }

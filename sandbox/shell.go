@@ -37,6 +37,8 @@ type ShellOptions struct {
 	// Secrets names variables that are never passed on. Redactor, if set, is applied to all output as it is written.
 	Secrets  []string
 	Redactor *guard.Redactor
+	// Hidden is kept out of the output of confined commands. Give it to share it with the session's other tools.
+	Hidden *HiddenContent
 }
 
 // Shell runs the commands of one session. Those that are confined share a
@@ -163,7 +165,7 @@ func (s *Shell) launch(ctx, life context.Context, where placement, c process.Com
 	if !filepath.IsAbs(c.Dir) {
 		c.Dir = filepath.Join("/", o.Workspace, c.Dir)
 	}
-	how := confinement{process.OnHost, environment(s.environ()).unconfined(o.Secrets), outputFilters{redactor: o.Redactor}}
+	how := confinement{process.OnHost, environment(s.environ()).unconfined(o.Secrets), outputFilters{redactor: func() *guard.Redactor { return o.Redactor }}}
 	if o.Confined && !where.unconfined {
 		var err error
 		if how, err = s.confine(ctx, o, where); err != nil {

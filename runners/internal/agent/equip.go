@@ -25,6 +25,7 @@ type equipment struct {
 	guard    Guard
 	// obstacle is why no run can go on here, if anything is missing.
 	obstacle *events.Failure
+	hidden   *sandbox.HiddenContent
 	shell    *sandbox.Shell
 	// hub is nil until the guard's servers have been connected to.
 	hub *mcp.Hub
@@ -46,14 +47,16 @@ func (a *Agent) equip(s *projections.State) {
 	if e.obstacle = cmp.Or(obstacleOf(err), e.obstacle); s.Worktree == nil || s.Lease == projections.LeaseHeld {
 		e.obstacle = cmp.Or(moved(s.Workspace), e.obstacle)
 	}
+	e.hidden = cmp.Or(a.hidden, new(sandbox.HiddenContent))
 	if e.guard.commands && err == nil {
 		a.enter(s.Session)
+		e.hidden = &a.site.hidden
 		data, _ := a.kit.DataDir() // with none, commands have no build cache
 		// A project's own tests may need a provider's key, and can be given it by name.
 		keys := slices.DeleteFunc(a.kit.Providers.Variables(), func(name string) bool { return slices.Contains(s.Settings.Sandbox.Env, name) })
 		e.shell = a.site.configure(sandbox.ShellOptions{
 			Workspace: string(s.Workspace), Policy: e.guard.policy, Settings: s.Settings.Sandbox, Confined: e.guard.confined,
-			Cache: filepath.Join(data, "builds"), Project: a.projectOfCopy(s), Redactor: e.guard.Redactor,
+			Cache: filepath.Join(data, "builds"), Project: a.projectOfCopy(s), Redactor: e.guard.Redactor, Hidden: e.hidden,
 			Secrets: slices.Concat(s.Settings.Secrets, []string{s.Settings.Web.Search.KeyEnv}, keys),
 		})
 		e.hub = a.site.connected(e.guard.fingerprint())

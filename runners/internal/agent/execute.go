@@ -89,7 +89,8 @@ func jobOf(s *projections.State, i int) job {
 func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
 	in.record, in.spend = make(chan events.Payload, 1), new(atomic.Pointer[events.Spend])
 	ctx = sandbox.WithShell(sandbox.WithPolicy(context.WithValue(ctx, scopeKey{}, &in), in.policy), in.shell)
-	ctx = sandbox.WithRedactor(ctx, in.redactor)
+	results := in.hidden.ForCall(ctx, j.context.Workspace, in.policy, in.redactor, j.Arguments)
+	ctx = sandbox.WithRedactor(ctx, results)
 	var read atomic.Pointer[events.FileRead]
 	receipt := events.ToolFinished{Call: j.index, Tool: j.Tool, Outcome: events.OutcomeOK}
 	start := time.Now()
@@ -126,7 +127,7 @@ func (k *Kit) run(ctx context.Context, j job, in scope) []events.Payload {
 	if note != "" && output != "" && !strings.HasSuffix(output, "\n") {
 		output += "\n"
 	}
-	receipt.Output = bounded(in.redactor.Text(output + note))
+	receipt.Output = bounded(results.Text(output + note))
 	if len(in.record) > 0 {
 		return []events.Payload{<-in.record, receipt}
 	}

@@ -29,6 +29,7 @@ type scope struct {
 
 	policy   *guard.Policy
 	redactor *guard.Redactor
+	hidden   *sandbox.HiddenContent
 	shell    *sandbox.Shell
 	hub      *mcp.Hub
 
@@ -40,7 +41,7 @@ type scope struct {
 func (a *Agent) scope(s *projections.State) scope {
 	return scope{
 		kit: a.kit, store: a.store, session: s.Session, sources: Sources(s), settings: s.Settings, window: window(s), purse: family.Purse(s), lineage: s.Family.Lineage,
-		policy: a.guard.policy, redactor: a.guard.Redactor, shell: a.shell, hub: a.hub,
+		policy: a.guard.policy, redactor: a.guard.Redactor, hidden: a.hidden, shell: a.shell, hub: a.hub,
 	}
 }
 

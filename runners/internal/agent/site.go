@@ -23,6 +23,8 @@ type site struct {
 	users  int
 	expiry *time.Timer
 
+	hidden sandbox.HiddenContent
+
 	// mu is for the moment in which one claim ends while the next begins.
 	mu    sync.Mutex
 	shell *sandbox.Shell

@@ -45,7 +45,7 @@ func (s Server) Credentials() (list []guard.Credential) {
 	texts := slices.Concat(s.Args, []string{s.URL})
 	for _, pairs := range []map[string]string{s.variables, s.Env, s.Headers} {
 		for _, name := range slices.Sorted(maps.Keys(pairs)) {
-			texts = append(texts, name+"="+pairs[name], name+`": "`+pairs[name])
+			texts = append(texts, name+"="+pairs[name], name+`": "`+pairs[name]+`"`)
 		}
 	}
 	inContext, secrets := guard.FindCredentials(strings.Join(texts, "\n")), s.Secrets()
@@ -58,7 +58,8 @@ func (s Server) Credentials() (list []guard.Credential) {
 			}
 		}
 	}
-	return list
+	// A token can also be known by its form alone, as in the path of a URL.
+	return append(list, inContext...)
 }
 
 type findings struct {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard/unreviewed"
@@ -64,36 +63,4 @@ func (r *Review) Tracked(ctx context.Context, paths []string) (tracked []string,
 	}
 	slices.Sort(tracked)
 	return slices.Compact(tracked), err
-}
-
-// historyTimeout bounds the search for earlier versions, which in a very large repository reads many commits.
-const historyTimeout = 3 * time.Second
-
-// Versions returns, by path, the content that the files at or under some paths have had in commits. If the
-// history cannot be searched in time, those of HEAD stand for it.
-func (r *Review) Versions(ctx context.Context, paths []string) map[string][]string {
-	g := r.git()
-	searching, cancel := context.WithTimeout(ctx, historyTimeout)
-	defer cancel()
-	// Without any of these, the other versions still count.
-	tips, _ := g.tips(searching)
-	changes, _ := g.history(searching, tips, paths...)
-	tree, _ := g.tree(ctx, "HEAD", paths...)
-	for path, b := range tree {
-		changes = slices.Insert(changes, 0, change{path, b})
-	}
-	changes = slices.DeleteFunc(changes, func(c change) bool { return c.Blob.ID == "" })
-	if len(changes) == 0 {
-		return nil
-	}
-	blobs := make([]blob, len(changes))
-	for i, c := range changes {
-		blobs[i] = c.Blob
-	}
-	files, _ := g.files(ctx, blobs...)
-	versions := map[string][]string{}
-	for i, f := range files {
-		versions[changes[i].Path] = append(versions[changes[i].Path], string(f.Content))
-	}
-	return versions
 }
