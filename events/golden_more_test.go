@@ -132,7 +132,7 @@ func goldenHooks() []Event {
 func goldenReach() []Event {
 	return eventsOf(
 		SessionConfigured{Settings: Settings{ProviderHosts: []ProviderHost{{Provider: "openai", Origin: "https://llm.example.com"}, {Provider: "local"}}}},
-		WorkspaceMoved{Workspace: "/home/ada/moved"}, ToolFinished{Read: &FileRead{Path: "a", Hash: goldenBlob}},
+		WorkspaceMoved{Workspace: "/home/ada/moved"}, ToolFinished{Read: &FileRead{Path: "a", Hash: goldenBlob, Skipped: 10, StoppedAfter: 20, Cut: true}},
 		ApprovalRequested{Diff: &Diff{Digest: goldenBlob}}, CheckpointStaged{Change: Change{Path: "a", Unverified: true}},
 	)
 }

@@ -219,6 +219,11 @@ type ToolFinished struct {
 type FileRead struct {
 	Path Path `json:"path"`
 	Hash Hash `json:"sha256"`
+	// Skipped counts the lines before those that were shown. StoppedAfter is the last line shown, if the file has more.
+	Skipped      int `json:"skipped,omitempty"`
+	StoppedAfter int `json:"stopped_after,omitempty"`
+	// Cut says that a line was too long to be shown whole.
+	Cut bool `json:"cut,omitempty"`
 }
 
 // Spend is tokens that count against a session's budgets, and are no part of its context.

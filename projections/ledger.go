@@ -95,9 +95,8 @@ type Ledger struct {
 	Shown map[events.ApprovalID]*events.Diff
 
 	readings []reading
-	// prompts are the user's messages, and firstRequest is when the model was first asked.
-	prompts      []Message
-	firstRequest time.Time
+	// prompts are the user's messages.
+	prompts []Message
 
 	// beforeRun and beforeCall are where the conversation stood, and changed is the last reply that has a checkpoint.
 	beforeRun, beforeCall, changed uint64
@@ -114,7 +113,7 @@ func (l *Ledger) Apply(s *State, e events.Event) {
 	switch data := e.Data.(type) {
 	case events.SessionStarted: // a fork has none of its source's commands, nor what was under way
 		l.Rewinds = map[events.CommandID]RewindReceipt{}
-		l.Shown, l.firstRequest = map[events.ApprovalID]*events.Diff{}, time.Time{}
+		l.Shown = map[events.ApprovalID]*events.Diff{}
 		if open.ID != "" {
 			l.Checkpoints = l.Checkpoints[:len(l.Checkpoints)-1]
 		}
@@ -131,14 +130,10 @@ func (l *Ledger) Apply(s *State, e events.Event) {
 			l.beforeRun = s.At()
 		}
 		l.prompts = append(l.prompts, Message{Seq: s.At() + 1, Content: events.Text(title(data.Text))})
-	case events.ModelRequested:
-		l.firstRequest = cmp.Or(l.firstRequest, e.Time)
 	case events.ApprovalRequested:
 		l.Shown[data.ID] = data.Diff
 	case events.ToolFinished:
-		if data.Read != nil {
-			l.readings = append(l.readings, reading{*data.Read, s.At() + 1})
-		}
+		l.noteReading(data, s.At()+1)
 	case events.ToolStarted:
 		if len(s.Family.Children) == 0 { // children that run together have one checkpoint
 			l.beforeCall = s.At()

@@ -151,7 +151,7 @@ func TestRewindingAParentCoversItsChildren(t *testing.T) {
 	meet := func(mine, theirs string) string {
 		return fmt.Sprintf("echo new >> %s; until grep -q new %s; do sleep 0.01; done", mine, theirs)
 	}
-	p.do("s", dir, write("own", "x"), delegate(shell(meet("a", "b")), write("a", "newer\nnew")), delegate(delegate(shell(meet("b", "a")), write("sub/c", "x"))))
+	p.do("s", dir, write("own", "x"), delegate(shell(meet("a", "b")), editOf("a", "old", "newer")), delegate(delegate(shell(meet("b", "a")), write("sub/c", "x"))))
 	all := must(p.Checkpoints(w.ctx, "s"))
 	equal(t, "checkpoints", fmt.Sprint(len(all), all[0].Tool, all[0].Paths), "2agent[a b sub/c]")
 	if preview := must(p.Preview(w.ctx, p.children("s")[0], runners.Rewind{})); preview.CanApply && len(preview.Files) != 1 {
@@ -163,7 +163,7 @@ func TestRewindingAParentCoversItsChildren(t *testing.T) {
 	equal(t, "going on", must(p.Resume(w.ctx, runners.Task{Session: "s"})).Status, events.StatusCompleted)
 	equal(t, "children", len(p.children("s")), 2)
 
-	must(p.RunWorkflow(w.ctx, flow("await agent("+js(write("a", "1"))+"); await agent("+js(write("a", "2"))+")"), runners.Task{Session: "w", Dir: dir, Settings: auto}))
+	must(p.RunWorkflow(w.ctx, flow("await agent("+js(editOf("a", "old", "1"))+"); await agent("+js(editOf("a", "1", "2"))+")"), runners.Task{Session: "w", Dir: dir, Settings: auto}))
 	must(p.Rewind(w.ctx, "w", runners.Rewind{}))
 	sameTree(t, "after undoing a workflow", dir, before)
 	equal(t, "the workflow", p.statuses("w"), "[completed completed completed]")
@@ -179,7 +179,7 @@ func TestWorktrees(t *testing.T) {
 	before := read(dir)
 	p := w.start(w.data)
 	task := taskOf("s", dir,
-		toolCall("agent", "agent", "apart", "prompt", orders(write("a", "new\n"), shell("git -c user.name=t -c user.email=t@example.com commit -qam change"))),
+		toolCall("agent", "agent", "apart", "prompt", orders(editOf("a", "old", "new"), shell("git -c user.name=t -c user.email=t@example.com commit -qam change"))),
 		toolCall("agent", "agent", "apart", "prompt", orders(toolCall("read_file", "path", "built"))),
 		toolCall("agent", "agent", "broken", "prompt", "x"))
 	task.Settings.Permissions.Trusted = true

@@ -124,7 +124,7 @@ func TestAnUndoneRunHasNoSayInALaterUndo(t *testing.T) {
 	dir := project(t, "echo old > b")
 	p.do("s", dir, write("a", "1"))
 	for _, edit := range []string{"echo mine > b", "grep -q mine b"} {
-		p.do("s", dir, readOf("b"), write("b", "2"))
+		p.do("s", dir, editOf("b", "\n", "2\n"))
 		must(p.Rewind(w.ctx, "s", runners.Rewind{}))
 		sh(dir, edit)
 	}

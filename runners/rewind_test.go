@@ -30,7 +30,7 @@ func TestUndoTakesBackOneRunAtATime(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t)
 	p := w.start(w.data)
-	dir := project(t, "echo old > a")
+	dir := project(t, ": > a")
 	start := read(dir)
 	p.do("s", dir, write("a", "one"), shell("true"), shell("mkdir -p x/y; touch x/y/z"))
 	first, said := read(dir), p.said("s")

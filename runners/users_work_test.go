@@ -94,28 +94,6 @@ func TestChangesThatTheSandboxDidNotSeeAreDoubtful(t *testing.T) {
 	}
 }
 
-func TestAWriteDestroysNothingThatTheModelHasNotSeen(t *testing.T) {
-	t.Parallel()
-	w := newWorkshop(t)
-	p := w.start(w.data)
-	dir := project(t, "echo one >app.py; echo one >edited")
-	const refusal = "has changed since you last read it"
-	p.do("s", dir, readOf("app.py"), readOf("edited"))
-	sh(dir, "echo mine | tee -a app.py edited >new.txt")
-	p.do("s", dir, write("app.py", "two\n"), editOf("edited", "one", "two"), write("edited", "three\n"), write("new.txt", "two\n"))
-	for i, result := range p.results("s", 4) {
-		equal(t, fmt.Sprint("call ", i, " is refused"), strings.Contains(result, refusal), i != 1)
-	}
-	sh(dir, "grep -q mine app.py; grep -q mine edited; grep -q mine new.txt")
-
-	// Its own changes are no surprise to it.
-	p.do("s", dir, readOf("app.py"), write("app.py", "two\n"), editOf("app.py", "two", "three"), write("app.py", "four\n"))
-	p.do("s", dir, write("app.py", "five\n"))
-	must(p.Rewind(w.ctx, "s", runners.Rewind{}))
-	p.do("s", dir, write("app.py", "six\n"))
-	equal(t, "the file", contentOf(dir, "app.py"), "six\n")
-}
-
 func TestAWriteKeepsTheFormOfAFile(t *testing.T) {
 	t.Parallel()
 	w := newWorkshop(t)
@@ -139,7 +117,9 @@ func TestAWriteKeepsTheFormOfAFile(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		must(0, os.WriteFile(filepath.Join(dir, "f"), []byte(test.old), 0o644))
-		p.do(events.SessionID(fmt.Sprint("s", i)), dir, readOf("f"), test.call)
+		id := events.SessionID(fmt.Sprint("s", i))
+		p.do(id, dir, readOf("f"))
+		p.do(id, dir, test.call)
 		equal(t, fmt.Sprintf("%q after %s", test.old, test.call.Arguments), contentOf(dir, "f"), test.want)
 	}
 }

@@ -25,34 +25,38 @@ func WithReading(ctx context.Context, to *atomic.Pointer[events.FileRead]) conte
 
 // OpenForModel is [Workspace.Open] for a file whose text the model is shown. Closing it notes the
 // hash of all its content, by which a later write can tell that somebody has changed it.
-func (w *Workspace) OpenForModel(ctx context.Context, name string) (fs.File, error) {
+func (w *Workspace) OpenForModel(ctx context.Context, name string) (*ModelFile, error) {
 	file, err := w.Open(ctx, name)
-	to, _ := ctx.Value(readingKey{}).(*atomic.Pointer[events.FileRead])
-	if err != nil || to == nil {
-		return file, err
+	if err != nil {
+		return nil, err
 	}
+	to, _ := ctx.Value(readingKey{}).(*atomic.Pointer[events.FileRead])
 	path, _ := w.resolve(name) // Open has just resolved it
-	return &notedFile{File: file, path: events.Path(path), hash: sha256.New(), to: to}, nil
+	return &ModelFile{File: file, Shown: events.FileRead{Path: events.Path(path)}, hash: sha256.New(), to: to}, nil
 }
 
-type notedFile struct {
+// ModelFile is a file that is read for a model.
+type ModelFile struct {
 	fs.File
-	path events.Path
+	// Shown is what Close notes. A reader that shows only a part of the file says so here.
+	Shown events.FileRead
+
 	hash hash.Hash
 	to   *atomic.Pointer[events.FileRead]
 }
 
-func (f *notedFile) Read(p []byte) (int, error) {
+func (f *ModelFile) Read(p []byte) (int, error) {
 	n, err := f.File.Read(p)
 	f.hash.Write(p[:n])
 	return n, err
 }
 
 // Close notes nothing of a file that is too large for a tool to change.
-func (f *notedFile) Close() error {
-	if info, err := f.Stat(); err == nil && info.Size() <= edit.MaxSize {
+func (f *ModelFile) Close() error {
+	if info, err := f.Stat(); f.to != nil && err == nil && info.Size() <= edit.MaxSize {
 		if _, err := io.CopyN(f.hash, f.File, edit.MaxSize+1); err == io.EOF {
-			f.to.Store(&events.FileRead{Path: f.path, Hash: events.Hash(f.hash.Sum(nil))})
+			f.Shown.Hash = events.Hash(f.hash.Sum(nil))
+			f.to.Store(new(f.Shown))
 		}
 	}
 	return f.File.Close()

@@ -49,8 +49,8 @@ func TestFileToolsHonourThePolicy(t *testing.T) {
 		"": {".mcp.json", filepath.Join(dir, ".mcp.json"), "alias", "-hard", ".spool/config.yaml", "conf/config.yaml", "sub/.env", "new/.env",
 			"home/mcp.json", "root/config.yaml", "vault/key", "named"},
 		"r": {"agents.md", "AGENTS.md", "rules.md", "unwritten.md", "conf/agents/new.md", "skills/a/SKILL.md", "skills/new", "deep.md",
-			".agents/new", "home/AGENTS.md", "home/new", "go.sum"},
-		"rw": {"sub/AGENTS.md"},
+			".agents/new", "home/AGENTS.md", "home/new", "go.sum", "sub/AGENTS.md"},
+		"rw": {"sub/notes.md"},
 	} {
 		for _, name := range names {
 			got := [...]bool{
@@ -64,7 +64,7 @@ func TestFileToolsHonourThePolicy(t *testing.T) {
 	}
 
 	out, err := call(ctx, dir, "list_files", "{}")
-	if want := "asked\t14\ndeep.md\t1\nfree\t8\ngo.sum\t1\nhome/AGENTS.md\t1\nrules.md\t8\nskills/a/SKILL.md\t1\nsub/AGENTS.md\t1\n"; out != want || err != nil {
+	if want := "asked\t14\ndeep.md\t1\nfree\t8\ngo.sum\t1\nhome/AGENTS.md\t1\nrules.md\t8\nskills/a/SKILL.md\t1\nsub/notes.md\t1\n"; out != want || err != nil {
 		t.Errorf("the listing is %q, %v", out, err)
 	}
 	out, err = call(ctx, dir, "search_files", `{"pattern":"token"}`)

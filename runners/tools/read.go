@@ -44,6 +44,7 @@ func readFile(ctx context.Context, w *sandbox.Workspace, args readArgs) (string,
 		return "", err
 	}
 	defer file.Close()
+	file.Shown.Skipped = first - 1
 	info, err := file.Stat()
 	if err != nil {
 		return "", err
@@ -76,9 +77,11 @@ func readFile(ctx context.Context, w *sandbox.Workspace, args readArgs) (string,
 			row += cutLineMark + quantity(cut, "more byte") + "]"
 		}
 		if n-first == limit || out.Len()+len(row) >= maxOutput {
+			file.Shown.StoppedAfter = n - 1
 			fmt.Fprintf(&out, "[Lines %d-%d of a file of %s. Read on with offset=%d.]", first, n-1, size, n)
 			return out.String(), nil
 		}
+		file.Shown.Cut = file.Shown.Cut || cut > 0
 		out.WriteString(row + "\n")
 	}
 }

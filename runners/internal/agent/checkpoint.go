@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
@@ -24,19 +23,13 @@ type place struct {
 	session events.SessionID
 	family  events.SessionID
 	root    string
-	// created is when the session was, or zero for a fork, whose conversation is older.
-	created time.Time
 	limits  events.Limits
 	open    projections.Open
 	rewind  *projections.Rewind
 }
 
 func (a *Agent) place(s *projections.State) place {
-	var created time.Time
-	if s.Fork == nil {
-		created = s.Created
-	}
-	return place{Agent: a, created: created, session: s.Session, family: family.Root(s), root: string(s.Workspace), limits: s.Settings.Limits.OrDefault(), open: s.Checkpoint, rewind: s.Rewind}
+	return place{Agent: a, session: s.Session, family: family.Root(s), root: string(s.Workspace), limits: s.Settings.Limits.OrDefault(), open: s.Checkpoint, rewind: s.Rewind}
 }
 
 // scanner opens the tree once for each claim, since it keeps what it has learnt of the files.

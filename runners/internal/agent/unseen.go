@@ -2,13 +2,14 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/sandbox"
 )
@@ -17,37 +18,62 @@ const (
 	writeTool = "write_file"
 	editTool  = "edit_file"
 
-	// timeSlack is more than the error of any file system's times.
-	timeSlack = 3 * time.Second
+	textReadFirst = "Read all of it with read_file, and write it in a later reply, keeping what must stay. Or use edit_file"
 )
 
-var errNotAsApproved = errors.New("the file has changed since the user was shown this change, so the approval does not cover it. Read the file again, and make the change anew")
+var (
+	errNotAsApproved   = errors.New("the file has changed since the user was shown this change, so the approval does not cover it. Read the file again, and make the change anew")
+	errFormNotApproved = errors.New("an earlier version of Spool showed the user this change without the file's line endings or byte order mark, " +
+		"which a write now keeps, so the approval does not cover it. Make the call again")
+)
 
 // checkStaged refuses a change of the built-in file tools that would destroy what the model has not seen, or that is not the one that was approved.
 func (p place) checkStaged(ctx context.Context, j job, stage *sandbox.Stage) error {
-	changes := stage.Changes()
 	approved := (j.Tool == writeTool || j.Tool == editTool) && j.Answer.Decision == events.Approved
-	i := slices.IndexFunc(changes, func(c events.Change) bool { return c.Before.Kind == events.ImageFile })
-	var changed time.Time
-	// Nobody else works in a copy.
-	if j.Tool == writeTool && i >= 0 && p.copy == nil {
-		changed = sandbox.ChangeTime(p.root, changes[i].Path)
-	}
-	// The log is read only for a file that can have changed since the model saw it.
-	replacesRecent := !changed.IsZero() && changed.After(p.created.Add(-timeSlack))
-	if !approved && !replacesRecent {
+	replaced, replaces := p.replacedBy(j, stage)
+	if !approved && !replaces {
 		return nil
 	}
 	ledger, s, err := history.Ledger(ctx, p.store, p.session)
-	switch {
-	case err != nil:
+	if err != nil {
 		return fmt.Errorf("the session's log cannot be read: %w", err)
-	case approved && !sameDiff(ledger.Shown[j.Answer.ID], p.proposal(stage)):
-		return errNotAsApproved
-	case replacesRecent && ledger.Unseen(s, changes[i].Path, changes[i].Before.Hash, changed):
-		return fmt.Errorf("%s has changed since you last read it, or since you began if you have not read it. Read it again, and keep what is new in it", changes[i].Path)
+	}
+	if shown := ledger.Shown[j.Answer.ID]; approved && !sameDiff(shown, p.proposal(stage)) {
+		return whyNotAsApproved(j, shown, replaced)
+	}
+	if !replaces {
+		return nil
+	}
+	switch familiarity := ledger.Familiarity(s, replaced.Path, replaced.Before.Hash); {
+	case familiarity == projections.Outdated:
+		return fmt.Errorf("%s has changed since you last read it whole. %s", replaced.Path, textReadFirst)
+	case familiarity == projections.Unread && !approved: // an approval is for a diff that shows what goes
+		return fmt.Errorf("%s exists, and you have not seen all that it holds. %s", replaced.Path, textReadFirst)
 	}
 	return nil
+}
+
+// replacedBy returns the file whose whole content a call replaces. A portable copy has none of the user's own files.
+func (p place) replacedBy(j job, stage *sandbox.Stage) (replaced events.Change, found bool) {
+	changes := stage.Changes()
+	i := slices.IndexFunc(changes, func(c events.Change) bool { return c.Before.Kind == events.ImageFile })
+	if j.Tool != writeTool || i < 0 || p.copy != nil {
+		return replaced, false
+	}
+	return changes[i], true
+}
+
+// whyNotAsApproved says why a change differs from the diff that was shown.
+func whyNotAsApproved(j job, shown *events.Diff, replaced events.Change) error {
+	// The versions that stored no digest wrote the call's content as it was.
+	if shown == nil || !shown.Digest.IsZero() || replaced.Path == "" {
+		return errNotAsApproved
+	}
+	var args struct{ Content string }
+	if json.Unmarshal([]byte(j.Arguments), &args) == nil && events.Sum([]byte(args.Content)) != replaced.After.Hash {
+		return errFormNotApproved
+	}
+	return errNotAsApproved
 }
 
 func sameDiff(shown, now *events.Diff) bool {

@@ -1,0 +1,27 @@
+package agent
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+)
+
+func TestAnApprovalThatDoesNotHoldNamesTheTrueReason(t *testing.T) {
+	j := job{Call: projections.Call{Tool: writeTool, Arguments: `{"path": "f", "content": "new\n"}`}}
+	for _, test := range []struct {
+		shown   events.Diff
+		written string
+		want    error
+	}{
+		{events.Diff{}, "new\r\n", errFormNotApproved},
+		{events.Diff{}, "new\n", errNotAsApproved},
+		{events.Diff{Digest: events.Sum(nil)}, "new\r\n", errNotAsApproved},
+	} {
+		replaced := events.Change{Path: "f", After: events.Image{Hash: events.Sum([]byte(test.written))}}
+		if got := whyNotAsApproved(j, &test.shown, replaced); !errors.Is(got, test.want) {
+			t.Errorf("%q after the diff %+v: got %v, want %v", test.written, test.shown, got, test.want)
+		}
+	}
+}
