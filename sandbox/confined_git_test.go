@@ -56,39 +56,60 @@ func randomGit(random *rand.Rand, step int, file string) string {
 const gitState = `git status --porcelain --branch; git for-each-ref; git ls-files --stage; git stash list; cat .git/config
 	find . -name .git -prune -o -type f -print | LC_ALL=C sort | xargs cksum`
 
+// twins are two equal repositories. Commands run confined in ws, and unconfined in twin/ws.
+type twins struct {
+	*site
+	dir  string
+	done []string
+}
+
+// newTwins takes the script that makes a repository, and the directory in it where commands run.
+func newTwins(t *testing.T, setup, dir string) *twins {
+	t.Helper()
+	s := newSite(t, "")
+	fixedDates(s)
+	s.outside("mkdir -p twin/ws; for d in ws twin/ws; do (cd $d; " + setup + "\n); done")
+	s.options.Workspace = s.at("ws/" + dir)
+	return &twins{site: s, dir: dir}
+}
+
+// compare runs a line on both sides, and returns the exit status that they agree on.
+func (s *twins) compare(line string) int {
+	s.t.Helper()
+	s.done = append(s.done, line)
+	outside := exec.Command("bash", "-c", line)
+	outside.Dir, outside.Env = s.at("twin/ws/"+s.dir), s.env
+	output, _ := outside.CombinedOutput()
+	got, exit := s.try(line)
+	type result struct {
+		Status        int
+		Output, State string
+	}
+	untwin := strings.NewReplacer("/twin/", "/").Replace
+	want := result{outside.ProcessState.ExitCode(), untwin(string(output)), untwin(s.outside("cd twin/ws; " + gitState))}
+	notes := s.Notes()
+	if diff := cmp.Diff(want, result{exit.Code, got, s.outside("cd ws; " + gitState)}); diff != "" {
+		s.t.Fatalf("after\n%s\nwith the notes %q (-outside +inside):\n%s", strings.Join(s.done, "\n"), notes, diff)
+	}
+	return exit.Code
+}
+
 func TestLong_GitIsTheSameInsideAndOutside(t *testing.T) {
 	need(t, "git")
 	for seed := range uint64(6) {
 		dir, file := "", "top.txt"
 		if seed%2 == 1 {
-			dir, file = "/packages/web", "b.txt"
+			dir, file = "packages/web", "b.txt"
 		}
-		t.Run(fmt.Sprint("seed ", seed, " in ws", dir), func(t *testing.T) {
+		t.Run(fmt.Sprint("seed ", seed, " in ws/", dir), func(t *testing.T) {
 			t.Parallel()
-			s := newSite(t, "")
-			fixedDates(s)
-			s.outside("mkdir -p twin/ws; for d in ws twin/ws; do (cd $d; " + agentRepository + "); done")
-			s.options.Workspace = s.at("ws" + dir)
+			s := newTwins(t, agentRepository, dir)
 			settings := events.Settings{Sandbox: events.Sandbox{Writable: []string{s.at("remote.git")}}}
 			settings.Permissions.Deny = []events.Rule{events.Rule("Read(/" + s.at("ws/secret.txt") + ")"), events.Rule("Edit(/" + s.at("ws/gen") + ")")}
 			s.set(settings)
 			random := rand.New(rand.NewPCG(seed, 16))
-			var done []string
 			for step := range 50 {
-				line := randomGit(random, step, file)
-				done = append(done, line)
-				outside := exec.Command("bash", "-c", line)
-				outside.Dir, outside.Env = s.at("twin/ws"+dir), s.env
-				want, _ := outside.CombinedOutput()
-				got, exit := s.try(line)
-				type result struct {
-					Status        int
-					Output, State string
-				}
-				if diff := cmp.Diff(result{outside.ProcessState.ExitCode(), string(want), s.outside("cd twin/ws; " + gitState)}, result{exit.Code, got, s.outside("cd ws; " + gitState)}); diff != "" {
-					t.Fatalf("after\n%s\nwith the notes %q (-outside +inside):\n%s", strings.Join(done, "\n"), s.Notes(), diff)
-				}
-				s.Notes()
+				s.compare(randomGit(random, step, file))
 			}
 		})
 	}
@@ -232,7 +253,7 @@ func TestConfinedGitRunsNothingOfTheCommandsOutside(t *testing.T) {
 		git remote add origin bare.git; git push -qu origin HEAD; mkdir -p app/objects app/refs app/config app/hooks; touch app/hooks/use.ts scripts/other; rm -rf copy`)
 	const evil = `printf '[core]\nfsmonitor = evil\n'`
 	s.refuse(each(writing, ".husky/pre-commit .husky/_/pre-commit shared.cfg absent.cfg scripts/hook scripts/filter "+
-		"nested/.git/config nested/.git/hooks/pre-commit nested/.git/commondir bare.git/config bare.git/hooks/update new/.git/config tree/.git")...)
+		"nested/.git/config nested/.git/hooks/pre-commit nested/.git/commondir bare.git/config bare.git/hooks/update tree/.git")...)
 	s.refuse("git config core.pager evil", "git config core.hooksPath .husky/_", "git config --unset include.path", "git config core.bare true", "git config core.worktree ../scripts",
 		"git remote add evil ext::evil", "git remote add evil $XDG_CACHE_HOME/x.git", "git -C nested config core.fsmonitor evil", "git -C nested config alias.x '!evil'", "rm .git/config",
 		"mkdir a; "+evil+" >a/config; mkdir a/refs a/objects", "mkdir -p b/hooks b/refs; touch b/hooks/pre-commit; mkdir b/objects",

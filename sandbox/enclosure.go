@@ -73,17 +73,16 @@ func (s *Shell) confine(ctx context.Context, o ShellOptions, where placement) (c
 	if err != nil {
 		return confinement{}, err
 	}
-	reviewer := newReviewer(p, view, o.Policy, &s.notes)
+	reviewer := newReviewer(p, view, o.Policy, user, &s.notes)
 	if err := reviewer.review.Recover(ctx, false); err != nil {
 		s.notes.addf("What an earlier command did to protected files could not be checked, so those changes are not loaded for now: %v.", err)
 	}
-	gitConfig, err := e.gitConfiguration(p)
+	gitEnv, err := e.gitEnvironment(p)
 	if err != nil {
 		return confinement{}, fmt.Errorf("git's settings cannot be written: %w; check Spool's data directory", err)
 	}
 	// Some tools fail on a hidden .netrc, where they would pass over a missing one.
-	// Without optional locks, git status does not get in the way of the user's git.
-	env = env.with("TMPDIR="+e.box.TempDir(), "NETRC=/dev/null", "GIT_CONFIG_GLOBAL="+gitConfig, "GIT_OPTIONAL_LOCKS=0")
+	env = env.with("TMPDIR="+e.box.TempDir(), "NETRC=/dev/null").with(gitEnv...)
 	env = env.with(e.caches.Env...).with(proxyEnvironment(e.proxy.Addr().String())...)
 
 	hidden := cmp.Or(o.Hidden, &e.hidden)
@@ -107,13 +106,19 @@ func (e *enclosure) setUp(s *Shell, o ShellOptions) {
 	}
 }
 
-// gitConfiguration returns the file that stands for the user's global configuration.
-func (e *enclosure) gitConfiguration(p *project) (string, error) {
+// gitEnvironment returns the variables that give git what stands for the user's global configuration.
+func (e *enclosure) gitEnvironment(p *project) ([]string, error) {
 	excludes, err := e.caches.Setting(p.excludes())
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	return e.caches.Setting(p.config.ForCommands(excludes))
+	global, err := e.caches.Setting(p.config.ForCommands(excludes))
+	// Without optional locks, git status does not get in the way of the user's git.
+	env := []string{"GIT_CONFIG_GLOBAL=" + global, "GIT_OPTIONAL_LOCKS=0"}
+	if len(p.untracked) > 0 && p.config.IsLocal("core.excludesfile") {
+		env = append(env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=core.excludesFile", "GIT_CONFIG_VALUE_0="+excludes)
+	}
+	return env, err
 }
 
 func launcherIn(box *confine.Box, view confine.View, reviewer *reviewer, limits confine.Limits) process.Launcher {

@@ -22,6 +22,8 @@ type project struct {
 	config      *repository.Configuration
 	// protected are the paths in the work tree that git can change although other programs cannot. unread are those that only git can read.
 	protected, unread []string
+	// programs are those of the protected paths that git runs.
+	programs []string
 	// untracked are the hidden paths in the work tree, which git must pass over.
 	untracked []string
 	tracked   *trackedFiles
@@ -54,7 +56,7 @@ func (p *project) name() string {
 }
 
 // restrict adds to a view what git needs, and what must be kept from it.
-func (p *project) restrict(ctx context.Context, v *confine.View, policy *guard.Policy, granted []string) error {
+func (p *project) restrict(ctx context.Context, v *confine.View, policy *guard.Policy, granted []string, notes *notebook) {
 	writable := slices.Clone(v.Writable)
 	if p.top != "" {
 		writable = append(writable, p.top)
@@ -69,17 +71,19 @@ func (p *project) restrict(ctx context.Context, v *confine.View, policy *guard.P
 	}
 	p.gitDir, v.Git = paths.GitDir, confine.Git{Dir: paths.GitDir, Hooks: git.Hooks, Config: git.Config}
 	v.Writable = append(v.Writable, paths.Writable...)
-	v.Frozen = append(v.Frozen, gitPrograms(p.config, p.top, policy.Lifted)...)
+	p.programs = gitPrograms(p.config, p.top, policy.Lifted)
+	v.Frozen = append(v.Frozen, p.programs...)
 	if p.gitDir != "" && confine.Supervises {
-		if err := p.leaveToGit(ctx, v); err != nil {
-			return err
+		p.leaveToGit(ctx, v, notes)
+		// Claude Code keeps whole work trees here, which are other agents' to change.
+		if others := filepath.Join(p.top, ".claude", "worktrees"); !policy.Lifted(others) {
+			v.Frozen = append(v.Frozen, others)
 		}
 	}
 	v.Frozen = slices.Concat(v.Frozen, paths.Frozen, git.Others(granted, p.workspace))
 	if p.workspace != "" {
 		v.Hidden = append(v.Hidden, string(p.review().Store()))
 	}
-	return nil
 }
 
 // gitPrograms returns what git would run from a work tree, unless the user has lifted its protection.
@@ -95,7 +99,7 @@ func gitPrograms(config *repository.Configuration, top string, lifted func(strin
 }
 
 // leaveToGit takes the mounts off the protected paths that git must be able to read or replace.
-func (p *project) leaveToGit(ctx context.Context, v *confine.View) error {
+func (p *project) leaveToGit(ctx context.Context, v *confine.View, notes *notebook) {
 	inTree := func(path string) bool { return insideDir(p.top, path) && !insideDir(path, p.workspace) }
 	forGit := func(path string) bool { return inTree(path) && (path == p.gitDir || !insideDir(p.gitDir, path)) }
 	var hidden []string
@@ -112,7 +116,7 @@ func (p *project) leaveToGit(ctx context.Context, v *confine.View) error {
 	}
 	tracked, err := p.tracked.among(ctx, p, present)
 	if err != nil {
-		return fmt.Errorf("git cannot say which protected files it tracks: %w", err)
+		notes.addf("Git cannot read the protected files for now, since it cannot say which of them it tracks: %v.", err)
 	}
 	for _, path := range present {
 		covers := untrackedIn(path, tracked)
@@ -128,7 +132,6 @@ func (p *project) leaveToGit(ctx context.Context, v *confine.View) error {
 		// A checkout changes files all over the work tree.
 		v.Writable, v.GitOnly = append(v.Writable, p.top), append(v.GitOnly, p.top)
 	}
-	return nil
 }
 
 // untrackedIn returns the fewest paths that hold all that git does not track at or under a path. tracked is sorted.
@@ -161,7 +164,7 @@ func partition(paths []string, selects func(string) bool) (rest, selected []stri
 func (p *project) review() *repository.Review {
 	r := &repository.Review{Top: p.workspace, Classify: p.classify, CanFetch: func(string) bool { return false }, Notef: func(string, ...any) {}}
 	if p.gitDir != "" {
-		r.Top, r.GitDir, r.Untracked = p.top, p.gitDir, p.relative(p.untracked)
+		r.Top, r.GitDir, r.Untracked, r.Programs = p.top, p.gitDir, relativeTo(p.top, p.untracked), relativeTo(p.top, p.programs)
 	}
 	return r
 }
@@ -175,7 +178,8 @@ func (p *project) classify(rel string) repository.Class {
 	case slices.ContainsFunc(p.protected, func(dir string) bool { return insideDir(strings.ToLower(dir), lower) }):
 		return repository.Protected
 	case guard.LoadedPart(rel) != "":
-		if insideDir(p.workspace, path) {
+		// This repository's commits say nothing of a file in a submodule.
+		if insideDir(p.workspace, path) || repository.Top(existingDir(path)) != p.top {
 			return repository.Loadable
 		}
 		return repository.Protected
@@ -183,6 +187,16 @@ func (p *project) classify(rel string) repository.Class {
 		return repository.Outside
 	}
 	return repository.Unprotected
+}
+
+// existingDir returns the innermost directory above a path that exists.
+func existingDir(path string) string {
+	for {
+		path = filepath.Dir(path)
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
 }
 
 // excludes returns ignore rules for the hidden files that git does not track. It could not read them, and must not commit them.
@@ -209,7 +223,7 @@ func (t *trackedFiles) among(ctx context.Context, p *project, paths []string) ([
 	if len(paths) == 0 || basis == t.basis {
 		return t.files, nil
 	}
-	files, err := p.review().Tracked(ctx, p.relative(paths))
+	files, err := p.review().Tracked(ctx, relativeTo(p.top, paths))
 	if err != nil {
 		return nil, err
 	}
@@ -220,9 +234,9 @@ func (t *trackedFiles) among(ctx context.Context, p *project, paths []string) ([
 	return files, nil
 }
 
-func (p *project) relative(paths []string) (rels []string) {
+func relativeTo(dir string, paths []string) (rels []string) {
 	for _, path := range paths {
-		rels = append(rels, strings.TrimPrefix(path, p.top+"/"))
+		rels = append(rels, strings.TrimPrefix(path, dir+"/"))
 	}
 	return rels
 }

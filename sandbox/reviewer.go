@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -21,13 +22,16 @@ const reviewTimeout = 2 * time.Minute
 type reviewer struct {
 	project *project
 	review  *repository.Review
-	policy  *guard.Policy
-	cache   string
-	notes   *notebook
+	// nested has the reviews of the work trees inside the project's, by their tops.
+	nested map[string]*repository.Review
+	policy *guard.Policy
+	env    environment
+	cache  string
+	notes  *notebook
 }
 
-func newReviewer(p *project, v confine.View, policy *guard.Policy, notes *notebook) *reviewer {
-	r := &reviewer{project: p, review: p.review(), policy: policy, cache: v.Cache, notes: notes}
+func newReviewer(p *project, v confine.View, policy *guard.Policy, env environment, notes *notebook) *reviewer {
+	r := &reviewer{project: p, review: p.review(), nested: map[string]*repository.Review{}, policy: policy, env: env, cache: v.Cache, notes: notes}
 	r.review.CanFetch, r.review.Notef = r.canFetch, notes.addf
 	return r
 }
@@ -37,19 +41,70 @@ func reviewContext() (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), reviewTimeout)
 }
 
+func (r *reviewer) EnterWorkTree(top string) (programs []string) {
+	if !insideDir(r.review.Top, top) || top == r.review.Top {
+		return nil
+	}
+	programs = gitPrograms(repository.ReadConfiguration(top, r.env), top, r.policy.Lifted)
+	// A review that has begun goes on, although a work tree that is being made may have had no configuration then.
+	if r.nested[top] == nil {
+		r.nested[top] = r.review.Nested(top, nil)
+	}
+	r.nested[top].Programs = relativeTo(top, programs)
+	return programs
+}
+
+func (r *reviewer) BeforeRepositoryChange(gitDir string) bool {
+	ctx, cancel := reviewContext()
+	defer cancel()
+	var err error
+	if gitDir == r.review.GitDir {
+		err = r.review.Begin(ctx)
+	} else if top := repository.WorkTreeOf(gitDir); len(r.EnterWorkTree(top)) > 0 {
+		err = r.nested[top].Begin(ctx)
+	}
+	return r.isRecorded(gitDir, err)
+}
+
 func (r *reviewer) BeforeChange(path string) bool {
 	ctx, cancel := reviewContext()
 	defer cancel()
 	rel, inTree := strings.CutPrefix(path, r.review.Top+"/")
-	var err error
-	switch {
-	case path == r.review.GitDir:
-		err = r.review.Begin(ctx)
-	case !inTree:
+	if !inTree {
 		return false
-	default:
+	}
+	nested := r.nestedAround(path)
+	if nested == nil {
+		return r.isRecorded(path, r.review.Before(ctx, rel))
+	}
+	err := nested.Before(ctx, strings.TrimPrefix(path, nested.Top+"/"))
+	// Spool loads this one by the outer repository's rules.
+	if class := r.review.ClassOf(rel); err == nil && !nested.SharesCommits() && class != repository.Outside {
 		err = r.review.Before(ctx, rel)
 	}
+	return r.isRecorded(path, err)
+}
+
+// nestedAround returns the review of the innermost nested work tree that has a path, or nil. One in a protected directory has no say.
+func (r *reviewer) nestedAround(path string) *repository.Review {
+	for dir := filepath.Dir(path); dir != r.review.Top; dir = filepath.Dir(dir) {
+		if nested := r.nested[dir]; nested != nil && r.review.ClassOf(strings.TrimPrefix(dir, r.review.Top+"/")) != repository.Protected {
+			return nested
+		}
+	}
+	return nil
+}
+
+func (r *reviewer) isNestedProgram(path string) bool {
+	for top, nested := range r.nested {
+		if rel, inside := strings.CutPrefix(path, top+"/"); inside && nested.ClassOf(rel) == repository.Program {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *reviewer) isRecorded(path string, err error) bool {
 	if err != nil {
 		r.notes.addf("%s cannot be changed, since its present state cannot be recorded: %v.", r.short(path), err)
 	}
@@ -92,7 +147,7 @@ func (r *reviewer) Refused(path string) {
 		r.notes.addf("%s %v.", r.short(path), r.policy.Readable(path))
 	case r.policy.Editable(path) != nil:
 		r.notes.addf("%s %v.", r.short(path), r.policy.Editable(path))
-	case strings.Contains(path+"/", "/.git/") || repository.RoleOf(path) != repository.Ordinary:
+	case r.isNestedProgram(path) || strings.Contains(path+"/", "/.git/") || repository.RoleOf(path) != repository.Ordinary:
 		r.notes.addf("Commands cannot change %s, since git could then run a program outside the sandbox. "+
 			"The user can add .git/hooks or .git/config to unprotect in their config.yaml.", r.short(path))
 	case !insideDir(r.project.workspace, path):
@@ -105,10 +160,12 @@ func (r *reviewer) Refused(path string) {
 func (r *reviewer) Ended(own []string) {
 	ctx, cancel := reviewContext()
 	defer cancel()
-	for i, path := range own {
-		own[i] = strings.TrimPrefix(path, r.review.Top+"/")
+	// The outer review comes first, since linked work trees go by the versions that it holds.
+	err := r.review.End(ctx, relativeTo(r.review.Top, own))
+	for top, nested := range r.nested {
+		err = errors.Join(err, nested.End(ctx, relativeTo(top, own)))
 	}
-	if err := r.review.End(ctx, own); err != nil {
+	if err != nil {
 		r.notes.addf("The command's changes to protected files could not be checked, so they are not loaded for now: %v.", err)
 	}
 }

@@ -25,9 +25,7 @@ func (e *enclosure) view(ctx context.Context, o ShellOptions, p *project, needs 
 	}
 	v.Hidden, v.Frozen = o.Policy.Paths()
 	e.denied.restrict(ctx, &v, o, notes)
-	if err := p.restrict(ctx, &v, o.Policy, granted); err != nil {
-		return v, err
-	}
+	p.restrict(ctx, &v, o.Policy, granted, notes)
 	// To grant one of these by its own name is to say that commands are to have it.
 	v.Hidden = append(v.Hidden, slices.DeleteFunc(slices.Concat(credentials(env), e.user.Credentials()), func(path string) bool {
 		return slices.Contains(granted, path) || slices.Contains(readable, path)

@@ -3,6 +3,7 @@ package unreviewed
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -111,17 +112,24 @@ func leadsThrough(link, path, realDir string) bool {
 	return link == filepath.Join(realDir, filepath.Base(path)) || strings.HasPrefix(path, link+"/")
 }
 
-// Present returns the files in and above dir that are not loaded as they are, because a command wrote them.
-func Present(dir string) (paths []string, err error) {
+// Warnings describes the versions in and above dir that wait for the user: those that are on disk and are not
+// loaded, and those that git would run, wherever they are.
+func Warnings(dir string) (warnings []string, err error) {
 	versions, err := versionsAround(dir)
 	for _, v := range versions {
 		f, readErr := Read(v.abs)
-		if exactly, partly := v.covers(f); readErr == nil && f.Exists() && (exactly || partly) {
-			paths = append(paths, v.abs)
+		exactly, partly := v.covers(f)
+		switch {
+		case v.Program:
+			warnings = append(warnings, fmt.Sprintf("an agent's command brought a change to %s into the repository, and git runs that file "+
+				"outside the sandbox: review the change before you check it out or merge it, then run `%s`", v.abs, AcceptCommand))
+		case readErr == nil && f.Exists() && (exactly || partly):
+			warnings = append(warnings, fmt.Sprintf("%s is not loaded as it is, because an agent's command wrote it: "+
+				"review it, then restore it or run `%s`", v.abs, AcceptCommand))
 		}
 	}
-	slices.Sort(paths)
-	return slices.Compact(paths), err
+	slices.Sort(warnings)
+	return slices.Compact(warnings), err
 }
 
 // Accept takes all versions that are recorded for dir for the user's own, and returns their paths.

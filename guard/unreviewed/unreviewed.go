@@ -61,6 +61,12 @@ type Version struct {
 	Users File `json:"users,omitzero"`
 	// Added marks no content. It says that a command gave git a file that the agent may not read, and that the user had not given it.
 	Added bool `json:"added,omitempty"`
+	// Fetched says that it came from a remote, as far as that can be told.
+	Fetched bool `json:"fetched,omitempty"`
+	// Older says that it is the user's after all: a command has replaced their settings with an earlier version.
+	Older bool `json:"older,omitempty"`
+	// Program says that it is git that would load the file, to run it.
+	Program bool `json:"program,omitempty"`
 	// ChangingIn, if set, is the work tree in which a command is changing the path. Until that has been judged, only Users is known to be the user's.
 	ChangingIn events.Path `json:"changing_in,omitempty"`
 }
@@ -85,12 +91,19 @@ func (s Store) Add(owner string, v Version) error {
 	if err := os.MkdirAll(string(s), 0o700); err != nil {
 		return err
 	}
-	name := filepath.Join(string(s), fmt.Sprintf("%s-%.32s", owner, events.Sum(fmt.Append(nil, v.Hash, v.Added, v.Path))))
+	name := s.fileOf(owner, v)
 	if err := os.WriteFile(name, data, 0o600); err != nil {
 		return err
 	}
 	return os.Rename(name, name+versionSuffix)
 }
+
+func (s Store) fileOf(owner string, v Version) string {
+	return filepath.Join(string(s), fmt.Sprintf("%s-%.32s", owner, events.Sum(fmt.Append(nil, v.Hash, v.Added, v.Path))))
+}
+
+// Drop removes a version that has no owner.
+func (s Store) Drop(v Version) error { return os.RemoveAll(s.fileOf("", v) + versionSuffix) }
 
 // Versions returns those that an owner has added or, for "*", all.
 func (s Store) Versions(owner string) (versions []Version, err error) {
@@ -148,10 +161,10 @@ func (v Version) covers(f File) (exactly, partly bool) {
 	return false, len(v.Lines) > 0 && !slices.ContainsFunc(v.Lines, func(line events.Hash) bool { return !slices.Contains(lines, line) })
 }
 
-// Holds reports whether one of the versions is, or is part of, a state of a path.
+// Holds reports whether one of the versions that are not the user's is, or is part of, a state of a path.
 func Holds(versions []Version, path string, f File) bool {
 	return slices.ContainsFunc(versions, func(v Version) bool {
-		if v.ChangingIn != "" || string(v.Path) != path {
+		if v.ChangingIn != "" || v.Older || string(v.Path) != path {
 			return false
 		}
 		exactly, partly := v.covers(f)

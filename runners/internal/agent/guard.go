@@ -80,12 +80,12 @@ func (k *Kit) Guard(s *projections.State) (Guard, error) {
 		return g, err
 	}
 	g.Redactor = withSecretsIn(s.Workspace, withSecretsOf(g.Servers, g.Redactor))
-	passedOver, err := unreviewed.Present(g.workspace)
+	waiting, err := unreviewed.Warnings(g.workspace)
 	if err != nil {
 		return g, err
 	}
-	for _, path := range passedOver {
-		g.warnings = append(g.warnings, events.Text(fmt.Sprintf("%s is not loaded as it is, because an agent's command wrote it: review it, then restore it or run `%s`", path, unreviewed.AcceptCommand)))
+	for _, warning := range waiting {
+		g.warnings = append(g.warnings, events.Text(warning))
 	}
 	if s.Kind == events.KindWorkflow { // only its agents call tools
 		g.Servers = nil

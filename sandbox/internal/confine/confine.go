@@ -75,8 +75,12 @@ const Supervises = runtime.GOOS == "linux"
 // answer. The calls come one at a time.
 type Reviewer interface {
 	// BeforeChange comes before the first change to a path that is git's alone or that a session could load, and again if
-	// somebody else has changed the path since. For all of the repository it comes once, with [Git.Dir].
+	// somebody else has changed the path since.
 	BeforeChange(path string) (allowed bool)
+	// BeforeRepositoryChange comes before the first change in a git directory: [Git.Dir], a submodule's or a nested repository's.
+	BeforeRepositoryChange(gitDir string) (allowed bool)
+	// EnterWorkTree comes before the first change in a directory that has a .git. It returns the paths in it that git runs.
+	EnterWorkTree(top string) (programs []string)
 	// AllowsConfig judges the new content of a repository's configuration. argv is that of the process that writes it.
 	AllowsConfig(path string, old, content []byte, argv []string) bool
 	// IgnoredAround returns the outermost directory above a path that checkpoints ignore, or "".

@@ -55,9 +55,10 @@ func (c *call) permitInGit(e entry, a action) error {
 		return c.vetDirectory(e.parent())
 	case role == repository.Pointer:
 		isDotGit := strings.HasPrefix(filepath.Base(e.path), ".")
-		allowed = a == makesDirectory && isDotGit || a == makesFile && c.isGit() && (isDotGit || c.vetDirectory(e.parent()) == nil)
+		allowed = a == makesDirectory && isDotGit || a == makesFile && c.isGit() && (isDotGit || c.vetDirectory(e.parent()) == nil) ||
+			a == writes && isDotGit && c.isGit()
 	default:
-		// libgit2 makes an empty configuration before it saves one. openNew sees that it stays empty.
+		// A new configuration stays empty until its content has been judged; see openDraft.
 		allowed = a == makesDirectory || a == makesFile && role == repository.Config
 	}
 	if !allowed {
@@ -142,6 +143,55 @@ func (c *call) installConfig(source, target entry, old []byte) error {
 		_ = unix.Unlinkat(target.dir, name, 0)
 	}
 	return err
+}
+
+// configDraft is a file without a name, which a command writes in place of a new configuration.
+type configDraft struct {
+	fd     int
+	target entry
+}
+
+// openDraft serves programs that copy or unpack a repository. In the workspace's own, the new file cannot be written.
+func (c *call) openDraft(e entry, flags int, mode uint32) (int, error) {
+	empty, err := c.openAs(e, makesFile, flags&^writingFlags, func() (int, error) {
+		return unix.Openat(e.dir, e.name, flags&^writingFlags|unix.O_EXCL, mode)
+	})
+	if err != nil || flags&(unix.O_WRONLY|unix.O_RDWR) == 0 || c.plan.inRepository(e.path) {
+		return empty, err
+	}
+	// With O_EXCL, it can never be given a name.
+	fd, err := c.hold(unix.Openat(e.dir, ".", unix.O_TMPFILE|unix.O_RDWR|unix.O_EXCL|unix.O_CLOEXEC, mode))
+	if err != nil {
+		return -1, err
+	}
+	draft := configDraft{target: e}
+	if draft.fd, err = unix.Open(reopening(fd), unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
+		return -1, err
+	}
+	if draft.target.dir, err = unix.Open(reopening(e.dir), unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
+		unix.Close(draft.fd)
+		return -1, err
+	}
+	c.tracker.opened(fd, e.parent())
+	c.drafts = append(c.drafts, draft)
+	return fd, nil
+}
+
+// installDrafts has the closed ones judged. libgit2 leaves its draft empty, and saves a configuration as git does.
+func (s *supervisor) installDrafts(isOpen func(fd int) bool) {
+	s.drafts = slices.DeleteFunc(s.drafts, func(draft configDraft) bool {
+		if isOpen(draft.fd) {
+			return false
+		}
+		if stat, err := draft.target.stat(); err == nil && stat.Size == 0 {
+			c := call{supervisor: s}
+			// The reviewer tells of a refusal.
+			_ = c.tracked([]entry{draft.target}, func() error { return c.installConfig(entry{dir: draft.fd}, draft.target, nil) })
+		}
+		unix.Close(draft.fd)
+		unix.Close(draft.target.dir)
+		return true
+	})
 }
 
 // readEntry returns the content and the permissions of a regular file.

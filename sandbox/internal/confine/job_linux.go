@@ -90,6 +90,7 @@ func (k *keeper) start(j job, mask byte, files []*os.File) (*family, error) {
 		started <- err
 		if err == nil {
 			s := supervisor{listener: listener, plan: p, tracker: k.tracker, reviewer: newReviewerLink(questions), announced: map[string]bool{}, umasks: map[uint32]knownUmask{}}
+			s.repositories = repositories{searched: map[string]bool{}, announced: map[string]bool{}}
 			s.serve()
 		}
 		unix.Close(listener)

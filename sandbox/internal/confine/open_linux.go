@@ -154,7 +154,7 @@ func (c *call) openNew(e entry, flags int, mode uint32) (int, error) {
 		return -1, err
 	}
 	if c.isConfig(e) {
-		flags &^= writingFlags
+		return c.openDraft(e, flags, mode)
 	}
 	return c.openAs(e, makesFile, flags, func() (int, error) { return unix.Openat(e.dir, e.name, flags|unix.O_EXCL, mode) })
 }

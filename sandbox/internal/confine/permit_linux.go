@@ -71,7 +71,9 @@ func (c *call) permit(e entry, a action) error {
 	if e.path == "" {
 		return nil
 	}
+	c.enterWorkTrees(e, a)
 	switch r := c.plan.ruleAt(e.path); {
+	case r == gitWrites && a == removes:
 	case r == closed, r != free && !c.isGit():
 		return c.refuse(e.path)
 	case c.plan.parents[c.plan.fold(e.path)] && a != makesDirectory && a != removes && a != alters:
@@ -95,14 +97,12 @@ func (c *call) permitAlias(source, target entry) error {
 	return nil
 }
 
-// announce lets the reviewer note how things stand, before the command first changes a reviewed path or the repository.
+// announce lets the reviewer note how things stand, before the command first changes a reviewed path or a repository.
 func (c *call) announce(path string) error {
-	if c.plan.inRepository(path) {
-		path = c.plan.view.Git.Dir
-	} else if !c.plan.reviewed(path) {
-		return nil
+	if !c.plan.reviewed(path) {
+		return c.announceRepositories(path)
 	}
-	if c.announced[path] && (path == c.plan.view.Git.Dir || c.tracker.asLeft(path)) {
+	if c.announced[path] && c.tracker.asLeft(path) {
 		return nil
 	}
 	if !c.reviewer.ask(question{Kind: beforeChange, Path: path}) {

@@ -17,12 +17,15 @@ type question struct {
 type verdict struct {
 	Allowed bool
 	Path    string
+	Paths   []string
 }
 
 type questionKind int
 
 const (
 	beforeChange questionKind = iota
+	beforeRepositoryChange
+	entersWorkTree
 	changesConfig
 	findsIgnored
 	refused
@@ -64,6 +67,10 @@ func answerQuestions(conn *net.UnixConn, r Reviewer) {
 		case r == nil:
 		case q.Kind == beforeChange:
 			v.Allowed = r.BeforeChange(q.Path)
+		case q.Kind == beforeRepositoryChange:
+			v.Allowed = r.BeforeRepositoryChange(q.Path)
+		case q.Kind == entersWorkTree:
+			v.Paths = r.EnterWorkTree(q.Path)
 		case q.Kind == changesConfig:
 			v.Allowed = r.AllowsConfig(q.Path, q.Old, q.New, q.Argv)
 		case q.Kind == findsIgnored:

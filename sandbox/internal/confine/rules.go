@@ -13,6 +13,8 @@ type rule int
 
 const (
 	free rule = iota
+	// gitWrites paths are the programs of a nested work tree. Any process can remove them, so that the tree can go.
+	gitWrites
 	// gitOnly paths can be changed only by git, and gitOnlyRead ones cannot be read by other programs either.
 	gitOnly
 	gitOnlyRead
@@ -103,10 +105,10 @@ func (p *plan) journaled(path string) bool {
 
 // reviewed reports whether the [Reviewer] is told before a path changes.
 func (p *plan) reviewed(path string) bool {
-	if p.inRepository(path) {
+	if p.inRepository(path) || strings.Contains(path+"/", "/.git/") {
 		return false
 	}
-	if r := p.ruleAt(path); r == gitOnly || r == gitOnlyRead {
+	if r := p.ruleAt(path); r != free && r != closed {
 		return true
 	}
 	if !p.journaled(path) {

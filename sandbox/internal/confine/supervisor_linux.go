@@ -22,15 +22,18 @@ type supervisor struct {
 	buffer      [unix.PathMax]byte
 
 	// announced has the paths that the reviewer has been told will change, and refusals counts those that it was told could not.
-	announced map[string]bool
-	refusals  int
+	announced    map[string]bool
+	refusals     int
+	repositories repositories
 	// changes counts the tracked ones, for skipIfIgnored.
 	changes int
 	// umasks has those that were read lately, by thread.
 	umasks       map[uint32]knownUmask
 	umaskChanged time.Time
-	// pointers are the open files that will name a git directory, and waiting the calls that are to be tried again.
+	// pointers are the open files that will name a git directory, drafts those that will be a configuration,
+	// and waiting the calls that are to be tried again.
 	pointers []int
+	drafts   []configDraft
 	waiting  []notification
 }
 
@@ -76,7 +79,7 @@ func (s *supervisor) serve() {
 	_ = unix.IoctlSetInt(s.listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for {
 		timeout := -1
-		if len(s.waiting)+len(s.pointers) > 0 {
+		if len(s.waiting)+len(s.pointers)+len(s.drafts) > 0 {
 			timeout = retryPause
 			s.retry()
 		}
@@ -125,6 +128,7 @@ func (s *supervisor) handle(n notification) {
 func (s *supervisor) retry() {
 	s.tracker.Lock()
 	s.checkPointers()
+	s.installDrafts(s.tracker.isOpen)
 	s.tracker.Unlock()
 	waiting := s.waiting
 	s.waiting = nil
@@ -140,6 +144,7 @@ func (s *supervisor) finish() {
 	s.tracker.Lock()
 	defer s.tracker.Unlock()
 	s.checkPointers()
+	s.installDrafts(func(int) bool { return false })
 	for _, fd := range s.pointers {
 		unix.Close(fd)
 	}

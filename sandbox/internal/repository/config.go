@@ -152,6 +152,11 @@ func (c *Configuration) File(key string) string {
 	return ""
 }
 
+// IsLocal reports whether a repository's own configuration has a key, so that a global value does not count.
+func (c *Configuration) IsLocal(key string) bool {
+	return slices.ContainsFunc(c.settings, func(s setting) bool { return s.key == key && (s.scope == "local" || s.scope == "worktree") })
+}
+
 // programKey matches the settings whose values git runs by itself.
 var programKey = regexp.MustCompile(`^(core\.(fsmonitor|sshcommand|editor|pager|askpass)|sequence\.editor|diff\.external|gpg\.(.+\.)?program|credential\.(.+\.)?helper|` +
 	`filter\..+\.(clean|smudge|process)|diff\..+\.(textconv|command)|merge\..+\.driver|hook\..+\.command|pager\..+)$`)

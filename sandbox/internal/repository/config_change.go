@@ -15,7 +15,8 @@ var harmlessKey = regexp.MustCompile(`^(` + strings.Join(strings.Fields(`
 	core\.(sparsecheckout|sparsecheckoutcone|longpaths|whitespace|compression) index\.(sparse|version)
 	extensions\.(objectformat|refstorage|worktreeconfig|partialclone|relativeworktrees) lfs\.(repositoryformatversion|.+\.(access|locksverify))
 	(user|author|committer)\.(name|email|useconfigonly) init\.defaultbranch (commit|tag)\.gpgsign gc\.(auto|autodetach) maintenance\.auto
-	branch\.(autosetupmerge|autosetuprebase|sort) branch\..+\.(merge|rebase|description) remote\..+\.(fetch|push|tagopt|mirror|prune|promisor|partialclonefilter)
+	branch\.(autosetupmerge|autosetuprebase|sort) branch\..+\.(merge|rebase|description|vscode-merge-base|gh-merge-base)
+	remote\..+\.(gh-resolved|fetch|push|tagopt|mirror|prune|promisor|partialclonefilter)
 	submodule\.(.+\.)?(active|branch) pull\.(rebase|ff) push\.(default|autosetupremote|followtags) fetch\.prune merge\.(ff|conflictstyle)
 	rebase\.(autostash|autosquash|updaterefs) rerere\.enabled diff\.(renames|algorithm) status\.showuntrackedfiles (advice|color|log)\..+
 `), "|") + `)$`)
@@ -69,6 +70,8 @@ func (c ConfigChange) Refused(ctx context.Context) (key string, err error) {
 
 func (c ConfigChange) isHarmless(s setting, old []setting) bool {
 	switch {
+	case slices.ContainsFunc(old, s.isRenameOf):
+		return true
 	case addressKey.MatchString(s.key):
 		// With two colons, git runs a helper. A repository on this machine runs its own hooks when it is pushed to.
 		path := strings.TrimPrefix(s.value, "file://")
@@ -83,6 +86,15 @@ func (c ConfigChange) isHarmless(s setting, old []setting) bool {
 		return CanBePointedAt(c.Path) && strings.HasPrefix(filepath.Join(filepath.Dir(c.Path), s.value), c.Tree+"/") && !filepath.IsAbs(s.value)
 	}
 	return harmlessKey.MatchString(s.key)
+}
+
+// subsectionKey matches the settings of one branch or remote, and gives their section and name.
+var subsectionKey = regexp.MustCompile(`^(branch|remote)\..+(\.[^.]+)$`)
+
+// isRenameOf reports whether two settings are the same but for the name of their branch or remote.
+func (s setting) isRenameOf(other setting) bool {
+	return subsectionKey.MatchString(s.key) && s.value == other.value &&
+		subsectionKey.ReplaceAllString(s.key, "$1.*$2") == subsectionKey.ReplaceAllString(other.key, "$1.*$2")
 }
 
 func parseConfig(ctx context.Context, content []byte) (settings []setting, err error) {

@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// Git runs the git program so that it neither writes to a repository nor starts
+// Git runs the git program so that it writes nothing to a repository unasked, and does not start
 // the programs that the repository's configuration names.
 type Git struct {
 	Dir string

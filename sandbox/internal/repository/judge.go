@@ -1,15 +1,10 @@
 package repository
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -26,14 +21,14 @@ type judgement struct {
 	before map[string]unreviewed.File
 	// merged has, by path, the results of merges in the command's commits.
 	merged map[string][]unreviewed.File
-	// fetched are the changes of the commits that came from a remote.
-	fetched []change
+	// fetched has, by path, the versions in the command's new commits that came from a remote.
+	fetched map[string][]unreviewed.File
 }
 
 // judge records the versions that are not the user's. With onDisk it also judges the files, and own says
 // which of them only the command has changed. A nil own says that this is not known.
 func (r *Review) judge(ctx context.Context, own func(path string) bool, onDisk bool) error {
-	held, err := r.Store().Versions("")
+	held, err := r.heldVersions()
 	if err != nil {
 		return err
 	}
@@ -54,7 +49,7 @@ func (r *Review) judge(ctx context.Context, own func(path string) bool, onDisk b
 	if !onDisk {
 		return nil
 	}
-	return errors.Join(j.judgeFiles(ctx, own), r.disarmRebase())
+	return errors.Join(j.judgeFiles(ctx, own), j.keepStashes(ctx), r.disarmRebase())
 }
 
 func (j *judgement) judgeRepository(ctx context.Context) error {
@@ -89,8 +84,10 @@ func (j *judgement) judgeRepository(ctx context.Context) error {
 	} else if j.users.likely, err = j.treesBelow(ctx, now.Head); err != nil {
 		return err
 	}
-	if j.fetched, err = j.fetchedChanges(ctx, commits); err != nil {
-		return err
+	if len(changes) > 0 {
+		if j.fetched, err = j.fetchedVersions(ctx); err != nil {
+			return err
+		}
 	}
 	judged := map[change]bool{}
 	for _, c := range changes {
@@ -150,27 +147,6 @@ func (j *judgement) treesBelow(ctx context.Context, head string) (trees []map[st
 	return trees, err
 }
 
-// fetchedChanges returns the changes of the new commits on remote-tracking branches, if the command can have fetched them.
-func (j *judgement) fetchedChanges(ctx context.Context, commits []string) ([]change, error) {
-	if len(commits) == 0 {
-		return nil, nil
-	}
-	g := j.users.git
-	urls, _ := g.List(ctx, "config", "-z", "--get-regexp", `^remote\..*\.url$`) // it fails if there is none
-	if !slices.ContainsFunc(urls, func(entry string) bool { return j.CanFetch(entry[strings.IndexByte(entry, '\n')+1:]) }) {
-		return nil, nil
-	}
-	out, err := g.Run(ctx, "", "rev-list", "--no-walk=unsorted", "--remotes")
-	if err != nil {
-		return nil, err
-	}
-	remote, err := j.newCommits(ctx, strings.Fields(out))
-	if err != nil {
-		return nil, err
-	}
-	return g.changes(ctx, remote)
-}
-
 // known returns the versions of a path that are the user's, although they may be in no commit.
 func (j *judgement) known(path string) (known []unreviewed.File) {
 	add := func(from string, f unreviewed.File) {
@@ -179,7 +155,7 @@ func (j *judgement) known(path string) (known []unreviewed.File) {
 		}
 	}
 	add(path, j.usersFile(path))
-	if j.Classify(path) == Loadable { // it may have been moved here with its directory
+	if j.ClassOf(path) == Loadable { // it may have been moved here with its directory
 		for from, f := range j.before {
 			add(from, f)
 		}
@@ -202,7 +178,7 @@ func (j *judgement) usersFile(path string) unreviewed.File {
 }
 
 func (j *judgement) judgeCommitted(ctx context.Context, c change) error {
-	if c.Blob.ID == "" && j.Classify(c.Path) == Loadable {
+	if c.Blob.ID == "" && j.ClassOf(c.Path) == Loadable {
 		return nil
 	}
 	files, err := j.users.git.files(ctx, c.Blob)
@@ -213,174 +189,32 @@ func (j *judgement) judgeCommitted(ctx context.Context, c change) error {
 	switch {
 	case err != nil:
 		return err
-	case from == fromUser, c.Blob.ID == "" && slices.Contains(j.fetched, c):
+	case from == fromUser:
 		j.merged[c.Path] = append(j.merged[c.Path], files[0])
 		return nil
 	}
-	return j.hold(c.Path, files[0], lines)
+	fetched, err := j.isFetched(ctx, c.Path, files[0])
+	if err != nil {
+		return err
+	}
+	if fetched && !files[0].Exists() {
+		j.merged[c.Path] = append(j.merged[c.Path], files[0])
+		return nil
+	}
+	return j.hold(c.Path, files[0], unreviewed.Version{Lines: lines, Fetched: fetched})
 }
 
-func (j *judgement) hold(path string, f unreviewed.File, lines []events.Hash) error {
-	v := unreviewed.Version{Path: events.Path(path), Hash: f.Hash(), Lines: lines, Users: j.usersFile(path)}
-	if f.Exists() && !unreviewed.Holds(j.users.held, path, f) {
-		j.Notef("Spool does not load the new version of %s, which is not the user's, until the user has reviewed it and run `%s`.", path, unreviewed.AcceptCommand)
+// hold records a state of a path, of which v says the rest.
+func (j *judgement) hold(path string, f unreviewed.File, v unreviewed.Version) error {
+	v.Path, v.Hash, v.Users, v.Program = events.Path(path), f.Hash(), j.usersFile(path), j.ClassOf(path) == Program
+	switch {
+	case unreviewed.Holds(j.users.held, path, f):
+	case v.Program:
+		j.Notef("Git runs %s outside the sandbox, and the repository now has a change to it that is not the user's. "+
+			"Tell the user to review that before they check it out or merge it.", j.name(path))
+	case f.Exists():
+		j.Notef("Spool does not load the new version of %s until the user has reviewed it and run `%s`.", j.name(path), unreviewed.AcceptCommand)
 	}
 	j.users.held = append(j.users.held, v)
-	return j.Store().Add("", v)
-}
-
-func (j *judgement) judgeFiles(ctx context.Context, own func(path string) bool) error {
-	var back []string
-	for _, path := range slices.Sorted(maps.Keys(j.before)) {
-		now, err := unreviewed.Read(filepath.Join(j.Top, path))
-		if err != nil {
-			now = unreviewed.File{Mode: fs.ModeIrregular}
-		}
-		// What somebody else has changed since is theirs.
-		if now.Hash() == j.before[path].Hash() || own != nil && !own(path) {
-			continue
-		}
-		putBack, err := j.judgeFile(ctx, path, now, own != nil)
-		if err != nil {
-			return err
-		}
-		if putBack {
-			back = append(back, path)
-		}
-	}
-	return j.putBack(back)
-}
-
-// judgeFile reports whether a file must be put back. certain says that its state is the command's work, and not perhaps the user's.
-func (j *judgement) judgeFile(ctx context.Context, path string, now unreviewed.File, certain bool) (putBack bool, err error) {
-	class := j.Classify(path)
-	if class == Unprotected || class == Loadable && !now.Exists() {
-		return false, nil
-	}
-	if class != Outside {
-		from, lines, err := j.users.of(ctx, path, now, j.known(path)...)
-		fetched := slices.ContainsFunc(j.fetched, func(c change) bool { return c.Path == path })
-		switch {
-		case err != nil:
-			return false, err
-		case from == fromCommand && class == Protected && certain && !fetched:
-			j.Notef("%s is protected, and git can only give it a version from the user's commits. It was put back as it was; "+
-				"the index or a commit may still have the other version.", path)
-			return true, nil
-		case from != fromUser && now.Exists():
-			return false, j.hold(path, now, lines)
-		case class == Loadable:
-			return false, nil
-		}
-	}
-	lost, err := j.isLost(ctx, path, now)
-	if lost {
-		j.Notef("%s had changes of the user's that no commit has, which no rewind could bring back. It was put back as it was.", path)
-	}
-	return lost, err
-}
-
-// isLost reports whether the state before the command is neither in a commit nor part of the present one, which is.
-func (j *judgement) isLost(ctx context.Context, path string, now unreviewed.File) (bool, error) {
-	before := j.before[path]
-	if !before.Exists() || unreviewed.Holds(j.users.held, path, before) {
-		return false, nil
-	}
-	if j.headTree == nil {
-		var err error
-		if j.headTree, err = j.users.git.tree(ctx, j.start.Head); err != nil {
-			return false, err
-		}
-	}
-	if j.headTree[path].is(before) {
-		return false, nil
-	}
-	from, added, err := j.committed.of(ctx, path, before)
-	if err != nil || from != fromCommand {
-		return false, err
-	}
-	if !now.Exists() {
-		return true, nil
-	}
-	// A stash that was applied to another commit has the added lines still.
-	lines := now.Lines()
-	if len(added) > 0 && !slices.ContainsFunc(added, func(line events.Hash) bool { return !slices.Contains(lines, line) }) {
-		return false, nil
-	}
-	from, _, err = j.committed.of(ctx, path, now)
-	return from == fromUser, err
-}
-
-// putBack removes first, since a directory or a link may be where a file was.
-func (j *judgement) putBack(paths []string) error {
-	if len(paths) == 0 {
-		return nil
-	}
-	root, err := os.OpenRoot(j.Top)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	for _, path := range slices.Backward(paths) {
-		if info, err := root.Lstat(path); err == nil && (info.IsDir() || !j.before[path].Exists()) {
-			_ = root.Remove(path) // a directory that stays fails the write below
-		}
-	}
-	for _, path := range paths {
-		if f := j.before[path]; f.Exists() {
-			err = errors.Join(err, replace(root, path, f))
-		}
-	}
-	return err
-}
-
-// replace makes a new file, since a command may have the old one open.
-func replace(root *os.Root, path string, f unreviewed.File) error {
-	if err := root.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return err
-	}
-	temporary := filepath.Join(filepath.Dir(path), ".spool-"+rand.Text())
-	defer func() { _ = root.Remove(temporary) }() // it is gone after the rename
-	if f.IsLink() {
-		return cmp.Or(root.Symlink(string(f.Content), temporary), root.Rename(temporary, path))
-	}
-	if err := cmp.Or(root.WriteFile(temporary, f.Content, 0o600), root.Chmod(temporary, f.Mode)); err != nil {
-		return err
-	}
-	return root.Rename(temporary, path)
-}
-
-var execLine = regexp.MustCompile(`(?m)^[ \t]*(?:x|exec)[ \t].*$`)
-
-const todoList = "rebase-merge/git-rebase-todo"
-
-func (r *Review) rebaseCommands() []string {
-	own, _ := gitDir(r.Top)
-	list, _ := unreviewed.Read(filepath.Join(own, todoList)) // disarmRebase reports it
-	return execLine.FindAllString(string(list.Content), -1)
-}
-
-// disarmRebase comments out the commands that `git rebase --continue` would run outside the sandbox.
-func (r *Review) disarmRebase() error {
-	own, _ := gitDir(r.Top)
-	list, err := unreviewed.Read(filepath.Join(own, todoList))
-	if err != nil || r.GitDir == "" {
-		return err
-	}
-	disarmed := execLine.ReplaceAllStringFunc(string(list.Content), func(line string) string {
-		if slices.Contains(r.start.Exec, line) {
-			return line
-		}
-		return "# " + line
-	})
-	if disarmed == string(list.Content) {
-		return nil
-	}
-	r.Notef("The exec lines of the unfinished rebase were turned into comments, since git would run them outside the sandbox.")
-	root, err := os.OpenRoot(own)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	return replace(root, todoList, unreviewed.File{Mode: list.Mode, Content: []byte(disarmed)})
+	return j.Store().Add("", j.asStored(v))
 }

@@ -119,7 +119,7 @@ func (g Guard) repository(dir string) []string {
 		isModule := at != modules && exists(filepath.Join(at, "config"))
 		if isModule {
 			frozen = append(frozen, g.control(at)...)
-			if top := workTree(at); top != "" && exists(filepath.Join(top, ".git")) {
+			if top := workTree(at); top != "" && !g.Supervised && exists(filepath.Join(top, ".git")) {
 				frozen = append(frozen, g.config(top, ".git")...)
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/spool-runtime/spool/events"
@@ -28,6 +28,8 @@ const (
 	Unprotected Class = iota
 	// Protected paths take only versions of the user's. Any other is put back.
 	Protected
+	// Program paths are protected ones that git runs. A version from a remote is put back too, since a command could pass its own off as one.
+	Program
 	// Loadable paths can be changed, but a session that starts beside one does not load a command's version.
 	Loadable
 	// Outside paths are not in the workspace. Git can change them, but not destroy what is not committed.
@@ -39,8 +41,9 @@ const (
 type Review struct {
 	// Top is the work tree, and GitDir its repository's shared git directory. Without one, Top is the workspace.
 	Top, GitDir string
-	// Classify takes a path relative to Top.
+	// Classify takes a path relative to Top. Programs, which are relative too, come before it.
 	Classify func(path string) Class
+	Programs []string
 	// Untracked are the paths, relative to Top, that the agent may not read and that git does not track.
 	Untracked []string
 	// CanFetch reports whether the command can have fetched from a URL that it does not control.
@@ -48,6 +51,8 @@ type Review struct {
 	// Notef tells the model and the user what was done.
 	Notef func(format string, args ...any)
 
+	// outer is the review of the work tree that Top is nested in, if any.
+	outer *Review
 	// id names the review's files, and lock is held on one of them for as long as it runs.
 	id    string
 	lock  *os.File
@@ -66,6 +71,9 @@ type start struct {
 	Staged []change    `json:"staged"`
 	// Exec has the commands in the to-do list of a rebase.
 	Exec []string `json:"exec"`
+	// Nested and Programs let another process make the same review.
+	Nested   bool     `json:"nested,omitempty"`
+	Programs []string `json:"programs,omitempty"`
 }
 
 const (
@@ -75,6 +83,9 @@ const (
 
 // Store returns where the review keeps its records.
 func (r *Review) Store() unreviewed.Store {
+	if r.outer != nil {
+		return r.outer.Store()
+	}
 	if r.GitDir == "" {
 		return unreviewed.InDirectory(r.Top)
 	}
@@ -87,9 +98,18 @@ func (r *Review) git() Git {
 	return NewGit(r.Top).With("GIT_DIR="+own, "GIT_WORK_TREE="+r.Top)
 }
 
+// ClassOf takes a path relative to Top.
+func (r *Review) ClassOf(path string) Class {
+	lower := strings.ToLower(path) + "/"
+	if slices.ContainsFunc(r.Programs, func(program string) bool { return strings.HasPrefix(lower, strings.ToLower(program)+"/") }) {
+		return Program
+	}
+	return r.Classify(path)
+}
+
 func (r *Review) isGuarded(path string) bool {
-	class := r.Classify(path)
-	return class == Protected || class == Loadable
+	class := r.ClassOf(path)
+	return class != Unprotected && class != Outside
 }
 
 // Begin notes the state of the repository, before the command's first change to it or to a file of a class.
@@ -104,6 +124,7 @@ func (r *Review) Begin(ctx context.Context) error {
 			return err
 		}
 	}
+	r.start.Nested, r.start.Programs = r.outer != nil, r.Programs
 	data, err := json.Marshal(r.start)
 	if err != nil {
 		return err
@@ -134,23 +155,21 @@ func (r *Review) createLocked(data []byte) (*os.File, error) {
 	return file, nil
 }
 
+// look takes what git cannot read, such as a damaged index or a repository that is half made, for empty.
+// None of that then counts as the user's, and a command can still repair it.
 func (r *Review) look(ctx context.Context) (start, error) {
 	s, g := start{Top: events.Path(r.Top), Exec: r.rebaseCommands()}, r.git()
-	var all errgroup.Group
-	all.Go(func() (err error) {
-		s.Head, err = g.Head(ctx)
-		return err
-	})
-	all.Go(func() (err error) {
-		s.Tips, err = g.tips(ctx)
-		return err
-	})
-	all.Go(func() (err error) {
-		s.Staged, err = g.index(ctx)
-		s.Staged = slices.DeleteFunc(s.Staged, func(c change) bool { return !r.isGuarded(c.Path) })
-		return err
-	})
-	return s, all.Wait()
+	var all sync.WaitGroup
+	all.Go(func() { s.Head, _ = g.Head(ctx) })
+	all.Go(func() { s.Staged, _ = g.index(ctx) })
+	tips, err := g.tips(ctx)
+	all.Wait()
+	s.Tips, s.Staged = tips, slices.DeleteFunc(s.Staged, func(c change) bool { return !r.isGuarded(c.Path) })
+	// Commits that could not be listed must not pass unjudged.
+	if err != nil && s.Head != "" {
+		return s, err
+	}
+	return s, ctx.Err()
 }
 
 // Before keeps the state of a path, which is relative to Top, before the command changes it.
@@ -162,7 +181,7 @@ func (r *Review) Before(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if r.Classify(path) == Outside {
+	if r.ClassOf(path) == Outside {
 		if r.headTree == nil {
 			r.headTree, err = r.git().tree(ctx, r.start.Head)
 		}
@@ -189,8 +208,10 @@ func (r *Review) End(ctx context.Context, own []string) error {
 		_, found := slices.BinarySearch(own, path)
 		return found
 	}
-	if err := r.judge(ctx, isOwn, true); err != nil {
-		return err
+	if !r.isGone() {
+		if err := r.judge(ctx, isOwn, true); err != nil {
+			return err
+		}
 	}
 	return r.forget()
 }
@@ -204,6 +225,8 @@ func (r *Review) Recover(ctx context.Context, running bool) error {
 	var errs []error
 	r.eachStored(func(stored *Review, abandoned bool) {
 		switch {
+		case abandoned && stored.isGone():
+			errs = append(errs, stored.forget())
 		case abandoned && !exists(stored.Top):
 			stored.Top = r.Top // the commits are all that is left of that work tree
 			errs = append(errs, stored.judge(ctx, nil, false), stored.forget())
@@ -233,11 +256,15 @@ func (r *Review) eachStored(visit func(stored *Review, abandoned bool)) {
 			continue
 		}
 		abandoned := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) == nil && exists(file.Name())
-		stored := Review{GitDir: r.GitDir, Classify: r.Classify, Untracked: r.Untracked, CanFetch: r.CanFetch, Notef: r.Notef, id: id}
+		var found start
 		data, _ := io.ReadAll(file) // a power cut may have left it empty
-		if json.Unmarshal(data, &stored.start) == nil && (r.GitDir != "" || string(stored.start.Top) == r.Top) {
-			stored.Top = string(stored.start.Top)
-			visit(&stored, abandoned)
+		if json.Unmarshal(data, &found) == nil && (r.GitDir != "" || found.Nested || string(found.Top) == r.Top) {
+			stored := &Review{Top: string(found.Top), GitDir: r.GitDir, Classify: r.Classify, Untracked: r.Untracked, CanFetch: r.CanFetch, Notef: r.Notef}
+			if found.Nested {
+				stored = r.Nested(stored.Top, nil)
+			}
+			stored.id, stored.start, stored.Programs = id, found, found.Programs
+			visit(stored, abandoned)
 		}
 		file.Close()
 	}
