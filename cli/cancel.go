@@ -45,6 +45,10 @@ func (a *app) cancelCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// A call that was cut short can be rewound only if its workspace is found. A damaged session is cancelled where it is.
+			if err := a.relocate(ctx, rt, id); err != nil && !errors.Is(err, events.ErrCorrupt) {
+				return err
+			}
 			summary, err := a.stop(ctx, rt, rt.Session(id))
 			if err == nil {
 				a.printStopped(summary)

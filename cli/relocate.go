@@ -8,12 +8,17 @@ import (
 	"github.com/spool-runtime/spool/runners"
 )
 
-// relocate takes -C for the new place of a session's workspace, if that is gone.
-func (a *app) relocate(ctx context.Context, rt *runners.Runtime, id events.SessionID) error {
+// move takes -C for the new place of a session's workspace.
+func (a *app) move() runners.Move {
 	if a.dirFlag == nil || !a.dirFlag.Changed {
-		return nil
+		return runners.Move{}
 	}
-	moved, err := rt.Relocate(ctx, id, a.dir)
+	return runners.Move{Dir: a.dir, Trusted: a.config.Trusted()}
+}
+
+// relocate lets a session follow -C, if its workspace has been moved.
+func (a *app) relocate(ctx context.Context, rt *runners.Runtime, id events.SessionID) error {
+	moved, err := rt.Relocate(ctx, id, a.move())
 	if moved && !a.json {
 		a.progress.Line(screen.Plain, "session %s now works in %s", id, screen.Visible(a.dir))
 	}

@@ -37,9 +37,7 @@ func (a *app) rewindCommand() *cobra.Command {
 			}
 		},
 		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) error {
-			if err := a.relocate(ctx, rt, s.ID()); err != nil {
-				return err
-			}
+			rewind.Move = a.move()
 			if yes || rewind.Token != "" {
 				return a.applyRewind(ctx, rt, s.ID(), rewind, true)
 			}

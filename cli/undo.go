@@ -32,12 +32,10 @@ func (a *app) undoCommand() *cobra.Command {
 			} else {
 				id, err = a.lastToChange(ctx, rt)
 			}
-			if err == nil {
-				err = a.relocate(ctx, rt, id)
-			}
 			if err != nil {
 				return err
 			}
+			rewind.Move = a.move()
 			if dryRun {
 				return a.previewRewind(ctx, rt, id, rewind)
 			}

@@ -4,36 +4,144 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/client"
+	"github.com/spool-runtime/spool/runners/internal/worktree"
+	"github.com/spool-runtime/spool/sandbox"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
-// Relocate points a session whose workspace is gone at the directory that it was moved to, and reports whether it did.
-// It does nothing for a session whose workspace is still there, is on another machine, or is one that Spool made.
-func (rt *Runtime) Relocate(ctx context.Context, id events.SessionID, dir string) (moved bool, err error) {
-	state, err := rt.Session(id).State(ctx)
-	if err != nil || state.Worktree != nil || state.Portable != nil || rt.projectOf(state) == "" {
-		return false, err
-	}
-	old := string(state.Workspace)
-	if found, err := filepath.EvalSymlinks(old); found == old || err != nil && !errors.Is(err, fs.ErrNotExist) {
+// Move names the directory that a session's workspace may have been moved to. The zero value names none.
+type Move struct {
+	Dir string
+	// Trusted says that the user trusts Dir. A session keeps the rights that trust has given it, so a trusted one moves nowhere else.
+	Trusted bool
+}
+
+// Relocate points a session whose workspace is gone, and the unfinished children that share it, at the directory that it was moved to.
+// It reports whether it did, and refuses a directory that has nothing of what the session knows. A later call corrects the move.
+// It does nothing for a session whose own workspace is still there, is on another machine, or is one that Spool made.
+func (rt *Runtime) Relocate(ctx context.Context, id events.SessionID, move Move) (moved bool, err error) {
+	if move.Dir == "" {
 		return false, nil
 	}
-	if dir, err = Workspace(dir); err != nil {
-		return false, err
-	}
-	data, err := rt.kit.DataDir()
+	state, err := rt.Session(id).State(ctx)
 	if err != nil {
 		return false, err
 	}
+	dir, err := rt.destination(ctx, state, move)
+	if err != nil || dir == "" {
+		return false, err
+	}
 	// A call that was cut short is settled from what the cache has of the tree before it.
-	if err := tree.Relocate(filepath.Join(data, "cache"), old, dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if old := string(state.Workspace); isGone(old) {
+		data, err := rt.kit.DataDir()
+		if err != nil {
+			return false, err
+		}
+		if err := tree.Relocate(filepath.Join(data, "cache"), old, dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return false, err
+		}
+	}
+	if err := rt.moveFamily(ctx, state, dir); err != nil {
 		return false, err
 	}
-	if _, err := rt.Session(id).Relocate(ctx, dir); err != nil {
-		return false, err
+	return true, nil
+}
+
+// moveFamily moves a session after its children, so that a move which a crash cuts short can be made again.
+func (rt *Runtime) moveFamily(ctx context.Context, s *projections.State, dir string) error {
+	for _, c := range s.Family.Children {
+		if c.Ended() || c.Worktree != nil {
+			continue
+		}
+		// The command that starts the child may still be in the inbox, with the old directory.
+		if err := rt.Settle(ctx, c.Child); err != nil {
+			return err
+		}
+		child, err := rt.Session(c.Child).State(ctx)
+		if errors.Is(err, client.ErrNotFound) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if err := rt.moveFamily(ctx, child, dir); err != nil {
+			return err
+		}
 	}
-	return true, rt.Settle(ctx, id)
+	if _, err := rt.Session(s.Session).Relocate(ctx, dir); err != nil {
+		return err
+	}
+	return rt.Settle(ctx, s.Session)
+}
+
+// destination returns where a move takes a session, or "" if it stays. It stores nothing.
+func (rt *Runtime) destination(ctx context.Context, s *projections.State, move Move) (string, error) {
+	if move.Dir == "" || s.Worktree != nil || s.Portable != nil || rt.projectOf(s) == "" {
+		return "", nil
+	}
+	dir, err := Workspace(move.Dir)
+	if err != nil || dir == string(s.Workspace) {
+		return "", err
+	}
+	gone := isGone(string(s.Workspace))
+	if !gone {
+		origin, err := rt.Session(s.Session).Origin(ctx)
+		wasMoved, atWork := origin.Workspace != s.Workspace, s.Running() && !s.Waiting()
+		if err != nil || !wasMoved || atWork {
+			return "", err
+		}
+	}
+	ledger, _, err := rt.ledger(ctx, s.Session)
+	if err != nil {
+		return "", err
+	}
+	switch mismatch := checkResemblance(ctx, ledger, dir); {
+	case mismatch != nil && !gone:
+		return "", nil
+	case mismatch != nil:
+		return "", events.Invalidf("%s is not the workspace of session %s (%v): name the directory that %s was moved to", dir, s.Session, mismatch, s.Workspace)
+	case s.Settings.Permissions.Trusted && !move.Trusted:
+		return "", events.Invalidf("session %s has the rights of a trusted project, and %s is not trusted: read its files, then run `spool trust` there", s.Session, dir)
+	}
+	return dir, nil
+}
+
+// isGone reports whether a workspace is missing, or now leads elsewhere.
+func isGone(workspace string) bool {
+	found, err := filepath.EvalSymlinks(workspace)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && found != workspace
+}
+
+// checkResemblance accepts a directory that has the session's base commit, a version of one of its files, or all their names.
+func checkResemblance(ctx context.Context, ledger *projections.Ledger, dir string) error {
+	hasBase := ledger.Bound != nil && ledger.Bound.Commit != ""
+	if hasBase && worktree.HasCommit(ctx, dir, string(ledger.Bound.Prefix), ledger.Bound.Commit) {
+		return nil
+	}
+	versions := ledger.FileVersions()
+	if hasBase && len(versions) == 0 {
+		return events.Invalidf("it is not the same directory of a repository with commit %.12s", ledger.Bound.Commit)
+	}
+	w, err := sandbox.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	var missing error
+	for _, path := range slices.Sorted(maps.Keys(versions)) {
+		image, err := w.Capture(path)
+		if err != nil || image.Kind != events.ImageFile {
+			missing = events.Invalidf("it lacks %.200q", path)
+		} else if image.Size > 0 && slices.Contains(versions[path], image.Hash) {
+			return nil
+		}
+	}
+	return missing
 }

@@ -29,6 +29,8 @@ type Rewind struct {
 	Token string
 	// ID makes the rewind safe to ask for again. By default it follows from the token.
 	ID events.CommandID
+	// Move is as for [Runtime.Relocate]. It is stored only with a rewind that can be applied.
+	Move Move
 }
 
 // Checkpoints returns a session's checkpoints, the newest first.
@@ -71,6 +73,9 @@ func (rt *Runtime) Rewind(ctx context.Context, id events.SessionID, rewind Rewin
 			return projections.RewindReceipt{}, agent.Stale()
 		case !plan.CanApply:
 			return projections.RewindReceipt{}, agent.Unsafe(plan)
+		}
+		if _, err := rt.Relocate(ctx, id, rewind.Move); err != nil {
+			return projections.RewindReceipt{}, err
 		}
 		req.Token, rewind.ID = plan.Token, rewind.command(plan.Token)
 		if _, err := rt.Session(id).Rewind(ctx, req, client.Options{ID: rewind.ID, Pool: id.OwnPool()}); err != nil {
@@ -134,6 +139,11 @@ func (rt *Runtime) preview(ctx context.Context, r Rewind, ledger *projections.Le
 	if refusal := s.Unsettled(); refusal != nil {
 		return req, plan, refusal
 	}
+	dir, err := rt.destination(ctx, s, r.Move)
+	if err != nil {
+		return req, plan, err
+	}
+	s.Workspace = cmp.Or(events.Text(dir), s.Workspace)
 	if req, err = r.request(ledger); err == nil {
 		plan, err = agent.Preview(ctx, rt.store, ledger, s, req)
 	}
