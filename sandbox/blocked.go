@@ -15,6 +15,8 @@ const (
 	noteHidden = "The sandbox hides %s, like all of the home but the workspace and the toolchains. " +
 		"The user can add it to sandbox.readable in their config.yaml."
 	noteReadOnly = "%s is read-only in the sandbox. The user can add it, or its directory, to sandbox.writable in their config.yaml."
+	noteSettings = "The global settings of git and npm cannot be changed in the sandbox, which has only copies of them. " +
+		"Set it for the project instead (leave out --global, or give npm --location project), or for one command with git -c."
 
 	// maxScannedLine is how much of a line of output is searched for a complaint.
 	maxScannedLine = 4 << 10
@@ -23,7 +25,8 @@ const (
 )
 
 var (
-	missingComplaints = [][]byte{[]byte("o such file"), []byte("ot found"), []byte("ermission denied"), []byte("ENOENT"), []byte("annot find"), []byte("oes not exist")}
+	missingComplaints = [][]byte{[]byte("o such file"), []byte("ot found"), []byte("ermission denied"), []byte("ENOENT"), []byte("annot find"), []byte("oes not exist"),
+		[]byte("nable to normalize")}
 	readOnlyComplaint = []byte("ead-only file system")
 	// mentionedPath matches a word that can lead out of the workspace.
 	mentionedPath = regexp.MustCompile(`(?:^|[\s'"‘=(:<>])((?:~|\$HOME|\$\{HOME\}|\.\.)(?:"?/[^\s'"’:;,|&)<>*]*)?|/[^\s'"’:;,|&)<>*]+)`)
@@ -31,9 +34,11 @@ var (
 
 // blockedAccess finds the paths that the sandbox kept from a command, in its script and its complaints. To the command they only look absent.
 type blockedAccess struct {
-	view       confine.View
-	policy     *guard.Policy
-	home       string
+	view   confine.View
+	policy *guard.Policy
+	home   string
+	// settings is the directory with the copies of the user's settings.
+	settings   string
 	notes      *notebook
 	line       []byte
 	complaints int
@@ -57,6 +62,10 @@ func (b *blockedAccess) scanLine() {
 	case bytes.Contains(b.line, readOnlyComplaint):
 		b.complaints++
 		for _, path := range b.paths(string(b.line)) {
+			if insideDir(b.settings, path) {
+				b.notes.addf(noteSettings)
+				return
+			}
 			if _, err := os.Stat(path); !insideAny(b.view.Writable, path) && (err != nil || !bytes.HasPrefix(b.line, []byte(path+":"))) {
 				b.notes.addf(noteReadOnly, path)
 				return
@@ -74,7 +83,7 @@ func (b *blockedAccess) scan(text string) {
 		if !insideAny(b.view.Homes, realPath(path)) || covers(slices.Concat(b.view.Writable, slices.DeleteFunc(slices.Clone(b.view.Readable), b.isHome)), path) {
 			continue
 		}
-		if _, err := os.Lstat(path); err == nil && b.policy.Readable(path) == nil {
+		if _, err := os.Lstat(path); err == nil && b.policy.Readable(path) == nil && b.view.Substitutes[path] == "" {
 			b.notes.addf(noteHidden, path)
 		}
 	}

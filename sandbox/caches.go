@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/sandbox/internal/toolchain"
@@ -27,13 +28,23 @@ func (c *caches) prepare(user toolchain.User, dir, project string) (err error) {
 	if dir == "" {
 		dir = c.temporary
 	}
-	dir = filepath.Join(dir, fmt.Sprintf("%.24s", events.Sum([]byte(project))))
+	dir = cachesDir(dir, project)
 	if _, err := os.Stat(c.Writable); err == nil && dir == c.dir {
 		return nil
 	}
 	c.Caches, err = user.Caches(dir)
 	c.dir = dir
 	return err
+}
+
+func cachesDir(dir, project string) string {
+	return filepath.Join(dir, fmt.Sprintf("%.24s", events.Sum([]byte(project))))
+}
+
+// forScript adds to the environment of one of the model's commands what lets it install programs and run them.
+func (c *caches) forScript(env environment) environment {
+	path := append(filepath.SplitList(env.get("PATH")), c.Programs...)
+	return env.with(c.InstallEnv...).with("PATH=" + strings.Join(path, string(filepath.ListSeparator)))
 }
 
 func (c *caches) close() {

@@ -48,6 +48,29 @@ func TestConfinedCommandsShowNoHiddenContent(t *testing.T) {
 	}
 }
 
+func TestConfinedRulesHoldInCopiesOfTheRepository(t *testing.T) {
+	t.Parallel()
+	s := newVault(t)
+	s.succeed("git worktree add -q tree; git clone -q . clone; git init -q other; mkdir other/vault; echo a >other/vault/t; cat other/vault/t tree/src/s.js clone/src/s.js")
+	s.refuse("wc tree/vault/t", "cd clone/vault; wc t", "git clone -q . /tmp/new; wc /tmp/new/vault/t")
+	s.wantNote("tree/vault/t is denied by the user's rule Read(vault/**)")
+	w, err := Open(s.at("ws"))
+	must(t, err)
+	defer w.Close()
+	opens := map[string]bool{}
+	for _, name := range []string{"tree/vault/t", "clone/vault/t", "other/vault/t", "tree/src/s.js"} {
+		file, err := w.Open(WithPolicy(t.Context(), s.options.Policy), name)
+		opens[name] = err == nil
+		if err == nil {
+			file.Close()
+		}
+	}
+	if diff := cmp.Diff(map[string]bool{"tree/vault/t": false, "clone/vault/t": false, "other/vault/t": true, "tree/src/s.js": true}, opens); diff != "" {
+		t.Errorf("what a file tool can open (-want +got):\n%s", diff)
+	}
+	s.succeed(`test -z "$(git -C tree status --short)"; git worktree move tree moved; git worktree remove moved; rm -rf clone`)
+}
+
 func TestHiddenContentOfACall(t *testing.T) {
 	t.Parallel()
 	s := newVault(t)

@@ -30,9 +30,8 @@ type enclosure struct {
 	denied  denied
 	tracked trackedFiles
 	// hidden stands in for a [ShellOptions.Hidden] that was not given.
-	hidden HiddenContent
-	// installed is what commands need of the home, to run the user's tools.
-	installed []string
+	hidden     HiddenContent
+	toolchains toolchains
 
 	// The rest is made again if the box dies.
 	box    *confine.Box
@@ -89,7 +88,8 @@ func (s *Shell) confine(ctx context.Context, o ShellOptions, where placement) (c
 	hidden.locate(ctx, p.top, o.Policy, slices.Concat(view.Hidden, view.GitOnlyRead), e.tracked.files)
 	filters := outputFilters{redactor: func() *guard.Redactor { return hidden.extend(s.life, o.Redactor) }}
 	if where.script != "" {
-		filters.blocked = &blockedAccess{view: view, policy: o.Policy, home: user.get("HOME"), notes: &s.notes}
+		env = e.caches.forScript(env)
+		filters.blocked = &blockedAccess{view: view, policy: o.Policy, home: user.get("HOME"), settings: e.caches.Readable, notes: &s.notes}
 		filters.blocked.scan(where.script)
 	}
 	return confinement{launcherIn(e.box, view, reviewer, e.limits), env, filters}, nil
@@ -101,9 +101,7 @@ func (e *enclosure) setUp(s *Shell, o ShellOptions) {
 	env := environment(e.user.Env)
 	e.user.Untrusted = func(path string) bool { return covers(s.options.Load().writable(env.get("HOME")), path) }
 	e.network = newNetwork(s, e.user, o.Cache, s.dialer)
-	for _, home := range homesOf(env) {
-		e.installed = append(e.installed, e.user.Installed(home, env.confined(o).toolPaths())...)
-	}
+	e.toolchains = findToolchains(e.user, env.confined(o).toolPaths())
 }
 
 // gitEnvironment returns the variables that give git what stands for the user's global configuration.

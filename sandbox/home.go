@@ -1,11 +1,15 @@
 package sandbox
 
 import (
+	"fmt"
 	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/sandbox/internal/toolchain"
 )
 
 // homeCredentials are where programs keep keys, tokens and passwords in the home. They stay hidden when a directory that holds them is not.
@@ -18,6 +22,37 @@ var homeCredentials = append(strings.Fields(`
 	.config/sops .config/containers/auth.json .config/google-chrome .config/chromium
 	.local/share/keyrings .local/share/nats .local/share/spool .local/share/opencode/auth.json
 `), "Library/Application Support/Google/Chrome", "Library/Application Support/Firefox")
+
+// toolchains is what commands need of the homes in order to run the user's tools.
+type toolchains struct {
+	installed []string
+	// settings are the files in those that can hold credentials, and secret the ones that hold nothing else.
+	settings, secret []string
+}
+
+func findToolchains(user toolchain.User, paths []string) (t toolchains) {
+	for _, home := range homesOf(user.Env) {
+		t.installed = append(t.installed, user.Installed(home, paths)...)
+	}
+	t.settings, t.secret = user.Private(t.installed)
+	return t
+}
+
+// substitutes returns copies, without their credentials, of those settings that have any.
+func (t toolchains) substitutes(c toolchain.Caches, policy *guard.Policy) (map[string]string, error) {
+	copies := map[string]string{}
+	for _, path := range t.settings {
+		text := toolchain.ReadConfig(path)
+		if clean := toolchain.WithoutSecrets(text); clean != text && policy.Readable(realPath(path)) == nil {
+			file, err := c.Setting(clean)
+			if err != nil {
+				return nil, fmt.Errorf("a copy of %s cannot be written: %w; check Spool's data directory", path, err)
+			}
+			copies[path] = realPath(file)
+		}
+	}
+	return copies, nil
+}
 
 // accountHome is the home that the system has for the user, whatever HOME says.
 var accountHome = sync.OnceValue(func() string {

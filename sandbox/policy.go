@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -51,10 +52,18 @@ func (w *Workspace) permit(ctx context.Context, check func(*guard.Policy, string
 	if !filepath.IsAbs(given) {
 		given = filepath.Join(w.dir, given)
 	}
-	if err := check(policy, target); err != nil || given == target {
+	if err := cmp.Or(check(policy, target), readableOriginal(policy, w.dir, target)); err != nil || given == target {
 		return err
 	}
 	return check(policy, given)
+}
+
+// readableOriginal applies to a file in a linked work tree or a clone what hides the same file of the workspace.
+func readableOriginal(policy *guard.Policy, workspace, path string) error {
+	if original := repository.Original(workspace, path); original != "" {
+		return policy.Readable(original)
+	}
+	return nil
 }
 
 // Searchable reports whether ctx's policy lets a file that [Workspace.List] found be read without an approval.

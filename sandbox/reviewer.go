@@ -143,6 +143,8 @@ func (r *reviewer) IgnoredAround(path string) string {
 
 func (r *reviewer) Refused(path string) {
 	switch {
+	case readableOriginal(r.policy, r.project.workspace, path) != nil:
+		r.notes.addf("%s %v.", r.short(path), readableOriginal(r.policy, r.project.workspace, path))
 	case r.policy.Readable(path) != nil:
 		r.notes.addf("%s %v.", r.short(path), r.policy.Readable(path))
 	case r.policy.Editable(path) != nil:

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,15 +27,22 @@ func (e *enclosure) view(ctx context.Context, o ShellOptions, p *project, needs 
 	v.Hidden, v.Frozen = o.Policy.Paths()
 	e.denied.restrict(ctx, &v, o, notes)
 	p.restrict(ctx, &v, o.Policy, granted, notes)
+	v.Git.Unread = slices.DeleteFunc(relativeTo(p.top, p.unread), isSettingsFile)
+	substitutes, err := e.toolchains.substitutes(e.caches.Caches, o.Policy)
+	if err != nil {
+		return v, err
+	}
+	v.Substitutes = substitutes
+	private := slices.Concat(credentials(env), e.user.Credentials(), e.toolchains.secret, slices.Collect(maps.Keys(substitutes)))
 	// To grant one of these by its own name is to say that commands are to have it.
-	v.Hidden = append(v.Hidden, slices.DeleteFunc(slices.Concat(credentials(env), e.user.Credentials()), func(path string) bool {
+	v.Hidden = append(v.Hidden, slices.DeleteFunc(private, func(path string) bool {
 		return slices.Contains(granted, path) || slices.Contains(readable, path)
 	})...)
 	// These choose the registries, and so what later commands can reach.
 	v.Frozen = append(v.Frozen, e.user.Configuration()...)
 
 	homes := slices.DeleteFunc(homesOf(env), func(home string) bool { return covers(slices.Concat(v.Writable, readable), home) })
-	needs = slices.Concat(needs, e.installed, o.Policy.Loaded(), p.config.Files(), []string{p.top})
+	needs = slices.Concat(needs, e.toolchains.installed, e.caches.alternates(p.top), o.Policy.Loaded(), p.config.Files(), []string{p.top})
 	needs = slices.DeleteFunc(needs, func(path string) bool { return holdsAny(path, homes) })
 	// A home under a private directory must still be there.
 	v.Readable = slices.Concat(v.Readable, covered(v, slices.Concat(privateDirs, homes), slices.Concat(needs, homes)))

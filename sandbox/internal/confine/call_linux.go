@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -30,7 +31,9 @@ type call struct {
 type location struct {
 	// base is a descriptor of the caller's, or AT_FDCWD.
 	base int
-	path string
+	// process, unless "", is the number of the process that has the descriptor base.
+	process string
+	path    string
 	// resolve has the flags of openat2.
 	resolve uint64
 	// isDescriptor says that it stands for base itself, and isOwn that base is the supervisor's.
@@ -190,19 +193,37 @@ func (c *call) borrow(theirs int) (int, error) {
 	return fd, err
 }
 
-// direct restates a path that leads through one of the caller's descriptors, which
-// for the supervisor would lead through the keeper's.
-func (l location) direct() location {
-	for _, prefix := range []string{"/proc/self/fd/", "/proc/thread-self/fd/", "/dev/fd/"} {
-		if rest, ok := strings.CutPrefix(l.path, prefix); ok && l.resolve == 0 {
-			number, rest, _ := strings.Cut(rest, "/")
-			if fd, err := strconv.ParseUint(number, 10, 31); err == nil {
-				rest = strings.TrimLeft(rest, "/")
-				return location{base: int(fd), path: rest, isDescriptor: rest == ""}
-			}
-		}
+// borrowFrom opens what a descriptor refers to in any process of the caller's command.
+func (c *call) borrowFrom(process string, theirs int) (int, error) {
+	dir, err := c.hold(unix.Open("/proc/"+process, unix.O_PATH|unix.O_CLOEXEC, 0))
+	if err != nil {
+		return -1, errPass
 	}
-	if rest, ok := strings.CutPrefix(l.path, "/proc/self/cwd/"); ok && l.resolve == 0 {
+	// The supervisor is in the command's view too, as a thread of the keeper, which is process 1.
+	isKeeper := entry{dir: dir, name: "task/1"}.exists()
+	if isKeeper || viewOfThread(reopening(dir)) != viewOfThread("/proc/thread-self") {
+		return -1, errPass
+	}
+	fd, err := c.hold(unix.Openat(dir, "fd/"+strconv.Itoa(theirs), unix.O_PATH|unix.O_CLOEXEC, 0))
+	if err != nil {
+		return -1, errPass
+	}
+	return fd, nil
+}
+
+var descriptorPath = regexp.MustCompile(`(?s)^(?:/dev|/proc/(?:self|thread-self|([0-9]+)))/fd/([0-9]{1,9})(?:/+(.*))?$`)
+
+// direct restates a path that leads through a descriptor of the command's, which
+// for the supervisor would lead through the keeper's, or be refused.
+func (l location) direct() location {
+	if l.resolve != 0 || !strings.HasPrefix(l.path, "/proc/") && !strings.HasPrefix(l.path, "/dev/") {
+		return l
+	}
+	if m := descriptorPath.FindStringSubmatch(l.path); m != nil {
+		fd, _ := strconv.Atoi(m[2]) // it has at most nine digits
+		return location{base: fd, process: m[1], path: m[3], isDescriptor: m[3] == ""}
+	}
+	if rest, ok := strings.CutPrefix(l.path, "/proc/self/cwd/"); ok {
 		return location{base: unix.AT_FDCWD, path: "./" + rest}
 	}
 	return l
@@ -221,6 +242,9 @@ func (c *call) origin(l location) (int, error) {
 	}
 	if strings.HasPrefix(l.path, "/") && l.resolve&unix.RESOLVE_IN_ROOT == 0 {
 		return unix.AT_FDCWD, nil
+	}
+	if l.process != "" {
+		return c.borrowFrom(l.process, l.base)
 	}
 	return c.borrow(l.base)
 }

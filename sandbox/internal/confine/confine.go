@@ -49,6 +49,8 @@ type View struct {
 
 	// The rest holds only where [Supervises] does.
 
+	// Substitutes has, for some of the hidden files, a file that is shown in its place, even in a hidden directory. Its path has no links.
+	Substitutes map[string]string
 	// GitOnly paths are frozen for every program but git, and GitOnlyRead ones are hidden from those too.
 	// They have no mounts, which git would take for changes.
 	GitOnly, GitOnlyRead []string
@@ -66,6 +68,8 @@ type Git struct {
 	Dir string
 	// Hooks forbids hooks. Config has the [Reviewer] judge each configuration, and forbids other ways to name one.
 	Hooks, Config bool
+	// Unread are paths, relative to the top of the work tree, that only git can read in the repository's other work trees and clones too.
+	Unread []string
 }
 
 // Supervises reports whether this system's sandbox sees each change that a command makes.

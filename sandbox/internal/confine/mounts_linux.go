@@ -97,6 +97,8 @@ func (l layer) origin(store string) (path string, attributes uint64) {
 		return l.path, inert
 	case l.access != hidden:
 		return l.path, readOnly
+	case l.source != "":
+		return l.source, readOnly
 	case l.dir:
 		return filepath.Join(store, sealedDir), readOnly
 	}

@@ -8,6 +8,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/spool-runtime/spool/sandbox/internal/repository"
 )
 
 const (
@@ -58,7 +60,10 @@ func (c *call) checkRead(l location) error {
 	if !c.plan.checksReads || l.err != nil {
 		return errPass
 	}
-	l = l.direct()
+	// A path with the number of a process means the same to the supervisor.
+	if direct := l.direct(); direct.process == "" {
+		l = direct
+	}
 	path := l.path
 	switch rest, own := strings.CutPrefix(path, "/proc/self/"); {
 	case own:
@@ -77,10 +82,33 @@ func (c *call) checkRead(l location) error {
 	if err != nil {
 		return errPass
 	}
-	if path, err = c.pathOf(fd); err == nil && c.plan.ruleAt(path) == gitOnlyRead && !c.isGit() {
+	if path, err = c.pathOf(fd); err == nil && c.isUnread(entry{dir: fd, path: path}) && !c.isGit() {
 		return c.refuse(path)
 	}
 	return errPass
+}
+
+// isUnread reports whether only git may read an open file. In a copy of the repository its directory can be listed, so that the copy can be removed.
+func (c *call) isUnread(e entry) bool {
+	path := e.path
+	if c.plan.ruleAt(path) == gitOnlyRead {
+		return true
+	}
+	git, ended := c.plan.view.Git, path+"/"
+	for _, rel := range git.Unread {
+		for at := 1; at < len(path); at++ {
+			offset := strings.Index(path[at:], rel)
+			if offset < 0 {
+				break
+			}
+			at += offset
+			isWhole := path[at-1] == '/' && ended[at+len(rel)] == '/'
+			if isWhole && repository.IsCopy(path[:at], git.Dir) {
+				return !e.isDir()
+			}
+		}
+	}
+	return false
 }
 
 // openToChange creates or opens what l names. It follows a link by hand, because a dangling one leads to an entry that must be checked.

@@ -25,7 +25,7 @@ const (
 type layer struct {
 	step
 	access access
-	// source is the directory that a private layer shows.
+	// source is the directory that a private layer shows, or the substitute for a hidden file.
 	source string
 }
 
@@ -65,6 +65,7 @@ func newPlan(v View, base []layer) (*plan, error) {
 	freezes, hides := followAll(v.Frozen), followAll(v.Hidden)
 	p.restrict(hides, hidden)
 	p.restrict(freezes, frozen)
+	grants = append(grants, p.substitute(v)...)
 	if l, ok := p.layers["/"]; ok && (l.access == writable || l.access == hidden) {
 		return nil, errors.New("the root directory cannot be writable or hidden; work in a directory under it")
 	}
@@ -134,6 +135,17 @@ func (p *plan) restrict(routes []route, a access) {
 			p.add(r.end, a)
 		}
 	}
+}
+
+// substitute adds the layers that show one file in place of another, and returns their routes.
+func (p *plan) substitute(v View) (taken []route) {
+	for path, source := range v.Substitutes {
+		if r := follow(path); r.exists() && !r.end.dir && slices.Contains(v.Hidden, path) {
+			p.layers[r.end.path] = layer{step: r.end, access: hidden, source: source}
+			taken = append(taken, r)
+		}
+	}
+	return taken
 }
 
 // guard keeps a route leading where it does.

@@ -13,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/spool-runtime/spool/guard"
 )
 
 const (
@@ -216,8 +218,25 @@ func hooksIn(top, dir string) []string {
 }
 
 // sharedKey matches the user's settings that say who they are and how git behaves. The others can hold credentials, or lead to them.
-var sharedKey = regexp.MustCompile(`^(user|author|committer|core|advice|alias|am|apply|blame|branch|checkout|clean|color|column|commit|diff|fetch|filter|format|gc|` +
-	`gpg|grep|i18n|index|log|mailmap|merge|protocol|pull|push|rebase|rerere|safe|stash|status|submodule|tag)\.|^init\.default`)
+var sharedKey = regexp.MustCompile(`^(user|author|committer|core|add|advice|alias|am|apply|attr|blame|branch|checkout|clean|clone|color|column|commit|diff|difftool|` +
+	`feature|fetch|filter|format|gc|gpg|grep|help|i18n|index|interactive|log|mailmap|merge|mergetool|notes|pack|pretty|protocol|pull|push|rebase|repack|rerere|revert|` +
+	`safe|sequence|showbranch|sparse|splitindex|stash|status|submodule|tag|trailer|transfer|url|versionsort|worktree)\.|^init\.default|^remote\.pushdefault$`)
+
+var (
+	// webUser matches a URL with a user, which is often a token.
+	webUser = regexp.MustCompile(`(?i)https?://[^/\s]*@`)
+	// sshRewrite matches the key of a rewrite to an address of SSH.
+	sshRewrite = regexp.MustCompile(`^url\.(ssh://.*|[^/]*:([^/].*)?)\.insteadof$`)
+)
+
+// isShared leaves out a rewrite from HTTPS to SSH, since commands can use only the former.
+func (s setting) isShared() bool {
+	if s.scope != "global" || !sharedKey.MatchString(s.key) || sshRewrite.MatchString(s.key) && strings.HasPrefix(s.value, "http") {
+		return false
+	}
+	text := s.key + "\n" + s.value
+	return !webUser.MatchString(text) && len(guard.FindCredentials(text)) == 0
+}
 
 // ForCommands returns the text of the global configuration that commands get: the user's, less what can hold credentials.
 // excludes names the file of ignore rules.
@@ -225,7 +244,7 @@ func (c *Configuration) ForCommands(excludes string) string {
 	var text strings.Builder
 	quote := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace
 	for _, s := range slices.Concat(c.settings, []setting{{scope: "global", key: "core.excludesfile", value: excludes}}) {
-		if s.scope != "global" || !sharedKey.MatchString(s.key) {
+		if !s.isShared() {
 			continue
 		}
 		section, rest, _ := strings.Cut(s.key, ".")

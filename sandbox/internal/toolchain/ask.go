@@ -16,7 +16,7 @@ import (
 var tools = []struct {
 	program string
 	ask     func(context.Context, program) []string
-}{{"go", askGo}, {"npm", askNPM}, {"python3", askPip}, {"cargo", askCargo}}
+}{{"go", askGo}, {"npm", askNPM}, {"python3", askPip}, {"cargo", askCargo}, {"yarn", askYarn}}
 
 type program struct {
 	path string
@@ -70,6 +70,12 @@ func askNPM(ctx context.Context, p program) (urls []string) {
 		}
 	}
 	return urls
+}
+
+// askYarn keeps Corepack from fetching a Yarn that is not installed.
+func askYarn(ctx context.Context, p program) []string {
+	out, _ := p.with("COREPACK_ENABLE_NETWORK=0").command(ctx, "config", "get", "registry").Output()
+	return []string{string(out)}
 }
 
 // pipScript goes through pip's own parser: `pip config` knows neither the default

@@ -1,6 +1,7 @@
 package toolchain
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,20 +9,23 @@ import (
 )
 
 // homeToolchains are where compilers, runtimes and their version managers are installed in a home, with the files
-// that choose a version. None of them is a place for credentials.
+// that choose a version. [User.Private] knows where they can hold credentials.
 var homeToolchains = strings.Fields(`
-	.cargo/bin .cargo/env .rustup go/bin sdk .goenv .gvm .g
-	.nvm .nvmrc .node-version .nodenv .volta .fnm .n n .bun/bin .bun/install/global .deno/bin .yarn/bin .yarn/releases .local/share/fnm .local/share/pnpm .local/state/fnm_multishells
+	.cargo/bin .cargo/env .rustup go/bin sdk/go* .goenv .gvm .g
+	.nvm .nvmrc .node-version .nodenv .volta .fnm .n n/bin n/lib n/include n/n .bun/bin .bun/install/global .deno/bin .yarn/bin .yarn/releases .local/share/fnm .local/share/pnpm .local/state/fnm_multishells
 	.pyenv .python-version .local/bin .local/lib .local/pipx .local/share/pipx .local/share/uv/python .local/share/uv/tools .local/share/pypoetry .local/share/virtualenvs
 	.virtualenvs .rye .pixi .conda/envs miniconda3 miniforge3 anaconda3 micromamba
 	.rbenv .ruby-version .rvm .rubies .gem/ruby .local/share/gem .sdkman .jenv .jdks .m2/repository .m2/wrapper .gradle/jdks .gradle/wrapper .dotnet
-	.asdf .asdfrc .tool-versions .local/share/mise .local/state/mise .config/mise/config.toml .proto .nix-profile .linuxbrew .ghcup .opam
+	.asdf .asdfrc .tool-versions .local/share/mise .proto .nix-profile .linuxbrew .ghcup .opam
 `)
+
+// miseConfig names the versions that mise takes by default, in the user's directory of settings.
+const miseConfig = "mise/config.toml"
 
 // Installed returns what commands need of a home in order to run the user's tools. paths are those that the environment names.
 func (u User) Installed(home string, paths []string) (needed []string) {
+	needed = append(matches(home, homeToolchains), filepath.Join(cmp.Or(u.get("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), miseConfig))
 	for _, name := range homeToolchains {
-		needed = append(needed, filepath.Join(home, name))
 		if rest, ok := strings.CutPrefix(name, ".local/share/"); ok && u.get("XDG_DATA_HOME") != "" {
 			needed = append(needed, filepath.Join(u.get("XDG_DATA_HOME"), rest))
 		}

@@ -1,4 +1,4 @@
-// Package toolchain knows the user's package tools: Go, npm, pip and cargo. It
+// Package toolchain knows the user's package tools: Go, npm, Yarn, pip and cargo. It
 // asks them which registries they are set to use, and points them at caches of
 // Spool's. It names no registry itself: even a default comes from the tool.
 package toolchain
@@ -56,7 +56,7 @@ func (u User) Configuration() []string {
 		filepath.Join(u.cargoHome(), "config"), filepath.Join(u.cargoHome(), "config.toml"),
 	}
 	for _, dir := range []string{cmp.Or(u.get("XDG_CONFIG_HOME"), u.inHome(".config")), u.inHome("Library/Application Support")} {
-		files = append(files, filepath.Join(dir, "go/env"), filepath.Join(dir, "pip/pip.conf"))
+		files = append(files, filepath.Join(dir, "go/env"), filepath.Join(dir, "pip/pip.conf"), filepath.Join(dir, "uv/uv.toml"))
 	}
 	return absolute(files...)
 }
