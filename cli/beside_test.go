@@ -88,7 +88,8 @@ func randomChange(random *rand.Rand, who string, serial *int) string {
 		"rm -f " + to,
 		fmt.Sprintf("[ -e %s ] && echo %s >>%[1]s && chmod 600 %[1]s", to, text),
 		fmt.Sprintf("rm -rf e; mv d e && echo %s | tee -a $(ls e/*)", text),
-	}[random.IntN(7)] + "; } >/dev/null 2>&1; true"
+		fmt.Sprintf("echo %s >e/a; rm -rf e; mkdir e; echo %[1]s >e/a", text),
+	}[random.IntN(8)] + "; } >/dev/null 2>&1; true"
 }
 
 // The model knows who made each change, because the two take turns. Spool is told nothing of that.
@@ -131,18 +132,22 @@ func TestLong_RewindsWithAUserAtWork(t *testing.T) {
 func runBesideUser(m *machine, how string, change func(who string) string) runModel {
 	const phases = 3
 	m.user("rm -f turns/*; mkfifo turns/go")
+	// The command reports through a file that it has open. To open one would make the sandbox look at the files before the user does.
 	var script strings.Builder
 	for phase := range phases {
-		fmt.Fprintf(&script, "touch turns/ready%d; read _ <&3; %s; touch turns/done%[1]d; ", phase, change("agent"))
+		fmt.Fprintf(&script, "echo ready%d >&4; read _ <&3; %s; echo done%[1]d >&4; ", phase, change("agent"))
 	}
 	reached := func(name string) {
-		m.await("the command is at "+name, func() bool { _, err := os.Stat(filepath.Join(m.project, "turns", name)); return err == nil })
+		m.await("the command is at "+name, func() bool {
+			progress, _ := os.ReadFile(filepath.Join(m.project, "turns/progress"))
+			return strings.Contains(string(progress), name)
+		})
 	}
 	goOn, err := os.OpenFile(filepath.Join(m.project, "turns/go"), os.O_RDWR, 0)
 	m.check(err)
 	defer goOn.Close()
 	before := len(m.checkpointsOrNone())
-	p := m.start("run", "--session", "s", "exec 3<turns/go; "+script.String()+"read _ <&3; touch turns/ended")
+	p := m.start("run", "--session", "s", "exec 3<turns/go 4>turns/progress; "+script.String()+"read _ <&3; echo ended >&4")
 
 	run := runModel{}
 	for phase := range phases {
@@ -167,6 +172,7 @@ func runBesideUser(m *machine, how string, change func(who string) string) runMo
 			}
 		}
 	}
+	defer m.appendAndKeepOpen(run)()
 	m.user(change("user"))
 	switch how {
 	case "killed":
@@ -190,6 +196,18 @@ func runBesideUser(m *machine, how string, change func(who string) string) runMo
 		state.overtaken = m.tree()[path] != state.left
 	}
 	return run
+}
+
+// appendAndKeepOpen is a program of the user's that writes to one of the command's files, if it has left several.
+func (m *machine) appendAndKeepOpen(run runModel) (stop func()) {
+	left := slices.DeleteFunc(slices.Sorted(maps.Keys(run)), func(path string) bool { return m.tree()[path] == "" })
+	if len(left) < 2 {
+		return func() {}
+	}
+	file, err := os.OpenFile(filepath.Join(m.project, left[len(left)-1]), os.O_WRONLY|os.O_APPEND, 0)
+	m.check(err)
+	fmt.Fprintln(file, "the user's program")
+	return func() { file.Close() }
 }
 
 func (m *machine) checkpointsOrNone() []string {

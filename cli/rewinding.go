@@ -46,7 +46,7 @@ func (a *app) previewRewind(ctx context.Context, rt *runners.Runtime, id events.
 func (a *app) confirmRewind(ctx context.Context, rt *runners.Runtime, id events.SessionID, rewind runners.Rewind, yes bool) (token string, err error) {
 	preview, err := rt.Preview(ctx, id, rewind)
 	doubtful := len(preview.Doubtful()) > 0
-	if err != nil || !preview.CanApply || !doubtful && len(preview.LaterPrompts) == 0 {
+	if err != nil || !preview.CanApply || !preview.HasCautions() {
 		return "", nil //nolint:nilerr // The rewind itself is refused, unless it is the repeat of one that has ended.
 	}
 	a.progress.Cautions(preview)

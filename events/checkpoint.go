@@ -15,6 +15,8 @@ const (
 	TrackRewind Tracking = "rewind"
 	// TrackChildren sums up what a session's children have changed.
 	TrackChildren Tracking = "children"
+	// TrackBackground has what background commands have changed since the last call.
+	TrackBackground Tracking = "background"
 )
 
 // Limits bound checkpoints. In [Settings], a zero field means "as before".
@@ -75,6 +77,8 @@ type CheckpointPrepared struct {
 	Tool string `json:"tool,omitempty"`
 	// Baseline names the state of the tree before the call, in the runner's local cache.
 	Baseline string `json:"baseline,omitempty"`
+	// Attributed says that each change whose author is not known has [Change.Unverified]. Without it, that goes for all that a comparison of the tree found.
+	Attributed bool `json:"attributed,omitempty"`
 }
 
 // CheckpointStaged adds a change to the open checkpoint.

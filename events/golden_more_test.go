@@ -136,3 +136,11 @@ func goldenReach() []Event {
 		ApprovalRequested{Diff: &Diff{Digest: goldenBlob}}, CheckpointStaged{Change: Change{Path: "a", Unverified: true}},
 	)
 }
+
+// goldenAttribution has what a checkpoint knows of who made its changes.
+func goldenAttribution() []Event {
+	return eventsOf(
+		CheckpointPrepared{Tracking: TrackBackground, Attributed: true},
+		CheckpointStaged{Change: Change{Path: "a", Partial: true, Left: Image{Kind: ImageFile, Hash: goldenBlob, Size: 1}, HasLeft: true}},
+	)
+}

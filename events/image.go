@@ -71,6 +71,12 @@ type Change struct {
 	Doubt Code `json:"doubt,omitempty"`
 	// Unverified says that the change was made during the call, and that it is not known by whom.
 	Unverified bool `json:"unverified,omitempty"`
+	// Partial says that the call had changed the path before somebody else did, so that Before includes both of those changes.
+	Partial bool `json:"partial,omitempty"`
+	// Left, if HasLeft, is the state in which the call left a path that was changed again before the call ended.
+	// It is recorded only with Kin, and its content is not kept.
+	Left    Image `json:"left,omitempty,omitzero"`
+	HasLeft bool  `json:"has_left,omitempty"`
 }
 
 // imageBlobs returns the blobs that the events name by themselves. Their writer has stored them.

@@ -23,57 +23,101 @@ func Joined(ledgers []*Ledger) []events.Change {
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Checkpoint) int { return a.Time.Compare(b.Time) })
-	net := map[events.Path]events.Change{}
-	for _, c := range slices.Backward(all) {
-		for _, change := range c.Changes {
-			net[change.Path] = events.Change{Path: change.Path, Before: change.Before}
-		}
-	}
+	started := changesByPath(all)
 	slices.SortStableFunc(all, func(a, b Checkpoint) int { return a.closed.Compare(b.closed) })
-	trails := map[events.Path][]events.Change{}
-	for _, c := range all {
-		for _, change := range c.Changes {
-			trails[change.Path] = append(trails[change.Path], change)
-		}
-	}
-	for path, trail := range trails {
-		net[path] = join(net[path], trail)
+	net := map[events.Path]events.Change{}
+	for path, ended := range changesByPath(all) {
+		net[path] = join(started[path], ended)
 	}
 	return slices.DeleteFunc(sorted(net), func(c events.Change) bool { return c.Before.Same(c.After) })
 }
 
-// join completes a path's sum, which has its first state, from its changes in the order in which they ended.
-func join(sum events.Change, trail []events.Change) events.Change {
-	// A call that ends after another's change to its file has that change in its after state.
-	explained := func(change events.Change) bool {
-		return change.Kin && change.Doubt == events.CodeExternalModified && slices.ContainsFunc(trail, func(c events.Change) bool {
-			return c.Doubt == "" && (c.After.Same(change.After) || c.Before.Same(change.After)) && !c.Before.Same(change.Before)
-		})
-	}
-	// Its own result is then not on record.
-	unrecorded := 0
-	for _, change := range trail {
-		if explained(change) {
-			unrecorded++
+// pathChanges are the changes of one path.
+type pathChanges []events.Change
+
+func changesByPath(checkpoints []Checkpoint) map[events.Path]pathChanges {
+	changes := map[events.Path]pathChanges{}
+	for _, c := range checkpoints {
+		for _, change := range c.Changes {
+			changes[change.Path] = append(changes[change.Path], change)
 		}
 	}
-	last := trail[0]
-	for _, change := range trail {
+	return changes
+}
+
+// join returns the sum of a path's changes, which it is given in the order in which their calls started and in that in which they ended.
+func join(started, ended pathChanges) events.Change {
+	sum := events.Change{Path: ended[0].Path, After: ended.last()}
+	sum.Before = started.first(sum.After)
+	for _, change := range ended {
+		sum.Contested = sum.Contested || change.Contested && !change.Kin
+		sum.Unverified = sum.Unverified || change.Unverified
+		sum.Partial = sum.Partial || change.Partial
+		if !ended.explain(change) {
+			sum.Doubt = cmp.Or(sum.Doubt, change.Doubt)
+		}
+		if !change.Before.Same(sum.Before) && ended.leaving(change.Before) == 0 {
+			sum.Doubt = events.CodeExternalModified
+		}
+	}
+	return sum
+}
+
+// result returns the state in which a call itself left the path.
+func result(change events.Change) events.Image {
+	if change.HasLeft {
+		return change.Left
+	}
+	return change.After
+}
+
+// finding counts the changes that start from a state, and leaving those that end in it.
+func (all pathChanges) finding(state events.Image) int {
+	return all.count(func(c events.Change) bool { return c.Before.Same(state) })
+}
+
+func (all pathChanges) leaving(state events.Image) int {
+	return all.count(func(c events.Change) bool { return result(c).Same(state) })
+}
+
+func (all pathChanges) count(matches func(events.Change) bool) (n int) {
+	for _, change := range all {
+		if matches(change) {
+			n++
+		}
+	}
+	return n
+}
+
+// explain reports whether all that happened to a path between a call's change and the call's end was done by other calls.
+func (all pathChanges) explain(change events.Change) bool {
+	return change.HasLeft && all.finding(change.Left) > 0 && all.leaving(change.After) > 0
+}
+
+// first returns the state before all the changes. The call that started first need not be the first to change the path.
+func (all pathChanges) first(last events.Image) events.Image {
+	for _, change := range all {
+		if all.leaving(change.Before) == 0 {
+			return change.Before
+		}
+	}
+	// The path has come back to its first state, which it has then left again, or is still in.
+	for _, change := range all {
+		if all.finding(change.Before) > all.leaving(change.Before) {
+			return change.Before
+		}
+	}
+	return last
+}
+
+// last returns the state after all the changes.
+func (all pathChanges) last() events.Image {
+	last := all[0]
+	for _, change := range all {
 		// A call can end after a later change that it did not see.
 		if stale := change.After.Same(last.Before) && !change.Before.Same(last.After); !stale {
 			last = change
 		}
-		sum.Contested, sum.Unverified = sum.Contested || change.Contested && !change.Kin, sum.Unverified || change.Unverified
-		if !explained(change) {
-			sum.Doubt = cmp.Or(sum.Doubt, change.Doubt)
-		}
-		if !change.Before.Same(sum.Before) && !slices.ContainsFunc(trail, func(c events.Change) bool { return c.After.Same(change.Before) }) {
-			unrecorded--
-		}
 	}
-	if unrecorded < 0 {
-		sum.Doubt = events.CodeExternalModified
-	}
-	sum.After = last.After
-	return sum
+	return last.After
 }

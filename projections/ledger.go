@@ -27,7 +27,7 @@ const (
 type Checkpoint struct {
 	ID     events.CheckpointID `json:"checkpoint_id"`
 	Status CheckpointStatus    `json:"status"`
-	// Tool is "rewind" for a rewind, which has Rewind set.
+	// Tool is "rewind" for a rewind, which has Rewind set, and "background" for what background commands did between calls.
 	Tool      string                  `json:"tool"`
 	Arguments events.JSON             `json:"arguments,omitempty"`
 	Rewind    *events.RewindRequested `json:"rewind,omitempty"`
@@ -48,6 +48,8 @@ type Checkpoint struct {
 	// adopted marks the sum of children's checkpoints, and closed is the time of its end.
 	adopted bool
 	closed  time.Time
+	// reverses has, for a rewind, the marks of what it takes away from each path and of what it brings back.
+	reverses map[events.Path]netMarks
 }
 
 // Stands reports whether a call's changes are still in the workspace, as far as the log knows.
@@ -55,16 +57,30 @@ func (c Checkpoint) Stands() bool {
 	return c.Rewind == nil && !c.passed && (c.happened() || len(c.lost) > 0)
 }
 
-// stage joins a file tool's change with what a hook then did to the same path.
+// stage adds a change to the open checkpoint. It joins a file tool's change with what a hook then did to the same path.
 func (c *Checkpoint) stage(change events.Change, tracking events.Tracking) {
 	for i := 0; i < len(c.Changes) && tracking == events.TrackFiles; i++ {
-		if c.Changes[i].Path == change.Path {
-			change.Before = c.Changes[i].Before
-			c.Changes[i] = change
-			return
+		tools := c.Changes[i]
+		if tools.Path != change.Path {
+			continue
 		}
+		if !change.Before.Same(tools.After) {
+			change.Doubt = events.CodeExternalModified
+		}
+		change.Before = tools.Before
+		c.Changes[i] = change
+		return
 	}
 	c.Changes = append(c.Changes, change)
+}
+
+// isUnattributed reports whether a change that is staged at a time comes from a comparison of the tree which did not ask who made it.
+func (c Checkpoint) isUnattributed(s *State, staged time.Time) bool {
+	if s.Checkpoint.Attributed || s.Portable != nil || c.Rewind != nil {
+		return false
+	}
+	// A file tool's own changes share a commit with the start of the checkpoint, and those of its hooks do not.
+	return s.Checkpoint.Tracking != events.TrackFiles || !staged.Equal(c.Time)
 }
 
 func (c Checkpoint) happened() bool {
@@ -143,6 +159,7 @@ func (l *Ledger) Apply(s *State, e events.Event) {
 	case events.CheckpointPrepared:
 		l.prepared(s, e, data)
 	case events.CheckpointStaged:
+		data.Change.Unverified = data.Change.Unverified || open.isUnattributed(s, e.Time)
 		open.stage(data.Change, s.Checkpoint.Tracking)
 	case events.CheckpointCompensating:
 		open.Status = CheckpointCompensating
@@ -177,7 +194,9 @@ func (l *Ledger) prepared(s *State, e events.Event, data events.CheckpointPrepar
 		ID: checkpointID(s.At() + 1), Status: CheckpointPrepared, Tool: data.Tool, Paths: []events.Path{},
 		Time: e.Time, before: s.At(), beforeRun: l.beforeRun, adopted: data.Tracking == events.TrackChildren,
 	}
-	if call := s.call(data.Call); data.Tracking != events.TrackRewind && call != nil {
+	if data.Tracking == events.TrackBackground {
+		c.Tool, c.Turn = "background", e.Turn
+	} else if call := s.call(data.Call); data.Tracking != events.TrackRewind && call != nil {
 		c.Turn, c.Operation, c.Arguments = e.Turn, s.Session.Operation(e.Run, e.Turn, data.Call), call.Arguments
 		// The reply goes too, unless an earlier call of it has a change that stays.
 		if c.before = s.Reply.At - 1; l.changed == s.Reply.At {
@@ -193,8 +212,11 @@ func (l *Ledger) applied(rewind Rewind, own Checkpoint, data events.RewindApplie
 	l.Rewinds[rewind.Command] = RewindReceipt{
 		Command: rewind.Command, Request: rewind.RewindRequested, Checkpoint: own.ID, Applied: true, Files: rewindFiles(own.Changes), Skipped: data.Skipped,
 	}
-	if to := l.index(rewind.To); to >= 0 && data.Conversation != 0 {
-		l.beforeRun = l.Checkpoints[to].beforeRun
+	if to, last := l.index(rewind.To), len(l.Checkpoints)-1; to >= 0 {
+		l.Checkpoints[last].reverses = reversedMarks(l.Checkpoints[to:last])
+		if data.Conversation != 0 {
+			l.beforeRun = l.Checkpoints[to].beforeRun
+		}
 	}
 	// Walking back from the end, each rewind of files jumps over what it took back.
 	skipTo := len(l.Checkpoints)

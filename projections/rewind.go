@@ -36,6 +36,8 @@ type RewindFile struct {
 	Restored events.Hash `json:"restored_sha256,omitzero"`
 	// Doubtful says that the file changed during a call, and that it is not known whether the call or somebody else changed it.
 	Doubtful bool `json:"doubtful,omitempty"`
+	// Partial says that somebody else changed the file between two changes of one call. It goes back to their version, which has the first.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // UnsafeFile is a path that a rewind leaves alone.
@@ -64,9 +66,23 @@ type Preview struct {
 }
 
 // Doubtful returns the files whose changes may be somebody else's.
-func (p Preview) Doubtful() (paths []events.Path) {
+func (p Preview) Doubtful() []events.Path {
+	return p.pathsWhere(func(file RewindFile) bool { return file.Doubtful })
+}
+
+// Partial returns the files that keep an earlier change of the agent's.
+func (p Preview) Partial() []events.Path {
+	return p.pathsWhere(func(file RewindFile) bool { return file.Partial })
+}
+
+// HasCautions reports whether the rewind does something that the user may not expect.
+func (p Preview) HasCautions() bool {
+	return len(p.Doubtful())+len(p.Partial())+len(p.LaterPrompts) > 0
+}
+
+func (p Preview) pathsWhere(keep func(RewindFile) bool) (paths []events.Path) {
 	for _, file := range p.Files {
-		if file.Doubtful {
+		if keep(file) {
 			paths = append(paths, file.Path)
 		}
 	}
@@ -124,7 +140,7 @@ func (l *Ledger) Preview(s *State, req events.RewindRequested, disk Disk) (Previ
 func rewindFiles(changes []events.Change) []RewindFile {
 	files := []RewindFile{}
 	for _, c := range changes {
-		file := RewindFile{Path: c.Path, Action: ActionRestore, Current: c.Before.Hash, Restored: c.After.Hash, Doubtful: c.Unverified}
+		file := RewindFile{Path: c.Path, Action: ActionRestore, Current: c.Before.Hash, Restored: c.After.Hash, Doubtful: c.Unverified, Partial: c.Partial}
 		if c.After.IsZero() {
 			file.Action = ActionDelete
 		}
@@ -141,45 +157,13 @@ type planner struct {
 	unsafe  map[events.Path]events.Code
 }
 
-// trail is one path through changes that follow on from each other.
-type trail struct {
-	first, last events.Image
-	// doubt is why the changes cannot be taken back, and unverified says that they may not all be the agent's.
-	doubt      events.Code
-	unverified bool
-}
-
-// extend adds a change to a path's trails, between which somebody else has changed it.
-func extend(trails []trail, change events.Change) []trail {
-	if len(trails) == 0 || !trails[len(trails)-1].last.Same(change.Before) {
-		trails = append(trails, trail{first: change.Before})
-	}
-	t := &trails[len(trails)-1]
-	t.last, t.doubt, t.unverified = change.After, cmp.Or(change.Doubt, t.doubt), t.unverified || change.Unverified
-	if change.Contested {
-		t.doubt = events.CodeContested
-	}
-	// What came back to where it began, by a rewind or otherwise, has no say in the rest.
-	if t.doubt == "" && t.last.Same(t.first) {
-		return trails[:len(trails)-1]
-	}
-	return trails
-}
-
 func (p *planner) undo(checkpoints []Checkpoint) error {
-	trails := map[events.Path][]trail{}
 	for _, c := range checkpoints {
 		for i := 0; i < len(c.lost) && !c.passed; i++ {
 			p.unsafe[c.lost[i]] = events.CodeNotRestorable
 		}
-		for i := 0; i < len(c.Changes) && c.happened(); i++ {
-			change := c.Changes[i]
-			// A rewind has the mark only for its receipt. It is known who made that change.
-			change.Unverified = change.Unverified && c.Rewind == nil
-			trails[change.Path] = extend(trails[change.Path], change)
-		}
 	}
-	for path, all := range trails {
+	for path, all := range trailsOf(checkpoints) {
 		if len(all) == 0 {
 			continue
 		}
@@ -210,7 +194,7 @@ func (p *planner) judge(path events.Path, t trail, now events.Image) {
 	case !t.first.Kept() || !t.last.Kept(): // no rewind destroys what it could not bring back
 		p.unsafe[path] = events.CodeNotRestorable
 	default:
-		p.changes[path] = events.Change{Path: path, Before: t.last, After: t.first, Unverified: t.unverified}
+		p.changes[path] = events.Change{Path: path, Before: t.last, After: t.first, Unverified: t.added.unverified, Partial: t.added.partial}
 	}
 }
 

@@ -136,7 +136,7 @@ func BenchmarkBuilds(b *testing.B) {
 					caches = "CACHES=$ROOT/data; "
 				}
 				runs[kind] = func() {
-					s.Observe(filepath.Join(b.TempDir(), "journal"), time.Now())
+					s.Observe(filepath.Join(b.TempDir(), "journal"), time.Now(), false)
 					s.succeed(caches + build.script)
 					s.EndObserving()
 				}

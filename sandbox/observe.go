@@ -13,17 +13,19 @@ import (
 type observer struct {
 	mu    sync.Mutex
 	file  *os.File
-	root  string
-	began time.Time
+	scope journal.Scope
 	// box is the one that writes to the journal, once there is one.
 	box *confine.Box
+	// carries says that a background command was running when the last journal ended.
+	carries bool
 }
 
 // Observe starts a journal, at path, of what the confined commands change in the workspace. began is when the
-// caller started to read the tree that it will compare with. If a journal cannot be kept, its reader finds none.
+// caller started to read the tree that it will compare with. With hashes, the journal says what the commands left
+// in each file, for a session whose siblings may change it next. If a journal cannot be kept, its reader finds none.
 // It ends at [Shell.EndObserving], or when this process dies.
-func (s *Shell) Observe(path string, began time.Time) {
-	s.EndObserving()
+func (s *Shell) Observe(path string, began time.Time, hashes bool) {
+	s.observer.abandon()
 	o := s.options.Load()
 	if !o.Confined || !confine.Supervises {
 		return
@@ -35,7 +37,7 @@ func (s *Shell) Observe(path string, began time.Time) {
 	s.enclosure.mu.Lock()
 	defer s.enclosure.mu.Unlock()
 	s.observer.mu.Lock()
-	s.observer.file, s.observer.root, s.observer.began = file, realPath(o.Workspace), began
+	s.observer.file, s.observer.scope = file, journal.Scope{Root: realPath(o.Workspace), Began: began, Hashes: hashes}
 	s.observer.mu.Unlock()
 	if box := s.enclosure.box; box != nil && box.Alive() {
 		s.observer.attach(box)
@@ -52,14 +54,44 @@ func (s *Shell) Unobserved() {
 	}
 }
 
-// EndObserving completes the journal, if there is one.
-func (s *Shell) EndObserving() {
+// EndObserving completes the journal, if there is one. Background commands can change no path until resume is
+// called, so that the caller can read the tree as the journal has it. What they do afterwards goes into the next journal.
+func (s *Shell) EndObserving() (resume func()) {
+	busy := s.Busy()
 	o := &s.observer
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.box != nil {
-		_ = o.box.EndJournal() // the reader finds the journal incomplete
+	defer o.drop()
+	if o.file != nil {
+		o.carries = false
 	}
+	if o.box == nil {
+		return func() {}
+	}
+	resume, err := o.box.EndJournal(busy)
+	if err != nil {
+		return func() {} // the reader finds the journal incomplete
+	}
+	o.carries = busy
+	return resume
+}
+
+// HasUnjournaled reports whether background commands may have made changes that no complete journal has.
+func (s *Shell) HasUnjournaled() bool {
+	o := &s.observer
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.carries
+}
+
+// abandon leaves a journal that nobody will read incomplete, so that the box keeps its changes for the next.
+func (o *observer) abandon() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.drop()
+}
+
+func (o *observer) drop() {
 	if o.file != nil {
 		o.file.Close()
 	}
@@ -73,7 +105,7 @@ func (o *observer) attach(box *confine.Box) {
 	if o.file != nil && o.box != box {
 		o.append(journal.Part{Opened: true})
 		o.box = box
-		_ = box.BeginJournal(o.file, o.root, o.began) // the reader finds the journal incomplete
+		_ = box.BeginJournal(o.file, o.scope) // the reader finds the journal incomplete
 	}
 }
 

@@ -87,7 +87,8 @@ func (s *Shell) Close() {
 	s.end()
 	s.mu.Unlock()
 	s.jobs.Wait()
-	s.EndObserving()
+	resume := s.EndObserving()
+	resume()
 	s.enclosure.close()
 }
 

@@ -33,7 +33,13 @@ type attribution struct {
 	// covered has the nodes of before, by identity, and written the files that the call's commands left.
 	covered func() map[identity]*node
 	written map[journal.Stamp]bool
+	// firstNames has the path by which the commands first changed each file that they found.
+	firstNames map[identity]string
 }
+
+// OpenFiles has the state in which the last call left each file that a background command still had open. What the
+// command writes to it afterwards counts as the next call's. It belongs with the sandbox, which can outlive a [Tree].
+type OpenFiles map[string]events.Image
 
 // attribute returns the changes that are, or may be, a call's.
 func (s *scan) attribute(baseline string, record journal.Record, before, after *node, keep keeper) []events.Change {
@@ -41,7 +47,7 @@ func (s *scan) attribute(baseline string, record journal.Record, before, after *
 	if t.opts.Private {
 		return changes
 	}
-	a := attribution{scan: s, before: before, after: after, record: record, keep: keep, written: map[journal.Stamp]bool{}}
+	a := attribution{scan: s, before: before, after: after, record: record, keep: keep, written: map[journal.Stamp]bool{}, firstNames: map[identity]string{}}
 	file := t.cache.path(baselinesDir, baseline)
 	if info, err := os.Stat(file); err == nil && !strings.HasPrefix(baseline, t.id) {
 		a.died = info.ModTime().Add(pulseSlack)
@@ -58,7 +64,10 @@ func (s *scan) attribute(baseline string, record journal.Record, before, after *
 		byPath[string(change.Path)] = change
 	}
 	for path, entry := range record.Entries {
-		a.written[entry.Left] = entry.Left.Mode&unix.S_IFMT == unix.S_IFREG && !entry.Shared
+		a.written[entry.Left] = entry.Left.Mode&unix.S_IFMT == unix.S_IFREG && !entry.Shared && !entry.Overwritten
+		if !entry.Alias && entry.Found.Mode&unix.S_IFMT == unix.S_IFREG {
+			a.firstNames[identityOf(entry.Found)] = path
+		}
 		// Somebody may have made a file that a command then removed, which neither state shows.
 		if _, differs := byPath[path]; !differs && a.covers(path) {
 			image := after.at(path).image()
@@ -71,8 +80,23 @@ func (s *scan) attribute(baseline string, record journal.Record, before, after *
 			changes = append(changes, change)
 		}
 	}
+	a.rememberOpen()
 	return changes
 }
+
+func (a *attribution) rememberOpen() {
+	clear(a.opts.Open)
+	if a.opts.Open == nil || !a.record.Carries {
+		return
+	}
+	for path, entry := range a.record.Entries {
+		if now := a.after.at(path); entry.Open && now.isLeaf() {
+			a.opts.Open[path] = now.image()
+		}
+	}
+}
+
+func identityOf(stamp journal.Stamp) identity { return identity{stamp.Device, stamp.Inode} }
 
 // covers reports whether both scans would have recorded a path.
 func (a *attribution) covers(path string) bool {
@@ -96,9 +120,13 @@ func (a *attribution) judge(change events.Change) (_ events.Change, isCalls bool
 	switch {
 	case journaled && entry.Unwatched:
 		change.Unverified = true
-	case journaled && entry.Left == now.journalStamp() && !entry.Shared:
-	case !journaled && a.written[now.journalStamp()] && a.before.at(path) != nil && a.before.at(path).stamp.identity == now.stamp.identity:
+	case journaled && isAsLeft(entry, now):
+		change.Unverified = entry.OpenElsewhere
+	case !journaled && a.written[now.journalStamp()] && a.had(path, now.stamp.identity):
 		// The file was written through another of its hard links.
+		if first, known := a.firstNames[now.stamp.identity]; known {
+			change.Before, change.Doubt = a.found(first, a.record.Entries[first])
+		}
 	case a.mayBeUnobserved(path):
 		change.Unverified, change.Contested, change.Kin = true, a.contested, a.kin
 		if !a.died.IsZero() && now.isLeaf() && now.stamp.ctime > a.died.UnixNano() {
@@ -107,8 +135,17 @@ func (a *attribution) judge(change events.Change) (_ events.Change, isCalls bool
 	case journaled:
 		// Somebody else changed it after the command did.
 		change.Doubt, change.Kin = events.CodeExternalModified, a.kin
+		if a.kin {
+			change.Left, change.HasLeft = a.left(entry)
+		}
 	default:
 		return change, false
+	}
+	change.Partial = entry.Earlier != nil
+	if change.Partial && change.Before == change.After {
+		// The commands' last changes came to nothing, so the path is as somebody else left it after their first.
+		change.Before, _ = a.found(path, *entry.Earlier)
+		change.Doubt, change.Partial = events.CodeExternalModified, false
 	}
 	if now.isLeaf() && a.cameFromUncovered(path, now) {
 		change.Doubt = cmp.Or(change.Doubt, events.CodeNotRestorable)
@@ -116,12 +153,62 @@ func (a *attribution) judge(change events.Change) (_ events.Change, isCalls bool
 	return change, true
 }
 
+// isAsLeft reports whether nobody else has changed a path since the commands did. One that they still have open may have grown.
+func isAsLeft(entry journal.Entry, now *node) bool {
+	if entry.Shared || entry.Overwritten {
+		return false
+	}
+	if entry.Open {
+		return identityOf(entry.Left) == identityOf(now.journalStamp())
+	}
+	return entry.Left == now.journalStamp()
+}
+
+// had reports whether the baseline has a file at a path.
+func (a *attribution) had(path string, file identity) bool {
+	old := a.before.at(path)
+	return old != nil && old.stamp.identity == file
+}
+
+// left returns the state in which the commands left a path.
+func (a *attribution) left(entry journal.Entry) (_ events.Image, known bool) {
+	left := entry.Left
+	mode := left.Mode & 0o7777
+	switch {
+	case entry.Shared || entry.Open:
+		return events.Image{}, false
+	case left == journal.Stamp{}:
+		return events.Image{}, true
+	case left.Mode&unix.S_IFMT == unix.S_IFDIR:
+		return events.Image{Kind: events.ImageDir, Mode: mode}, true
+	case !events.Hash(entry.LeftHash).IsZero():
+		return events.Image{Kind: events.ImageFile, Mode: mode, Hash: entry.LeftHash, Size: left.Size}, true
+	}
+	// It was only moved, or given another mode.
+	old := a.covered()[identityOf(left)]
+	if !old.isLeaf() || old.stamp.size != left.Size || old.stamp.mtime != left.ModTime {
+		return events.Image{}, false
+	}
+	image := old.image()
+	if image.Kind == events.ImageFile {
+		image.Mode = mode
+	}
+	return image, true
+}
+
 // found returns the state in which the commands found a path. Somebody may have changed it since the baseline.
 func (a *attribution) found(path string, entry journal.Entry) (events.Image, events.Code) {
 	old, found := a.before.at(path), entry.Found
 	mode := found.Mode & 0o7777
+	if image, known := a.opts.Open[path]; known && entry.WasOpen {
+		return image, ""
+	}
+	// A hard link changed with the file's first name. A name that somebody else gave it meanwhile has a state of its own.
+	if first, known := a.firstNames[identityOf(found)]; known && entry.Alias && a.had(path, identityOf(found)) {
+		return a.found(first, a.record.Entries[first])
+	}
 	switch format := found.Mode & unix.S_IFMT; {
-	case entry.Earlier, found == old.journalStamp() && !entry.HasContent:
+	case entry.WasOpen, found == old.journalStamp() && !entry.HasContent:
 		return old.image(), ""
 	case found == journal.Stamp{}:
 		return events.Image{}, ""
@@ -137,7 +224,7 @@ func (a *attribution) found(path string, entry journal.Entry) (events.Image, eve
 		return image, ""
 	}
 	// It may have been moved here with its directory.
-	if moved := a.covered()[identity{found.Device, found.Inode}]; moved.journalStamp() == found {
+	if moved := a.covered()[identityOf(found)]; moved.journalStamp() == found {
 		return moved.image(), ""
 	}
 	return events.Image{Kind: events.ImageOther}, events.CodeNotRestorable
@@ -151,13 +238,19 @@ func (a *attribution) mayBeUnobserved(path string) bool {
 	if a.record.Unobserved.IsZero() {
 		return false
 	}
+	isRecent := func(n *node) bool { return !n.stamp.settledAt(a.record.Unobserved, a.isLocal(n.stamp)) }
 	// A removal shows in the time of the nearest directory that is left.
-	n := a.after.at(path)
-	for n == nil {
+	for a.after.at(path) == nil {
 		path, _ = split(path)
-		n = a.after.at(path)
 	}
-	return !n.stamp.settledAt(a.record.Unobserved, a.isLocal(n.stamp))
+	// The move of a directory shows in its own time, and not in those of the paths that came with it.
+	for !isRecent(a.after.at(path)) {
+		path, _ = split(path)
+		if path == "" || a.had(path, a.after.at(path).stamp.identity) {
+			return false
+		}
+	}
+	return true
 }
 
 // cameFromUncovered reports whether a file was moved here from a place where no rewind would put it back.

@@ -50,6 +50,8 @@ type Options struct {
 	Tracked func(rel string) bool
 	// Private says that only the caller changes the tree, so that every change is a call's.
 	Private bool
+	// Open, if set, is kept up to date by [Tree.Since].
+	Open OpenFiles
 	// Family, if set, is shared by the trees of sessions that work for one root.
 	Family string
 	// Progress, if set, is told about twice a second how many files a scan has

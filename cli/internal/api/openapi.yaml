@@ -769,6 +769,7 @@ components:
           current_sha256: {type: string}
           restored_sha256: {type: string}
           doubtful: {type: boolean, description: "It changed during a call, and it is not known whether the call changed it."}
+          partial: {type: boolean, description: "Somebody else changed it between two changes of one call. It goes back to their version, which has the first."}
     Preview:
       type: object
       required: [checkpoint_id, scope, preview_token, can_apply, files, unsafe_files, not_covered]

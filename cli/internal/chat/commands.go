@@ -86,7 +86,7 @@ func (c *chat) undo(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if preview.CanApply && len(preview.Doubtful())+len(preview.LaterPrompts) > 0 && preview.Token != c.announcedUndo {
+	if preview.CanApply && preview.HasCautions() && preview.Token != c.announcedUndo {
 		c.announcedUndo = preview.Token
 		c.view.write(func(s *screen.Screen) {
 			s.Cautions(preview)

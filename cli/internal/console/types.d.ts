@@ -80,7 +80,7 @@ type Row = CallRow | DraftRow | EventRow;
 type Checkpoint = { checkpoint_id: string; status: string; tool: string; arguments?: unknown; rewind?: { to: string }; paths: string[] | null; operation_id?: string; turn?: number; time: string; error?: Failure };
 type Preview = {
   checkpoint_id: string; scope: string; preview_token: string; can_apply: boolean;
-  files: { path: string; action: string; doubtful?: boolean }[]; later_prompts?: string[]; unsafe_files: { path: string; reason: string }[]; not_covered: string[];
+  files: { path: string; action: string; doubtful?: boolean; partial?: boolean }[]; later_prompts?: string[]; unsafe_files: { path: string; reason: string }[]; not_covered: string[];
 };
 type Sent = { n: number; seq: number; turn: number; attempt: number; verify?: boolean; time: string; model: string; tokens: number; messages: number; window?: number; threshold?: number; usage?: Usage; error?: Failure };
 type Pass = { n: number; seq: number; turn: number; reason: string; tokens_before: number; tokens_after: number; messages_cut: number; results_shortened: number };

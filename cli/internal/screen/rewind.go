@@ -72,11 +72,15 @@ func (s *Screen) Cautions(p projections.Preview) {
 	for _, prompt := range p.LaterPrompts {
 		s.Line(Yellow, "  %s", Clip(string(prompt), 100))
 	}
-	doubtful := p.Doubtful()
-	if len(doubtful) > 0 {
-		s.Line(Yellow, "These files changed during a call that ran outside the sandbox, so the changes may be yours:")
+	s.cautionPaths("It is not known who changed these files during a call, so the changes may be yours:", p.Doubtful())
+	s.cautionPaths("You or another program changed these files during a call. They go back to that version, which has an earlier change of the agent's:", p.Partial())
+}
+
+func (s *Screen) cautionPaths(heading string, paths []events.Path) {
+	if len(paths) > 0 {
+		s.Line(Yellow, "%s", heading)
 	}
-	for _, path := range doubtful {
+	for _, path := range paths {
 		s.Line(Yellow, "  %s", Path(path))
 	}
 }

@@ -73,6 +73,8 @@ type Agent struct {
 	pending  pending
 	blocked  error
 	bound    bool
+	// flushed is where the changes of background commands were last given a checkpoint of their own.
+	flushed position
 	// fault is why this claim could not make the worktree or the copy.
 	fault *events.Failure
 	// engine holds a workflow's script.
@@ -141,7 +143,11 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	world.Bind = !a.bound && !recorded && s.Workspace != "" && a.kit.tracks && s.Portable == nil
 	world.Copied = a.copy != nil && a.copy.At == s.TreeAt
 
-	switch step := Next(s, world).(type) {
+	next := Next(s, world)
+	if a.mustFlush(s, next) {
+		return Plan{Effect: a.place(s).flush(positionOf(s)), Duty: true}
+	}
+	switch step := next.(type) {
 	case Record:
 		return Plan{Record: []events.Payload{step.Event}}
 	case Start:
@@ -206,7 +212,7 @@ func (a *Agent) plan(s *projections.State, now time.Time) Plan {
 	case OpenWorktree:
 		return Plan{Effect: a.openWorktree(s), Idle: true}
 	case CloseWorktree:
-		return Plan{Effect: a.closeWorktree(*s.Worktree), Duty: true}
+		return Plan{Effect: a.closeWorktree(s), Duty: true}
 	case Clone:
 		return Plan{Effect: a.clone(s), Idle: true}
 	case Copy:

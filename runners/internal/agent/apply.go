@@ -44,7 +44,7 @@ func (p place) stage(j job, in scope) effect {
 		if len(j.after.hooks) > 0 {
 			p.pending.hooks = func(ctx context.Context) []events.Payload { return j.afterwards(ctx, in, []events.Payload{receipt}) }
 		}
-		return append([]events.Payload{events.CheckpointPrepared{Tracking: events.TrackFiles, Call: j.index, Tool: j.Tool}}, staged(changes)...)
+		return append([]events.Payload{events.CheckpointPrepared{Tracking: events.TrackFiles, Call: j.index, Tool: j.Tool, Attributed: true}}, staged(changes)...)
 	}
 }
 

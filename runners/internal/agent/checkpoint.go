@@ -42,7 +42,11 @@ func (p place) scanner() (*tree.Tree, error) {
 	p.keptSize = p.limits.KeptSize
 	secret := p.guard.secret
 	skip := func(rel string) bool { return sandbox.Temporary(rel) || secret(rel) }
-	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Skip: skip, Tracked: p.copy.Tracks, Private: p.copy != nil, Family: string(p.family), Cache: p.copy.Cache(), Progress: func(files int, bytes int64) {
+	var open tree.OpenFiles
+	if p.site != nil && p.copy == nil {
+		open = p.site.openFiles
+	}
+	p.tree, err = p.kit.Tree(p.root, tree.Options{KeptSize: p.keptSize, Open: open, Skip: skip, Tracked: p.copy.Tracks, Private: p.copy != nil, Family: string(p.family), Cache: p.copy.Cache(), Progress: func(files int, bytes int64) {
 		text := fmt.Sprintf("reading the workspace for checkpoints: %d files, %d MiB", files, bytes>>20)
 		p.store.PublishPiece(p.session, stream.Piece{Kind: stream.KindProgress, Text: text})
 	}})

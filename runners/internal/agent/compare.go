@@ -15,7 +15,7 @@ func (p place) baseline(j job) effect {
 		name, err := p.begin(ctx, p.guard.observes(j.Tool))
 		switch {
 		case err == nil:
-			return []events.Payload{events.CheckpointPrepared{Tracking: events.TrackTree, Call: j.index, Tool: j.Tool, Baseline: name}}
+			return []events.Payload{events.CheckpointPrepared{Tracking: events.TrackTree, Call: j.index, Tool: j.Tool, Baseline: name, Attributed: true}}
 		case ctx.Err() != nil:
 			return nil
 		default:
@@ -24,7 +24,7 @@ func (p place) baseline(j job) effect {
 	}
 }
 
-// begin saves a baseline. If the call works only through the sandbox, that keeps a journal of its changes.
+// begin saves a baseline, and has the sandbox keep a journal. observed says that the call works only through the sandbox.
 func (p place) begin(ctx context.Context, observed bool) (baseline string, err error) {
 	t, err := p.scanner()
 	if err != nil {
@@ -32,22 +32,28 @@ func (p place) begin(ctx context.Context, observed bool) (baseline string, err e
 	}
 	began := time.Now()
 	baseline, err = t.Begin(ctx)
-	if err == nil && observed && p.shell != nil && p.copy == nil {
-		p.shell.Observe(t.Journal(baseline), began)
+	if err != nil || p.shell == nil || p.copy != nil {
+		return baseline, err
 	}
-	return baseline, err
+	p.shell.Observe(t.Journal(baseline), began, p.family != p.session)
+	if !observed {
+		p.shell.Unobserved()
+	}
+	return baseline, nil
 }
 
 // since returns what the call with that baseline has changed, with its content stored.
 func (p place) since(ctx context.Context, baseline string) (changes []events.Change, content func(events.Hash) ([]byte, bool), err error) {
+	resume := func() {}
 	if p.shell != nil && p.copy == nil {
-		p.shell.EndObserving()
+		resume = p.shell.EndObserving()
 	}
 	t, err := p.scanner()
-	if err != nil {
-		return nil, nil, err
+	if err == nil {
+		changes, err = t.Since(context.WithoutCancel(ctx), baseline)
 	}
-	if changes, err = t.Since(context.WithoutCancel(ctx), baseline); err != nil {
+	resume()
+	if err != nil {
 		return nil, nil, err
 	}
 	return changes, t.Content, p.keep(ctx, changes, t.Content)

@@ -39,7 +39,7 @@ func (a *Agent) send(s *projections.State) effect {
 
 // adopt records what children have changed as one checkpoint, whose images are in the log already.
 func (a *Agent) adopt(s *projections.State) effect {
-	changers, prepared := s.Family.Changers, events.CheckpointPrepared{Tracking: events.TrackChildren, Tool: workflowTool}
+	changers, prepared := s.Family.Changers, events.CheckpointPrepared{Tracking: events.TrackChildren, Tool: workflowTool, Attributed: true}
 	if s.Kind != events.KindWorkflow {
 		prepared.Call = s.Family.Children[0].Call
 		prepared.Tool = s.Reply.Calls[prepared.Call].Tool

@@ -9,6 +9,7 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/mcp"
 	"github.com/spool-runtime/spool/runners/internal/portable"
 	"github.com/spool-runtime/spool/sandbox"
+	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
 // linger is how long a site outlives a claim, for a session that is expected back.
@@ -33,6 +34,9 @@ type site struct {
 	servers events.Hash
 	// base is the manifest of the portable workspace that threads share.
 	base events.Hash
+
+	// openFiles is for the checkpoints of the shell's background commands.
+	openFiles tree.OpenFiles
 
 	// preparing is held while the servers are started or the copy is written, which threads do only once between them.
 	preparing chan struct{}
@@ -103,7 +107,7 @@ func (ss *sites) enter(key string) *site {
 	defer ss.mu.Unlock()
 	s := ss.all[key]
 	if s == nil {
-		s = &site{key: key, preparing: make(chan struct{}, 1)}
+		s = &site{key: key, openFiles: tree.OpenFiles{}, preparing: make(chan struct{}, 1)}
 		ss.all[key] = s
 	}
 	if s.users++; s.expiry != nil {

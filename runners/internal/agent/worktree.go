@@ -15,6 +15,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard/guardfile"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/runners/internal/worktree"
 	"github.com/spool-runtime/spool/sandbox"
@@ -93,17 +94,41 @@ func setUp(ctx context.Context, shell *sandbox.Shell, command string) error {
 }
 
 // closeWorktree leaves the worktree in place if there is any doubt.
-func (a *Agent) closeWorktree(w events.Worktree) effect {
+func (a *Agent) closeWorktree(s *projections.State) effect {
+	w, session, changed := *s.Worktree, s.Session, s.Changed
 	return func(ctx context.Context) []events.Payload {
 		// A background command could still write to it, or keep it from being removed.
 		if a.shell != nil && a.shell.Busy() {
 			return []events.Payload{events.WorktreeClosed{}}
 		}
 		a.closeTree()
-		removed, err := worktree.Close(context.WithoutCancel(ctx), w)
+		ctx = context.WithoutCancel(ctx)
+		var written []events.Path
+		var removed bool
+		var err error
+		if changed {
+			written, err = a.writtenFiles(ctx, session)
+		}
+		if err == nil {
+			removed, err = worktree.Close(ctx, w, written...)
+		}
 		if err != nil {
 			a.logger.Warn("the worktree stays", "dir", w.Dir, "error", err)
 		}
 		return []events.Payload{events.WorktreeClosed{Removed: removed && err == nil}}
 	}
+}
+
+// writtenFiles returns the files and links that a session's checkpoints add up to.
+func (a *Agent) writtenFiles(ctx context.Context, session events.SessionID) (paths []events.Path, err error) {
+	ledger, _, err := history.Ledger(ctx, a.store, session)
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range projections.Net(ledger.Checkpoints) {
+		if !change.After.IsZero() && change.After.Kind != events.ImageDir {
+			paths = append(paths, change.Path)
+		}
+	}
+	return paths, nil
 }

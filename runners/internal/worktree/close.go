@@ -13,7 +13,8 @@ import (
 
 // Close removes a worktree and its branch if it has no commit, no edit and no untracked file. Of ignored files,
 // only caches and those of its setup go with it. It reports whether both are gone, now or from before. One that somebody has locked with git stays.
-func Close(ctx context.Context, w events.Worktree) (removed bool, err error) {
+// written are paths of the workspace that the session has changed, which are no part of a cache wherever they are.
+func Close(ctx context.Context, w events.Worktree, written ...events.Path) (removed bool, err error) {
 	s, err := open(ctx, w)
 	if errors.Is(err, errNoRepository) {
 		// There is nothing to compare with, so only an empty directory goes.
@@ -21,7 +22,7 @@ func Close(ctx context.Context, w events.Worktree) (removed bool, err error) {
 	}
 	if err == nil {
 		defer unlock(s.held)
-		removed, err = s.close(ctx)
+		removed, err = s.close(ctx, written)
 	}
 	if err != nil {
 		return false, fmt.Errorf("close the worktree %s: %w", w.Dir, err)
@@ -29,13 +30,13 @@ func Close(ctx context.Context, w events.Worktree) (removed bool, err error) {
 	return removed, nil
 }
 
-func (s *site) close(ctx context.Context) (removed bool, err error) {
+func (s *site) close(ctx context.Context, written []events.Path) (removed bool, err error) {
 	found, err := s.inspect()
 	if err != nil || found == foreign {
 		return false, err
 	}
 	if found == finished {
-		if keep, err := s.changed(ctx); keep || err != nil {
+		if keep, err := s.changed(ctx, written); keep || err != nil {
 			return false, err
 		}
 		// From here on, missing files are no change. The rename leaves no half-written mark.
@@ -74,11 +75,12 @@ func (s *site) deleteBranch(ctx context.Context, g git) (gone bool, err error) {
 }
 
 // changed says yes when in doubt.
-func (s *site) changed(ctx context.Context) (bool, error) {
+func (s *site) changed(ctx context.Context, written []events.Path) (bool, error) {
 	if exists(filepath.Join(s.admin, "locked")) {
 		return true, nil
 	}
-	for _, check := range []func(context.Context, git) (bool, error){s.edited, s.committed, s.unseen, s.hasIgnoredWork} {
+	ignoredWork := func(ctx context.Context, g git) (bool, error) { return s.hasIgnoredWork(ctx, g, written) }
+	for _, check := range []func(context.Context, git) (bool, error){s.edited, s.committed, s.unseen, ignoredWork} {
 		if changed, err := check(ctx, s.inside()); changed || err != nil {
 			return true, err
 		}

@@ -36,7 +36,7 @@ func MarkSetUp(ctx context.Context, w events.Worktree) error {
 }
 
 // hasIgnoredWork looks for an ignored file that could be a result, such as a report in a directory of outputs.
-func (s *site) hasIgnoredWork(ctx context.Context, g git) (found bool, err error) {
+func (s *site) hasIgnoredWork(ctx context.Context, g git, written []events.Path) (found bool, err error) {
 	var setUp time.Time
 	if mark, err := os.Stat(filepath.Join(s.admin, setUpMark)); err == nil {
 		setUp = mark.ModTime()
@@ -45,6 +45,9 @@ func (s *site) hasIgnoredWork(ctx context.Context, g git) (found bool, err error
 	for name := range strings.SplitSeq(listed, "\x00") {
 		if name == "" || found || err != nil {
 			continue
+		}
+		if s.holdsAny(name, written) {
+			return true, nil
 		}
 		err = filepath.WalkDir(filepath.Join(s.dir, name), func(path string, entry fs.DirEntry, err error) error {
 			if err != nil {
@@ -61,4 +64,13 @@ func (s *site) hasIgnoredWork(ctx context.Context, g git) (found bool, err error
 		})
 	}
 	return found, err
+}
+
+// holdsAny reports whether one of the workspace's paths exists, at or below a name in the worktree.
+func (s *site) holdsAny(name string, paths []events.Path) bool {
+	top := filepath.Join(s.dir, name) + "/"
+	return slices.ContainsFunc(paths, func(rel events.Path) bool {
+		path := filepath.Join(string(s.Workspace), string(rel))
+		return strings.HasPrefix(path+"/", top) && exists(path)
+	})
 }

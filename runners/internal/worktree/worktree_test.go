@@ -140,7 +140,7 @@ func TestAnUnchangedWorktreeLeavesNoTraceAndCanBeMadeAgain(t *testing.T) {
 	for range 2 {
 		check(t, worktree.Create(t.Context(), w))
 		wantWhole(t, w)
-		sh(t, w.Dir, "touch a; mkdir -p built/x; touch built/x/y; chmod 500 built/x built")
+		sh(t, w.Dir, "touch a; mkdir -p built/x; touch built/x/y built/CACHEDIR.TAG; chmod 500 built/x built")
 		wantClosed(t, w, true)
 		wantClosed(t, w, true)
 		wantNoTrace(t, repo, w)

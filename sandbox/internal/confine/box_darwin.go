@@ -11,9 +11,10 @@ import (
 	"strconv"
 	"sync"
 	"syscall"
-	"time"
 
 	"github.com/spool-runtime/spool/sandbox/internal/process"
+
+	"github.com/spool-runtime/spool/sandbox/internal/journal"
 )
 
 const sandboxExec = "/usr/bin/sandbox-exec"
@@ -60,10 +61,10 @@ func (b *Box) Dial(ctx context.Context, port uint16) (net.Conn, error) {
 }
 
 // BeginJournal always fails, since nothing here sees a command's changes.
-func (b *Box) BeginJournal(*os.File, string, time.Time) error { return errors.ErrUnsupported }
+func (b *Box) BeginJournal(*os.File, journal.Scope) error { return errors.ErrUnsupported }
 
 // EndJournal always fails.
-func (b *Box) EndJournal() error { return errors.ErrUnsupported }
+func (b *Box) EndJournal(bool) (func(), error) { return nil, errors.ErrUnsupported }
 
 // Alive reports whether the box can still start commands.
 func (b *Box) Alive() bool {

@@ -9,9 +9,10 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/spool-runtime/spool/sandbox/internal/journal"
 )
 
 // keeperName is the argv[0] that makes this program a keeper.
@@ -139,31 +140,36 @@ func (b *Box) socket(ctx context.Context, request []byte) (*os.File, error) {
 	return nil, err
 }
 
-// BeginJournal has the box record its commands' changes under root, which has no links, from now on. Of a path that has
-// changed since the given time, it keeps the content that a command finds. It completes the journal at
-// [Box.EndJournal], or if this process dies.
-func (b *Box) BeginJournal(file *os.File, root string, began time.Time) error {
+// BeginJournal has the box record its commands' changes from now on. It completes the journal at [Box.EndJournal], or if this process dies.
+func (b *Box) BeginJournal(file *os.File, scope journal.Scope) error {
 	conn, err := b.request([]byte{opBeginJournal}, file)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	if err := gob.NewEncoder(conn).Encode(journalStart{Root: root, Began: began}); err != nil {
+	if err := gob.NewEncoder(conn).Encode(scope); err != nil {
 		return err
 	}
 	_, err = awaitAnswer(conn)
 	return err
 }
 
-// EndJournal returns when the journal is complete.
-func (b *Box) EndJournal() error {
-	conn, err := b.request([]byte{opEndJournal})
-	if err != nil {
-		return err
+// EndJournal returns when the journal is complete. With carry, the commands' later changes go into the
+// next journal, and they can open or change no path until resume is called, so that the caller can read the tree.
+func (b *Box) EndJournal(carry bool) (resume func(), err error) {
+	request := []byte{opEndJournal, 0}
+	if carry {
+		request[1] = 1
 	}
-	defer conn.Close()
-	_, err = awaitAnswer(conn)
-	return err
+	conn, err := b.request(request)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := awaitAnswer(conn); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return func() { conn.Close() }, nil
 }
 
 // request returns the connection on which the keeper answers.

@@ -9,7 +9,8 @@ import (
 	"os"
 	"runtime"
 	"syscall"
-	"time"
+
+	"github.com/spool-runtime/spool/sandbox/internal/journal"
 )
 
 var errNoMechanism = errors.New("cannot confine commands on " + runtime.GOOS)
@@ -30,8 +31,8 @@ func Open(context.Context, Limits) (*Box, error) { return nil, errNoMechanism }
 func (*Box) Start(Command) (*Process, error)                { return nil, errNoMechanism }
 func (*Box) Listen() (net.Listener, error)                  { return nil, errNoMechanism }
 func (*Box) Dial(context.Context, uint16) (net.Conn, error) { return nil, errNoMechanism }
-func (*Box) BeginJournal(*os.File, string, time.Time) error { return errNoMechanism }
-func (*Box) EndJournal() error                              { return errNoMechanism }
+func (*Box) BeginJournal(*os.File, journal.Scope) error     { return errNoMechanism }
+func (*Box) EndJournal(bool) (func(), error)                { return nil, errNoMechanism }
 func (*Box) TempDir() string                                { return "" }
 func (*Box) SharesHost() bool                               { return false }
 func (*Box) Alive() bool                                    { return false }

@@ -16,6 +16,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/spool-runtime/spool/sandbox/internal/journal"
 )
 
 // The keeper never leaves init, so the main thread stays locked and never takes
@@ -124,15 +126,14 @@ func (k *keeper) serve(request []byte, files []*os.File) {
 		k.run(conn, request[1], files[1:])
 	case opBeginJournal:
 		defer conn.Close()
-		var start journalStart
-		err := gob.NewDecoder(conn).Decode(&start)
+		var scope journal.Scope
+		err := gob.NewDecoder(conn).Decode(&scope)
 		if err == nil && len(files) == 2 {
-			k.tracker.begin(files[1], start.Root, start.Began)
+			k.tracker.begin(files[1], scope)
 		}
 		answer(conn, err)
 	case opEndJournal:
-		defer conn.Close()
-		answer(conn, k.tracker.end())
+		k.endJournal(conn, request[1] == 1)
 	case opListen:
 		listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
 		handOver(conn, listener, err)
@@ -145,6 +146,16 @@ func (k *keeper) serve(request []byte, files []*os.File) {
 			}
 		}
 		handOver(conn, socket, err)
+	}
+}
+
+func (k *keeper) endJournal(conn *net.UnixConn, carry bool) {
+	defer conn.Close()
+	k.tracker.Lock()
+	defer k.tracker.Unlock()
+	answer(conn, k.tracker.end(carry))
+	if carry {
+		_, _ = conn.Read(make([]byte, 1)) // it returns when the opener hangs up
 	}
 }
 
@@ -171,7 +182,9 @@ func (k *keeper) tidy() {
 	k.children.stopStarting()
 	for range 1000 {
 		if len(signalWhere(unix.SIGKILL, func(int) bool { return true })) == 0 {
-			_ = k.tracker.end() // its reader finds it incomplete
+			k.tracker.Lock()
+			_ = k.tracker.end(false) // its reader finds it incomplete
+			k.tracker.Unlock()
 			if unix.Unmount(filepath.Join(k.store, privateDirs["/dev"]), unix.MNT_DETACH) == nil {
 				removeTree(k.store)
 			}

@@ -34,6 +34,8 @@ func (c *call) change(e entry, a action, do func() error) error {
 
 // tracked tells the tracker of the entries' states before and after an operation.
 func (c *call) tracked(entries []entry, do func() error) error {
+	// The source is that of a rename or a hard link.
+	fromUntracked := c.source.path != "" && !c.tracks(c.source.path)
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return !c.tracks(e.path) })
 	for _, e := range entries {
 		c.tracker.before(e, c.announced[e.path])
@@ -41,6 +43,9 @@ func (c *call) tracked(entries []entry, do func() error) error {
 	err := do()
 	for _, e := range entries {
 		c.tracker.after(e)
+		if fromUntracked && err == nil && c.plan.journaled(e.path) {
+			c.tracker.arrived(e)
+		}
 	}
 	if len(entries) > 0 {
 		c.skipIfIgnored(entries[0].path)

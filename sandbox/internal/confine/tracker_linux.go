@@ -1,10 +1,9 @@
 package confine
 
 import (
-	"maps"
+	"crypto/sha256"
 	"os"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -30,10 +29,11 @@ type tracker struct {
 	files   map[fileID]*trackedFile
 	writers writerWatch
 
-	// journal is that of the call in hand, if any. It covers the paths under root, since the time began.
-	journal  *os.File
-	root     string
-	began    time.Time
+	// journal is that of the call in hand, if any, and scope is that of the latest.
+	journal *os.File
+	scope   journal.Scope
+	// carries says that the changes since the end of the last journal go into the next.
+	carries  bool
 	copied   int64
 	overflow bool
 	// skipped are ignored directories, in which no more paths are followed.
@@ -54,12 +54,18 @@ type trackedPath struct {
 type trackedFile struct {
 	stamp journal.Stamp
 	// open counts the descriptions through which they can still write it.
-	open              int
-	shared, unwatched bool
+	open int
+	// The rest is as in [journal.Entry].
+	hash                           [sha256.Size]byte
+	shared, overwritten, unwatched bool
+	// watched is set while inotify reports on it.
+	watched *watchedFile
 }
 
 func newTracker() *tracker {
-	return &tracker{paths: map[string]*trackedPath{}, files: map[fileID]*trackedFile{}}
+	t := &tracker{paths: map[string]*trackedPath{}, files: map[fileID]*trackedFile{}}
+	t.writers.lock = &t.Mutex
+	return t
 }
 
 func stampOf(stat *unix.Stat_t) journal.Stamp {
@@ -86,8 +92,10 @@ func (f *trackedFile) is(now journal.Stamp) bool {
 	case f.open > 0 || f.unwatched:
 		return idOf(now) == idOf(f.stamp)
 	}
-	return now == f.stamp && !f.shared
+	return now == f.stamp && !f.writtenByOthers()
 }
+
+func (f *trackedFile) writtenByOthers() bool { return f.shared || f.overwritten }
 
 func (t *tracker) skips(path string) bool {
 	return slices.ContainsFunc(t.skipped, func(dir string) bool { return path != dir && within(path, dir) })
@@ -106,18 +114,42 @@ func (t *tracker) before(e entry, lasting bool) {
 		t.overflow = true
 		return
 	}
-	p = &trackedPath{Entry: journal.Entry{Found: now}, lasting: lasting || seen && p.lasting}
-	t.paths[e.path] = p
-	if known := t.files[idOf(now)]; known != nil && known.is(now) && !seen && !e.isDir() {
-		p.Earlier = true
-		return
+	next := &trackedPath{Entry: journal.Entry{Found: now}, lasting: lasting || seen && p.lasting}
+	t.paths[e.path] = next
+	if seen && now.Mode&unix.S_IFMT != unix.S_IFDIR {
+		next.Earlier = p.earlier(now)
 	}
-	if known := t.files[idOf(now)]; known != nil && known.open == 0 {
+	known := t.files[idOf(now)]
+	switch {
+	case known == nil:
+	case known.is(now) && !seen:
+		next.Alias = now.Mode&unix.S_IFMT != unix.S_IFDIR
+	case known.open == 0:
 		delete(t.files, idOf(now))
 	}
-	if t.journal != nil && changed.After(t.began.Add(-clockLag)) {
-		p.Content, p.HasContent = t.copy(e, now)
+	if t.mayLackContent(changed) {
+		next.Content, next.HasContent = t.copy(e, now)
 	}
+}
+
+// earlier returns the start of the commands' changes that remain in a path which somebody else has now changed, or nil.
+func (p *trackedPath) earlier(now journal.Stamp) *journal.Entry {
+	first := p.Earlier
+	if first == nil && p.entry().Left != p.Found {
+		first = &p.Entry
+	}
+	if first == nil || first.Found == now {
+		return nil
+	}
+	return first
+}
+
+// mayLackContent reports whether the baseline of the journal that will have a path may lack its state, which dates from a time.
+func (t *tracker) mayLackContent(changed time.Time) bool {
+	if t.journal == nil {
+		return t.carries
+	}
+	return changed.After(t.scope.Began.Add(-clockLag))
 }
 
 // copy returns what a command is about to change, and what the checkpoint may not have.
@@ -143,15 +175,33 @@ func (t *tracker) after(e entry) {
 		p.file = nil
 		return
 	}
-	p.file = t.file(now)
+	f := t.file(now)
+	if f != p.file && f.open > 0 && f.watched != nil {
+		t.writers.watchDir(f.watched, e.parent())
+	}
+	p.file = f
+}
+
+// arrived follows [tracker.after] for an entry that has come from a path which is not tracked, where a command may have opened it.
+func (t *tracker) arrived(e entry) {
+	p := t.paths[e.path]
+	if p == nil || p.file == nil || p.file.stamp.Mode&unix.S_IFMT != unix.S_IFREG || p.file.open > 0 {
+		return
+	}
+	if written, err := hasWriter(e); written || err != nil {
+		p.file.unwatched = true
+	}
 }
 
 func (t *tracker) file(now journal.Stamp) *trackedFile {
 	f := t.files[idOf(now)]
 	// A closed file that somebody else has written was noted by before, so this is a new one with its number.
-	if f == nil || f.shared && f.open == 0 {
+	if f == nil || f.writtenByOthers() && f.open == 0 {
 		f = new(trackedFile)
 		t.files[idOf(now)] = f
+	}
+	if now.Size != f.stamp.Size {
+		f.hash = [sha256.Size]byte{}
 	}
 	f.stamp = now
 	return f
@@ -176,67 +226,6 @@ func (t *tracker) isOpen(fd int) bool {
 func (t *tracker) asLeft(path string) bool {
 	t.writers.catchUp()
 	p := t.paths[path]
-	now, _ := look(entry{dir: unix.AT_FDCWD, name: path})
-	return p != nil && p.file.is(now) && (p.file == nil || !p.file.shared)
-}
-
-// begin starts on a journal. What came before it is the business of earlier calls.
-func (t *tracker) begin(file *os.File, root string, began time.Time) {
-	t.Lock()
-	defer t.Unlock()
-	t.writers.catchUp()
-	if t.journal != nil {
-		t.journal.Close()
-	}
-	t.journal, t.root, t.began, t.copied, t.overflow, t.skipped = file, root, began, 0, false, nil
-	maps.DeleteFunc(t.files, func(_ fileID, f *trackedFile) bool { return f.open == 0 })
-	for path, p := range t.paths {
-		switch {
-		case p.file != nil && p.file.open > 0:
-			p.Entry, p.file.shared = journal.Entry{Earlier: true}, false
-		case !p.lasting:
-			delete(t.paths, path)
-		case p.file == nil:
-			p.Entry = journal.Entry{}
-		default:
-			p.Entry = journal.Entry{Found: p.file.stamp}
-		}
-	}
-}
-
-// end completes the journal, if there is one.
-func (t *tracker) end() error {
-	t.Lock()
-	defer t.Unlock()
-	if t.journal == nil {
-		return nil
-	}
-	file := t.journal
-	t.journal = nil
-	defer file.Close()
-	t.writers.catchUp()
-	t.writers.refresh()
-	// A file that a background command still has open was closed by somebody else.
-	if len(t.files) > 0 {
-		for _, id := range openForWriting() {
-			if f := t.files[id]; f != nil && f.open == 0 && !f.unwatched {
-				f.shared = true
-			}
-		}
-	}
-	part := journal.Part{Closed: !t.overflow, Entries: make(map[string]journal.Entry, len(t.paths))}
-	for _, dir := range t.skipped {
-		part.Skipped = append(part.Skipped, strings.TrimPrefix(dir, t.root+"/"))
-	}
-	for path, p := range t.paths {
-		e := p.Entry
-		if f := p.file; f != nil {
-			e.Left, e.Shared, e.Unwatched = f.stamp, f.shared, f.unwatched
-		}
-		p.Content, p.HasContent = nil, false
-		if rel, inside := strings.CutPrefix(path, t.root+"/"); inside && !t.skips(path) && (e.Left != e.Found || e.Earlier || e.Unwatched) {
-			part.Entries[rel] = e
-		}
-	}
-	return journal.Append(file, part)
+	now, _ := look(entryAt(path))
+	return p != nil && p.file.is(now) && (p.file == nil || !p.file.writtenByOthers())
 }

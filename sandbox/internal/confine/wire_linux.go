@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,8 +17,8 @@ const (
 	opListen       byte = iota // answered by a socket
 	opDial                     // with a port; answered by a socket
 	opStart                    // with a socket for the reviewer, and a mask of the standard files that come after it; a job follows
-	opBeginJournal             // with the journal's file; a journalStart follows
-	opEndJournal
+	opBeginJournal             // with the journal's file; a journal.Scope follows
+	opEndJournal               // with 1 to carry later changes over, none of which is made until the opener hangs up
 )
 
 // Orders to a running job, one byte each.
@@ -34,11 +33,6 @@ type job struct {
 	Argv, Env []string
 	Dir       string
 	View      View
-}
-
-type journalStart struct {
-	Root  string
-	Began time.Time
 }
 
 // report is news of a job. The first says whether it started. The keeper hangs

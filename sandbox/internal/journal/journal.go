@@ -1,5 +1,6 @@
 // Package journal is the record of what a session's confined commands did to a workspace during one call.
-// It tells their changes from those that the user, or another session, made meanwhile.
+// It tells their changes from those that the user, or another session, made meanwhile. While a background command
+// runs, a journal also has what the commands did since the end of the one before.
 //
 // A journal is a file of [Part] values. The runner starts it, and the sandbox adds the paths when the call ends
 // or the runner dies. Each writer holds the file's lock, so a reader can wait for a sandbox that is still ending.
@@ -7,6 +8,7 @@ package journal
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/gob"
 	"errors"
 	"io"
@@ -39,20 +41,42 @@ func NewStamp(device, inode uint64, mode uint32, size, modTime int64) Stamp {
 	return Stamp{Device: device, Inode: inode, Mode: mode, Size: size, ModTime: modTime}
 }
 
+// Scope says what a journal records.
+type Scope struct {
+	// Root is the workspace, and has no links.
+	Root string
+	// Began is when the reading of the baseline did. Of a path that has changed since, the content that a command finds is kept.
+	Began time.Time
+	// Hashes asks for [Entry.LeftHash].
+	Hashes bool
+}
+
 // Entry is what the commands did to one path.
 type Entry struct {
 	// Found is the state that their changes started from. If somebody else changed the path between two
-	// of theirs, it is what that change left.
-	Found Stamp
-	// Content is that of Found, or a link's target, if HasContent. It is kept if the path had changed since the call began.
+	// of theirs, it is what that change left, and Earlier has the state that the first started from.
+	Found   Stamp
+	Earlier *Entry
+	// Content is that of Found, or a link's target, if HasContent. It is kept if the baseline may lack it.
 	Content    []byte
 	HasContent bool
-	// Earlier says that Found is not known, since they were already writing the file under another name or before the call.
-	Earlier bool
-	// Left is the state after their last change.
-	Left Stamp
-	// Shared says that somebody else wrote the file after they opened it, and Unwatched that this could not be seen.
-	Shared, Unwatched bool
+	// Alias says that they had changed the file under another name.
+	Alias bool
+	// WasOpen says that they could already write the file when the journal began, and Open that they still can.
+	WasOpen, Open bool
+	// Left is the state after their last change. LeftHash is the SHA-256 of its content, or zero.
+	Left     Stamp
+	LeftHash [sha256.Size]byte
+	// Shared says that Left may include what somebody else wrote, and Overwritten that somebody wrote the file afterwards.
+	// Unwatched says that neither could be seen.
+	Shared, Overwritten, Unwatched bool
+	// OpenElsewhere says that somebody else has the file open for writing, and may have written it while they had it open.
+	OpenElsewhere bool
+}
+
+// MayHaveChanged reports whether the commands may have done more than open the path.
+func (e Entry) MayHaveChanged() bool {
+	return e.Left != e.Found || e.Earlier != nil || e.WasOpen || e.Open || e.Unwatched
 }
 
 // Part is one addition to a journal.
@@ -61,6 +85,8 @@ type Part struct {
 	Boot string
 	// Opened says that a sandbox has taken up the journal, and Closed that it has added all its Entries.
 	Opened, Closed bool
+	// Carries says that what the commands do after this journal goes into the next.
+	Carries bool
 	// Entries are by path, relative to the workspace.
 	Entries map[string]Entry
 	// Skipped are the ignored directories that had many changes, not all of which Entries have.
@@ -101,6 +127,7 @@ func Create(path string) (*os.File, error) {
 type Record struct {
 	Entries map[string]Entry
 	Skipped []string
+	Carries bool
 	// Unobserved is the time from which a change may be the call's although Entries lack it. It is zero if none can be.
 	Unobserved time.Time
 }
@@ -136,7 +163,7 @@ func Read(path string) Record {
 		}
 		if part.Closed {
 			closed++
-			record.Entries, record.Skipped = part.Entries, part.Skipped
+			record.Entries, record.Skipped, record.Carries = part.Entries, part.Skipped, part.Carries
 		}
 		if record.Unobserved.IsZero() {
 			record.Unobserved = part.Unobserved

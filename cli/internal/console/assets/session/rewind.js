@@ -10,8 +10,10 @@ import { loading, messageOf, notice, segments, table } from "../ui/parts.js";
 const draw = (preview) => [
   preview.scope !== "files" && h("p", "The conversation goes back too. The log keeps all that is taken back."),
   preview.later_prompts && notice("warn", h("strong", "These later prompts go back too, with their answers:"), h("ul", preview.later_prompts.map((prompt) => h("li", prompt)))),
-  preview.files.some((file) => file.doubtful) && notice("warn", h("strong", "These changed during a call that ran outside the sandbox, so the changes may be yours:"),
+  preview.files.some((file) => file.doubtful) && notice("warn", h("strong", "It is not known who changed these during a call, so the changes may be yours:"),
     h("ul", preview.files.filter((file) => file.doubtful).map((file) => h("li", h("code", file.path))))),
+  preview.files.some((file) => file.partial) && notice("warn", h("strong", "You or another program changed these during a call. They go back to that version, which has an earlier change of the agent's:"),
+    h("ul", preview.files.filter((file) => file.partial).map((file) => h("li", h("code", file.path))))),
   preview.files.length > 0
     ? table([["File"], ["Will be", "num"]], preview.files.map((file) => [h("code", file.path), file.action === "delete" ? h("span.bad", "deleted") : "restored"]))
     : h("p", "No file changes."),
