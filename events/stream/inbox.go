@@ -88,6 +88,8 @@ func (s *Store) letter(ctx context.Context, subject string, at Position, data []
 
 // Remove takes a letter out of the inbox, whoever holds its delivery.
 func (s *Store) Remove(ctx context.Context, l Letter) error {
+	// The note comes first, so that a crash in between does not make the command look lost.
+	s.settle(l.Session, l.Command.ID)
 	return s.retry(ctx, patience, func(ctx context.Context) error {
 		err := s.inbox.DeleteMsg(ctx, uint64(l.Position))
 		if errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {

@@ -20,12 +20,14 @@ type lossSearch struct {
 	// reasons has the first loss that was found for each session, and ends the position of its last commit.
 	reasons map[events.SessionID]string
 	ends    map[events.SessionID]Position
+	// lostHead has the sessions whose last commit is gone.
+	lostHead map[events.SessionID]bool
 }
 
 // MarkLosses looks into a suspicion, and closes the log of each of the namespace's sessions that has lost something
 // with an [events.Loss]. It returns those sessions. The embedded server calls it before it takes any connection.
 func (s *Store) MarkLosses(ctx context.Context, suspicion witness.Suspicion) ([]events.SessionID, error) {
-	search := lossSearch{s, map[events.SessionID]string{}, map[events.SessionID]Position{}}
+	search := lossSearch{s, map[events.SessionID]string{}, map[events.SessionID]Position{}, map[events.SessionID]bool{}}
 	if suspicion.Gaps {
 		if err := search.gaps(ctx); err != nil {
 			return nil, err
@@ -41,11 +43,12 @@ func (s *Store) MarkLosses(ctx context.Context, suspicion witness.Suspicion) ([]
 	}
 	var marked []events.SessionID
 	for _, id := range slices.Sorted(maps.Keys(search.reasons)) {
-		erased, err := s.closeLog(ctx, id, &events.Loss{Reason: search.reasons[id], Found: time.Now()})
+		how, err := s.closeLog(ctx, id, &events.Loss{Reason: search.reasons[id], Found: time.Now()})
 		if err != nil {
 			return nil, err
 		}
-		if !erased {
+		// A closed session takes no commands, so only a lost commit, such as a hold, is news of it.
+		if how == closedNow || how == closedBefore && search.lostHead[id] {
 			marked = append(marked, id)
 		}
 	}
@@ -68,13 +71,10 @@ func (s lossSearch) gaps(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	latest, closed := map[events.SessionID]events.Hash{}, map[events.SessionID]bool{}
+	latest := map[events.SessionID]events.Hash{}
 	check := func(v Verbatim) error {
 		env, err := events.OpenEnvelope(v.Data)
-		_, isLoss := errors.AsType[*events.Loss](err)
 		switch {
-		case isLoss:
-			closed[v.Session] = true
 		case err != nil:
 			s.note(v.Session, "a commit does not decode")
 		case env.Tombstone == nil && env.Prev != latest[v.Session]:
@@ -94,8 +94,6 @@ func (s lossSearch) gaps(ctx context.Context) error {
 			return err
 		}
 	}
-	// These were reported when they were closed.
-	maps.DeleteFunc(s.reasons, func(id events.SessionID, _ string) bool { return closed[id] })
 	return nil
 }
 
@@ -131,6 +129,7 @@ func (s lossSearch) missing(ctx context.Context, entry witness.Entry) error {
 		return nil
 	}
 	if entry.Kind == witness.Head {
+		s.lostHead[session.ID] = true
 		s.note(session.ID, "its last commits are gone from the store's files, so more has happened than it shows")
 		return nil
 	}
@@ -178,24 +177,40 @@ func (s lossSearch) unwitnessed(ctx context.Context, lost map[string]uint64) err
 	return nil
 }
 
-// closeLog appends a loss to a log, unless that ends in one already, or in a tombstone.
-func (s *Store) closeLog(ctx context.Context, id events.SessionID, loss *events.Loss) (erased bool, err error) {
-	last, err := s.last(ctx, s.logs[shardDigit(id)%len(s.logs)], s.logSubject(id))
+// closure says how a log came to be closed.
+type closure int
+
+const (
+	closedNow closure = iota + 1
+	closedBefore
+	closedByTombstone
+)
+
+// closeLog appends a loss to a log, unless that has one already, or ends in a tombstone.
+func (s *Store) closeLog(ctx context.Context, id events.SessionID, loss *events.Loss) (closure, error) {
+	source := Source{s, s.logs[shardDigit(id)%len(s.logs)], s.logSubject(id)}
+	end, err := source.End(ctx)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	var after Position
-	if last != nil {
-		env, err := events.OpenEnvelope(last.Data)
-		if _, closed := errors.AsType[*events.Loss](err); closed || env.Tombstone != nil {
-			return !closed, nil
+	found := closedNow
+	// A hold may follow the loss, so the last message does not tell.
+	err = source.ScanVerbatim(ctx, 0, end, func(v Verbatim) error {
+		env, err := events.OpenEnvelope(v.Data)
+		if _, isLoss := errors.AsType[*events.Loss](err); isLoss {
+			found = closedBefore
+		} else if env.Tombstone != nil {
+			found = closedByTombstone
 		}
-		after = Position(last.Sequence)
+		return nil
+	})
+	if err != nil || found != closedNow {
+		return found, err
 	}
 	data, err := loss.Encode()
 	if err != nil {
-		return false, err
+		return 0, err
 	}
-	_, err = s.PutVerbatim(ctx, id, after, data)
-	return false, err
+	_, err = s.PutVerbatim(ctx, id, end, data)
+	return closedNow, err
 }

@@ -133,9 +133,6 @@ func (s *Store) Scrub(ctx context.Context, erased []events.SessionID) error {
 		}
 		return s.local.Scrub(ctx, sessions)
 	}
-	if len(erased) == 0 {
-		return nil
-	}
 	streams, err := s.streamsOf(ctx, erased)
 	if err != nil {
 		return err

@@ -39,6 +39,8 @@ func Backup(ctx context.Context, store *stream.Store, file string) (Contents, er
 	if cut.registers, err = store.AllRegisters(ctx); err != nil {
 		return Contents{}, err
 	}
+	// That register is about this store's files.
+	delete(cut.registers, scrubRegister)
 	return c.save(ctx, file, cut)
 }
 

@@ -33,12 +33,10 @@ func (k Keeper) Collect(ctx context.Context, before time.Time, archive string, d
 			return Report{}, err
 		}
 	}
-	if !dryRun && len(going) > 0 {
+	if !dryRun {
 		if err := k.Store.AwaitReplicas(ctx); err != nil {
 			return Report{}, err
 		}
-	}
-	if !dryRun {
 		for _, tree := range trees {
 			// The root goes first, since that is where a command is most likely to come.
 			for _, e := range tree {
@@ -63,7 +61,7 @@ func (k Keeper) Collect(ctx context.Context, before time.Time, archive string, d
 		going = nil
 	}
 	for _, e := range c.all() {
-		if !alive(e) && e.commits > 1 {
+		if unpurged(e) {
 			going = append(going, e)
 		}
 	}

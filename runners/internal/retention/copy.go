@@ -16,6 +16,7 @@ import (
 
 // copier writes a cut to a backup. Of a damaged log it writes the sound start and then a
 // loss, so that the session is damaged after a restore too, and does not pass for an earlier state.
+// After the loss come its holds and its tombstone, which say whether it may be erased and whether it has been.
 type copier struct {
 	store *stream.Store
 	out   *writer
@@ -78,7 +79,7 @@ func erasedMeanwhile(id events.SessionID) error {
 // addCommit takes buried for a session that had a tombstone when it was cut.
 func (cp copier) addCommit(ctx context.Context, v stream.Verbatim, buried bool) error {
 	if cp.damaged[v.Session] {
-		return nil
+		return cp.addIfRetention(ctx, v)
 	}
 	env, err := events.OpenEnvelope(v.Data)
 	if err == nil && env.Tombstone == nil && env.Prev != cp.latest[v.Session] {
@@ -88,12 +89,43 @@ func (cp copier) addCommit(ctx context.Context, v stream.Verbatim, buried bool) 
 		err = cp.addBlobs(ctx, env.Needs)
 	}
 	if errors.Is(err, events.ErrCorrupt) {
-		return cp.addLoss(ctx, v.Session, buried, err)
+		if err := cp.addLoss(ctx, v.Session, buried, err); err != nil {
+			return err
+		}
+		return cp.addIfRetention(ctx, v)
 	} else if err != nil {
 		return err
 	}
 	cp.latest[v.Session] = events.Sum(v.Data)
 	return cp.out.add(fmt.Sprintf("%s/%s/%d", partCommit, v.Session, env.Seq), v.Data)
+}
+
+// addIfRetention is for a commit after the break in a damaged log.
+func (cp copier) addIfRetention(ctx context.Context, v stream.Verbatim) error {
+	commit, err := cp.store.DecodeVerbatim(ctx, v)
+	if errors.Is(err, events.ErrCorrupt) {
+		return nil
+	}
+	if err != nil || !slices.ContainsFunc(commit.Events, isRetention) {
+		return err
+	}
+	needs, err := events.BlobsNamed(v.Data)
+	if err != nil {
+		return err
+	}
+	if err := cp.addBlobs(ctx, needs); err != nil {
+		return err
+	}
+	return cp.out.add(fmt.Sprintf("%s/%s/%d", partCommit, v.Session, commit.Seq), v.Data)
+}
+
+func isRetention(e events.Event) bool {
+	switch e.Data.(type) {
+	case events.HoldPlaced, events.HoldReleased, events.SessionErased:
+		return true
+	default:
+		return false
+	}
 }
 
 func (cp copier) addLoss(ctx context.Context, id events.SessionID, buried bool, damage error) error {

@@ -233,8 +233,42 @@ func (k Keeper) buryDamaged(ctx context.Context, e *entry) error {
 	}
 }
 
-// finish purges sessions that have tombstones, sweeps the blobs and scrubs the files. The catalog must have been updated since the tombstones.
+// finish purges sessions that have tombstones, sweeps the blobs and scrubs the files, also for
+// any earlier run that did not get so far. The catalog must have been updated since the tombstones.
 func (k Keeper) finish(ctx context.Context, c *catalog, going []*entry, dryRun bool) (Report, error) {
+	if dryRun {
+		return k.remove(ctx, c, going, true)
+	}
+	mark, err := markScrubPending(ctx, k.Store)
+	if err == nil && mark.inherited {
+		// The other run wrote its tombstones before it set the register.
+		err = c.update(ctx, nil)
+	}
+	if err != nil {
+		return Report{}, err
+	}
+	report, err := k.remove(ctx, c, going, false)
+	if err != nil {
+		return report, err
+	}
+	erased := report.Sessions
+	if mark.inherited {
+		erased = slices.Collect(maps.Keys(setOf(slices.DeleteFunc(c.all(), alive))))
+	}
+	// The embedded server is scrubbed in any case, which frees the room of spent commands.
+	if len(erased) > 0 || report.Blobs > 0 || mark.inherited || !k.Store.Overwrites() {
+		if err := k.Store.Scrub(ctx, erased); err != nil {
+			return report, err
+		}
+	}
+	if mark.inherited && !c.purgesAll(going) {
+		return report, nil
+	}
+	return report, mark.clear(ctx, k.Store)
+}
+
+// remove purges the sessions, and sweeps the blobs.
+func (k Keeper) remove(ctx context.Context, c *catalog, going []*entry, dryRun bool) (Report, error) {
 	report, goes := Report{DryRun: dryRun, Sessions: []events.SessionID{}}, setOf(going)
 	stays := func(e *entry) bool { return alive(e) && !goes[e.id] }
 	by := c.needed(stays)
@@ -297,10 +331,7 @@ func (k Keeper) finish(ctx context.Context, c *catalog, going []*entry, dryRun b
 			"workspaces, and the data directories of other machines")
 		report.Unreached = append(report.Unreached, k.Store.Unscrubbable()...)
 	}
-	if dryRun {
-		return report, nil
-	}
-	return report, k.Store.Scrub(ctx, report.Sessions)
+	return report, nil
 }
 
 func (k Keeper) tooManyToOverwrite(going []*entry) bool {

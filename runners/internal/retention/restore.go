@@ -37,7 +37,7 @@ type chain struct {
 	at     stream.Position
 	// erased says that the store has a tombstone, and differs that it has a commit which the backup does not.
 	erased, differs bool
-	// closed says that the store or the backup ends the log with a loss.
+	// closed says that the store or the backup has closed the log with a loss.
 	closed bool
 }
 
@@ -118,7 +118,8 @@ func (x *index) addCommit(id events.SessionID, data []byte) error {
 	c := x.chains[id]
 	n := len(c.hashes)
 	breaks := n > 0 && env.Prev != c.hashes[n-1] || n == 0 && env.Tombstone == nil && (env.Seq != 1 || !env.Prev.IsZero())
-	if c.closed || breaks && !isLoss {
+	// Readers stop at a loss, so the holds and the tombstone after one need not form a chain.
+	if c.closed && isLoss || !c.closed && !isLoss && breaks {
 		return damaged("the hash chain of session %s breaks before event %d", id, env.Seq)
 	}
 	if isLoss {
