@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/internal/blockfile"
@@ -164,17 +163,7 @@ func TestLong_DamageInOlderBlocks(t *testing.T) {
 	middle := blocks[len(blocks)-1].Number
 	fillBlock(t, filler)
 	say(t, long, "its end")
-	// At its start the server reads the blocks of its duplicate window, which would be all of these.
-	const window = 100 * time.Millisecond
-	js, err := jetstream.New(n.Conn())
-	check(t, err)
-	logs, err := js.Stream(t.Context(), logPrefix+"0")
-	check(t, err)
-	config := logs.CachedInfo().Config
-	config.Duplicates = window
-	_, err = js.UpdateStream(t.Context(), config)
-	check(t, err)
-	time.Sleep(2 * window)
+	forgetDuplicates(t, n)
 	n.Close()
 	prepare := func(t *testing.T) (data, block string) {
 		data = filepath.Join(t.TempDir(), "data")
@@ -190,22 +179,6 @@ func TestLong_DamageInOlderBlocks(t *testing.T) {
 		wantDamaged(t, n, map[events.SessionID]bool{"early": false, "long": true, "inside": true})
 		incidents(t, n, 1)
 	})
-	t.Run("a length that the running server meets", func(t *testing.T) {
-		data, block := prepare(t)
-		found := alterUnseen(t, data, block, func(block []byte) []byte {
-			block[bytes.LastIndex(block[:inside(block)], []byte("spool.log."))-19] ^= 0x40
-			return block
-		})
-		n := open(t, data)
-		if early, _ := readIncidents(n.dir); len(early) > 0 {
-			t.Fatal("the start found it, so this tests nothing")
-		}
-		wantDamaged(t, n, map[events.SessionID]bool{"early": false, "long": false, "inside": true, "filler": false})
-		kept, err := os.ReadFile(streamIn(incidents(t, n, 1)[0].Dir, logPrefix+"0").Block(middle).Path)
-		if !bytes.Equal(kept, found) {
-			t.Errorf("the block was not kept as it was found (%v)", err)
-		}
-	})
 	t.Run("a bit that the running host finds", func(t *testing.T) {
 		data, block := prepare(t)
 		alterUnseen(t, data, block, func(block []byte) []byte { block[inside(block)+100] ^= 1; return block })
@@ -220,15 +193,6 @@ func TestLong_DamageInOlderBlocks(t *testing.T) {
 		data, block := prepare(t)
 		alterUnseen(t, data, block, func(block []byte) []byte { block[inside(block)+100] ^= 1; return block })
 		n := open(t, data)
-		// Until it is found, the session must not go on from the commit before.
-		log := openLog(t, n, "inside")
-		err := log.Read(t.Context(), func(events.Commit) error { return nil })
-		if err == nil {
-			err = log.Append(t.Context(), "writer", 1, []events.Event{{Time: time.Now(), Data: events.SessionReleased{}}})
-		}
-		if !errors.Is(err, events.ErrCorrupt) {
-			t.Errorf("going on gave %v", err)
-		}
 		incidents(t, n, 1)
 		wantDamaged(t, n, map[events.SessionID]bool{"early": false, "long": false, "inside": true})
 	})

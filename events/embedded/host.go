@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
+
+	"github.com/spool-runtime/spool/events/internal/blockfile"
 )
 
 // noStoreLimit replaces the server's default, a share of the space that is free
@@ -32,7 +34,11 @@ const minThreads = 6
 type host struct {
 	server *server.Server
 	secret string
+	dir    string
 	log    serverLog
+	watch  *writeWatch
+	// keeping lets one goroutine at a time keep a block aside.
+	keeping sync.Mutex
 	// files is the streams' files as they were at the start.
 	files manifest
 	// nextVerification is when the running host reads another block.
@@ -45,29 +51,51 @@ type host struct {
 	guests sync.WaitGroup
 }
 
-// startServer starts a server that takes no connections yet.
-func startServer(dir string, files manifest) (*host, error) {
+// newHost starts to watch the blocks, and returns those that it cannot watch.
+func newHost(dir string, files manifest) (_ *host, unwatched []blockfile.Block) {
+	h := &host{dir: dir, secret: rand.Text(), files: files, nextVerification: time.Now().Add(verifyInterval)}
+	h.open, h.close = context.WithCancel(context.Background())
+	h.log.beforeCut = func(stream string, block int) { h.stopForDamage(streamIn(streamsDir(dir), stream).Block(block)) }
+	h.watch, unwatched = watchWrites(dir, func(block blockfile.Block) {
+		// A write that found the disk full leaves a torn end, which the next start drops.
+		if !h.log.outOfSpace.Load() && !isIntact(block) {
+			h.stopForDamage(block)
+		}
+	})
+	return h, unwatched
+}
+
+// stopForDamage keeps the server from cutting a block, and from serving what is left as if it were all.
+func (h *host) stopForDamage(block blockfile.Block) {
+	h.log.doubtful.Store(true)
+	h.hangUp()
+	h.keeping.Lock()
+	defer h.keeping.Unlock()
+	// If the block is gone, or cannot be copied, the next start still finds the loss.
+	contents, err := block.Read()
+	if err != nil || len(contents.Damage) == 0 || copyAside(h.dir, block, contents) != nil {
+		return
+	}
+	// The server then cuts the file that it has opened, which is no longer the block.
+	_ = block.Rewrite(contents.Records)
+}
+
+// startServer starts a server that takes no connections yet. If it fails, the host is stopped.
+func (h *host) startServer() error {
 	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < minThreads {
 		runtime.GOMAXPROCS(minThreads)
-	}
-	h := &host{secret: rand.Text(), files: files, nextVerification: time.Now().Add(verifyInterval)}
-	// The server would otherwise cut the block, and serve what is left as if it were all.
-	h.log.beforeCut = func(stream string, block int) {
-		h.hangUp()
-		// If the block is gone, or cannot be copied, the next start still finds the loss.
-		_ = keepAside(dir, streamIn(streamsDir(dir), stream).Block(block))
 	}
 	var err error
 	h.server, err = server.NewServer(&server.Options{
 		ServerName: "spool", DontListen: true, NoSigs: true, Authorization: h.secret,
-		JetStream: true, StoreDir: dir, SyncAlways: true, JetStreamMaxStore: noStoreLimit, MaxPending: maxPending,
+		JetStream: true, StoreDir: h.dir, SyncAlways: true, JetStreamMaxStore: noStoreLimit, MaxPending: maxPending,
 		JetStreamLimits: server.JSLimitOpts{DefaultMaxConsumers: maxConsumers},
 	})
 	if err != nil {
-		return nil, err
+		h.stop()
+		return err
 	}
 	h.server.SetLogger(&h.log, false, false)
-	h.open, h.close = context.WithCancel(context.Background())
 
 	h.server.Start()
 	if err = h.log.failure(); err == nil && !h.server.ReadyForConnections(joinTimeout) {
@@ -75,9 +103,8 @@ func startServer(dir string, files manifest) (*host, error) {
 	}
 	if err != nil {
 		h.stop()
-		return nil, err
 	}
-	return h, nil
+	return err
 }
 
 // listen owns the socket, and not the server, so that stop can cut the guests
@@ -151,6 +178,9 @@ func (h *host) hangUp() {
 
 func (h *host) stop() {
 	h.hangUp()
-	h.server.Shutdown()
-	h.server.WaitForShutdown()
+	if h.server != nil {
+		h.server.Shutdown()
+		h.server.WaitForShutdown()
+	}
+	h.watch.close()
 }

@@ -68,6 +68,13 @@ func keepAside(dir string, block blockfile.Block) error {
 	if err != nil {
 		return err
 	}
+	if err := copyAside(dir, block, contents); err != nil {
+		return err
+	}
+	return dropDamage(block)
+}
+
+func copyAside(dir string, block blockfile.Block, contents blockfile.Contents) error {
 	kept := streamIn(pendingDir(dir), block.Stream)
 	if err := os.MkdirAll(kept.BlockDir(), 0o700); err != nil {
 		return err
@@ -75,10 +82,7 @@ func keepAside(dir string, block blockfile.Block) error {
 	if err := diskfile.Replace(kept.Block(block.Number).Path, contents.Raw); err != nil {
 		return err
 	}
-	if err := syncUpTo(string(kept), dir); err != nil {
-		return err
-	}
-	return dropDamage(block)
+	return syncUpTo(string(kept), dir)
 }
 
 func dropDamage(block blockfile.Block) error {

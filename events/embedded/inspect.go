@@ -10,7 +10,6 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/events/internal/blockfile"
 	"github.com/spool-runtime/spool/events/internal/witness"
 	"github.com/spool-runtime/spool/events/stream"
 )
@@ -42,14 +41,21 @@ func inspect(dir string, journal *witness.Journal) (*inspection, error) {
 			return nil, fmt.Errorf("repair stream %s: %w", s.Name(), err)
 		}
 	}
-	for _, entry := range known.Missing(foundIn(in.surveys)) {
+	for _, entry := range in.missing() {
 		in.judgeMissing(entry)
 	}
 	return in, nil
 }
 
+// missing returns what the journal has and the files lack. During an upgrade of
+// the inbox it leaves out commands and timers, which stay in the journal for a later inspection.
+func (in *inspection) missing() []witness.Entry {
+	upgrading := slices.ContainsFunc(in.surveys, func(s *survey) bool { return s.beingReplaced })
+	return slices.DeleteFunc(in.known.Missing(foundIn(in.surveys)), func(e witness.Entry) bool { return upgrading && e.Kind == witness.Sent })
+}
+
 func (in *inspection) repair(s *survey) error {
-	if err := in.restoreConfig(s.Stream); err != nil {
+	if err := in.restoreConfig(s); err != nil {
 		return err
 	}
 	for _, block := range s.damaged {
@@ -90,9 +96,9 @@ func (in *inspection) repair(s *survey) error {
 }
 
 // restoreConfig replaces a damaged configuration, with which the server would pass over the whole stream.
-func (in *inspection) restoreConfig(s blockfile.Stream) error {
+func (in *inspection) restoreConfig(s *survey) error {
 	config := streamIn(configsDir(in.dir), s.Name()).Config()
-	if s.Config() != nil || config == nil {
+	if !s.lacksConfig() || config == nil {
 		return nil
 	}
 	in.incident.Findings = append(in.incident.Findings, fmt.Sprintf("the configuration of %s was damaged, and is restored from its copy", s.Name()))
@@ -187,7 +193,7 @@ func (in *inspection) mark(ctx context.Context, conn *nats.Conn, namespace event
 
 // updates returns the entries that make the journal agree with the files.
 func (in *inspection) updates() (entries []witness.Entry) {
-	for _, entry := range in.known.Missing(foundIn(in.surveys)) {
+	for _, entry := range in.missing() {
 		if entry.Kind == witness.Head {
 			entry.Kind = witness.Lost
 		} else {

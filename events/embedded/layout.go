@@ -21,6 +21,14 @@ const (
 	logPrefix      = "SPOOL_LOG_"
 )
 
+// holdingStream has the inbox's messages while `spool init` replaces the inbox of an earlier version.
+const holdingStream = "SPOOL_INBOX_UPGRADE"
+
+// isBeingReplaced reports whether the stream is the inbox during its upgrade. It may then be gone, half made or half filled.
+func isBeingReplaced(dir string, s blockfile.Stream) bool {
+	return s.Name() == inboxStream && streamIn(streamsDir(dir), holdingStream).Config() != nil
+}
+
 var ownStream = regexp.MustCompile(`^SPOOL_(INBOX|BLOBS|STATE|AUDIT|LOG_\d+)$`)
 
 func streamsDir(dir string) string { return filepath.Join(dir, "jetstream", "$G", "streams") }

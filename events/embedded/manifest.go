@@ -9,11 +9,14 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/internal/blockfile"
 )
 
@@ -86,30 +89,35 @@ func takeManifest(dir string) manifest {
 		return nil
 	}
 	now, err := listFiles(dir)
-	if err != nil || !maps.EqualFunc(left, now, func(a, b fileState) bool { return a.Stamp == b.Stamp }) || !left.verify(dir) {
+	if err != nil || !maps.EqualFunc(left, now, func(a, b fileState) bool { return a.Stamp == b.Stamp }) {
 		return nil
 	}
 	return left
 }
 
-// verify reports whether the blocks that the last host wrote to are intact, and some of the others.
-func (m manifest) verify(dir string) bool {
+// verify reports whether the blocks that a start must read are intact, and some of the others.
+func (m manifest) verify(dir string, unwatched []blockfile.Block) bool {
 	blocks, err := m.blocksInTurn(dir)
 	if err != nil {
 		return false
 	}
+	isUnwatched := map[blockfile.Block]bool{}
+	for _, block := range unwatched {
+		isUnwatched[block] = true
+	}
+	var due []blockfile.Block
 	budget := int64(verifyBudget)
 	for _, block := range blocks {
 		state := m[block.Path]
 		budget -= state.Stamp.Size
-		if state.Verified != 0 && budget < 0 {
-			break
-		}
-		if !m.verifyBlock(block) {
-			return false
+		written := state.Verified == 0
+		// A command that the server passed over would wait unnoticed, since nobody asks for it by name.
+		required := written || isUnwatched[block] || block.Stream == inboxStream
+		if required || budget >= 0 {
+			due = append(due, block)
 		}
 	}
-	return true
+	return m.verifyBlocks(due...)
 }
 
 // verifyNext is for a running host. It reports whether the block whose turn it is, if there is one, is intact.
@@ -124,7 +132,7 @@ func (m manifest) verifyNext(dir string) bool {
 	if next < 0 || time.Since(time.Unix(m[blocks[next].Path].Verified, 0)) < verifyAge {
 		return true
 	}
-	return m.verifyBlock(blocks[next])
+	return m.verifyBlocks(blocks[next])
 }
 
 func (m manifest) blocksInTurn(dir string) ([]blockfile.Block, error) {
@@ -133,11 +141,26 @@ func (m manifest) blocksInTurn(dir string) ([]blockfile.Block, error) {
 	return blocks, err
 }
 
-// verifyBlock takes a block that the server has just removed for intact.
-func (m manifest) verifyBlock(block blockfile.Block) bool {
-	contents, err := block.Read()
-	m[block.Path] = fileState{m[block.Path].Stamp, time.Now().Unix()}
-	return err == nil && len(contents.Damage) == 0 || errors.Is(err, fs.ErrNotExist)
+// verifyBlocks reports whether all the blocks are intact.
+func (m manifest) verifyBlocks(blocks ...blockfile.Block) bool {
+	var group errgroup.Group
+	group.SetLimit(runtime.NumCPU())
+	for _, block := range blocks {
+		m[block.Path] = fileState{m[block.Path].Stamp, time.Now().Unix()}
+		group.Go(func() error {
+			if !isIntact(block) {
+				return events.ErrCorrupt
+			}
+			return nil
+		})
+	}
+	return group.Wait() == nil
+}
+
+// isIntact takes a block that the server has just removed for intact.
+func isIntact(block blockfile.Block) bool {
+	intact, err := block.Verify()
+	return intact || errors.Is(err, fs.ErrNotExist)
 }
 
 // verifiedNow returns the manifest of files that have just been inspected.

@@ -10,6 +10,8 @@
 // nats-server repairs a damaged file by cutting it, and only logs that. So every process notes
 // what the server has acknowledged (recorder.go), and a host that cannot tell from the manifest
 // that the files are as the last one left them inspects them before it serves anybody (inspect.go).
+// Damage that comes later is met before the server cuts the block (watch.go), or when the
+// server's answer lacks a message that was noted (head.go).
 package embedded
 
 import (
@@ -47,6 +49,8 @@ type Node struct {
 	news     news
 	// hostingFailure is why this process last failed to become the host, until it or another has.
 	hostingFailure atomic.Pointer[error]
+	// inspectedFor has the missing messages for which this process has had the files inspected.
+	inspectedFor sync.Map
 
 	mu     sync.Mutex
 	lock   *flock.Flock

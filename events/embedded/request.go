@@ -101,7 +101,7 @@ func (n *Node) Inspect(ctx context.Context) ([]Incident, error) {
 		return nil, err
 	}
 	for _, s := range surveys {
-		if len(s.damaged) == 0 && !s.cutShort() && !s.hasNewHoles(known) && s.Config() != nil {
+		if len(s.damaged) == 0 && !s.cutShort() && !s.hasNewHoles(known) && !s.lacksConfig() {
 			continue
 		}
 		if err := n.request(ctx, inspectRequest); err != nil {

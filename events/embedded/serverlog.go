@@ -10,9 +10,9 @@ import (
 	"syscall"
 )
 
-// aboutToCut matches the warnings that the server gives before it cuts a block at a record that it
-// cannot read, and before it forgets a block that is gone.
-var aboutToCut = regexp.MustCompile(`^Filestore \[(\w+)\] (?:indexCacheBuf corrupt record state in .*/(\d+)\.blk:|loadBlock error)`)
+// aboutToCut matches the warnings that the server gives before some of its cuts, and before it forgets
+// a block that is gone. They are the only notice for a block that [writeWatch] does not cover.
+var aboutToCut = regexp.MustCompile(`^Filestore \[(\w+)\] (?:indexCacheBuf corrupt (?:record )?state in .*/(\d+)\.blk:|loadBlock error)`)
 
 // serverLog picks out of the server's log what it tells in no other way.
 type serverLog struct {

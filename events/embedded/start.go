@@ -34,7 +34,8 @@ func (n *Node) startHost() (*host, error) {
 		return nil, err
 	}
 	_ = copyConfigs(n.dir) // on a full disk the store must still open
-	h.log.doubtful.Store(false)
+	// What the server said of files that had just been inspected is no news, unless it stopped the host.
+	h.log.doubtful.Store(h.open.Err() != nil)
 	h.fit(n.dir)
 	if err := h.listen(n.dir); err != nil {
 		h.stop()
@@ -49,12 +50,19 @@ func (n *Node) startFromManifest() (*host, error) {
 	if files == nil {
 		return nil, nil
 	}
-	h, err := startServer(n.dir, files)
-	if err == nil && h.log.doubtful.Load() {
+	h, unwatched := newHost(n.dir, files)
+	if !files.verify(n.dir, unwatched) {
 		h.stop()
 		return nil, nil
 	}
-	return h, err
+	if err := h.startServer(); err != nil {
+		return nil, err
+	}
+	if h.log.doubtful.Load() {
+		h.stop()
+		return nil, nil
+	}
+	return h, nil
 }
 
 func (n *Node) startWithInspection() (*host, error) {
@@ -66,8 +74,8 @@ func (n *Node) startWithInspection() (*host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := startServer(n.dir, verifiedNow(n.dir))
-	if err != nil {
+	h, _ := newHost(n.dir, verifiedNow(n.dir))
+	if err := h.startServer(); err != nil {
 		return nil, err
 	}
 	incident, err := in.conclude(context.Background(), func() (*nats.Conn, error) { return n.connectDirectly(h) })

@@ -45,8 +45,11 @@ func BenchmarkStart(b *testing.B) {
 			}
 		})
 		withStore(b, data, func(*stream.Store) {})
-		for _, ending := range []string{"clean", "crash"} {
+		for _, ending := range []string{"clean", "clean-no-leases", "crash"} {
 			b.Run(fmt.Sprintf("%dMB/%s", megabytes, ending), func(b *testing.B) {
+				if ending == "clean-no-leases" {
+					withoutLeases(b)
+				}
 				for b.Loop() {
 					if ending == "crash" {
 						succeed(b, os.Remove(manifestPath(dir)))

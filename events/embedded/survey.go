@@ -23,6 +23,9 @@ type survey struct {
 	// last is the highest sequence in the files, tombstones included, and acknowledged the highest that the server is known to have reached.
 	last, acknowledged uint64
 
+	// beingReplaced says that the journal and the copy of the configuration may be those of an earlier stream with this name.
+	beingReplaced bool
+
 	damaged []blockfile.Block
 	// torn is the newest block if it ends in a write that was never acknowledged, and has no other fault.
 	torn *blockfile.Block
@@ -36,7 +39,10 @@ func surveyAll(dir string, known witness.Summary) ([]*survey, error) {
 	for _, stream := range listStreams(dir) {
 		s := &survey{
 			Stream: stream, found: witness.NewSummary(), removed: map[uint64]bool{},
-			acknowledged: max(known.Last[stream.Name()], stream.IndexedLast()),
+			acknowledged: stream.IndexedLast(), beingReplaced: isBeingReplaced(dir, stream),
+		}
+		if !s.beingReplaced {
+			s.acknowledged = max(s.acknowledged, known.Last[stream.Name()])
 		}
 		all = append(all, s)
 		group.Go(s.read)
@@ -106,6 +112,9 @@ func (s *survey) holes() uint64 { return s.end() - min(s.messages, s.end()) }
 func (s *survey) hasNewHoles(known witness.Summary) bool {
 	return (s.isLog() || s.Name() == blobStream) && s.holes() > known.Removed[s.Name()]
 }
+
+// lacksConfig reports whether the stream's configuration is missing or damaged.
+func (s *survey) lacksConfig() bool { return !s.beingReplaced && s.Config() == nil }
 
 func (s *survey) isLog() bool { return strings.HasPrefix(s.Name(), logPrefix) }
 

@@ -17,6 +17,10 @@ import (
 type localServer interface {
 	// Witness makes sure that an acknowledged message is on disk, and notes it. See package witness.
 	Witness(entry witness.Entry) error
+	// Head returns the newest message that has been witnessed for a log or a register, or the zero entry.
+	Head(subject string) witness.Entry
+	// InspectFor has the files inspected because the server lacks a witnessed message, and returns once they are served again.
+	InspectFor(ctx context.Context, missing witness.Entry) error
 	// ReportTo names the logger that is told of damage which this process finds.
 	ReportTo(logger *slog.Logger)
 	// Scrub takes all removed messages out of the files, and the erased sessions out of what was kept aside.

@@ -69,6 +69,12 @@ func (l *Log) Read(ctx context.Context, fn func(events.Commit) error) error {
 
 // Follow is [Log.Read] that goes on with new commits until ctx ends or fn fails.
 func (l *Log) Follow(ctx context.Context, fn func(events.Commit) error) error {
+	// A consumer would pass over a lost last commit, and wait.
+	if l.store.local != nil {
+		if _, err := l.store.last(ctx, l.from, l.subject); err != nil {
+			return err
+		}
+	}
 	return l.scan(ctx, Live, fn)
 }
 
@@ -180,14 +186,17 @@ func (l *Log) publish(ctx context.Context, data []byte) (Position, error) {
 		jetstream.ExpectedLastSubjSeqHeader: {strconv.FormatUint(uint64(l.at), 10)},
 	}}
 	for range absenceChecks {
-		ack, err := fetch(ctx, l.store.link, func(ctx context.Context) (*jetstream.PubAck, error) {
-			return l.store.js.PublishMsg(ctx, msg)
-		})
-		if err == nil {
-			return Position(ack.Sequence), nil
-		}
-		if !wrongLastSequence(err) {
-			return 0, err
+		// The guard would pass if the server had lost sight of the later commits.
+		if Position(l.store.witnessedHead(l.subject).Seq) <= l.at {
+			ack, err := fetch(ctx, l.store.link, func(ctx context.Context) (*jetstream.PubAck, error) {
+				return l.store.js.PublishMsg(ctx, msg)
+			})
+			if err == nil {
+				return Position(ack.Sequence), nil
+			}
+			if !wrongLastSequence(err) {
+				return 0, err
+			}
 		}
 		winner, err := l.store.next(ctx, l.from, l.subject, l.at)
 		switch {

@@ -28,15 +28,28 @@ const Live = ^Position(0)
 
 // next returns the first message on subject after a position, or nil. It reads from the leader.
 func (s *Store) next(ctx context.Context, from jetstream.Stream, subject string, after Position) (*jetstream.RawStreamMsg, error) {
-	return fetch(ctx, s.link, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		return orNil(from.GetMsg(ctx, uint64(after)+1, jetstream.WithGetMsgSubject(subject)))
+	return s.witnessed(ctx, subject, func() (*jetstream.RawStreamMsg, Position, error) {
+		msg, err := fetch(ctx, s.link, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+			return orNil(from.GetMsg(ctx, uint64(after)+1, jetstream.WithGetMsgSubject(subject)))
+		})
+		if msg == nil {
+			return nil, after, err
+		}
+		// The hash chain shows whether a message before this one is gone.
+		return msg, Live, err
 	})
 }
 
 // last returns the newest message on subject, or nil. It reads from the leader.
 func (s *Store) last(ctx context.Context, from jetstream.Stream, subject string) (*jetstream.RawStreamMsg, error) {
-	return fetch(ctx, s.link, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
-		return orNil(from.GetLastMsgForSubject(ctx, subject))
+	return s.witnessed(ctx, subject, func() (*jetstream.RawStreamMsg, Position, error) {
+		msg, err := fetch(ctx, s.link, func(ctx context.Context) (*jetstream.RawStreamMsg, error) {
+			return orNil(from.GetLastMsgForSubject(ctx, subject))
+		})
+		if msg == nil {
+			return nil, 0, err
+		}
+		return msg, Position(msg.Sequence), err
 	})
 }
 

@@ -26,6 +26,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/minio/highwayhash"
@@ -115,7 +116,25 @@ type Contents struct {
 }
 
 // Read returns the block's contents.
-func (b Block) Read() (Contents, error) {
+func (b Block) Read() (Contents, error) { return b.readInto(nil) }
+
+// buffers holds the memory that [Block.Verify] has read blocks into.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// Verify reports whether the block has no damage.
+func (b Block) Verify() (intact bool, err error) {
+	buffer, _ := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	contents, err := b.readInto(*buffer)
+	if err != nil {
+		return false, err
+	}
+	*buffer = contents.Raw
+	return len(contents.Damage) == 0, nil
+}
+
+// readInto uses the buffer's memory if that is large enough.
+func (b Block) readInto(buffer []byte) (Contents, error) {
 	file, err := os.Open(b.Path)
 	if err != nil {
 		return Contents{}, err
@@ -125,7 +144,7 @@ func (b Block) Read() (Contents, error) {
 	if err != nil {
 		return Contents{}, err
 	}
-	raw, err := readAround(file, info.Size())
+	raw, err := readAround(file, slices.Grow(buffer[:0], int(info.Size()))[:info.Size()])
 	if err != nil {
 		return Contents{}, err
 	}
@@ -148,9 +167,8 @@ func (b Block) Read() (Contents, error) {
 	return contents, nil
 }
 
-// readAround reads a file, and leaves zeros for the pages that the disk cannot read.
-func readAround(file io.ReaderAt, size int64) ([]byte, error) {
-	raw := make([]byte, size)
+// readAround reads a file into raw, and leaves zeros for the pages that the disk cannot read.
+func readAround(file io.ReaderAt, raw []byte) ([]byte, error) {
 	for offset := 0; offset < len(raw); {
 		n, err := file.ReadAt(raw[offset:], int64(offset))
 		offset += n
@@ -158,7 +176,9 @@ func readAround(file io.ReaderAt, size int64) ([]byte, error) {
 		case errors.Is(err, io.EOF): // the file has shrunk
 			return raw[:offset], nil
 		case errors.Is(err, syscall.EIO):
-			offset += pageSize - offset%pageSize
+			next := min(offset+pageSize-offset%pageSize, len(raw))
+			clear(raw[offset:next])
+			offset = next
 		case err != nil:
 			return nil, err
 		}

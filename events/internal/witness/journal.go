@@ -25,6 +25,7 @@ type Journal struct {
 	// mu guards the file's lock, which belongs to the open file and not to a goroutine.
 	mu   sync.Mutex
 	file *os.File
+	read progress
 }
 
 // Open opens the journal in a directory, and creates both if they are not there.
@@ -32,11 +33,11 @@ func Open(dir string) (*Journal, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, "journal"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	file, err := os.OpenFile(filepath.Join(dir, "journal"), os.O_CREATE|os.O_APPEND|os.O_RDWR, 0o600)
 	if err != nil {
 		return nil, err
 	}
-	return &Journal{compacted: filepath.Join(dir, "compacted"), file: file}, nil
+	return &Journal{compacted: filepath.Join(dir, "compacted"), file: file, read: progress{summary: NewSummary()}}, nil
 }
 
 // Close closes the journal.
@@ -83,13 +84,17 @@ func (j *Journal) Read() (Summary, error) {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return summary, err
 		}
-		for line := range bytes.SplitSeq(data, []byte("\n")) {
-			if entry, sound := decode(line); sound {
-				summary.Add(entry)
-			}
-		}
+		summary.addLines(data)
 	}
 	return summary, nil
+}
+
+func (s Summary) addLines(data []byte) {
+	for line := range bytes.SplitSeq(data, []byte("\n")) {
+		if entry, sound := decode(line); sound {
+			s.Add(entry)
+		}
+	}
 }
 
 // Compact shortens the journal, unless another process is in the middle of an append. Only the host calls it.

@@ -26,7 +26,7 @@ const (
 	Head Kind = "head"
 	// Sent is Stored for a command or a timer, which must stay in the inbox until it is Settled.
 	Sent Kind = "sent"
-	// Settled says that a log has recorded a command, or that a timer was taken back.
+	// Settled says that a log has recorded a command, or that a command or a timer was removed on purpose.
 	Settled Kind = "settled"
 	// Lost takes back the Head with this Seq, once its loss has been reported.
 	Lost Kind = "lost"
@@ -47,10 +47,10 @@ type Entry struct {
 // Of returns the entry for a stored message.
 func Of(stream string, seq uint64, subject string, data []byte) Entry {
 	entry := Entry{Kind: Stored, Stream: stream, Seq: seq, Subject: subject}
-	switch entry.Class() {
-	case "log", "state":
+	switch class := entry.Class(); {
+	case HasHead(subject):
 		entry.Kind = Head
-	case "in", "cancel", "timer":
+	case class == "in" || class == "cancel" || class == "timer":
 		if entry.Command, entry.Verb = events.CommandOf(data); entry.Command != "" {
 			entry.Kind = Sent
 		}
@@ -58,6 +58,12 @@ func Of(stream string, seq uint64, subject string, data []byte) Entry {
 		entry.Subject = ""
 	}
 	return entry
+}
+
+// HasHead reports whether a subject is a log's or a register's.
+func HasHead(subject string) bool {
+	class := Entry{Subject: subject}.Class()
+	return class == "log" || class == "state"
 }
 
 // Settle returns the entry that ends the wait for a session's command.
