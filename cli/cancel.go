@@ -95,7 +95,7 @@ func (a *app) printStopped(summary projections.Summary) {
 	case a.json:
 		a.out.JSON(report.Of(summary))
 	case summary.Damage != "":
-		a.out.Line(screen.Plain, "%s cancelled, and damaged: %s", summary.Session, wayOutOfDamage)
+		a.out.Line(screen.Plain, "%s cancelled, and damaged: %s", summary.Session, report.WayOutOfDamage)
 	default:
 		a.out.Line(screen.Plain, "%s %s", summary.Session, summary.Status)
 	}

@@ -4,11 +4,9 @@ import (
 	"context"
 	"strings"
 
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/runners"
 )
-
-// wayOutOfDamage follows the name of a damaged session.
-const wayOutOfDamage = "`spool fork ID --turn N` goes on from the sound part, and `spool erase ID` removes the session"
 
 // checkDamage fails while there is a damaged session, or a loss that the user has not acknowledged.
 func (a *app) checkDamage(ctx context.Context, e *examination, rt *runners.Runtime) {
@@ -31,7 +29,7 @@ func (a *app) checkDamage(ctx context.Context, e *examination, rt *runners.Runti
 	if err != nil {
 		e.note("damage", doubted, "the sessions cannot be listed: %v", err)
 	} else if len(damaged) > 0 {
-		e.note("damage", failed, "these sessions cannot go on: %s. %s", strings.Join(damaged, ", "), wayOutOfDamage)
+		e.note("damage", failed, "these sessions cannot go on: %s. %s", strings.Join(damaged, ", "), report.WayOutOfDamage)
 	}
 }
 

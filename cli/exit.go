@@ -72,14 +72,10 @@ func classify(err error) *exitError {
 	if e, ok := errors.AsType[*exitError](err); ok {
 		return e
 	}
-	e := &exitError{code: report.CodeOf(err), message: err.Error()}
+	e := &exitError{code: report.CodeOf(err), message: report.MessageOf(err)}
 	switch e.status = statusOf(e.code); e.code {
 	case report.NotFound:
 		e.message += "; `spool ls` lists the sessions"
-	case report.Damaged:
-		if _, closed := errors.AsType[*events.Loss](err); closed {
-			e.message += "; " + wayOutOfDamage
-		}
 	case report.Interrupted:
 		e.status, e.message = exitInterrupted, "interrupted"
 	}

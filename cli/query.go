@@ -115,5 +115,5 @@ func damaged(s projections.Summary, inJSON bool) error {
 		return nil
 	}
 	return &exitError{status: exitFailed, code: report.Damaged, inJSON: inJSON,
-		message: fmt.Sprintf("session %s is shown up to event %d only (%s): %s", s.Session, s.Events, s.Damage, wayOutOfDamage)}
+		message: fmt.Sprintf("session %s is shown up to event %d only (%s): %s", s.Session, s.Events, s.Damage, report.WayOutOfDamage)}
 }

@@ -135,7 +135,7 @@ func refusalOf(err error) refusal {
 	if r, ok := errors.AsType[refusal](err); ok {
 		return r
 	}
-	r := refusal{http.StatusConflict, report.CodeOf(err), err.Error()}
+	r := refusal{http.StatusConflict, report.CodeOf(err), report.MessageOf(err)}
 	switch {
 	case errors.Is(err, client.ErrNotAwaited):
 		r.code = "approval_not_open"

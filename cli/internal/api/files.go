@@ -49,11 +49,15 @@ func (s *server) listCheckpoints(c *call) error {
 
 // here refuses a session whose files this process cannot see, since a directory of the same name may be another's.
 func (s *server) here(c *call) error {
-	summary, err := s.Runtime.Session(c.id).Summary(c.Context())
-	if err == nil && summary.Host != "" && summary.Host != s.Runtime.Host() {
+	// A damaged session can still be forked in its sound part.
+	state, _, err := s.Runtime.Session(c.id).SoundState(c.Context())
+	if err != nil {
+		return err
+	}
+	if summary := state.Summary(); summary.Host != "" && summary.Host != s.Runtime.Host() {
 		return refusal{http.StatusConflict, "workspace_elsewhere", fmt.Sprintf("the files of session %s are on host %s: use the spool command there", c.id, summary.Host)}
 	}
-	return err
+	return nil
 }
 
 func (s *server) previewRewind(c *call) error {

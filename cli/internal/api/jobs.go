@@ -226,7 +226,9 @@ func (s *server) cancel(c *call) error {
 	}
 	session := rt.Session(c.id)
 	summary, err := session.Summary(c.Context())
-	if err != nil {
+	if errors.Is(err, events.ErrCorrupt) {
+		return s.cancelDamaged(c, rt)
+	} else if err != nil {
 		return err
 	}
 	if !summary.UnderWay() {

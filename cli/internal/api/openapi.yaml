@@ -690,6 +690,7 @@ components:
         created: {$ref: "#/components/schemas/Time"}
         updated: {$ref: "#/components/schemas/Time"}
         damage: {type: string, description: Where the log stops being sound.}
+        next_step: {type: string, description: What can be done with a damaged session.}
         pool: {type: string, description: "Not in lists. `~SESSION` is a run in a terminal."}
         match: {type: string, description: "In a list with `q`, the first message that holds the text, in part."}
 

@@ -22,11 +22,16 @@ type Run struct {
 	// Result is a workflow's value itself, and an agent's text.
 	Result events.JSON `json:"result"`
 	projections.Summary
+	// NextStep says what can be done with a damaged session.
+	NextStep string `json:"next_step,omitempty"`
 }
 
 // Of returns the JSON form of a summary.
 func Of(s projections.Summary) Run {
 	r := Run{Session: s.Session, Status: string(s.Status), Result: cmp.Or(events.JSON(s.Result), "null"), Summary: s}
+	if s.Damage != "" {
+		r.NextStep = WayOutOfDamage
+	}
 	if s.Kind != events.KindWorkflow {
 		var text bytes.Buffer
 		enc := json.NewEncoder(&text)

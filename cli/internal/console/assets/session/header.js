@@ -29,7 +29,9 @@ function possibleActions(s, stranded) {
   const underWay = s.status === "running" || !!s.approvals;
   const writable = !server.read_only && !s.erased;
   const resumable = stranded ? !!s.pool?.startsWith("~") : s.kind === "agent" && !underWay && s.status !== "completed";
-  return { resume: writable && resumable, cancel: writable && underWay && s.kind !== "source", fork: writable && s.kind === "agent" };
+  // A damaged session has no sound end to resume or to fork from.
+  const sound = writable && !s.damage;
+  return { resume: sound && resumable, cancel: writable && underWay && s.kind !== "source", fork: sound && s.kind === "agent" };
 }
 
 /** @param {Session} s */
@@ -37,6 +39,12 @@ const naming = (s) => [
   h("p.crumbs", h("a", { href: "#/sessions" }, "Sessions"), s.parent && [" / ", h("a", { href: sessionLink(s.parent, "agents") }, s.parent)], " / ", h("code", s.session)),
   h("h1", { title: s.title }, line(s.label || s.title) || s.session),
 ];
+
+/** @param {Session} s */
+const damageNotice = (s) => notice("bad",
+  `The log is sound up to event ${s.events} only (${s.damage}), so this session cannot go on. `,
+  s.kind === "agent" && "Look at its workspace, then use Fork from here on a row of the timeline. ",
+  h("code", `spool erase ${s.session}`), " removes it.");
 
 /** @param {Session} s @param {boolean} stranded */
 function vitals(s, stranded) {
@@ -49,8 +57,8 @@ function vitals(s, stranded) {
       !!s.cost_usd && h("span", dollars(s.cost_usd)),
       s.kind === "agent" && !!s.context_window && h("span.load.wide", meter(s.context_tokens, s.context_window, "Context in use"), `${brief(s.context_tokens)} of ${brief(s.context_window)}`),
       s.fork && h("span", "fork of ", h("a", { href: eventLink(s.fork.session, s.fork.seq) }, s.fork.session))),
-    s.damage && notice("bad", `The log is sound up to event ${s.events} only: ${s.damage}`),
-    s.status === "running" && (s.waits_because || why) && notice("warn", s.waits_because || why),
+    s.damage && damageNotice(s),
+    !s.damage && s.status === "running" && (s.waits_because || why) && notice("warn", s.waits_because || why),
   ];
 }
 

@@ -150,5 +150,5 @@ export function timelineTab(view) {
   ]);
   start();
   const writable = !server.read_only && view.session.kind === "agent" && !view.session.parent;
-  return h("div.timeline", h("div.tools", kinds, box.element, tally), problem, h("div.scroller", list.element, toEnd), h("div.dock", questions, writable && composer(view)));
+  return h("div.timeline", h("div.tools", kinds, box.element, tally), problem, h("div.scroller", list.element, toEnd), h("div.dock", questions, writable && !view.session.damage && composer(view)));
 }
