@@ -44,6 +44,9 @@ func (o Occasion) Event() HookEvent {
 	}[o]
 }
 
+// CanRefuse reports whether the hooks of an occasion guard something: a prompt, a call or the end of a run.
+func (o Occasion) CanRefuse() bool { return o == OnBeforePrompt || o == OnBeforeTool || o == OnRunEnd }
+
 const (
 	// DefaultHookTimeout bounds one run of a hook.
 	DefaultHookTimeout = time.Minute

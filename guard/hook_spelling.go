@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -63,9 +66,10 @@ func SetHook(hook *events.Hook, key, text string) (err error) {
 	case key == "command":
 		hook.Command = text
 	case key == "matcher" && hook.Event != "":
-		hook.Matcher, err = text, cmp.Or(CheckMatcher(text), misspeltTool(text))
+		hook.Matcher = plainText(text)
+		err = cmp.Or(CheckMatcher(hook.Matcher), misspeltTool(hook.Matcher), strayCharacter(*hook))
 	case key == "tools" || key == "matcher":
-		hook.Tools, err = hookedTools(text)
+		hook.Tools, err = hookedTools(plainText(text))
 	case key == "timeout":
 		hook.Timeout, err = hookTimeout(text)
 	case key == "sandbox":
@@ -139,6 +143,37 @@ func misspeltTool(matcher string) error {
 	for _, name := range names {
 		if meant := nearMiss(name); isList && meant != "" && builtInTool(name) == "" {
 			return fmt.Errorf("%.80q is not a tool: did you mean %s?", name, meant)
+		}
+	}
+	return nil
+}
+
+// plainText undoes what web pages and input methods do to a name: other blanks, full-width forms and invisible characters.
+func plainText(text string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case unicode.Is(unicode.Cf, r):
+			return -1
+		}
+		return r
+	}, norm.NFKC.String(text))
+}
+
+// strayCharacter refuses a matcher for tools that a stray character has made a regular expression, which would miss the tools that it names.
+func strayCharacter(hook events.Hook) error {
+	if hook.On != events.OnBeforeTool && hook.On != events.OnAfterTool {
+		return nil
+	}
+	for _, r := range hook.Matcher {
+		if r > unicode.MaxASCII || unicode.IsControl(r) {
+			return fmt.Errorf("no tool has %q in its name: remove it", r)
+		}
+	}
+	if list, found := strings.CutSuffix(hook.Matcher, "."); found {
+		if names, isList := matcherNames(list); isList && builtInTool(names[len(names)-1]) != "" {
+			return fmt.Errorf("%.80q ends in a period, and so misses %s: remove the period", hook.Matcher, names[len(names)-1])
 		}
 	}
 	return nil

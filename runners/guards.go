@@ -25,7 +25,9 @@ func (rt *Runtime) withGuards(task Task, opts client.Options, current *projectio
 	if cloned { // the directory has no say in another repository, whose own guards come with the clone
 		state.Workspace = ""
 	}
-	found, _, err := prompt.Guards(agent.Sources(&state))
+	src := agent.Sources(&state)
+	src.Original = true
+	found, _, err := prompt.Guards(src)
 	if err != nil {
 		return change, err
 	}
@@ -36,7 +38,7 @@ func (rt *Runtime) withGuards(task Task, opts client.Options, current *projectio
 	if current.Worktree != nil || current.Portable != nil && state.Workspace != "" {
 		found = guard.Apart(found, string(state.Workspace))
 	}
-	carried, err := prompt.CarriedSkillGuards(agent.Sources(&state), task.Prompt)
+	carried, err := prompt.CarriedSkillGuards(src, task.Prompt)
 	if err != nil {
 		return change, err
 	}

@@ -27,9 +27,11 @@ func Guards(task Task) (events.Settings, []events.Text, error) {
 	return prompt.Guards(src)
 }
 
-// ClaudeRules returns the deny and ask rules in the user's own settings for Claude Code, in $CLAUDE_CONFIG_DIR or ~/.claude,
-// and warnings about hooks there. The spool command adds them to every session, and a [Runtime] does not.
-func ClaudeRules() (events.Permissions, []events.Text, error) { return prompt.UserRules() }
+// ClaudeGuards returns the deny and ask rules in the user's own settings for Claude Code, in $CLAUDE_CONFIG_DIR or ~/.claude, and the hooks
+// that guard of the plugins which those enable. It warns of what is left out. The spool command adds them to every session, and a [Runtime] does not.
+func ClaudeGuards(task Task) (events.Settings, []events.Text, error) {
+	return prompt.UserGuards(prompt.Sources{Workspace: task.Dir, Settings: task.Settings})
+}
 
 // CheckMCP reads the MCP files of a task, and returns the servers that it would start.
 func CheckMCP(task Task) (servers []string, err error) {

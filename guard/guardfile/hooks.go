@@ -180,7 +180,6 @@ func (r *hookReader) setKey(d *draft, key string, texts []string) error {
 
 func (r *hookReader) add(item Node, d draft) error {
 	forCalls := d.On == events.OnBeforeTool || d.On == events.OnAfterTool
-	refuses := d.On == events.OnBeforeTool || d.On == events.OnBeforePrompt || d.On == events.OnRunEnd
 	if r.Claude {
 		d.Timeout = min(d.Timeout, events.MaxHookTimeout) // many files give milliseconds where seconds are meant
 	}
@@ -190,7 +189,7 @@ func (r *hookReader) add(item Node, d draft) error {
 	case d.async:
 		r.found.Skipped = append(r.found.Skipped, fmt.Sprintf("the async hook on line %d", item.Line))
 		return nil
-	case d.lacks != nil && refuses:
+	case d.lacks != nil && d.On.CanRefuse():
 		r.found.Unsupported = append(r.found.Unsupported, Unsupported{d.Hook, d.lacks})
 		return nil
 	case d.lacks != nil:

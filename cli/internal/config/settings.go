@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -38,23 +37,21 @@ func (c *Config) Fresh() (events.Settings, error) {
 		c.warn(warning)
 	}
 	base := c.Settings.With(events.Settings{Permissions: events.Permissions{Allow: c.Project.Allow, Trusted: c.Trusted()}})
-	base, err := c.withClaudeRules(base)
+	base, err := c.withClaudeGuards(base, c.dir, base.Permissions)
 	if err != nil {
 		return base, err
 	}
 	return c.layered(base, base, fromUser)
 }
 
-// withClaudeRules adds the deny and ask rules that the user has given Claude Code.
-func (c *Config) withClaudeRules(s events.Settings) (events.Settings, error) {
-	rules, warnings, err := runners.ClaudeRules()
-	// A user who has hooks here has taken over those that matter.
-	if !c.Settings.Permissions.SkipHooks && !slices.ContainsFunc(c.own, func(e entry) bool { return e.name == hooksKey }) {
-		for _, warning := range warnings {
-			c.warn(string(warning))
-		}
+// withClaudeGuards adds the rules and the plugins' guards that the user has given Claude Code. session is what the session will have.
+func (c *Config) withClaudeGuards(s events.Settings, workspace string, session events.Permissions) (events.Settings, error) {
+	own := events.Settings{Permissions: session, Hooks: settingsOf(c.own...).Hooks}
+	guards, warnings, err := runners.ClaudeGuards(runners.Task{Dir: workspace, Settings: own})
+	for _, warning := range warnings {
+		c.warn(string(warning))
 	}
-	return s.With(events.Settings{Permissions: rules}), err
+	return s.With(guards), err
 }
 
 // Change returns what the command line changes in a session that exists: the
@@ -65,7 +62,8 @@ func (c *Config) Change(current events.Settings, workspace string) (events.Setti
 	if err != nil {
 		return events.Settings{}, err
 	}
-	adds, err := c.withClaudeRules(c.standing(current, project, trusted))
+	adds := c.standing(current, project, trusted)
+	adds, err = c.withClaudeGuards(adds, workspace, current.With(adds).With(c.Flagged).Permissions)
 	if err != nil {
 		return adds, err
 	}

@@ -183,23 +183,30 @@ func ServerFiles(src Sources) (files []ServerFile, rejected []string, err error)
 	return files, rejected, err
 }
 
-// UserRules returns the deny and ask rules in the user's own settings for Claude Code, and a warning if those have hooks that guard.
-func UserRules() (events.Permissions, []events.Text, error) {
+// UserGuards returns the deny and ask rules in the user's own settings for Claude Code, and the guards of the plugins that those enable.
+// It warns of hooks in the settings themselves that guard.
+func UserGuards(src Sources) (events.Settings, []events.Text, error) {
 	dir := guardfile.ClaudeDir()
-	if dir == "" {
-		return events.Permissions{}, nil, nil
+	l, err := newLoader(src)
+	if err != nil || dir == "" {
+		return events.Settings{}, nil, err
 	}
-	var l loader
 	f, err := l.readGuards(location{base: dir, rel: "settings.json"})
 	if err != nil {
-		return events.Permissions{}, nil, err
+		return events.Settings{}, nil, err
+	}
+	rules, err := f.ReadClaudeRules(f.root)
+	if err != nil {
+		return events.Settings{}, nil, err
 	}
 	for _, event := range []events.HookEvent{events.PreToolUse, events.UserPromptSubmit} {
-		if hooks := f.root.Last("hooks", string(event)); len(hooks.Items()) > 0 {
+		// A user who has hooks in Spool for the same occasion has taken over those that matter.
+		isTakenOver := l.settings.Permissions.SkipHooks || slices.ContainsFunc(l.settings.Hooks, func(h events.Hook) bool { return h.On.Event() == event })
+		if hooks := f.root.Last("hooks", string(event)); len(hooks.Items()) > 0 && !isTakenOver {
 			l.warnings.add(fmt.Errorf("%s:%d: your own %s hooks for Claude Code are not run: copy them under `hooks:` in Spool's config.yaml, "+
 				"or set `skip_hooks: true` there", f.File, hooks.Line, event))
 		}
 	}
-	rules, err := f.ReadClaudeRules(f.root)
-	return events.Permissions{Ask: rules.Ask, Deny: rules.Deny}, l.warnings.list(), err
+	hooks, err := l.userPluginGuards(f)
+	return events.Settings{Permissions: events.Permissions{Ask: rules.Ask, Deny: rules.Deny}, Hooks: hooks}, l.warnings.list(), err
 }

@@ -75,10 +75,12 @@ func TestAGuardThatCannotBeHonouredIsNamed(t *testing.T) {
 		`{"permissions": ["Read(a)"]}`:                                 {`:1: "permissions" needs a mapping`, false},
 		"{\"permissions\": {\"deny\": [\n\"Bsh(rm *)\"]}}":             {`:2: rule "Bsh(rm *)" is not valid`, false},
 		`{"permissions": {"disableBypassPermissionsMode": "disable"}}`: {":1: disableBypassPermissionsMode forbids", false},
-		`{"hooks": {"PreToolUse": [{"hooks": [{"type": "prompt", "prompt": "Safe?"}]}]}}`:    {`:1: "type": a hook of type "prompt"`, true},
-		`{"hooks": {"PreToolUse": [{"matcher": "^(?!Read)", "hooks": [{"command": "x"}]}]}}`: {`:1: "matcher": `, true},
-		`{"hooks": {"PreToolUse": [{"matcher": "Bsh", "hooks": [{"command": "x"}]}]}}`:       {`:1: "matcher": "Bsh" is not a tool`, true},
-		`{"hooks": {"PostToolBatch": [{"hooks": [{"command": "x"}]}]}}`:                      {`:1: Spool does not have the hook event "PostToolBatch"`, true},
+		`{"hooks": {"PreToolUse": [{"hooks": [{"type": "prompt", "prompt": "Safe?"}]}]}}`:     {`:1: "type": a hook of type "prompt"`, true},
+		`{"hooks": {"PreToolUse": [{"matcher": "^(?!Read)", "hooks": [{"command": "x"}]}]}}`:  {`:1: "matcher": `, true},
+		`{"hooks": {"PreToolUse": [{"matcher": "Bsh", "hooks": [{"command": "x"}]}]}}`:        {`:1: "matcher": "Bsh" is not a tool`, true},
+		`{"hooks": {"PreToolUse": [{"matcher": "Edit|Bash.", "hooks": [{"command": "x"}]}]}}`: {`:1: "matcher": "Edit|Bash." ends in a period`, true},
+		`{"hooks": {"PreToolUse": [{"matcher": "Edit、Bash", "hooks": [{"command": "x"}]}]}}`:  {`:1: "matcher": no tool has '、'`, true},
+		`{"hooks": {"PostToolBatch": [{"hooks": [{"command": "x"}]}]}}`:                       {`:1: Spool does not have the hook event "PostToolBatch"`, true},
 	} {
 		src := sources(t, files{"ws/.claude/settings.local.json": text})
 		src.Settings = events.Settings{Mode: events.ModeAuto, Permissions: events.Permissions{Trusted: true}}
@@ -106,14 +108,71 @@ func TestThePluginsThatAProjectEnables(t *testing.T) {
 	must(t, os.WriteFile(filepath.Join(top, "claude/plugins/installed_plugins.json"), []byte(strings.ReplaceAll(installed, "$TOP", top)), 0o600))
 	t.Setenv("CLAUDE_CONFIG_DIR", filepath.Join(top, "claude"))
 	src.Settings.Permissions.Trusted = true
-	got, _, err := prompt.Guards(src)
+	got, warnings, err := prompt.Guards(src)
 	must(t, err)
+	wantWarnings(t, warnings, `"absent@market" is enabled but not installed`)
 	want := []events.Hook{
 		{On: events.OnBeforeTool, Event: events.PreToolUse, Command: "one", MayAllow: true, Unconfined: true, Plugin: filepath.Join(top, "safe")},
 		{On: events.OnRunEnd, Event: events.StopEvent, Command: "two", Unconfined: true, Plugin: filepath.Join(top, "safe")},
 	}
 	if diff := cmp.Diff(want, got.Hooks); diff != "" {
 		t.Error(diff)
+	}
+
+	src.Settings.Workspace, src.Original = events.WorkspacePortable, true
+	got, _, err = prompt.Guards(src)
+	must(t, err)
+	if diff := cmp.Diff(want, got.Hooks); diff != "" {
+		t.Errorf("for a portable session: %s", diff)
+	}
+}
+
+func TestThePluginsThatTheUserEnables(t *testing.T) {
+	src := sources(t, files{
+		"claude/settings.json":     `{"enabledPlugins": {"safe@market": true, "absent@market": true}}`,
+		"claude/plugins/cache":     "",
+		"ws/.claude/settings.json": `{"enabledPlugins": {"safe@market": false}}`,
+		"safe/hooks/hooks.json":    `{"hooks": {"PreToolUse": [{"hooks": [{"command": "check"}]}], "SessionStart": [{"hooks": [{"command": "greet"}]}]}}`,
+	})
+	top := filepath.Dir(src.Workspace)
+	installed := `{"plugins": {"safe@market": [{"installPath": "` + top + `/safe"}]}}`
+	must(t, os.WriteFile(filepath.Join(top, "claude/plugins/installed_plugins.json"), []byte(installed), 0o600))
+	t.Setenv("CLAUDE_CONFIG_DIR", filepath.Join(top, "claude"))
+	check := events.Hook{On: events.OnBeforeTool, Event: events.PreToolUse, Command: "check", Unconfined: true, Plugin: filepath.Join(top, "safe")}
+	for _, test := range []struct {
+		session events.Permissions
+		want    []events.Hook
+	}{
+		{events.Permissions{}, []events.Hook{check}},
+		{events.Permissions{Trusted: true}, nil},
+		{events.Permissions{SkipHooks: true}, nil},
+	} {
+		src.Settings.Permissions = test.session
+		got, _, err := prompt.UserGuards(src)
+		must(t, err)
+		if diff := cmp.Diff(test.want, got.Hooks); diff != "" {
+			t.Errorf("with %+v: %s", test.session, diff)
+		}
+	}
+
+	src.Settings.Permissions = events.Permissions{}
+	must(t, os.WriteFile(filepath.Join(top, "safe/hooks/hooks.json"), []byte(`{"hooks": {"PreToolUse": [{"hooks": [{"type": "prompt"}]}]}}`), 0o600))
+	_, warnings, err := prompt.UserGuards(src)
+	wantInvalid(t, err, `safe/hooks/hooks.json:1: "type": a hook of type "prompt"`)
+	wantWarnings(t, warnings, `"absent@market" is enabled but not installed`)
+}
+
+func TestAMatcherThatWasPastedOrTypedInFullWidth(t *testing.T) {
+	t.Parallel()
+	for typed, want := range map[string]string{
+		`Edit\u00a0|\u00a0Write`: "Edit | Write", `Ｂａｓｈ｜Edit`: "Bash|Edit", `Edit，Write`: "Edit,Write", `Bash\u200b`: "Bash", `Edit\t| Write`: "Edit | Write",
+	} {
+		src := sources(t, files{"ws/.claude/settings.json": `{"hooks": {"PreToolUse": [{"matcher": "` + typed + `", "hooks": [{"command": "x"}]}]}}`})
+		got, _, err := prompt.Guards(src)
+		must(t, err)
+		if diff := cmp.Diff(want, got.Hooks[0].Matcher); diff != "" {
+			t.Errorf("%s: %s", typed, diff)
+		}
 	}
 }
 

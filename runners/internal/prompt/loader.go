@@ -26,6 +26,8 @@ const nameRule = "up to 64 letters, digits, dots, hyphens and underscores"
 // loader is the state of one call: where to look, and what went wrong so far.
 type loader struct {
 	settings events.Settings
+	// original is as in [Sources].
+	original bool
 	// project is the workspace's directory, if there is one, and then those above it in its repository.
 	project  []location
 	roots    []location
@@ -41,7 +43,7 @@ func newLoader(src Sources) (*loader, error) {
 	if len(src.Roots) > maxRoots {
 		return nil, events.Invalidf("there are %d instruction roots: give at most %d", len(src.Roots), maxRoots)
 	}
-	l := &loader{settings: src.Settings, shelved: map[string][]shelf{}, hashed: map[location]events.Hash{}}
+	l := &loader{settings: src.Settings, original: src.Original, shelved: map[string][]shelf{}, hashed: map[location]events.Hash{}}
 	for _, dir := range projectDirs(src) {
 		l.project = append(l.project, location{base: dir, inProject: true, below: guardfile.Below(dir, src.Workspace)})
 	}

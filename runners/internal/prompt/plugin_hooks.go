@@ -1,7 +1,6 @@
 package prompt
 
 import (
-	"maps"
 	"path/filepath"
 	"slices"
 
@@ -67,48 +66,4 @@ func (l *loader) hooksOfPlugin(dir location, needsTrust bool) (all []events.Hook
 		all = append(all, hooks...)
 	}
 	return all, nil
-}
-
-// installedPluginHooks returns the hooks of the plugins that the project's settings enable, and that the user has installed in Claude Code.
-func (l *loader) installedPluginHooks(settings []guardFile) (all []events.Hook, err error) {
-	enabled := map[string]bool{}
-	for _, f := range settings {
-		for _, plugin := range f.root.Last("enabledPlugins").Children {
-			enabled[plugin.Key] = plugin.Text != "false"
-		}
-	}
-	// A copy is on a runner, whose plugins are not the user's.
-	if len(enabled) == 0 || guardfile.ClaudeDir() == "" || l.settings.Workspace == events.WorkspacePortable {
-		return nil, nil
-	}
-	installed, err := l.readGuards(location{base: guardfile.ClaudeDir(), rel: "plugins/installed_plugins.json"})
-	if err != nil {
-		return nil, err
-	}
-	for _, name := range slices.Sorted(maps.Keys(enabled)) {
-		dir := l.installPath(installed.root.Last("plugins", name).Items())
-		if dir == "" || !enabled[name] {
-			continue
-		}
-		hooks, err := l.hooksOfPlugin(location{base: dir}, true)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, hooks...)
-	}
-	return all, nil
-}
-
-// installPath prefers the installation of a plugin that was made for this project.
-func (l *loader) installPath(installations []guardfile.Node) (dir string) {
-	for _, each := range installations {
-		project := each.Last("projectPath").Text
-		if slices.ContainsFunc(l.project, func(own location) bool { return own.base == project }) {
-			return each.Last("installPath").Text
-		}
-		if project == "" || dir == "" {
-			dir = each.Last("installPath").Text
-		}
-	}
-	return dir
 }

@@ -26,6 +26,8 @@ type Sources struct {
 	// Roots are up to 8 global instruction roots. They need not exist.
 	Roots    []string
 	Settings events.Settings
+	// Original says that Workspace is the user's own directory, although the session works in a portable copy of it.
+	Original bool
 }
 
 // Prompt is the text that precedes the conversation.
