@@ -27,7 +27,7 @@ const (
 
 // Lines are those of files that must not be shown, to be found in any text. It never changes. The nil value has none.
 type Lines struct {
-	// sorted has the lines without the space around them, or their pieces, and the tokens in them.
+	// sorted has the lines without the space around them, or their pieces, and the credentials in them.
 	sorted []string
 	// starts has a bit for the hash of each one's first bytes, which spares most searches.
 	starts [1 << startBits / 64]uint64
@@ -35,16 +35,20 @@ type Lines struct {
 
 // LinesOf returns the lines of some files.
 func LinesOf(contents ...string) *Lines {
+	// lines says of each whether it can be a setting.
 	lines := map[string]bool{}
 	for _, content := range contents {
 		for line := range strings.Lines(strings.TrimPrefix(content, "\uFEFF")) {
-			lines[strings.TrimSpace(line)] = true
+			line = strings.TrimSpace(line)
+			lines[line] = lines[line] || len(content) <= maxSettingsSize
 		}
 	}
 	var texts []string
-	for line := range lines {
+	for line, isSetting := range lines {
 		texts = append(texts, piecesOf(line)...)
-		texts = append(texts, secretsIn(line)...)
+		if isSetting {
+			texts = append(texts, secretsIn(line)...)
+		}
 	}
 	return newLines(slices.DeleteFunc(texts, func(text string) bool {
 		return len(text) < minHiddenLine || !strings.ContainsFunc(text, isWordRune) || strings.Contains(hiddenPlaceholder, text)
@@ -62,12 +66,12 @@ func piecesOf(line string) (pieces []string) {
 	return append(pieces, line)
 }
 
-// maxSettingLine is the length of the longest line that is searched for credentials. Longer ones are generated code or data.
-const maxSettingLine = 1024
+// maxSettingsSize is that of the largest file that is searched for credentials. Larger ones are generated code or data.
+const maxSettingsSize = 32 << 10
 
 // secretsIn returns the parts of a line that a program may show without the rest. Those with no digit could be code.
 func secretsIn(line string) (values []string) {
-	if len(line) > maxSettingLine || !strings.ContainsAny(line, "0123456789") || !strings.ContainsAny(line, ":=") {
+	if !strings.ContainsAny(line, "0123456789") || !strings.ContainsAny(line, ":=") {
 		return nil
 	}
 	for _, c := range FindCredentials(line) {

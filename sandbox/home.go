@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/sandbox/internal/repository"
 	"github.com/spool-runtime/spool/sandbox/internal/toolchain"
 )
 
@@ -28,6 +29,15 @@ type toolchains struct {
 	installed []string
 	// settings are the files in those that can hold credentials, and secret the ones that hold nothing else.
 	settings, secret []string
+	// read has the settings as they were last seen, since searching them for credentials is slow.
+	read map[string]settingsFile
+}
+
+type settingsFile struct {
+	stamp string
+	// clean is the text without its credentials, if it has any.
+	clean          string
+	hasCredentials bool
 }
 
 func findToolchains(user toolchain.User, paths []string) (t toolchains) {
@@ -35,6 +45,7 @@ func findToolchains(user toolchain.User, paths []string) (t toolchains) {
 		t.installed = append(t.installed, user.Installed(home, paths)...)
 	}
 	t.settings, t.secret = user.Private(t.installed)
+	t.read = map[string]settingsFile{}
 	return t
 }
 
@@ -42,9 +53,8 @@ func findToolchains(user toolchain.User, paths []string) (t toolchains) {
 func (t toolchains) substitutes(c toolchain.Caches, policy *guard.Policy) (map[string]string, error) {
 	copies := map[string]string{}
 	for _, path := range t.settings {
-		text := toolchain.ReadConfig(path)
-		if clean := toolchain.WithoutSecrets(text); clean != text && policy.Readable(realPath(path)) == nil {
-			file, err := c.Setting(clean)
+		if settings := t.settingsAt(path); settings.hasCredentials && policy.Readable(realPath(path)) == nil {
+			file, err := c.Setting(settings.clean)
 			if err != nil {
 				return nil, fmt.Errorf("a copy of %s cannot be written: %w; check Spool's data directory", path, err)
 			}
@@ -52,6 +62,15 @@ func (t toolchains) substitutes(c toolchain.Caches, policy *guard.Policy) (map[s
 		}
 	}
 	return copies, nil
+}
+
+func (t toolchains) settingsAt(path string) settingsFile {
+	if stamp := repository.Stamp(path); stamp != t.read[path].stamp {
+		text := toolchain.ReadConfig(path)
+		clean := toolchain.WithoutSecrets(text)
+		t.read[path] = settingsFile{stamp: stamp, clean: clean, hasCredentials: clean != text}
+	}
+	return t.read[path]
 }
 
 // accountHome is the home that the system has for the user, whatever HOME says.

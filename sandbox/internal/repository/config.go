@@ -68,7 +68,7 @@ func ReadConfiguration(top string, environ []string) *Configuration {
 
 func (c *Configuration) current() bool {
 	for file, stamp := range c.stamps {
-		if stampOf(file) != stamp {
+		if Stamp(file) != stamp {
 			return false
 		}
 	}
@@ -91,7 +91,7 @@ func askConfiguration(top string, env []string) *Configuration {
 		watched = append(watched, filepath.Join(CommonDir(top), "config"), filepath.Join(own, "config.worktree"))
 	}
 	for _, file := range watched {
-		c.stamps[file] = stampOf(file)
+		c.stamps[file] = Stamp(file)
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), configTimeout)
 	defer cancel()
@@ -110,7 +110,7 @@ func askConfiguration(top string, env []string) *Configuration {
 		c.settings = append(c.settings, s)
 		for _, file := range []string{s.file, c.included(s)} {
 			if _, known := c.stamps[file]; !known {
-				c.stamps[file] = stampOf(file)
+				c.stamps[file] = Stamp(file)
 			}
 		}
 	}

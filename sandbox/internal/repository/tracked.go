@@ -14,10 +14,11 @@ import (
 // IndexStamp changes when the index of the work tree at top does.
 func IndexStamp(top string) string {
 	own, _ := gitDir(top)
-	return stampOf(filepath.Join(own, "index"))
+	return Stamp(filepath.Join(own, "index"))
 }
 
-func stampOf(path string) string {
+// Stamp changes when a file does. It is "" for one that does not exist.
+func Stamp(path string) string {
 	info, err := os.Stat(path)
 	if err != nil {
 		return ""

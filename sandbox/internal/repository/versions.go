@@ -11,11 +11,8 @@ import (
 // historyTimeout bounds the search for earlier versions, which in a very large repository reads many commits.
 const historyTimeout = 3 * time.Second
 
-// Stamp changes when a file does. It is "" for one that does not exist.
-func Stamp(path string) string { return stampOf(path) }
-
 // FetchStamp changes when the work tree at top fetches.
-func FetchStamp(top string) string { return stampOf(fetchHead(top)) }
+func FetchStamp(top string) string { return Stamp(fetchHead(top)) }
 
 func fetchHead(top string) string {
 	own, _ := gitDir(top)
