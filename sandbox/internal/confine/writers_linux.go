@@ -19,7 +19,9 @@ const (
 	// somebody else's, which shows only when the command's own follows.
 	maxClosed = 512
 	// readPause is the least time between two readings of the events that nothing waits for.
-	readPause = 2 * time.Millisecond
+	// A hash is of use only if it is taken before the file's next change, so hashingPause is shorter.
+	readPause    = 10 * time.Millisecond
+	hashingPause = time.Millisecond
 	// maxHashedFile bounds a file whose content is hashed at its last close.
 	maxHashedFile = 8 << 20
 )
@@ -101,8 +103,12 @@ func (w *writerWatch) follow() {
 		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(w.inotify), Events: unix.POLLIN}}, -1)
 		w.lock.Lock()
 		w.catchUp()
+		pause := readPause
+		if w.hashBudget > 0 {
+			pause = hashingPause
+		}
 		w.lock.Unlock()
-		time.Sleep(readPause)
+		time.Sleep(pause)
 	}
 }
 
@@ -146,12 +152,16 @@ func (w *writerWatch) catchUp() {
 		return
 	}
 	for closed := w.read(); len(closed) > 0; {
+		hashes := w.hashBudget > 0
 		for _, f := range closed {
 			f.restamp()
 			w.hash(f)
 		}
-		// Somebody who wrote just before a stamp was taken shows in this reading.
-		next := w.read()
+		// Somebody who wrote just before a stamp was taken shows in the next reading. A hash must not become final before that.
+		var next []*watchedFile
+		if hashes {
+			next = w.read()
+		}
 		for _, f := range closed {
 			unix.Close(f.fd)
 			w.leaveDir(f)
