@@ -94,6 +94,10 @@ func TestUndoAfterTheUserChangedACommandsFile(t *testing.T) {
 			first: "echo a >d/f; rm -rf d; mkdir d; exec 3>d/f", user: "echo mine >d/f",
 			want: undone{Unsafe: paths{"d/f"}, Files: filesWith("d/f", "mine")},
 		},
+		"while it was open, before many other files were written": {
+			first: "exec 3>>f; echo agent >&3", user: "echo mine >>f", second: "touch $(seq 1100)",
+			want: undone{Unsafe: paths{"f"}, Files: filesWith("f", "old agent mine")},
+		},
 		"and the command opened it again": {
 			first: "echo agent >>f", user: "echo mine >>f", second: ": >>f",
 			want: undone{Unsafe: paths{"f"}, Files: filesWith("f", "old agent mine")},

@@ -80,7 +80,7 @@ func (t *tracker) findOtherWriters() {
 		return
 	}
 	// A file that a background command still has open was closed by somebody else.
-	for _, id := range openForWriting() {
+	for id := range openForWriting() {
 		if f := t.files[id]; f != nil && f.open == 0 && !f.unwatched {
 			f.shared = true
 		}
@@ -88,7 +88,11 @@ func (t *tracker) findOtherWriters() {
 	// Somebody who still has one open may have written it while a command had it open too.
 	for path, p := range t.paths {
 		f := p.file
-		if f == nil || f.watched == nil || f.open > 0 || t.skips(path) {
+		if f == nil || f.open > 0 || f.stamp.Mode&unix.S_IFMT != unix.S_IFREG || t.skips(path) {
+			continue
+		}
+		// Of the new files, only the latest are worth the time.
+		if f.watched == nil && idOf(f.stamp) != idOf(p.Found) {
 			continue
 		}
 		if now, _ := look(entryAt(path)); f.is(now) && now != p.Found {

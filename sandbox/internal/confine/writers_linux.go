@@ -15,8 +15,8 @@ import (
 const (
 	// maxIdleDirs bounds the directories that stay watched with no open file in them.
 	maxIdleDirs = 32
-	// maxClosed bounds the files that stay watched after their last close. That close may have been
-	// somebody else's, which shows only when the command's own follows.
+	// maxClosed files stay watched after their last close, and at times twice as many. That close
+	// may have been somebody else's, which shows only when the command's own follows.
 	maxClosed = 512
 	// readPause is the least time between two readings of the events that nothing waits for.
 	// A hash is of use only if it is taken before the file's next change, so hashingPause is shorter.
@@ -62,6 +62,7 @@ func (w *writerWatch) add(f *trackedFile, fd int, dir string) {
 		return
 	}
 	f.open++
+	w.trim()
 }
 
 func (w *writerWatch) watchFile(f *trackedFile, fd int, dir string) error {
@@ -170,12 +171,27 @@ func (w *writerWatch) catchUp() {
 		}
 		closed = next
 	}
-	for ; len(w.closed) > maxClosed; w.closed = w.closed[1:] {
-		if f := w.files[w.closed[0]]; f != nil && f.final {
-			_, _ = unix.InotifyRmWatch(w.inotify, uint32(f.watch))
-			delete(w.files, f.watch)
-			f.watched = nil
+}
+
+// trim stops watching the files that were closed longest ago, once there are many.
+func (w *writerWatch) trim() {
+	if len(w.closed) < 2*maxClosed {
+		return
+	}
+	// A command's close that is still to come would go unseen, so the files that commands have open are looked up first.
+	open := openForWriting()
+	oldest := w.closed[:maxClosed]
+	w.closed = w.closed[maxClosed:]
+	w.catchUp()
+	for _, watch := range oldest {
+		f := w.files[watch]
+		if f == nil || !f.final {
+			continue
 		}
+		f.shared = f.shared || open[idOf(f.stamp)] && !f.unwatched
+		_, _ = unix.InotifyRmWatch(w.inotify, uint32(watch))
+		delete(w.files, watch)
+		f.watched = nil
 	}
 }
 
@@ -258,14 +274,15 @@ func (f *watchedFile) restamp() {
 }
 
 // openForWriting returns the files that the box's processes can still write.
-func openForWriting() (files []fileID) {
+func openForWriting() map[fileID]bool {
+	files := map[fileID]bool{}
 	for _, pid := range commandProcesses() {
 		links, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/fd/*") // the pattern is valid
 		for _, link := range links {
 			// The link's own mode says how the file is open.
 			var own, file unix.Stat_t
 			if unix.Lstat(link, &own) == nil && own.Mode&unix.S_IWUSR != 0 && unix.Stat(link, &file) == nil {
-				files = append(files, idOf(stampOf(&file)))
+				files[idOf(stampOf(&file))] = true
 			}
 		}
 	}
