@@ -192,6 +192,7 @@ func TestUndoOfChildrenThatChangedOneFile(t *testing.T) {
 		"in turn, by a move":       {"mv d/f f", "true", "", shell("echo two >>f"), undone{Files: filesWith()}},
 		"the first to start, last": {"true", "true", "echo one >>f", shell("echo two >>f"), undone{Files: filesWith()}},
 		"there and back":           {"echo one >n", "true", "echo old >f", shell("echo two >>f"), undone{Files: filesWith()}},
+		"taken back by the second": {"echo one >>f; echo one >n", "true", "", shell("echo old >f"), undone{Files: filesWith()}},
 		"with the user between": {
 			"echo one >>f", "echo mine >>f", "", shell("echo two >>f"),
 			undone{Unsafe: []events.Path{"f"}, Files: filesWith("f", "old one mine two")},

@@ -76,7 +76,10 @@ func (s *scan) attribute(baseline string, record journal.Record, before, after *
 	}
 	changes = changes[:0]
 	for _, path := range slices.Sorted(maps.Keys(byPath)) {
-		if change, isCalls := a.judge(byPath[path]); isCalls && change.Before != change.After {
+		change, isCalls := a.judge(byPath[path])
+		// A change that a sibling has taken back explains the state which that sibling found.
+		overtakenByKin := change.Kin && change.Doubt == events.CodeExternalModified
+		if isCalls && (change.Before != change.After || overtakenByKin) {
 			changes = append(changes, change)
 		}
 	}

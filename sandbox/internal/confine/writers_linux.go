@@ -180,6 +180,11 @@ func (w *writerWatch) trim() {
 	}
 	// A command's close that is still to come would go unseen, so the files that commands have open are looked up first.
 	open := openForWriting()
+	for _, f := range w.files {
+		if f.final && !f.unwatched && open[idOf(f.stamp)] {
+			f.shared = true
+		}
+	}
 	oldest := w.closed[:maxClosed]
 	w.closed = w.closed[maxClosed:]
 	w.catchUp()
@@ -188,7 +193,6 @@ func (w *writerWatch) trim() {
 		if f == nil || !f.final {
 			continue
 		}
-		f.shared = f.shared || open[idOf(f.stamp)] && !f.unwatched
 		_, _ = unix.InotifyRmWatch(w.inotify, uint32(watch))
 		delete(w.files, watch)
 		f.watched = nil
