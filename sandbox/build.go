@@ -24,6 +24,9 @@ func (t *transition) buildFiles(moves []*move) error {
 			old, _ = p.dir.Lstat(p.name)
 			// The file may be private, so nobody may open it before it has its mode.
 			file, err = p.dir.OpenFile(m.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+			if err == nil && old != nil && old.Mode().IsRegular() {
+				copyAttributes(file, p.dir, p.name)
+			}
 			return err
 		}); err != nil {
 			return err

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestWriteCreates(t *testing.T) {
@@ -37,6 +39,19 @@ func TestWriteNeverChangesTheOldFile(t *testing.T) {
 		t.Errorf("an earlier reader got %q, %v", got, err)
 	}
 	wantContent(t, w.at("file"), "new")
+}
+
+func TestWriteKeepsExtendedAttributes(t *testing.T) {
+	w := workspace(t, map[string]string{"file": "old"})
+	if err := unix.Setxattr(w.at("file"), "user.tag", []byte("mine"), 0); err != nil {
+		t.Skipf("this file system has no extended attributes: %v", err)
+	}
+	_, err := w.Write(t.Context(), "file", "new")
+	must(t, err)
+	value, err := readSized(func(p []byte) (int, error) { return unix.Getxattr(w.at("file"), "user.tag", p) })
+	if err != nil || string(value) != "mine" {
+		t.Errorf("the attribute is %q, %v", value, err)
+	}
 }
 
 func TestWriteKeepsModeAndOwner(t *testing.T) {
