@@ -67,7 +67,7 @@ func NewPolicy(settings events.Settings, place Place) (*Policy, error) {
 	place = place.clean()
 	allow, allowErr := newRules(Allow, settings.Permissions.Allow, place)
 	ask, askErr := newRules(Ask, settings.Permissions.Ask, place)
-	deny, denyErr := newRules(Deny, slices.Concat(settings.Permissions.Deny, settings.Permissions.DenyInRun), place)
+	deny, denyErr := newRules(Deny, slices.Concat(settings.Permissions.Deny, settings.Permissions.DenyInRun, scriptRules(settings.Hooks)), place)
 	if err := cmp.Or(denyErr, askErr, allowErr); err != nil {
 		return nil, err
 	}

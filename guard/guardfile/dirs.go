@@ -1,9 +1,11 @@
 package guardfile
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 )
 
@@ -51,4 +53,13 @@ func ClaudeDir() string {
 		return ""
 	}
 	return filepath.Join(home, ".claude")
+}
+
+// ManagedDir is the directory of the settings that an administrator has given Claude Code on this machine.
+var ManagedDir = cmp.Or(map[string]string{"darwin": "/Library/Application Support/ClaudeCode"}[runtime.GOOS], "/etc/claude-code")
+
+// ManagedFiles returns the paths that those settings can have.
+func ManagedFiles() []string {
+	more, _ := filepath.Glob(filepath.Join(ManagedDir, "managed-settings.d", "*.json")) // the pattern is valid
+	return append([]string{filepath.Join(ManagedDir, "managed-settings.json")}, more...)
 }

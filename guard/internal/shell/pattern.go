@@ -43,6 +43,8 @@ func Compile(source string) (Pattern, error) {
 	return p, nil
 }
 
+const noBreakSpace = "\u00a0"
+
 var stars = strings.NewReplacer(`\*`, "*", "*", hole)
 
 // unquote spells a pattern as the text of a command, with a hole for each star.
@@ -64,6 +66,11 @@ func unquote(source string) (text string, compound bool, err error) {
 		case c == '\'' || c == '"':
 			quote = c
 		case c == ' ' || c == '\t':
+			if !strings.HasSuffix(out.String(), " ") {
+				out.WriteByte(' ')
+			}
+		case strings.HasPrefix(source[i:], noBreakSpace): // a rule that was copied from a web page can have one
+			i += len(noBreakSpace) - 1
 			if !strings.HasSuffix(out.String(), " ") {
 				out.WriteByte(' ')
 			}

@@ -182,31 +182,3 @@ func ServerFiles(src Sources) (files []ServerFile, rejected []string, err error)
 	}
 	return files, rejected, err
 }
-
-// UserGuards returns the deny and ask rules in the user's own settings for Claude Code, and the guards of the plugins that those enable.
-// It warns of hooks in the settings themselves that guard.
-func UserGuards(src Sources) (events.Settings, []events.Text, error) {
-	dir := guardfile.ClaudeDir()
-	l, err := newLoader(src)
-	if err != nil || dir == "" {
-		return events.Settings{}, nil, err
-	}
-	f, err := l.readGuards(location{base: dir, rel: "settings.json"})
-	if err != nil {
-		return events.Settings{}, nil, err
-	}
-	rules, err := f.ReadClaudeRules(f.root)
-	if err != nil {
-		return events.Settings{}, nil, err
-	}
-	for _, event := range []events.HookEvent{events.PreToolUse, events.UserPromptSubmit} {
-		// A user who has hooks in Spool for the same occasion has taken over those that matter.
-		isTakenOver := l.settings.Permissions.SkipHooks || slices.ContainsFunc(l.settings.Hooks, func(h events.Hook) bool { return h.On.Event() == event })
-		if hooks := f.root.Last("hooks", string(event)); len(hooks.Items()) > 0 && !isTakenOver {
-			l.warnings.add(fmt.Errorf("%s:%d: your own %s hooks for Claude Code are not run: copy them under `hooks:` in Spool's config.yaml, "+
-				"or set `skip_hooks: true` there", f.File, hooks.Line, event))
-		}
-	}
-	hooks, err := l.userPluginGuards(f)
-	return events.Settings{Permissions: events.Permissions{Ask: rules.Ask, Deny: rules.Deny}, Hooks: hooks}, l.warnings.list(), err
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/guardfile"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
 )
 
@@ -160,6 +161,21 @@ func TestThePluginsThatTheUserEnables(t *testing.T) {
 	_, warnings, err := prompt.UserGuards(src)
 	wantInvalid(t, err, `safe/hooks/hooks.json:1: "type": a hook of type "prompt"`)
 	wantWarnings(t, warnings, `"absent@market" is enabled but not installed`)
+}
+
+func TestManagedRulesHold(t *testing.T) {
+	src := sources(t, files{
+		"managed/managed-settings.json":     `{"permissions": {"allow": ["Bash"], "deny": ["WebSearch"]}}`,
+		"managed/managed-settings.d/a.json": `{"permissions": {"ask": ["Bash(git push:*)"]}}`,
+	})
+	t.Setenv("CLAUDE_CONFIG_DIR", t.TempDir())
+	defer func(dir string) { guardfile.ManagedDir = dir }(guardfile.ManagedDir)
+	guardfile.ManagedDir = filepath.Join(filepath.Dir(src.Workspace), "managed")
+	got, _, err := prompt.UserGuards(src)
+	must(t, err)
+	if diff := cmp.Diff(events.Permissions{Ask: []events.Rule{"Bash(git push:*)"}, Deny: []events.Rule{"WebSearch"}}, got.Permissions); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func TestAMatcherThatWasPastedOrTypedInFullWidth(t *testing.T) {
