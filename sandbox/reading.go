@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"hash"
 	"io"
 	"io/fs"
@@ -54,7 +55,7 @@ func (f *ModelFile) Read(p []byte) (int, error) {
 // Close notes nothing of a file that is too large for a tool to change.
 func (f *ModelFile) Close() error {
 	if info, err := f.Stat(); f.to != nil && err == nil && info.Size() <= edit.MaxSize {
-		if _, err := io.CopyN(f.hash, f.File, edit.MaxSize+1); err == io.EOF {
+		if _, err := io.CopyN(f.hash, f.File, edit.MaxSize+1); errors.Is(err, io.EOF) {
 			f.Shown.Hash = events.Hash(f.hash.Sum(nil))
 			f.to.Store(new(f.Shown))
 		}
