@@ -157,7 +157,7 @@ func (c Command) Encode() ([]byte, []Blob, error) {
 		return nil, nil, err
 	}
 	var out sink
-	data, err := out.encode(storedCommand{Format, c})
+	data, err := out.encode(storedCommand{c.format(), c})
 	return data, out.blobs, err
 }
 
@@ -168,7 +168,7 @@ func DecodeCommand(data []byte, blobs BlobSource) (Command, error) {
 	version, err := decodeAs[struct {
 		Format int `json:"v"`
 	}](in, data)
-	if err == nil && version.Format > Format {
+	if err == nil && version.Format > CommandFormat {
 		return Command{}, fmt.Errorf("a command has format %d: %w", version.Format, ErrNewerFormat)
 	}
 	if err == nil && version.Format < 1 {

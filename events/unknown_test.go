@@ -89,7 +89,7 @@ func TestNewerCommands(t *testing.T) {
 	if cmd, err := DecodeCommand(pack(t, rawCommand(object{"priority": []int{1}})), nil); err != nil || cmd.Text != "hello" {
 		t.Errorf("an unknown field gave %v, %v", cmd, err)
 	}
-	for _, change := range []object{{"v": Format + 1}, {"v": Format + 1, "verb": object{"name": "teleport"}}} {
+	for _, change := range []object{{"v": CommandFormat + 1}, {"v": CommandFormat + 1, "verb": object{"name": "teleport"}}} {
 		if _, err := DecodeCommand(pack(t, rawCommand(change)), nil); !errors.Is(err, ErrNewerFormat) {
 			t.Errorf("%v gave %v", change, err)
 		}

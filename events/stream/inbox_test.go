@@ -138,7 +138,7 @@ func unreadableLetters(t *testing.T, r *rig) {
 		{"p", bytes.Repeat([]byte{0x91}, 900<<10), events.ErrCorrupt},
 		{"p", rawCommand("text", reference(events.Hash{1})), events.ErrCorrupt},
 		{"p", rawCommand("id", "a.b"), events.ErrInvalid},
-		{"p", rawCommand("v", 2), events.ErrNewerFormat},
+		{"p", rawCommand("v", events.CommandFormat+1), events.ErrNewerFormat},
 		{"p!", rawCommand("id", "x"), events.ErrInvalid},
 		{"p", rawCommand("id", "x"), nil},
 	}
