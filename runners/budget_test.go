@@ -54,3 +54,14 @@ func TestTheNamespaceBudgetEndsAWorkflow(t *testing.T) {
 	fails(t, p.flow("w", "return [await agent('a'), await agent('b')]"), events.CodeNamespaceBudget, "has a budget")
 	equal(t, "agents", len(p.children("w")), 1)
 }
+
+func TestTheNamespaceBudgetGoesByTheRunnersPrices(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, obeying)
+	w.profiles = []events.Profile{{Model: scriptedModel, Priced: true, Input: 1e6, Output: 1e6}}
+	p := w.start(w.data)
+	must(0, p.SetBudget(w.ctx, 1, runners.PerMonth))
+	free := auto.With(events.Settings{Profile: events.Profile{Model: scriptedModel, Priced: true}})
+	fails(t, p.run("s", free), events.CodeNamespaceBudget, "")
+	equal(t, "requests", len(w.asked()), 0)
+}

@@ -24,8 +24,10 @@ func (t *attempt) reserve(ctx context.Context) (budget.Reservation, error) {
 		return budget.Reservation{}, nil
 	}
 	return t.kit.Budget.Reserve(ctx, func() budget.Quote {
-		if !t.profile.Priced {
-			t.profile = t.kit.Profile(t.request.Model)
+		// The session's profile is a client's word, so it counts only where the runner knows no better.
+		if own := t.kit.Profile(t.request.Model); own.Priced || !t.profile.Priced {
+			own.Window, own.MaxOutput = cmp.Or(own.Window, t.profile.Window), cmp.Or(own.MaxOutput, t.profile.MaxOutput)
+			t.profile = own
 		}
 		return t.quote()
 	})
