@@ -121,7 +121,7 @@ func goldenEvents() [][]Event {
 		{Data: RewindApplied{Conversation: 5, Note: "Not run.", Notice: "[b stays]", Skipped: []Path{"b"}}},
 		{Data: WorkspaceBound{}}, {Data: CheckpointPrepared{}}, {Data: CheckpointStaged{}}, {Data: CheckpointFailed{}},
 		{Data: RewindRequested{}}, {Data: RewindApplied{}},
-	}, goldenGuard(), goldenTree(), goldenFleet(), goldenShared(), goldenRequests(), goldenHooks(), goldenReach(), goldenAttribution()}
+	}, goldenGuard(), goldenTree(), goldenFleet(), goldenShared(), goldenRequests(), goldenHooks(), goldenReach(), goldenAttribution(), eventsOf(SourcePosting{})}
 }
 
 func goldenCommands() map[string]Command {

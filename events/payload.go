@@ -82,7 +82,7 @@ var payloadTypes = func() map[Type]reflect.Type {
 		WorkflowAdvanced{}, WorkflowPhase{}, WorkflowLogged{}, WorkflowFinished{}, OutputPublished{},
 		SessionPassed{}, SessionPlaced{}, WorkspaceCloned{}, WorkspaceMoved{},
 		SessionErased{}, HoldPlaced{}, HoldReleased{},
-		SourceDeclared{}, SourceRequested{}, SourcePulled{}, SourceScheduled{}, SourceArmed{}, SourceRemoved{}, SourceIgnored{},
+		SourceDeclared{}, SourceRequested{}, SourcePosting{}, SourcePulled{}, SourceScheduled{}, SourceArmed{}, SourceRemoved{}, SourceIgnored{},
 	} {
 		all[p.Type()] = reflect.TypeOf(p)
 	}

@@ -9,6 +9,7 @@ import (
 const (
 	TypeSourceDeclared  Type = "source.declared"
 	TypeSourceRequested Type = "source.requested"
+	TypeSourcePosting   Type = "source.posting"
 	TypeSourcePulled    Type = "source.pulled"
 	TypeSourceScheduled Type = "source.scheduled"
 	TypeSourceArmed     Type = "source.armed"
@@ -17,7 +18,7 @@ const (
 )
 
 // Codes of a failed pull, besides [CodeAuth], [CodeRateLimit], [CodeUnavailable], [CodeUnreachable],
-// [CodeInvalidRequest], [CodeBrokenStream] and [CodeTakeovers].
+// [CodeInvalidRequest], [CodeBrokenStream], [CodeInterrupted] and [CodeTakeovers].
 const (
 	CodePullTimeout    Code = "pull_timeout"
 	CodeAddressRefused Code = "address_refused"  // the web guard does not let the request through
@@ -94,6 +95,9 @@ type SourceRequested struct {
 	Tick bool `json:"tick,omitempty"`
 }
 
+// SourcePosting is the intent to send a pull's POST. It may have an effect at the server, so no other runner sends it again.
+type SourcePosting struct{}
+
 // PullOutcome says how a pull ended.
 type PullOutcome string
 
@@ -147,6 +151,9 @@ func (SourceDeclared) Type() Type { return TypeSourceDeclared }
 
 // Type implements [Payload].
 func (SourceRequested) Type() Type { return TypeSourceRequested }
+
+// Type implements [Payload].
+func (SourcePosting) Type() Type { return TypeSourcePosting }
 
 // Type implements [Payload].
 func (SourcePulled) Type() Type { return TypeSourcePulled }

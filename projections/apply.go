@@ -215,6 +215,7 @@ func (s *State) claimed(claim events.SessionClaimed) {
 	}
 	s.Claim, s.Owned, s.Placement.Lack = claim, true, ""
 	s.Request.Open, s.Checkpoint.Orphaned, s.Hooks.Orphaned = false, s.Checkpoint.At != 0, s.Hooks.Open != nil
+	s.Source.Orphaned = s.Source.Posting != 0
 	for i, call := range s.Reply.Calls {
 		if call.Phase == Running {
 			s.Reply.Calls[i].Phase = Orphaned

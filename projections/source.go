@@ -20,6 +20,9 @@ type Source struct {
 	Since uint64
 	// Wanted is the latest request for a pull, and Served is the last event that a pull has answered.
 	Wanted, Served uint64
+	// Posting is the event that holds the intent of a POST in hand, or 0. Orphaned says that an earlier owner recorded it.
+	Posting  uint64
+	Orphaned bool
 
 	// Last is the latest of Pulls, and Failures counts those in a row that failed.
 	Last            Pull
@@ -105,7 +108,10 @@ func (s *State) sourced(e events.Event) {
 		if src.Wanted = e.Seq; data.Tick {
 			src.Fired, src.Timer = src.Timer.At, Timer{}
 		}
+	case events.SourcePosting:
+		src.Posting = e.Seq
 	case events.SourcePulled:
+		src.Posting, src.Orphaned = 0, false
 		if src.Live && data.Through >= src.Since {
 			s.pulled(e, data)
 		}

@@ -468,3 +468,27 @@ func TestAnInterruptedPullIsLeftToThePool(t *testing.T) {
 		t.Errorf("resuming a source gave %v", err)
 	}
 }
+
+func TestAPostIsNotSentAgainAfterACrash(t *testing.T) {
+	w := newFeedWorld(t, turns())
+	w.manifest.Fetch.Method = http.MethodPost
+	id := w.add()
+	w.pull()
+	sent := w.requests.Load()
+	victim := w.start(w.data)
+	w.instead.Store(new(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { victim.crash() })))
+	must(w.user.RequestPull(w.ctx, "feed", events.Settings{}))
+	stop := victim.serve(w.serving(0))
+	w.eventually("the crash", victim.crashed.Load)
+	stop()
+	victim.stop()
+	w.instead.Store(nil)
+	stop = w.start(w.data).serve(w.serving(0))
+	w.user.inboxEmpties(id)
+	stop()
+	source := must(w.user.Session(id).State(w.ctx)).Source
+	equal(t, "requests", w.requests.Load(), sent+1)
+	equal(t, "the error", source.Last.Error.Code, events.CodeInterrupted)
+	equal(t, "the next pull waits for its tick", source.Timer.At.Sub(source.Last.Time) > time.Hour, true)
+	equal(t, "the error of the next pull", w.pull().LastPull.Error, nil)
+}

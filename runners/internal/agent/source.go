@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"time"
@@ -49,6 +50,8 @@ func ObeySource(s *projections.State, cmd events.Command) []events.Payload {
 // nextOfSource is [Next] for a source. One that rests has its next tick in the inbox as a timer, so it needs no owner.
 func nextOfSource(s *projections.State, now time.Time) Step {
 	switch src := s.Source; {
+	case src.Orphaned:
+		return Record{postCut(src)}
 	case src.Unplanned:
 		return Record{events.SourceScheduled{At: events.InstantOf(ingest.NextPull(src, now))}}
 	case src.Unarmed():
@@ -57,9 +60,17 @@ func nextOfSource(s *projections.State, now time.Time) Step {
 		return Rest{}
 	case s.Takeovers >= maxTakeovers:
 		return Record{events.SourcePulled{Source: src.Manifest.Key, Through: s.Seq, Outcome: events.PullFailed, Error: events.Failuref(events.CodeTakeovers, "%d runners in a row stopped during this pull: check their logs and their memory", s.Takeovers)}}
+	case src.Manifest.Fetch.Method == http.MethodPost && src.Posting == 0:
+		return Judged{events.SourcePosting{}}
 	default:
 		return pull{}
 	}
+}
+
+// postCut ends a POST that may have reached its server.
+func postCut(src projections.Source) events.SourcePulled {
+	return events.SourcePulled{Source: src.Manifest.Key, Through: src.Posting, Outcome: events.PullFailed, Error: events.Failuref(events.CodeInterrupted,
+		"its runner stopped during the POST, which may have reached the server and is not sent again: wait for the next tick, or use `spool source pull`")}
 }
 
 type (
@@ -79,6 +90,8 @@ func (a *Agent) planSource(s *projections.State, now time.Time) Plan {
 	switch step := nextOfSource(s, now).(type) {
 	case Record:
 		return Plan{Record: []events.Payload{step.Event}}
+	case Judged:
+		return Plan{Record: []events.Payload{step.Event}, Intent: true}
 	case arm:
 		return Plan{Effect: a.arm(s), Duty: true}
 	case pull:
@@ -126,6 +139,9 @@ func (a *Agent) pull(s *projections.State) effect {
 	}
 	return func(ctx context.Context) []events.Payload {
 		end, err := job.Pull(ctx)
+		if err != nil && src.Posting != 0 {
+			return []events.Payload{postCut(src)}
+		}
 		if end.Through = through; end.Error != nil && err == nil {
 			a.logger.Info("a pull failed", "source", end.Source, "error", end.Error)
 		}

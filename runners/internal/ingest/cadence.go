@@ -30,7 +30,8 @@ func NextPull(s projections.Source, now time.Time) time.Time {
 	if c, err := parseCadence(s.Manifest.Cadence); err == nil {
 		next = c.next(s.Fired, now)
 	}
-	if s.Failures == 0 {
+	// A POST that was cut short may have been served, so it is not tried again.
+	if cut := s.Last.Error != nil && s.Last.Error.Code == events.CodeInterrupted; cut || s.Failures == 0 {
 		return next
 	}
 	const doublings = 10 // enough to reach the limit, and too few to overflow
