@@ -119,7 +119,7 @@ func (c *Config) declareGuard() {
 		}}
 	}
 	f.Var(limit(sizeUpTo(&s.Sandbox.Memory, maxSandboxMemory)), "sandbox-memory", "a session's commands use at most this `SIZE` of memory together (default: half of the machine's)")
-	f.Var(limit(Positive(&s.Sandbox.Processes)), "sandbox-processes", "a session's commands have at most `N` processes and threads together (default 4096)")
+	f.Var(limit(Positive(&s.Sandbox.Processes)), "sandbox-processes", "a session's commands have at most `N` processes and threads together (default 4096, or 64 for each core if that is more)")
 }
 
 const maxSandboxMemory = 1 << 50

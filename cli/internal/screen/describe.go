@@ -174,6 +174,8 @@ func describe(e events.Event) string {
 		return describeHooks(data)
 	case events.WorkspaceBound:
 		return fmt.Sprintf("%s at %.12s, with %s", data.Repository, cmp.Or(data.Commit, "no commit"), Count(len(data.Changes), "uncommitted change"))
+	case events.WorkspaceMoved:
+		return string(data.Workspace)
 	case events.CheckpointPrepared:
 		return cmp.Or(data.Tool, string(data.Tracking))
 	case events.CheckpointStaged:
