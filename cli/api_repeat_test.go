@@ -78,6 +78,8 @@ func TestEveryChangeCanBeRepeatedWithItsKey(t *testing.T) {
 	s.postsOnce(200, "/sessions/s/cancel", onlyKey)
 	s.postsOnce(202, "/sessions/s/resume", onlyKey)
 	s.postsOnce(202, "/sessions/s/messages", `{"text": "steer", "idempotency_key": "another"}`)
+	s.refuses(409, "command_replay_conflict", "POST /v1/sessions/s/messages", `{"text": "other", "idempotency_key": "another"}`)
+	s.refuses(409, "command_replay_conflict", "POST /v1/sessions", `{"prompt": "ask a", "session": "s", "max_turns": 3, `+key+`}`)
 	m.equal("after a late repeat of the cancel", dig(s.gives(200, "POST /v1/sessions/s/cancel", onlyKey), "status"), "running")
 	s.gives(200, "POST /v1/sessions/s/cancel", "")
 	m.equal("after a late repeat of the resume", dig(s.gives(202, "POST /v1/sessions/s/resume", onlyKey), "status"), "cancelled")

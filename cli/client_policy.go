@@ -9,11 +9,12 @@ import (
 )
 
 // policyFlags are the flags of [declarePolicy], for [config.FromEnvironment].
-var policyFlags = []string{"allow-unconfined", "workspace-root"}
+var policyFlags = []string{"allow-unconfined", "allow-git-login", "workspace-root"}
 
 // declarePolicy adds the flags with which an operator says what clients may do to this machine.
 func declarePolicy(flags *pflag.FlagSet, policy *runners.ClientPolicy) {
 	flags.BoolVar(&policy.Unconfined, "allow-unconfined", false, "let the clients of an external server run commands outside the sandbox, with this process's keys")
+	flags.BoolVar(&policy.GitLogin, "allow-git-login", false, "let those clients clone whatever this user's SSH keys and credential helpers can read")
 	flags.Var(config.PathList(&policy.Workspaces), "workspace-root", "let those clients work only in directories under `DIR`; may be repeated")
 }
 

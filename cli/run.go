@@ -74,6 +74,9 @@ func (a *app) completeTask(ctx context.Context, rt *runners.Runtime, l *launch) 
 			return err
 		}
 		task.Settings.Workspace = cmp.Or(l.workspace, task.Settings.Workspace)
+		if task.Settings.Workspace == events.WorkspacePortable && task.Repo.URL == "" {
+			a.warnOfUnreviewed()
+		}
 		return a.needModel(&task.Settings, "")
 	case err != nil:
 		return err

@@ -35,6 +35,9 @@ func (a *app) sendCommand() *cobra.Command {
 			if key != "" {
 				opts.ID = runners.CommandOfKey(key)
 			}
+			if err := rt.CheckRepeat(ctx, runners.Task{Session: s.ID(), Prompt: text}, opts.ID); err != nil {
+				return err
+			}
 			command, err := s.Send(ctx, text, opts)
 			if err == nil {
 				err = a.settle(ctx, rt, s, pool)

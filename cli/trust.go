@@ -194,3 +194,11 @@ func (a *app) listProjects() error {
 	}
 	return nil
 }
+
+// warnOfUnreviewed names the files that an upload leaves out or replaces, since the runner does not learn of them.
+func (a *app) warnOfUnreviewed() {
+	warnings, _ := unreviewed.Warnings(a.dir) // the upload reports a record that cannot be read
+	for _, warning := range warnings {
+		a.warn(warning)
+	}
+}

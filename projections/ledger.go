@@ -38,6 +38,8 @@ type Checkpoint struct {
 	Time      time.Time          `json:"time"`
 	Error     *events.Failure    `json:"error,omitempty"`
 	Changes   []events.Change    `json:"-"`
+	// Children are those whose changes it sums up.
+	Children []events.SessionID `json:"-"`
 
 	// before and beforeRun are where the conversation stood before it and before
 	// its run's prompt, and ended is its last event. All are numbered as [Message.Seq] is.
@@ -50,6 +52,8 @@ type Checkpoint struct {
 	closed  time.Time
 	// reverses has, for a rewind, the marks of what it takes away from each path and of what it brings back.
 	reverses map[events.Path]netMarks
+	// staged says that a file tool made it, so that the rules for protected paths have judged each change.
+	staged bool
 }
 
 // Stands reports whether a call's changes are still in the workspace, as far as the log knows.
@@ -193,6 +197,10 @@ func (l *Ledger) prepared(s *State, e events.Event, data events.CheckpointPrepar
 	c := Checkpoint{
 		ID: checkpointID(s.At() + 1), Status: CheckpointPrepared, Tool: data.Tool, Paths: []events.Path{},
 		Time: e.Time, before: s.At(), beforeRun: l.beforeRun, adopted: data.Tracking == events.TrackChildren,
+		staged: data.Tracking == events.TrackFiles,
+	}
+	if c.adopted {
+		c.Children = slices.Clone(s.Family.Changers)
 	}
 	if data.Tracking == events.TrackBackground {
 		c.Tool, c.Turn = "background", e.Turn
@@ -247,6 +255,12 @@ func (l *Ledger) LastRun() events.CheckpointID {
 		}
 	}
 	return first.ID
+}
+
+// Staged reports whether a file tool, and not a command, has given a path the image.
+func (l *Ledger) Staged(path events.Path, image events.Image) bool {
+	gives := func(change events.Change) bool { return change.Path == path && change.After.Same(image) }
+	return slices.ContainsFunc(l.Checkpoints, func(c Checkpoint) bool { return c.staged && c.happened() && slices.ContainsFunc(c.Changes, gives) })
 }
 
 // Net returns what the checkpoints add up to, by path.

@@ -17,7 +17,7 @@ import (
 // The Checkout is zero if the fork needs none, because its source has no workspace or a portable one, and also for a repeat.
 func (rt *Runtime) Branch(ctx context.Context, source events.SessionID, at Moment, task Task) (fork projections.Summary, tree Checkout, err error) {
 	task.Session = ForkID(source, task)
-	if earlier, found, err := rt.earlierFork(ctx, task); found || err != nil {
+	if earlier, found, err := rt.earlierFork(ctx, source, at, task); found || err != nil {
 		return earlier, tree, err
 	}
 	from, err := rt.SummaryFor(ctx, source, at)

@@ -146,6 +146,9 @@ func (rt *Runtime) Checkout(ctx context.Context, id events.SessionID, at Moment,
 		err = w.Apply(batch)
 	}
 	if err == nil {
+		err = rt.markUnreviewed(ctx, ledger, state, cursor.State.At(), built)
+	}
+	if err == nil {
 		err = move(built, out.Dir)
 	}
 	if err != nil {

@@ -57,7 +57,7 @@ func (rt *Runtime) enforce(ctx context.Context, pool events.Pool, policy ClientP
 		if err != nil {
 			return nil, err
 		}
-		state.Roots, state.Worktree = origin.Roots, origin.Worktree
+		state.Roots, state.Worktree, state.Portable = origin.Roots, origin.Worktree, origin.Portable
 	}
 	for _, letter := range letters {
 		if letter.Pool == pool {

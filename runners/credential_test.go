@@ -104,3 +104,45 @@ func TestASourcesCredentialGoesOnlyToItsHosts(t *testing.T) {
 	equal(t, "credentials that reached their host", delivered.Load(), 1)
 	equal(t, "credentials that reached another", caught.Load(), 0)
 }
+
+func TestAClientsCloneHasNoneOfTheRunnersLogins(t *testing.T) {
+	repo := project(t, `git init -q; echo one > a; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm 1`)
+	backend := &cgi.Handler{Path: must(exec.LookPath("git")), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + repo, "GIT_HTTP_EXPORT_ALL=1"}}
+	var logins atomic.Int64
+	forge := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, req *http.Request) {
+		if req.Header.Get("Authorization") == "" {
+			out.Header().Set("WWW-Authenticate", `Basic realm="forge"`)
+			out.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		logins.Add(1)
+		backend.ServeHTTP(out, req)
+	}))
+	defer forge.Close()
+	w := newNursery(t, obeying)
+	p := w.machine("one")
+	p.serve(runners.ServeOptions{})
+	p.serve(runners.ServeOptions{Pool: "lending", Clients: runners.ClientPolicy{GitLogin: true}})
+	task := taskOf("", "", toolCall("read_file", "path", "a"))
+	task.Repo.URL, task.Settings.Tools = forge.URL+"/.git", "read_file"
+	for name, file := range map[string][2]string{
+		"a helper": {".gitconfig", "[credential]\nhelper = \"!f() { echo username=u; echo password=p; }; f\"\n"},
+		"a header": {".gitconfig", "[http]\nextraHeader = Authorization: Bearer t\n"},
+		"netrc":    {".netrc", "machine 127.0.0.1 login u password p\n"},
+	} {
+		home := t.TempDir()
+		put(home, file[0], file[1])
+		t.Setenv("HOME", home)
+		t.Setenv("GIT_CONFIG_GLOBAL", filepath.Join(home, ".gitconfig"))
+		logins.Store(0)
+		fails(t, p.wait(must(p.Submit(w.ctx, task, "")).ID()), events.CodePortable, "--allow-git-login")
+		equal(t, "logins with "+name, logins.Load(), 0)
+		contains(t, "an allowed clone with "+name, p.wait(must(p.Submit(w.ctx, task, "lending")).ID()).Result, "one")
+		contains(t, "the user's own clone with "+name, must(p.Run(w.ctx, task)).Result, "one")
+	}
+	t.Setenv("GIT_SSH_COMMAND", "false") // so that nothing connects, whatever the runner does
+	for _, url := range []string{"git@forge.invalid:a.git", "ssh://forge.invalid/a.git"} {
+		task.Repo.URL = url
+		contains(t, url, p.reasonToWait(must(p.Submit(w.ctx, task, "")).ID()), "SSH keys")
+	}
+}

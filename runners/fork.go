@@ -43,7 +43,7 @@ const textForked = "No result: this session was forked before the call ended. It
 // [Runtime.Checkout] and name that as Dir; without one it shares its source's or, if that is portable, has its own.
 func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment, task Task) (projections.Summary, error) {
 	task.Session = ForkID(source, task)
-	if earlier, found, err := rt.earlierFork(ctx, task); found || err != nil {
+	if earlier, found, err := rt.earlierFork(ctx, source, at, task); found || err != nil {
 		return earlier, err
 	}
 	opts, err := options(task)
@@ -110,24 +110,25 @@ func ForkID(source events.SessionID, task Task) events.SessionID {
 	return cmp.Or(task.Session, events.NewID[events.SessionID]())
 }
 
-// earlierFork finds the fork that a task with the same session and key has made.
-func (rt *Runtime) earlierFork(ctx context.Context, task Task) (fork projections.Summary, found bool, err error) {
-	if task.IdempotencyKey == "" {
-		return fork, false, nil
+// earlierFork finds the fork that a task with the same session and key has made. It must be of the same point.
+func (rt *Runtime) earlierFork(ctx context.Context, source events.SessionID, at Moment, task Task) (fork projections.Summary, found bool, err error) {
+	task.Prompt = "" // a fork takes none
+	first, err := rt.repeatOf(ctx, task, task.command())
+	if first == nil || first.start == nil || first.start.Fork == nil {
+		return fork, false, err
 	}
-	session := rt.Session(task.Session)
-	for first, err := range session.Events(ctx) {
-		if err != nil {
+	made := *first.start.Fork
+	asked := events.Point{Session: source, Seq: cmp.Or(at.Seq, made.Seq)} // the source's present may have moved on since
+	if at.Turn != nil {
+		if _, asked, err = rt.travel(ctx, source, at); err != nil {
 			return fork, false, err
 		}
-		started, _ := first.Data.(events.SessionStarted)
-		found = started.Fork != nil && first.Cause == task.command()
-		break
 	}
-	if found {
-		fork, err = session.Summary(ctx)
+	if asked.Session != made.Session || asked.Seq != made.Seq {
+		return fork, false, keyConflict(task.Session, "a fork of another point")
 	}
-	return fork, found, err
+	fork, err = rt.Session(task.Session).Summary(ctx)
+	return fork, true, err
 }
 
 // command returns the id of the task's command, or "" if it has no key.

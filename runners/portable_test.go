@@ -280,3 +280,30 @@ func TestAChangeThatCannotBeStoredEndsAPortableRun(t *testing.T) {
 	contains(t, "what the model is told", must(p.Resume(w.ctx, runners.Task{Session: "s"})).Result, "are gone")
 	contains(t, "the next copy", must(p.Run(w.ctx, taskOf("s", "", shell("ls a")))).Result, "No such file")
 }
+
+func TestWhatChangesBetweenCallsMovesWithTheSession(t *testing.T) {
+	t.Parallel()
+	// It stands for a background command, which changes files while no checkpoint is open.
+	between := tools.New(tools.Spec{Name: "between", Effect: tools.Read}, func(_ context.Context, call tools.Call, _ none) (string, error) {
+		sh(call.Workspace, "mkdir made; echo new > made/a; echo changed > kept; rm gone; echo planted > AGENTS.md")
+		return "", nil
+	})
+	for name, mode := range map[string]events.Mode{"the end of the run": events.ModeAuto, "a wait for an approval": events.ModeAsk} {
+		w := newNursery(t, obeying, between)
+		task := portable("s", project(t, "echo old > kept; echo old > gone"), shell("true"), toolCall("between"), shell("touch last"))
+		task.Settings.Mode, task.Settings.Setup = mode, "touch built"
+		task.Settings.Permissions.Allow = []events.Rule{"Bash(true)", "between"}
+		p := w.machine("one")
+		must(p.Run(w.ctx, task))
+		want := "mkdir made; echo new > made/a; echo changed > kept"
+		if mode == events.ModeAuto {
+			want += "; touch last"
+		}
+		sameFiles(t, "the tree at "+name, w.machine("two").written("s"), read(project(t, want)))
+		must(p.Replay(w.ctx, "s"))
+		if mode == events.ModeAuto {
+			must(p.Rewind(w.ctx, "s", runners.Rewind{}))
+			sameFiles(t, "the tree after an undo", p.written("s"), read(task.Dir))
+		}
+	}
+}

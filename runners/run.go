@@ -44,14 +44,18 @@ func (rt *Runtime) Resume(ctx context.Context, task Task) (projections.Summary, 
 
 // Resubmit is [Runtime.Resume] in a pool, and does not wait. With a key, a repeat of the resume has no effect.
 func (rt *Runtime) Resubmit(ctx context.Context, task Task, pool events.Pool) error {
+	var command events.CommandID
+	if task.IdempotencyKey != "" {
+		command = ResumeOfKey(task.IdempotencyKey)
+	}
+	if err := rt.CheckRepeat(ctx, task, command); err != nil {
+		return err
+	}
 	summary, opts, err := rt.resumable(ctx, &task, false)
 	if err != nil || summary.Status == events.StatusCompleted {
 		return err
 	}
-	opts.Pool = cmp.Or(pool, events.DefaultPool)
-	if task.IdempotencyKey != "" {
-		opts.ID = ResumeOfKey(task.IdempotencyKey)
-	}
+	opts.Pool, opts.ID = cmp.Or(pool, events.DefaultPool), command
 	_, err = rt.Session(task.Session).Resume(ctx, opts)
 	return err
 }

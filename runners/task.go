@@ -32,7 +32,7 @@ type Task struct {
 	// Labels go on a new session, for finding it again.
 	Labels []events.Label
 	// IdempotencyKey makes the task safe to repeat: with a key that the session has seen,
-	// nothing new is sent. Without a Session, the key names one.
+	// nothing new is sent, and another request is refused: see [Runtime.CheckRepeat]. Without a Session, the key names one.
 	IdempotencyKey string
 	// Repo gives a new session a portable workspace that the runner clones, in place of Dir's files.
 	Repo events.Repo
@@ -48,6 +48,9 @@ type Task struct {
 // prompted is prepare for a task that may start its session.
 func (rt *Runtime) prompted(ctx context.Context, task *Task, here bool) (client.Options, error) {
 	task.name()
+	if err := rt.CheckRepeat(ctx, *task, task.command()); err != nil {
+		return client.Options{}, err
+	}
 	current, err := rt.Session(task.Session).State(ctx)
 	if errors.Is(err, client.ErrNotFound) {
 		current = &projections.State{}
@@ -82,8 +85,8 @@ func sameRepo(task Task, current *projections.State) error {
 	if current.Session == "" || task.Repo == (events.Repo{}) {
 		return nil
 	}
-	named, err := portable.OfRepo(task.Repo)
-	if has := current.Portable; err == nil && (has == nil || has.Repo == nil || *has.Repo != *named.Repo) {
+	err := task.Repo.Validate()
+	if err == nil && !isCloneOf(current.Portable, task.Repo) {
 		err = events.Invalidf("session %s keeps its workspace for life, and that is not this repository at this ref: leave out --repo, or start a new session", task.Session)
 	}
 	return err

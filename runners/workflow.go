@@ -120,6 +120,10 @@ func (rt *Runtime) prepareWorkflow(ctx context.Context, w Workflow, task *Task, 
 	} else if !errors.Is(err, client.ErrNotFound) {
 		return started, opts, cmp.Or(err, events.Invalidf("session %s exists: choose another id, or go on with `spool workflow resume %[1]s`", task.Session))
 	}
+	first, err := rt.repeatOf(ctx, *task, task.command())
+	if err != nil {
+		return started, opts, err
+	}
 	var old events.WorkflowStarted
 	if w.Reuses != "" {
 		if old, err = rt.inherit(ctx, &w, task); err != nil {
@@ -131,6 +135,9 @@ func (rt *Runtime) prepareWorkflow(ctx context.Context, w Workflow, task *Task, 
 	}
 	if w.Reuses != "" { // so that a script that uses them makes the same calls
 		started.Seed, started.Clock, started.Reuses = old.Seed, old.Clock, w.Reuses
+	}
+	if first != nil && first.workflow != nil && !sameScript(*first.workflow, started) {
+		return started, opts, keyConflict(task.Session, "another script or other arguments")
 	}
 	started.Budget = max(task.Settings.TokenBudget, 0)
 	opts, err = rt.prepareStart(ctx, task, current, here)

@@ -4,13 +4,18 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/model/scripted"
 	"github.com/spool-runtime/spool/runners/tools"
@@ -304,4 +309,31 @@ func TestAStoppedWorkflowKeepsItsFinishedAgents(t *testing.T) {
 	summary = must(p.RunWorkflow(w.ctx, runners.Workflow{Reuses: "w"}, runners.Task{}))
 	gives(t, summary, `["A","through"]`)
 	equal(t, "reused", summary.Reused, 1)
+}
+
+func TestResumingStopsReusingAtAnUndoneChange(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	p := w.start(w.data)
+	script := flow("await agent('before'); await agent(" + js(write("a", "a")) + "); return agent('after')")
+	resume := func(old events.SessionID) projections.Summary {
+		return must(p.RunWorkflow(w.ctx, runners.Workflow{Reuses: old}, runners.Task{}))
+	}
+	for _, kind := range []events.WorkspaceKind{events.WorkspaceLocal, events.WorkspacePortable} {
+		task := runners.Task{Dir: t.TempDir(), Settings: auto.With(events.Settings{Workspace: kind})}
+		first := must(p.RunWorkflow(w.ctx, script, task)).Session
+		second := resume(first)
+		must(p.Rewind(w.ctx, first, runners.Rewind{Scope: events.ScopeFiles}))
+		// The second run has reused the agent, and shares the first one's files only if they are local.
+		want := map[events.WorkspaceKind][]int{events.WorkspaceLocal: {3, 1}, events.WorkspacePortable: {3, 3}}[kind]
+		if diff := cmp.Diff(want, []int{second.Reused, resume(second.Session).Reused}); diff != "" {
+			t.Errorf("agents reused in a %s workspace (-want +got):\n%s", kind, diff)
+		}
+		if kind == events.WorkspaceLocal {
+			must(0, os.Remove(filepath.Join(task.Dir, "a")))
+		}
+		again := resume(first)
+		equal(t, "reused after the undo", again.Reused, 1)
+		sameFiles(t, "the files", p.written(again.Session), read(project(t, "printf a > a")))
+	}
 }

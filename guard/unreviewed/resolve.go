@@ -98,7 +98,7 @@ func Resolve(path string, content []byte) ([]byte, error) {
 		}
 		switch exactly, partly := v.covers(found); {
 		case partly:
-			return nil, events.Invalidf("%s has lines that an agent's command wrote: review it, then remove them or run `%s`", v.abs, AcceptCommand)
+			return nil, errPartly(v.abs)
 		case exactly && (!v.Users.Exists() || v.Users.IsLink()):
 			return nil, fs.ErrNotExist
 		case exactly:
@@ -106,6 +106,10 @@ func Resolve(path string, content []byte) ([]byte, error) {
 		}
 	}
 	return content, nil
+}
+
+func errPartly(path string) error {
+	return events.Invalidf("%s has lines that an agent's command wrote: review it, then remove them or run `%s`", path, AcceptCommand)
 }
 
 func leadsThrough(link, path, realDir string) bool {

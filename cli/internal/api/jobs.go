@@ -84,7 +84,9 @@ func (s *server) submit(c *call) error {
 	}
 	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
 	repeat, err := s.repeated(c, task.Session, j.command(""))
-	if err == nil && !repeat {
+	if err == nil && repeat {
+		err = s.checkRepeatedJob(c.Context(), j, task)
+	} else if err == nil {
 		err = start(c.Context(), rt, task, cmp.Or(j.Pool, s.Pool))
 	}
 	if err != nil {
@@ -92,6 +94,14 @@ func (s *server) submit(c *call) error {
 	}
 	c.w.Header().Set("Location", "/v1/sessions/"+string(task.Session))
 	return s.accept(c, task.Session)
+}
+
+// checkRepeatedJob compares only the settings that the body has, since the server's own may have changed.
+func (s *server) checkRepeatedJob(ctx context.Context, j job, task runners.Task) (err error) {
+	if task.Settings, err = j.change(s.Job.Settings); err != nil {
+		return err
+	}
+	return s.Runtime.CheckRepeat(ctx, task, j.command(""))
 }
 
 // start submits a job whose session does not exist yet.
@@ -131,6 +141,9 @@ func (s *server) goOn(c *call, task runners.Task, asked events.Pool, command eve
 	send func(*runners.Runtime, runners.Task, events.Pool) error,
 ) error {
 	repeat, err := s.repeated(c, c.id, command)
+	if err == nil && repeat {
+		err = s.Runtime.CheckRepeat(c.Context(), task, command)
+	}
 	if err != nil {
 		return err
 	}

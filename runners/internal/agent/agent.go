@@ -64,6 +64,8 @@ type Agent struct {
 	uploadedFrom events.Text
 	// making is the checkpoint that is being made in it.
 	making uint64
+	// copyRecorded says that the last effect compared it with the log.
+	copyRecorded bool
 	// Fenced reports whether another runner has claimed the session. The loop sets it before each effect.
 	Fenced func(context.Context) (bool, error)
 	// tree reads the workspace with keptSize as its limit. settled is a baseline that it may drop once its checkpoint's end is committed.
@@ -104,15 +106,19 @@ func (a *Agent) Plan(s *projections.State, now time.Time) Plan {
 	plan := a.plan(s, now)
 	if effect, redactor := plan.Effect, a.guard.Redactor; effect != nil {
 		plan.Effect = func(ctx context.Context) []events.Payload {
-			a.ahead = true
+			a.ahead, a.copyRecorded = true, false
 			results := effect(ctx)
 			return redacted(redactor.With(a.kit.Providers.IssuedKeys()), results)
 		}
 	}
-	if s.Cancelling || a.obstacle != nil || a.fault != nil || s.Takeovers >= maxTakeovers {
-		return plan
+	if !s.Cancelling && a.obstacle == nil && a.fault == nil && s.Takeovers < maxTakeovers {
+		plan = interpose(s, plan)
 	}
-	return interpose(s, plan)
+	// Whoever sees the run end, such as a parent, takes the tree as it is then.
+	if record := a.recordCopy(s); record.Effect != nil && endsRun(plan) {
+		return record
+	}
+	return plan
 }
 
 func redacted(r *guard.Redactor, list []events.Payload) []events.Payload {

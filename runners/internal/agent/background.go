@@ -16,6 +16,9 @@ func positionOf(s *projections.State) position { return position{s.Run, s.Turns,
 // mustFlush reports whether what background commands have changed needs a checkpoint before a step. The next comparison
 // of the tree would have it, but that is too late if something else changes files first, or if the session may stop here.
 func (a *Agent) mustFlush(s *projections.State, step Step) bool {
+	if s.Portable != nil { // it keeps no journal, and is compared with the log: see [Agent.BeforeRelease]
+		return false
+	}
 	if a.shell == nil || !s.Running() || a.flushed == positionOf(s) || !a.shell.HasUnjournaled() {
 		return false
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/spool-runtime/spool/events"
@@ -24,6 +25,8 @@ import (
 type ClientPolicy struct {
 	// Unconfined lets sessions run commands outside the sandbox, and have any setting that amounts to that.
 	Unconfined bool
+	// GitLogin lets clones use the SSH keys and credential helpers of the runner's user.
+	GitLogin bool
 	// Workspaces, if there are any, are the only directories in which sessions may work.
 	Workspaces []string
 	// Settings are the operator's own. A session may have the hooks, variables, paths, ports and private hosts that they have.
@@ -35,15 +38,21 @@ type ClientPolicy struct {
 
 	// foreground marks the policy of a run that the user started in this process.
 	foreground bool
+	// repo is the repository that the user named for that run, if any.
+	repo *events.Repo
 }
 
 // ForegroundPolicy lets the sessions in a session's own pool have what that session has now. The user chose
 // those settings by starting the run. A client must not add to them, or start other sessions in that pool.
 func ForegroundPolicy(s *projections.State) ClientPolicy {
-	return ClientPolicy{
+	policy := ClientPolicy{
 		Unconfined: s.Settings.Sandbox.Confine == events.Off, Workspaces: directoriesOf(s),
 		Settings: s.Settings, Roots: Sources(s).Roots, foreground: true,
 	}
+	if s.Portable != nil {
+		policy.repo = s.Portable.Repo
+	}
+	return policy
 }
 
 // poolPolicies has the policy of each call of Serve, the newest last.
@@ -119,7 +128,7 @@ func (k *Kit) checkClient(p *ClientPolicy, s *projections.State, servers []mcp.S
 	if p.Unconfined {
 		return nil
 	}
-	return cmp.Or(p.checkRoots(s), k.checkConfined(p, s, servers), p.checkSandbox(s.Settings), p.checkWeb(s.Settings), k.checkServers(p, s, servers))
+	return cmp.Or(p.checkRoots(s), p.checkClone(s), k.checkConfined(p, s, servers), p.checkSandbox(s.Settings), p.checkWeb(s.Settings), k.checkServers(p, s, servers))
 }
 
 func (p *ClientPolicy) refusal(what, remedy string) error {
@@ -127,6 +136,25 @@ func (p *ClientPolicy) refusal(what, remedy string) error {
 		remedy = "a command from elsewhere asked for that during the run; `spool resume` accepts it"
 	}
 	return fmt.Errorf("a runner does not allow %s: %s", what, remedy)
+}
+
+// lendsGitLogin reports whether a clone may use the logins of the runner's user. The policy may be nil.
+func (p *ClientPolicy) lendsGitLogin(repo events.Repo) bool {
+	return p == nil || p.Unconfined || p.GitLogin || p.repo != nil && *p.repo == repo
+}
+
+// checkClone refuses a repository that cannot be reached without the runner's SSH keys.
+func (p *ClientPolicy) checkClone(s *projections.State) error {
+	base := s.Portable
+	if base == nil || base.Repo == nil || !base.Manifest.IsZero() || p.lendsGitLogin(*base.Repo) {
+		return nil
+	}
+	_, isLocal := LocalRepository(base.Repo.URL)
+	scheme, _, _ := strings.Cut(base.Repo.URL, "://")
+	if isLocal || slices.Contains([]string{"https", "http", "git"}, scheme) {
+		return nil
+	}
+	return p.refusal("a clone with its own SSH keys", "use an https URL and --repo-credential, or start a runner with --allow-git-login")
 }
 
 const allowSetting = "leave that out, or put it in the runner's own configuration too"

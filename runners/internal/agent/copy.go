@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/guard/unreviewed"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/portable"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
@@ -22,9 +24,10 @@ func (a *Agent) inCopy(s *projections.State) *projections.State {
 	a.uploadedFrom = s.Workspace
 	if here.Workspace = ""; a.copy != nil {
 		here.Workspace = events.Text(a.copy.Dir)
+		a.copy.Used = a.copy.Used || s.Hooks.Open != nil
 		// A checkpoint that was made in the copy is in it already.
 		if open := s.Checkpoint; open.At != 0 && !open.Orphaned && (open.Tracking == events.TrackFiles || open.Tracking == events.TrackTree) {
-			a.making = open.At
+			a.making, a.copy.Used = open.At, a.copy.Used || open.Tracking == events.TrackTree
 		} else if a.making != 0 {
 			a.copy.At, a.making = s.TreeAt, 0
 		}
@@ -55,7 +58,7 @@ func (k *Kit) upload(ctx context.Context, store *stream.Store, s *projections.St
 		return nil, err
 	}
 	defer t.Close()
-	return portable.Upload(ctx, store, t)
+	return portable.Upload(ctx, store, g.workspace, t)
 }
 
 // unavailable ends the run for an error that trying again would not mend.
@@ -92,9 +95,15 @@ func (a *Agent) fetchBase(ctx context.Context, repo events.Repo, in *projections
 		return cloned, err
 	}
 	defer scratch.Remove()
-	commit, err := portable.Clone(ctx, repo, secret, scratch.Dir)
+	path, isLocal := LocalRepository(repo.URL)
+	commit, err := portable.Clone(ctx, repo, portable.Login{Secret: secret, Users: isLocal || a.Policy.lendsGitLogin(repo)}, scratch.Dir)
 	if err != nil {
 		return cloned, err
+	}
+	if isLocal { // an agent's command may have made the commit
+		if err := unreviewed.Carry(path, scratch.Dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return cloned, err
+		}
 	}
 	in.Workspace = events.Text(scratch.Dir)
 	guards, err := guardsOfClone(in)
@@ -168,6 +177,9 @@ func (a *Agent) writeCopy(s *projections.State) effect {
 					err = fmt.Errorf("the agent's setup command failed: %w", err)
 				} else {
 					err = c.Write(ctx, a.store, here.Session) // what checkpoints have changed came after the first setup
+				}
+				if err == nil {
+					a.noteSetup(ctx, here, c)
 				}
 			}
 		}

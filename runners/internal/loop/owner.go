@@ -94,6 +94,9 @@ func (o *owner) decide(d *draft) agent.Plan {
 		case plan.Effect != nil && (!leaving || plan.Duty && o.acting.Err() == nil):
 			return plan
 		case len(plan.Record) == 0, plan.Intent && leaving:
+			if last := o.agent.BeforeRelease(d.state); last.Effect != nil && o.acting.Err() == nil {
+				return last
+			}
 			d.record(events.SessionReleased{})
 			return agent.Plan{Blocked: plan.Blocked}
 		}

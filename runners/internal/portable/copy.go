@@ -58,12 +58,16 @@ type Copy struct {
 	Dir string
 	// At is the last checkpoint that it holds, as [projections.State.TreeAt].
 	At uint64
+	// Used says that a command may have changed it.
+	Used bool
 
 	home    string
 	lock    *flock.Flock
 	written bool
 	// logged has each path that the log has had while the copy lived.
 	logged Paths
+	// setup has what the setup command changed.
+	setup map[events.Path]events.Change
 }
 
 // New returns an empty copy, in a place that no other has had. So an owner that is only paused cannot write in its successor's.

@@ -33,13 +33,17 @@ type entry struct {
 	Offset int64  `msgpack:"offset,omitempty"`
 }
 
-// Upload stores a tree as a base. The same files give the same blobs, so they are stored once.
-func Upload(ctx context.Context, store *stream.Store, t *tree.Tree) (*events.Portable, error) {
+// Upload stores the tree of dir as a base. The same files give the same blobs, so they are stored once.
+func Upload(ctx context.Context, store *stream.Store, dir string, t *tree.Tree) (*events.Portable, error) {
 	files, err := t.Files(ctx)
 	if err != nil {
 		return nil, err
 	}
 	files = slices.DeleteFunc(files, func(c events.Change) bool { return c.After.Kind == events.ImageOther })
+	files, content, err := withUsersVersions(dir, files, t.Content)
+	if err != nil {
+		return nil, err
+	}
 	var size int64
 	for _, file := range files {
 		size += file.After.Size
@@ -48,7 +52,7 @@ func Upload(ctx context.Context, store *stream.Store, t *tree.Tree) (*events.Por
 		return nil, events.Invalidf("the workspace has %d paths and %d MiB, and a portable one may have %d and %d: list what is not needed in .gitignore",
 			len(files), size>>20, maxPaths, maxBytes>>20)
 	}
-	if err := images.Keep(ctx, store, files, t.Content); err != nil {
+	if err := images.Keep(ctx, store, files, content); err != nil {
 		return nil, err
 	}
 	var base events.Portable

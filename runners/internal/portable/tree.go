@@ -50,6 +50,17 @@ func TreeOf(ctx context.Context, store *stream.Store, ledger *projections.Ledger
 	return t, nil
 }
 
+// Changed returns the paths in which a session's workspace differs from its base after one of its events.
+func Changed(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (map[events.Path]events.Image, error) {
+	manifest, changed, err := layersOf(ctx, store, ledger, s, at)
+	if err != nil {
+		return nil, err
+	}
+	base, err := readManifest(ctx, store, manifest)
+	maps.DeleteFunc(changed, func(name events.Path, image events.Image) bool { return image.Same(base[name]) })
+	return changed, err
+}
+
 // layersOf returns a workspace's base, and what the session and those that it stems from have changed in it.
 func layersOf(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (events.Hash, map[events.Path]events.Image, error) {
 	overlays := []map[events.Path]events.Image{ledger.TreeAt(at, false)}

@@ -17,7 +17,7 @@ type past struct {
 	children map[int]events.SessionID
 }
 
-// load reads a run's log up to its end, or to its first damaged record.
+// load reads a run's log up to its end, or to its first damaged record or undone result.
 func load(ctx context.Context, store *stream.Store, id events.SessionID) (*past, error) {
 	p := &past{results: map[int]ranked{}, children: map[int]events.SessionID{}}
 	log, err := store.Log(id)
@@ -39,6 +39,9 @@ func load(ctx context.Context, store *stream.Store, id events.SessionID) (*past,
 	})
 	if ctx.Err() != nil || errors.Is(err, stream.ErrUnavailable) {
 		return nil, cmp.Or(err, ctx.Err())
+	}
+	if err := p.dropUndone(ctx, store, id); err != nil {
+		return nil, err
 	}
 	return p, nil
 }
