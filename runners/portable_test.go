@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
@@ -306,4 +307,24 @@ func TestWhatChangesBetweenCallsMovesWithTheSession(t *testing.T) {
 			sameFiles(t, "the tree after an undo", p.written("s"), read(task.Dir))
 		}
 	}
+}
+
+func TestADrainingRunnerRecordsWhatABackgroundCommandChanged(t *testing.T) {
+	t.Parallel()
+	serving, drain := context.WithCancel(t.Context())
+	var w *world
+	draining := tools.New(tools.Spec{Name: "draining", Effect: tools.Read}, func(_ context.Context, call tools.Call, _ none) (string, error) {
+		put(call.Workspace, "go", "")
+		w.eventually("the background command", func() bool { return len(must(filepath.Glob(filepath.Join(call.Workspace, "made")))) > 0 })
+		drain()
+		return "", nil
+	})
+	w = newNursery(t, obeying, draining)
+	work := inBackground("until [ -e go ]; do sleep 0.01; done; echo between calls > new; mv new made")
+	first, second := w.machine("one"), w.machine("two")
+	must(first.Submit(w.ctx, portable("s", t.TempDir(), work, toolCall("draining"), shell("cat made")), ""))
+	must(0, first.Serve(serving, runners.ServeOptions{Drain: time.Minute}))
+	equal(t, "calls before the move", outcomes(first.log("s")), "[ok ok]")
+	second.serve(runners.ServeOptions{})
+	contains(t, "the next copy", second.wait("s").Result, "between calls")
 }
