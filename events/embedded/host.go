@@ -56,19 +56,26 @@ func newHost(dir string, files manifest) (_ *host, unwatched []blockfile.Block) 
 	h := &host{dir: dir, secret: rand.Text(), files: files, nextVerification: time.Now().Add(verifyInterval)}
 	h.open, h.close = context.WithCancel(context.Background())
 	h.log.beforeCut = func(stream string, block int) { h.stopForDamage(streamIn(streamsDir(dir), stream).Block(block)) }
-	h.watch, unwatched = watchWrites(dir, func(block blockfile.Block) {
-		// A write that found the disk full leaves a torn end, which the next start drops.
-		if !h.log.outOfSpace.Load() && !isIntact(block) {
-			h.stopForDamage(block)
-		}
-	})
+	h.watch, unwatched = watchWrites(dir, h.verifyBeforeWrite, h.stopServing)
 	return h, unwatched
+}
+
+func (h *host) verifyBeforeWrite(block blockfile.Block) {
+	// A write that found the disk full leaves a torn end, which the next start drops.
+	if !h.log.outOfSpace.Load() && !isIntact(block) {
+		h.stopForDamage(block)
+	}
+}
+
+// stopServing leads to a new start, with an inspection.
+func (h *host) stopServing() {
+	h.log.doubtful.Store(true)
+	h.hangUp()
 }
 
 // stopForDamage keeps the server from cutting a block, and from serving what is left as if it were all.
 func (h *host) stopForDamage(block blockfile.Block) {
-	h.log.doubtful.Store(true)
-	h.hangUp()
+	h.stopServing()
 	h.keeping.Lock()
 	defer h.keeping.Unlock()
 	// If the block is gone, or cannot be copied, the next start still finds the loss.
@@ -163,8 +170,7 @@ func (h *host) verifyIfDue(dir string) {
 	}
 	h.nextVerification = time.Now().Add(verifyInterval)
 	if !h.files.verifyNext(dir) {
-		h.log.doubtful.Store(true)
-		h.hangUp()
+		h.stopServing()
 	}
 }
 

@@ -138,6 +138,20 @@ func TestLong_AFlippedBitThatAStartDoesNotSee(t *testing.T) {
 		data, found := old.flip(t, "sequence")
 		old.wantOnlyInsideLost(t, open(t, data), found)
 	})
+	t.Run("a cut that no lease holds back", func(t *testing.T) {
+		withoutLeases(t)
+		data := filepath.Join(t.TempDir(), "data")
+		check(t, os.CopyFS(data, os.DirFS(old.template)))
+		n := open(t, data)
+		block := logFiles(data).Block(old.number)
+		contents, err := block.Read()
+		check(t, err)
+		check(t, os.Truncate(block.Path, int64(len(contents.Records[0].Raw))))
+		n.Close()
+		if filed, err := readIncidents(open(t, data).dir); len(filed) != 1 {
+			t.Errorf("the next start filed %v (%v)", filed, err)
+		}
+	})
 	t.Run("a sound block can be read and written by others", func(t *testing.T) {
 		data := filepath.Join(t.TempDir(), "data")
 		check(t, os.CopyFS(data, os.DirFS(old.template)))

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"os/signal"
 	"syscall"
@@ -15,13 +16,16 @@ import (
 // nats-server cuts a block when it loads one that it cannot index, and often logs nothing. To cut it,
 // it must open the file for writing. Linux makes such an open wait while a process has a read lease on the
 // file, and sends that process SIGIO. So the host has a lease on each block that is not open for writing.
-// Readers, such as a backup program, never wait.
+// Readers, such as a backup program, never wait. Of the other blocks, it can only notice that one has shrunk.
 type writeWatch struct {
 	dir string
 	// beforeWrite is called while the writer waits. It may read and replace the file, but not write to it.
 	beforeWrite func(blockfile.Block)
-	// leased belongs to the goroutine that runs the watch, once that has started.
+	// afterCut is called when a block has shrunk.
+	afterCut func()
+	// leased and seen belong to the goroutine that runs the watch. seen has each block as it was at the last look.
 	leased map[blockfile.Block]*os.File
+	seen   map[blockfile.Block]fs.FileInfo
 	// limit leaves most file descriptors to the rest of the process.
 	limit int
 
@@ -33,14 +37,16 @@ type writeWatch struct {
 var takeLease = takeReadLease
 
 // watchWrites also returns the blocks that it cannot watch: all of them, on a system with no leases.
-func watchWrites(dir string, beforeWrite func(blockfile.Block)) (_ *writeWatch, unwatched []blockfile.Block) {
+func watchWrites(dir string, beforeWrite func(blockfile.Block), afterCut func()) (_ *writeWatch, unwatched []blockfile.Block) {
 	var files syscall.Rlimit
 	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // with no answer, no block is watched
 	w := &writeWatch{
-		dir: dir, beforeWrite: beforeWrite, leased: map[blockfile.Block]*os.File{}, limit: int(min(files.Cur/4, 1<<20)),
+		dir: dir, beforeWrite: beforeWrite, afterCut: afterCut,
+		leased: map[blockfile.Block]*os.File{}, limit: int(min(files.Cur/4, 1<<20)),
 		signals: make(chan os.Signal, 1), stop: make(chan struct{}), done: make(chan struct{}),
 	}
 	signal.Notify(w.signals, syscall.SIGIO)
+	w.compareSizes()
 	unwatched = w.leaseAll()
 	go w.run()
 	return w, unwatched
@@ -55,6 +61,7 @@ func (w *writeWatch) run() {
 		case <-w.stop:
 			return
 		case <-renewal.C:
+			w.compareSizes()
 			w.releaseRemoved()
 			w.leaseAll()
 		case <-w.signals:
@@ -67,6 +74,23 @@ func (w *writeWatch) run() {
 			}
 		}
 	}
+}
+
+// compareSizes relies on the server making a new file whenever it compacts a block.
+func (w *writeWatch) compareSizes() {
+	blocks, _ := listBlocks(w.dir) // the next look tries again
+	now := map[blockfile.Block]fs.FileInfo{}
+	for _, block := range blocks {
+		info, err := os.Stat(block.Path)
+		if err != nil {
+			continue
+		}
+		if before := w.seen[block]; before != nil && os.SameFile(before, info) && info.Size() < before.Size() {
+			w.afterCut()
+		}
+		now[block] = info
+	}
+	w.seen = now
 }
 
 // leaseAll returns the blocks that are left with no lease.
@@ -116,6 +140,7 @@ func (w *writeWatch) release(block blockfile.Block) {
 func (w *writeWatch) close() {
 	close(w.stop)
 	<-w.done
+	w.compareSizes()
 	for block := range w.leased {
 		w.release(block)
 	}
