@@ -230,6 +230,10 @@ func undoAgainst(m *machine, runs []runModel, counts map[string]int) {
 					earlier[path].skippedLater = true
 				}
 			}
+			// The next undo goes past this run too, and may find the path as this one left it after all.
+			if n := len(runs); n > 1 && runs[n-2][path] == nil {
+				runs[n-2][path] = known
+			}
 			continue
 		}
 		counts["restored"]++
