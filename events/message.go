@@ -8,6 +8,9 @@ type ModelRef string
 // RecordedProvider plays the file that the model's name points to.
 const RecordedProvider = "recorded"
 
+// IsRecording reports whether the model is a file that is played.
+func (r ModelRef) IsRecording() bool { return r.Provider() == RecordedProvider }
+
 // Provider returns the part before the first slash.
 func (r ModelRef) Provider() string {
 	provider, _, _ := strings.Cut(string(r), "/")

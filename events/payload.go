@@ -89,22 +89,6 @@ var payloadTypes = func() map[Type]reflect.Type {
 	return all
 }()
 
-// Kind says which state machine drives a session.
-type Kind string
-
-// The kinds of session.
-const (
-	// KindAgent is a conversation with a model that calls tools.
-	KindAgent Kind = "agent"
-	// KindWorkflow is one run of a script that starts agents.
-	KindWorkflow Kind = "workflow"
-	// KindSource pulls outside data on a schedule.
-	KindSource Kind = "source"
-)
-
-// Known reports whether this version can drive a session of the kind.
-func (k Kind) Known() bool { return k == KindAgent || k == KindWorkflow || k == KindSource }
-
 // SessionStarted is the first event of every log.
 type SessionStarted struct {
 	Kind Kind `json:"kind"`

@@ -144,3 +144,11 @@ func (s *State) compacted(data events.CompactionCompleted) {
 	s.Hooks.Compacting = false
 	c.Asked, c.Verified, c.Missed, s.Request.Overflowed = false, false, "", false
 }
+
+// CompactionWindow is the size that compaction works to. The token budget stands in for one that is not known.
+func (s *State) CompactionWindow() int {
+	if known := s.Window(); known > 0 {
+		return known
+	}
+	return int(max(s.Settings.TokenBudget, 0))
+}

@@ -37,7 +37,7 @@ func (s *State) UncheckedPrompt() int {
 // holdsPrompts reports whether the queued prompts must stay out of the conversation for now.
 // The hooks of a trusted repository are not known until it has been cloned.
 func (s *State) holdsPrompts() bool {
-	uncloned := s.Portable != nil && s.Portable.Repo != nil && s.Portable.Manifest.IsZero()
+	uncloned := s.PendingClone() != nil
 	return uncloned && s.Settings.Permissions.Trusted || s.UncheckedPrompt() >= 0
 }
 

@@ -121,6 +121,9 @@ type Reply struct {
 	Final bool
 }
 
+// IsPlayed reports whether the reply is a recording's, whose calls have their results already.
+func (r Reply) IsPlayed() bool { return r.Model.IsRecording() }
+
 // Incomplete returns why a reply is no answer, or nil if it is whole.
 func (r Reply) Incomplete() *events.Failure {
 	detail := ""

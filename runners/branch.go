@@ -66,10 +66,10 @@ func (rt *Runtime) Branch(ctx context.Context, source events.SessionID, at Momen
 func (rt *Runtime) claimTree(task Task) (dir string, made bool, err error) {
 	dir, parents := filepath.Clean(task.Dir), fs.FileMode(0o777)
 	if task.Dir == "" {
-		if rt.kit.Data == "" {
+		if rt.host.Data == "" {
 			return "", false, events.Invalidf("the fork's tree needs a place: set the task's Dir, or Config.Data")
 		}
-		dir, parents = filepath.Join(rt.kit.Data, "forks", string(rt.store.Namespace()), string(task.Session)), 0o700
+		dir, parents = filepath.Join(rt.host.Data, "forks", string(rt.store.Namespace()), string(task.Session)), 0o700
 	}
 	if err := os.MkdirAll(filepath.Dir(dir), parents); err != nil {
 		return "", false, err

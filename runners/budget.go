@@ -21,16 +21,18 @@ const (
 )
 
 // Budget returns the namespace's budget. What a runner has spent shows within a second.
-func (rt *Runtime) Budget(ctx context.Context) (Budget, error) { return rt.kit.Budget.Status(ctx) }
+func (rt *Runtime) Budget(ctx context.Context) (Budget, error) {
+	return rt.host.Models.Budget.Status(ctx)
+}
 
 // SetBudget caps the namespace, and keeps what has been spent. It takes a second, after which
 // every runner goes by the cap. A run that it stops fails with [events.CodeNamespaceBudget], and can be resumed.
 func (rt *Runtime) SetBudget(ctx context.Context, usd float64, per Period) error {
-	return rt.kit.Budget.Set(ctx, usd, per)
+	return rt.host.Models.Budget.Set(ctx, usd, per)
 }
 
 // ClearBudget removes the cap, and forgets what has been spent.
-func (rt *Runtime) ClearBudget(ctx context.Context) error { return rt.kit.Budget.Clear(ctx) }
+func (rt *Runtime) ClearBudget(ctx context.Context) error { return rt.host.Models.Budget.Clear(ctx) }
 
 // Dollars shows an amount in cents, or as finely as a small one needs.
 func Dollars(usd float64) string { return budget.Dollars(usd) }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/host"
 	"github.com/spool-runtime/spool/runners/internal/loop"
 )
 
@@ -20,18 +20,18 @@ func (rt *Runtime) CheckPool(ctx context.Context, settings events.Settings, pool
 		if ref.Provider() == events.RecordedProvider {
 			continue
 		}
-		unknown := rt.kit.Known(ref)
+		unknown := rt.host.Models.Known(ref)
 		switch {
 		case unknown == nil:
 		case strings.TrimSpace(ref.Name()) == "":
 			return unknown
-		case !loop.PoolHas(ctx, rt.store, pool, agent.ProviderCapability(ref)):
+		case !loop.PoolHas(ctx, rt.store, pool, host.ProviderCapability(ref.Provider())):
 			return events.Invalidf("%v (no live runner of pool %s has it either)", unknown, pool)
 		}
 	}
-	own := rt.kit.Capabilities()
+	own := rt.host.Capabilities()
 	for _, name := range settings.Tools.List() {
-		tool := agent.ToolCapability(name)
+		tool := host.ToolCapability(name)
 		// The tools of MCP servers come with the session.
 		available := strings.HasPrefix(name, "mcp__") || slices.Contains(own, tool)
 		if !available && !loop.PoolHas(ctx, rt.store, pool, tool) {

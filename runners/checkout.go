@@ -15,10 +15,10 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
-	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/images"
 	"github.com/spool-runtime/spool/runners/internal/patch"
 	"github.com/spool-runtime/spool/runners/internal/portable"
+	"github.com/spool-runtime/spool/runners/internal/workspace"
 	"github.com/spool-runtime/spool/sandbox"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
@@ -36,18 +36,16 @@ func (rt *Runtime) Diff(ctx context.Context, id events.SessionID, only events.Ch
 		return nil, events.Invalidf("session %s has no checkpoint %.80q: `spool checkpoints %[1]s` lists them", id, only)
 	}
 	// A copy can differ from the log before a call, as after setup. The patch has to fit the base.
-	if state.Portable != nil && only == "" {
-		base, err := portable.TreeOf(ctx, rt.store, ledger, state, 0)
+	if only == "" {
+		base, stored, err := workspace.StoredTree(ctx, rt.store, ledger, state, 0)
 		if err != nil {
 			return nil, err
 		}
-		for _, c := range chosen {
-			for i := range c.Changes {
-				c.Changes[i].Before = base[c.Changes[i].Path]
-			}
+		if stored {
+			startFrom(base, chosen)
 		}
 	}
-	return patch.Write(w, projections.Net(chosen), patch.Content(agent.Drawn(rt.kit.RedactorOf(state), images.Source(ctx, rt.store))))
+	return patch.Write(w, projections.Net(chosen), patch.Content(workspace.Drawn(rt.host.RedactorOf(state), images.Source(ctx, rt.store))))
 }
 
 // Content returns a file of a checkpoint. It is exact, so pass it through [Runtime.Redactor] before it is shown.
@@ -61,7 +59,7 @@ func (rt *Runtime) Redactor(ctx context.Context, id events.SessionID) (*guard.Re
 	if err != nil {
 		return nil, err
 	}
-	return rt.kit.RedactorOf(state), nil
+	return rt.host.RedactorOf(state), nil
 }
 
 // Checkout is what was written of a session's tree.
@@ -115,12 +113,14 @@ func (rt *Runtime) Checkout(ctx context.Context, id events.SessionID, at Moment,
 		return out, err
 	}
 	defer os.RemoveAll(scratch)
-	want := map[events.Path]events.Image{}
-	if state.Portable != nil {
-		if want, err = portable.TreeOf(ctx, rt.store, ledger, state, cursor.State.At()); err == nil {
-			out.Base, err = BaseLog, os.Mkdir(filepath.Join(scratch, string(BaseLog)), 0o777)
-		}
+	want, stored, err := workspace.StoredTree(ctx, rt.store, ledger, state, cursor.State.At())
+	if err != nil {
+		return out, err
+	}
+	if stored {
+		out.Base, err = BaseLog, os.Mkdir(filepath.Join(scratch, string(BaseLog)), 0o777)
 	} else {
+		want = portable.Tree{}
 		out.Base, err = rt.writeBase(ctx, ledger.Bound, string(state.Workspace), scratch)
 	}
 	if err != nil {
@@ -171,7 +171,7 @@ func (rt *Runtime) writeBase(ctx context.Context, bound *events.WorkspaceBound, 
 	if _, err := os.Stat(workspace); err != nil {
 		return BaseNone, ctx.Err()
 	}
-	t, err := rt.kit.Tree(workspace, tree.Options{Exclude: []string{scratch}})
+	t, err := rt.host.Tree(workspace, tree.Options{Exclude: []string{scratch}})
 	if err != nil {
 		return "", err
 	}
@@ -189,4 +189,13 @@ func move(from, to string) error {
 		err = os.Rename(filepath.Join(from, entries[i].Name()), filepath.Join(to, entries[i].Name()))
 	}
 	return err
+}
+
+// startFrom makes each change start from the state that its path has in a tree.
+func startFrom(base portable.Tree, checkpoints []projections.Checkpoint) {
+	for _, c := range checkpoints {
+		for i := range c.Changes {
+			c.Changes[i].Before = base[c.Changes[i].Path]
+		}
+	}
 }

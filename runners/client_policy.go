@@ -6,17 +6,17 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/client"
-	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/host"
 )
 
 // ClientPolicy says what the sessions on an external server may do to a runner's machine.
 // The zero value lets nothing out of the sandbox. On the embedded store the only client is the user, and it has no effect.
-type ClientPolicy = agent.ClientPolicy
+type ClientPolicy = host.ClientPolicy
 
 // CheckWorkspace refuses a directory of this machine that others must not be given to work in,
 // because it holds keys, or settings and programs that run outside the sandbox.
 func (rt *Runtime) CheckWorkspace(policy ClientPolicy, dir string) error {
-	if err := rt.kit.CheckDirectory(&policy, dir); err != nil {
+	if err := rt.host.CheckDirectory(&policy, dir); err != nil {
 		return events.Invalidf("no job may work in %s, which %v", dir, err)
 	}
 	return nil
@@ -24,7 +24,7 @@ func (rt *Runtime) CheckWorkspace(policy ClientPolicy, dir string) error {
 
 // CheckRepo is [Runtime.CheckWorkspace] for a repository that is given as a path. It accepts any other.
 func (rt *Runtime) CheckRepo(repo events.Repo) error {
-	path, isLocal := agent.LocalRepository(repo.URL)
+	path, isLocal := host.LocalRepository(repo.URL)
 	if repo.URL == "" || !isLocal {
 		return nil
 	}
@@ -34,11 +34,11 @@ func (rt *Runtime) CheckRepo(repo events.Repo) error {
 // enforce puts the commands of a pool under a policy, until release is called.
 // That of a session's own pool is what the session has when its run starts.
 func (rt *Runtime) enforce(ctx context.Context, pool events.Pool, policy ClientPolicy) (release func(), err error) {
-	if !rt.kit.External {
+	if !rt.host.External {
 		return func() {}, nil
 	}
 	if !pool.IsOwn() {
-		return rt.kit.Enforce(pool, policy), nil
+		return rt.host.Enforce(pool, policy), nil
 	}
 	// The letters come first, so that one which is recorded meanwhile is in the state.
 	session := rt.Session(events.SessionID(pool[1:]))
@@ -48,7 +48,7 @@ func (rt *Runtime) enforce(ctx context.Context, pool events.Pool, policy ClientP
 	}
 	state, err := session.State(ctx)
 	if errors.Is(err, client.ErrNotFound) {
-		return rt.kit.Enforce(pool, policy), nil
+		return rt.host.Enforce(pool, policy), nil
 	} else if err != nil {
 		return nil, err
 	}
@@ -64,5 +64,5 @@ func (rt *Runtime) enforce(ctx context.Context, pool events.Pool, policy ClientP
 			state.Settings = state.Settings.With(letter.Command.Settings)
 		}
 	}
-	return rt.kit.Enforce(pool, agent.ForegroundPolicy(state)), nil
+	return rt.host.Enforce(pool, host.ForegroundPolicy(state)), nil
 }

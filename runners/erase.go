@@ -53,7 +53,7 @@ func (rt *Runtime) Release(ctx context.Context, id events.SessionID) error {
 
 // remover also opens the embedded store's reserve until done, since removing begins with writing.
 func (rt *Runtime) remover(ctx context.Context, dryRun bool) (keeper retention.Keeper, done func(), err error) {
-	data, err := rt.kit.DataDir()
+	data, err := rt.host.DataDir()
 	if err != nil {
 		return keeper, nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
+	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/model"
 )
 
@@ -95,13 +96,13 @@ func (rt *Runtime) trial(ctx context.Context, id events.SessionID, change events
 	if provider := t.settings.Model.Provider(); provider == "" || provider == events.RecordedProvider {
 		return t, events.Invalidf("session %s has no live model to ask: name one with --model", id)
 	}
-	if t.llm, err = rt.kit.Model(t.settings.Model); err != nil {
+	if t.llm, err = rt.host.Models.Model(t.settings.Model); err != nil {
 		return t, err
 	}
 	var built events.PromptBuilt
 	rebuilds := change.System != "" || change.Persona != "" || change.Skills != "" || change.ContextLevel != ""
 	if rebuilds {
-		built, err = rt.kit.Prompt(last)
+		built, err = agent.Prompt(ctx, rt.host, last)
 	}
 	for _, s := range t.states {
 		// With another head the recorded thinking is not valid, and the recorded updates are out of date.
@@ -131,7 +132,7 @@ func (rt *Runtime) evaluate(ctx context.Context, t trial, total *spend) (Evaluat
 		if limit := guard.Budget(t.settings, total.usage, total.cost); limit != nil {
 			return result, limit
 		}
-		reply, spent, err := rt.kit.Try(ctx, t.llm, s)
+		reply, spent, err := rt.host.Models.Try(ctx, t.llm, s)
 		result.Usage, total.usage, total.cost = result.Usage.Plus(spent.Usage), total.usage.Plus(spent.Usage), total.cost+spent.Cost
 		if profile.Priced {
 			*result.CostUSD += spent.Cost

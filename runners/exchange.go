@@ -9,8 +9,8 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
-	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/export"
+	"github.com/spool-runtime/spool/runners/internal/inference"
 	"github.com/spool-runtime/spool/runners/internal/recording"
 )
 
@@ -20,7 +20,7 @@ import (
 func (rt *Runtime) Import(ctx context.Context, file string, task Task) (projections.Summary, events.Import, error) {
 	task.Session = cmp.Or(task.Session, events.NewID[events.SessionID]())
 	opts, err := options(task)
-	if err = cmp.Or(err, rt.kit.Known(task.Settings.Model)); err == nil {
+	if err = cmp.Or(err, rt.host.Models.Known(task.Settings.Model)); err == nil {
 		opts.Settings, err = rt.profiled(events.Settings{}, opts.Settings)
 	}
 	var rec *recording.Recording
@@ -36,7 +36,7 @@ func (rt *Runtime) Import(ctx context.Context, file string, task Task) (projecti
 	}
 	started := events.Command{Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: opts.Settings}.Start(task.Session, task.Session.OwnPool())
 	started.Import = &origin
-	summary, err := rt.create(ctx, task.Session, "", &projections.State{}, append([]events.Payload{started}, agent.Imported(rec)...))
+	summary, err := rt.create(ctx, task.Session, "", &projections.State{}, append([]events.Payload{started}, inference.Imported(rec)...))
 	return summary, origin, err
 }
 

@@ -1,4 +1,4 @@
 package runners
 
 // OnFileOperation calls fn before each file operation of a checkpoint.
-func (rt *Runtime) OnFileOperation(fn func(op string) error) { rt.kit.Step = fn }
+func (rt *Runtime) OnFileOperation(fn func(op string) error) { rt.host.OnFileOperation = fn }

@@ -22,7 +22,7 @@ func (rt *Runtime) Fleet(ctx context.Context) ([]Duty, error) {
 }
 
 // Host returns the name that this runtime's sessions have for its machine.
-func (rt *Runtime) Host() string { return rt.host }
+func (rt *Runtime) Host() string { return rt.hostname }
 
 // ActFor returns a view of the runtime whose commands are recorded as proven to come from an actor. It is for a
 // gateway that has checked who asks, and needs a runner's credentials. Each call stores a key, so keep the view. It is not closed.
@@ -34,6 +34,6 @@ func (rt *Runtime) ActFor(ctx context.Context, actor events.Actor) (*Runtime, er
 	if err != nil {
 		return nil, err
 	}
-	as := client.New(rt.store, client.Config{Actor: actor, Secrets: rt.kit.Secrets, Signer: signer})
-	return &Runtime{Client: as, store: rt.store, kit: rt.kit, host: rt.host, runner: rt.runner}, nil
+	as := client.New(rt.store, client.Config{Actor: actor, Secrets: rt.host.Secrets, Signer: signer})
+	return &Runtime{Client: as, store: rt.store, machines: rt.machines, host: rt.host, hostname: rt.hostname, runner: rt.runner}, nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/client"
-	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/inference"
 	"github.com/spool-runtime/spool/runners/model"
 )
 
@@ -31,7 +31,7 @@ func (rt *Runtime) View(ctx context.Context, id events.SessionID, at Moment) (pr
 		return projections.Summary{}, model.Request{}, err
 	}
 	s := cursor.State
-	return s.Summary(), agent.RequestOf(s, events.ModelRequested{Model: s.Settings.Model, Extends: true}), nil
+	return s.Summary(), inference.RequestOf(s, events.ModelRequested{Model: s.Settings.Model, Extends: true}), nil
 }
 
 // textForked is the result, in a fork, of a call that had none at the point of the fork.
@@ -47,7 +47,7 @@ func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment,
 		return earlier, err
 	}
 	opts, err := options(task)
-	if err = cmp.Or(err, rt.kit.Known(task.Settings.Model)); err != nil {
+	if err = cmp.Or(err, rt.host.Models.Known(task.Settings.Model)); err != nil {
 		return projections.Summary{}, err
 	}
 	cursor, point, err := rt.travel(ctx, source, at)
@@ -82,7 +82,7 @@ func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment,
 	}
 	host := s.Placement.Host
 	if opts.Workspace != "" {
-		host = rt.host
+		host = rt.hostname
 		if workspace != "" && opts.Workspace != string(workspace) {
 			apart := guard.Apart(s.Settings.With(change), string(workspace))
 			change.Permissions.Deny = apart.Permissions.Deny

@@ -7,7 +7,6 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
-	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
 )
 
@@ -25,7 +24,7 @@ func (rt *Runtime) withGuards(task Task, opts client.Options, current *projectio
 	if cloned { // the directory has no say in another repository, whose own guards come with the clone
 		state.Workspace = ""
 	}
-	src := agent.Sources(&state)
+	src := prompt.SourcesOf(&state)
 	src.Original = true
 	found, _, err := prompt.Guards(src)
 	if err != nil {
@@ -35,7 +34,7 @@ func (rt *Runtime) withGuards(task Task, opts client.Options, current *projectio
 	if !isNew && current.Settings.Permissions.Trusted {
 		found.Permissions.Allow = nil
 	}
-	if current.Worktree != nil || current.Portable != nil && state.Workspace != "" {
+	if !current.InProject() && state.Workspace != "" {
 		found = guard.Apart(found, string(state.Workspace))
 	}
 	carried, err := prompt.CarriedSkillGuards(src, task.Prompt)
@@ -43,7 +42,8 @@ func (rt *Runtime) withGuards(task Task, opts client.Options, current *projectio
 		return change, err
 	}
 	change = change.With(found).With(carried)
-	if !cloned && current.Portable == nil && (!isNew || change.Workspace != events.WorkspacePortable) {
+	inCopy := current.HasFiles() && current.Directory() == "" || isNew && change.Workspace == events.WorkspacePortable
+	if !cloned && !inCopy {
 		return change, nil
 	}
 	// A portable workspace is a copy of one directory, so it lacks the scripts of those above.
@@ -58,12 +58,8 @@ func (rt *Runtime) withGuards(task Task, opts client.Options, current *projectio
 
 // projectOf returns the directory on this machine whose files are a session's own, or "".
 func (rt *Runtime) projectOf(s *projections.State) events.Text {
-	switch {
-	case s.Placement.Host != "" && s.Placement.Host != rt.host, s.Portable != nil && (s.Portable.Repo != nil || s.Portable.Manifest.IsZero()):
+	if s.Placement.Host != "" && s.Placement.Host != rt.hostname {
 		return ""
-	case s.Worktree != nil:
-		return s.Worktree.Source
-	default:
-		return s.Workspace
 	}
+	return s.Project()
 }

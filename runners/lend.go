@@ -25,7 +25,7 @@ func (rt *Runtime) LendMCP(id events.SessionID, servers []MCPServer) error {
 	}
 	checked, err := mcp.Checked(given)
 	if err == nil {
-		rt.kit.Lend(id, checked)
+		rt.host.Lend(id, checked)
 	}
 	return err
 }

@@ -3,7 +3,7 @@ package runners
 import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/host"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
 )
 
@@ -39,7 +39,7 @@ func CheckMCP(task Task) (servers []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	found, _, err := agent.Servers(state)
+	found, _, err := host.Servers(state)
 	for _, server := range found {
 		servers = append(servers, server.Name)
 	}
@@ -55,5 +55,5 @@ func stateOf(task Task) (*projections.State, error) {
 
 func sourcesOf(task Task) (prompt.Sources, error) {
 	state, err := stateOf(task)
-	return agent.Sources(state), err
+	return prompt.SourcesOf(state), err
 }

@@ -40,7 +40,7 @@ func (rt *Runtime) Relocate(ctx context.Context, id events.SessionID, move Move)
 	}
 	// A call that was cut short is settled from what the cache has of the tree before it.
 	if old := string(state.Workspace); isGone(old) {
-		data, err := rt.kit.DataDir()
+		data, err := rt.host.DataDir()
 		if err != nil {
 			return false, err
 		}
@@ -83,7 +83,7 @@ func (rt *Runtime) moveFamily(ctx context.Context, s *projections.State, dir str
 
 // destination returns where a move takes a session, or "" if it stays. It stores nothing.
 func (rt *Runtime) destination(ctx context.Context, s *projections.State, move Move) (string, error) {
-	if move.Dir == "" || s.Worktree != nil || s.Portable != nil || rt.projectOf(s) == "" {
+	if move.Dir == "" || !s.InProject() || rt.projectOf(s) == "" {
 		return "", nil
 	}
 	dir, err := Workspace(move.Dir)

@@ -40,7 +40,7 @@ func (rt *Runtime) repeatOf(ctx context.Context, task Task, command events.Comma
 	if first == nil || err != nil {
 		return nil, err
 	}
-	asked := rt.kit.Redactor(first.settings).Command(events.Command{Settings: task.Settings}).Settings
+	asked := rt.host.Redactor(first.settings).Command(events.Command{Settings: task.Settings}).Settings
 	switch {
 	case task.Prompt != "" && !sameText(first.prompt, task.Prompt):
 		return nil, keyConflict(task.Session, "another prompt")

@@ -9,7 +9,7 @@ import (
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/client"
-	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/inference"
 	"github.com/spool-runtime/spool/runners/model"
 )
 
@@ -33,7 +33,7 @@ var errFound = errors.New("found")
 // returns how many there are. The first whose digest differs gives a [*MismatchError].
 // A call that the log starts or answers again after its receipt gives an [*events.Failure].
 func (rt *Runtime) Replay(ctx context.Context, id events.SessionID) (int, error) {
-	digest := rt.kit.Digests()
+	digest := rt.host.Models.Digests()
 	return rt.requests(ctx, id, func(n int, s *projections.State, e events.Event, intent events.ModelRequested) error {
 		rebuilt, err := digest(s, intent)
 		return compare(n, e, intent, rebuilt, err)
@@ -47,8 +47,8 @@ func (rt *Runtime) Request(ctx context.Context, id events.SessionID, n int) (req
 		if i != n {
 			return nil
 		}
-		req = agent.RequestOf(s, intent)
-		req.Body, err = rt.kit.Body(intent.Renderer, req)
+		req = inference.RequestOf(s, intent)
+		req.Body, err = rt.host.Models.Body(intent.Renderer, req)
 		err = compare(n, e, intent, events.Sum(req.Body), err)
 		return errFound
 	})

@@ -12,7 +12,7 @@ import (
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/client"
-	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/workspace"
 )
 
 // Rewind says how far to go back.
@@ -70,9 +70,9 @@ func (rt *Runtime) Rewind(ctx context.Context, id events.SessionID, rewind Rewin
 		case err != nil:
 			return projections.RewindReceipt{}, err
 		case cmp.Or(rewind.Token, plan.Token) != plan.Token:
-			return projections.RewindReceipt{}, agent.Stale()
+			return projections.RewindReceipt{}, workspace.Stale()
 		case !plan.CanApply:
-			return projections.RewindReceipt{}, agent.Unsafe(plan)
+			return projections.RewindReceipt{}, workspace.Unsafe(plan)
 		}
 		if _, err := rt.Relocate(ctx, id, rewind.Move); err != nil {
 			return projections.RewindReceipt{}, err
@@ -145,7 +145,7 @@ func (rt *Runtime) preview(ctx context.Context, r Rewind, ledger *projections.Le
 	}
 	s.Workspace = cmp.Or(events.Text(dir), s.Workspace)
 	if req, err = r.request(ledger); err == nil {
-		plan, err = agent.Preview(ctx, rt.store, ledger, s, req)
+		plan, err = workspace.Preview(ctx, rt.store, ledger, s, req)
 	}
 	return req, plan, err
 }

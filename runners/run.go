@@ -77,7 +77,7 @@ func (rt *Runtime) resumable(ctx context.Context, task *Task, here bool) (summar
 	case state.Kind == events.KindWorkflow && summary.Status.Ended():
 		err = events.Invalidf("workflow %s has ended: `spool workflow resume %[1]s` starts a new run that reuses its finished agents", task.Session)
 	default:
-		opts, err = rt.prepare(task, state, here)
+		opts, err = rt.prepare(ctx, task, state, here)
 	}
 	return summary, opts, err
 }
@@ -94,7 +94,7 @@ func (rt *Runtime) Compact(ctx context.Context, task Task) (projections.Summary,
 		return projections.Summary{}, err
 	}
 	summary := state.Summary()
-	opts, err := rt.prepare(&task, state, false)
+	opts, err := rt.prepare(ctx, &task, state, false)
 	if err != nil {
 		return summary, err
 	}
@@ -131,7 +131,7 @@ func (rt *Runtime) Configure(ctx context.Context, task Task) error {
 	} else if err != nil {
 		return err
 	}
-	opts, err := rt.prepare(&task, state, true)
+	opts, err := rt.prepare(ctx, &task, state, true)
 	if err != nil || state.Session == "" || state.Settings.With(opts.Settings).Equal(state.Settings) {
 		return err
 	}

@@ -26,10 +26,13 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
-	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/budget"
+	"github.com/spool-runtime/spool/runners/internal/host"
+	"github.com/spool-runtime/spool/runners/internal/inference"
 	"github.com/spool-runtime/spool/runners/internal/loop"
+	"github.com/spool-runtime/spool/runners/internal/machines"
 	"github.com/spool-runtime/spool/runners/internal/provider"
+	"github.com/spool-runtime/spool/runners/internal/toolbox"
 	"github.com/spool-runtime/spool/runners/model"
 	"github.com/spool-runtime/spool/runners/tools"
 	"github.com/spool-runtime/spool/sandbox/dial"
@@ -95,10 +98,11 @@ type Config struct {
 // Runtime is a client and a runner on one store. It is safe for concurrent use.
 type Runtime struct {
 	*client.Client
-	node  *embedded.Node
-	store *stream.Store
-	kit   *agent.Kit
-	host  string
+	node     *embedded.Node
+	store    *stream.Store
+	host     *host.Host
+	hostname string
+	machines machines.Table
 
 	// runner is made on first use, so that a process that only reads leaves nothing behind.
 	runner  func() (*loop.Runner, error)
@@ -108,25 +112,27 @@ type Runtime struct {
 // Open connects to the store, and creates it if it is new.
 func Open(ctx context.Context, config Config) (*Runtime, error) {
 	if config.Web {
-		config.Tools = slices.Concat(config.Tools, agent.WebTools(dial.Dialer{}))
+		config.Tools = slices.Concat(config.Tools, toolbox.WebTools(dial.Dialer{}))
 	}
 	config.Tools = slices.Concat(config.Tools, catalogTools(config.Catalog))
-	kit, err := agent.NewKit(config.Models, config.Profiles, config.Tools, config.Memory, config.Agents)
+	models, err := inference.NewModels(config.Models, config.Providers, config.Profiles)
 	if err != nil {
 		return nil, err
 	}
-	if kit.Providers, err = provider.NewRegistry(config.Providers, os.Getenv); err != nil {
+	registry, err := toolbox.New(config.Tools, config.Agents)
+	if err != nil {
 		return nil, err
 	}
-	config.Secrets = withCredentials(config.Secrets, kit.Providers)
-	kit.Data, kit.NoSandbox, kit.Private, kit.Secrets = config.Data, config.NoSandbox, config.Private, config.Secrets
-	kit.External = config.Conn != nil
-	rt := &Runtime{kit: kit, host: config.Host}
+	config.Secrets = withCredentials(config.Secrets, models.Providers)
+	h := host.New(models, registry)
+	h.Data, h.NoSandbox, h.Private, h.Secrets = config.Data, config.NoSandbox, config.Private, config.Secrets
+	h.Memory, h.External = config.Memory, config.Conn != nil
+	rt := &Runtime{host: h, hostname: config.Host, machines: machines.New(h)}
 	if config.Catalog != nil {
-		kit.Indexes = rt.indexes
+		registry.Indexes = rt.indexes
 	}
-	if rt.host == "" {
-		if rt.host, err = os.Hostname(); err != nil {
+	if rt.hostname == "" {
+		if rt.hostname, err = os.Hostname(); err != nil {
 			return nil, err
 		}
 	}
@@ -148,19 +154,20 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 		rt.Close()
 		return nil, err
 	}
-	if kit.External && !config.AllowUnsynced {
+	if h.External && !config.AllowUnsynced {
 		rt.store.RequireSync()
 	}
-	kit.Budget = budget.Open(rt.store, logger)
+	models.Budget = budget.Open(rt.store, logger)
 	rt.Client = client.New(rt.store, client.Config{Actor: config.Actor, Secrets: config.Secrets, Signer: config.Signer})
 	rt.runner = sync.OnceValues(func() (_ *loop.Runner, err error) {
 		var locks string
 		if config.Data != "" {
 			locks = filepath.Join(config.Data, "runners")
 		}
-		if rt.started, err = loop.New(rt.store, kit, rt.host, locks, logger); err == nil {
-			rt.started.Signers, rt.started.Spans = config.Signers, config.Spans
-		}
+		rt.started, err = loop.New(rt.store, loop.Config{
+			Machine: rt.machines.Of, Redactor: h.Redactor, Capabilities: h.Capabilities(),
+			Host: rt.hostname, LockDir: locks, Signers: config.Signers, Spans: config.Spans, Logger: logger,
+		})
 		return rt.started, err
 	})
 	return rt, nil
@@ -171,9 +178,9 @@ func withCredentials(secrets map[string]string, providers *provider.Registry) ma
 	all := providers.Secrets()
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
-		credential, hasSuffix := strings.CutSuffix(name, agent.HostsSuffix)
-		listsHosts := hasSuffix && os.Getenv(credential)+os.Getenv(strings.TrimPrefix(credential, agent.CredentialPrefix)) != ""
-		if strings.HasPrefix(name, agent.CredentialPrefix) && !listsHosts {
+		credential, hasSuffix := strings.CutSuffix(name, host.HostsSuffix)
+		listsHosts := hasSuffix && os.Getenv(credential)+os.Getenv(strings.TrimPrefix(credential, host.CredentialPrefix)) != ""
+		if strings.HasPrefix(name, host.CredentialPrefix) && !listsHosts {
 			all[name] = value
 		}
 	}
@@ -183,7 +190,11 @@ func withCredentials(secrets map[string]string, providers *provider.Registry) ma
 
 // Close comes after the runtime's other calls have returned. It ends background commands and MCP servers.
 func (rt *Runtime) Close() {
-	rt.kit.Close()
+	rt.host.Close()
+	rt.machines.Close()
+	if rt.host.Models.Budget != nil {
+		rt.host.Models.Budget.Close()
+	}
 	if rt.started != nil {
 		rt.started.Close()
 	}

@@ -14,7 +14,9 @@ import (
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/internal/agent"
+	"github.com/spool-runtime/spool/runners/internal/inference"
 	"github.com/spool-runtime/spool/runners/internal/portable"
+	"github.com/spool-runtime/spool/runners/internal/workspace"
 )
 
 // Task is a prompt for a session.
@@ -69,7 +71,7 @@ func (rt *Runtime) prepareStart(ctx context.Context, task *Task, current *projec
 	if isNew && task.Repo != (events.Repo{}) {
 		task.Settings.Workspace = events.WorkspacePortable
 	}
-	opts, err := rt.prepare(task, current, here)
+	opts, err := rt.prepare(ctx, task, current, here)
 	if task.IdempotencyKey != "" {
 		opts.ID = CommandOfKey(task.IdempotencyKey)
 	}
@@ -111,7 +113,7 @@ func (t *Task) name() {
 
 // place says where a new session's files are.
 func (rt *Runtime) place(ctx context.Context, task Task, opts *client.Options) (err error) {
-	if err := cmp.Or(events.ValidateLabels(task.Labels), rt.kit.Shareable(opts.Settings)); err != nil {
+	if err := cmp.Or(events.ValidateLabels(task.Labels), rt.host.Shareable(opts.Settings)); err != nil {
 		return err
 	}
 	kind := opts.Settings.Workspace
@@ -124,24 +126,24 @@ func (rt *Runtime) place(ctx context.Context, task Task, opts *client.Options) (
 	case task.Repo != events.Repo{}:
 		opts.Portable, err = portable.OfRepo(task.Repo)
 	case kind == events.WorkspacePortable:
-		opts.Portable, err = rt.kit.Upload(ctx, rt.store, &projections.State{Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: opts.Settings})
+		opts.Portable, err = workspace.Upload(ctx, rt.host, rt.store, &projections.State{Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: opts.Settings})
 	case kind == events.WorkspaceWorktree:
-		opts.Host = rt.host
-		opts.Worktree, err = rt.kit.PlanWorktree(ctx, rt.store.Namespace(), task.Session, opts.Workspace)
+		opts.Host = rt.hostname
+		opts.Worktree, err = workspace.PlanWorktree(ctx, rt.host, rt.store.Namespace(), task.Session, opts.Workspace)
 	case opts.Workspace != "":
-		opts.Host = rt.host
+		opts.Host = rt.hostname
 	}
 	return err
 }
 
 // prepare finds what is wrong with a task before anything is stored. The model
 // and the files have to be usable only where the task will run: a pool's runners have their own.
-func (rt *Runtime) prepare(task *Task, current *projections.State, here bool) (client.Options, error) {
+func (rt *Runtime) prepare(ctx context.Context, task *Task, current *projections.State, here bool) (client.Options, error) {
 	opts, err := options(*task)
 	if err != nil {
 		return opts, err
 	}
-	if current.Kind == events.KindSource {
+	if !current.Kind.HasRuns() {
 		return opts, events.Invalidf("session %s is a source, which has no run: `spool source pull KEY` pulls it", task.Session)
 	}
 	isNew := current.Session == ""
@@ -155,36 +157,36 @@ func (rt *Runtime) prepare(task *Task, current *projections.State, here bool) (c
 	state.Settings = state.Settings.With(opts.Settings)
 
 	ref := state.Settings.Model
-	recorded := ref.Provider() == events.RecordedProvider
+	recorded := ref.IsRecording()
 	// A workflow's calls can name their own models.
-	if needed := state.Kind != events.KindWorkflow || ref != ""; needed && (here || isNew && (recorded || ref == "")) {
-		llm, err := rt.kit.ModelOf(state.Settings)
+	if needed := state.Kind.Converses() || ref != ""; needed && (here || isNew && (recorded || ref == "")) {
+		found, err := rt.host.Models.Of(state.Settings)
 		if err != nil {
 			return opts, err
 		}
-		task.Prompt = cmp.Or(task.Prompt, string(agent.OwnPrompt(llm)))
+		task.Prompt = cmp.Or(task.Prompt, string(inference.OwnPrompt(found[ref])))
 	}
 	if !isNew {
-		state.Workspace, state.Roots = current.Workspace, current.Roots
+		state.Workspace, state.Roots = current.Directory(), current.Roots
 	}
-	if current.Portable != nil || task.from != nil || task.Repo.URL != "" { // the directory is only where it is launched from
+	if task.from != nil || task.Repo.URL != "" { // the directory is only where it is launched from
 		state.Workspace = ""
 	}
 	if here {
-		_, err = rt.kit.Guard(&state)
+		_, err = rt.host.Guard(&state)
 	}
 	if failure, ok := errors.AsType[*events.Failure](err); ok {
 		err = events.Invalidf("%s", failure.Message)
 	}
 	if err == nil && here && isNew && !recorded {
-		_, err = rt.kit.Prompt(&state)
+		_, err = agent.Prompt(ctx, rt.host, &state)
 	}
 	return opts, err
 }
 
 // profiled adds to a change the window and prices of the model that it leaves in force.
 func (rt *Runtime) profiled(current, change events.Settings) (events.Settings, error) {
-	if change.Model.Provider() == events.RecordedProvider {
+	if change.Model.IsRecording() {
 		file, err := filepath.Abs(change.Model.Name())
 		if err != nil {
 			return change, err
@@ -192,12 +194,12 @@ func (rt *Runtime) profiled(current, change events.Settings) (events.Settings, e
 		change.Model = events.ModelRef(events.RecordedProvider + "/" + file)
 	}
 	if ref := cmp.Or(change.Model, current.Model); change.Profile.Model != ref {
-		change.Profile = rt.kit.Profile(ref)
+		change.Profile = rt.host.Models.Profile(ref)
 	}
 	next := current.With(change)
 	for i, ref := range next.Models() {
 		if i > 0 {
-			next.Model, next.Profile = ref, rt.kit.Profile(ref)
+			next.Model, next.Profile = ref, rt.host.Models.Profile(ref)
 		}
 		if refusal := guard.Budget(next, events.Usage{}, 0); ref != "" && refusal != nil {
 			return change, events.Invalidf("%s", refusal.Message)

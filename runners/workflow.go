@@ -14,10 +14,9 @@ import (
 	"github.com/spool-runtime/spool/guard/unreviewed"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
-	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
 	"github.com/spool-runtime/spool/runners/internal/script"
-	"github.com/spool-runtime/spool/runners/internal/workflow"
+	"github.com/spool-runtime/spool/runners/internal/workspace"
 )
 
 // Workflow is a script and its arguments.
@@ -81,7 +80,7 @@ func SavedWorkflows(task Task) (map[string]Workflow, []events.Text, error) {
 
 // Check compiles the script without running it, and returns its meta. An error has the file, line and column.
 func (w Workflow) Check() (meta events.JSON, err error) {
-	started, err := workflow.Start(w.File, w.Source, w.Args, time.Now())
+	started, err := script.NewRun(w.File, w.Source, w.Args, time.Now())
 	return started.Meta, err
 }
 
@@ -130,7 +129,7 @@ func (rt *Runtime) prepareWorkflow(ctx context.Context, w Workflow, task *Task, 
 			return started, opts, err
 		}
 	}
-	if started, err = workflow.Start(w.File, w.Source, w.Args, time.Now()); err != nil {
+	if started, err = script.NewRun(w.File, w.Source, w.Args, time.Now()); err != nil {
 		return started, opts, err
 	}
 	if w.Reuses != "" { // so that a script that uses them makes the same calls
@@ -160,18 +159,15 @@ func (rt *Runtime) inherit(ctx context.Context, w *Workflow, task *Task) (events
 		w.Source, w.File = string(old.Workflow.Script.Source), string(old.Workflow.Script.File)
 	}
 	w.Args = cmp.Or(w.Args, old.Workflow.Script.Args)
-	if p := old.Portable; p != nil && p.Repo != nil && p.Manifest.IsZero() { // it never had a tree
-		task.from = p
-	} else if p != nil {
-		task.from = &events.Portable{Parent: w.Reuses, At: old.At()}
-	}
+	task.from = workspace.Successor(old)
 	// What the reused agents did is in the old workspace, be that a worktree or not.
-	if old.Settings.Workspace = ""; old.Worktree != nil && old.Lease == projections.LeaseNone {
+	old.Settings.Workspace = ""
+	if old.Worktree != nil && old.Lease == projections.LeaseNone {
 		old.Workspace, old.Settings.Workspace = old.Worktree.Source, events.WorkspaceWorktree
 	}
 	task.Dir, task.Settings = cmp.Or(task.Dir, string(old.Workspace)), old.Settings.With(task.Settings)
 	if task.Roots == nil {
-		task.Roots = agent.Sources(old).Roots
+		task.Roots = prompt.SourcesOf(old).Roots
 	}
 	return old.Workflow.Script, nil
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,17 +10,15 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/hooks"
+	"github.com/spool-runtime/spool/runners/internal/loop"
+	"github.com/spool-runtime/spool/runners/internal/toolbox"
 )
 
 // What the model is told of a call that has no result of its own.
 const (
-	textUnknown = "Outcome unknown: this call started, and its runner stopped before a result was recorded. " +
-		"It may have had some, all or none of its effects, and it was not run again. Check before you repeat it."
-	textInterrupted = "Interrupted: this call started and was stopped before it finished. " +
-		"It may have had effects. Check before you repeat it."
-	textReadInterrupted = "Interrupted: this call was stopped before it finished. It changed nothing."
-	textSkipped         = "Not run: the run ended before this call started."
-	textCutOff          = "Not run: the reply was cut off by the output limit, so its calls may be incomplete. " +
+	textSkipped = "Not run: the run ended before this call started."
+	textCutOff  = "Not run: the reply was cut off by the output limit, so its calls may be incomplete. " +
 		"Make the call again, in smaller pieces."
 	textIncomplete = "Not run: the reply was refused, or stopped before its end."
 	textBadRelay   = "Not run: " + events.RelayTool + " needs the name of a tool that an update has added, and its arguments."
@@ -27,69 +26,95 @@ const (
 	textNoOtherWay = "Do not try to do the same in another way."
 )
 
-// admit takes a call that is not running through the guard: its rules, its
-// hooks, and then an approval if it needs one. Only [Start] lets it run.
-func admit(s *projections.State, world World, i int, ending bool) Step {
+// admission is what becomes of a call that is not running. One of its fields is set.
+type admission struct {
+	// start lets it run, and question is the approval that it needs.
+	start    *events.ToolStarted
+	question *events.ApprovalRequested
+	// step ends the call, or must come before it can be decided.
+	step loop.Step
+}
+
+func decided(data events.Payload) admission { return admission{step: loop.Decision{data}} }
+
+// judged is for an event that rests on the rules and hooks, so that only a runner which goes on with the run records it.
+func judged(data events.Payload) admission { return admission{step: loop.Intent{data}} }
+
+// admit takes a call through the guard: its rules, its hooks, and then an approval if it needs one.
+func (p *planner) admit(s *projections.State, i int, ending bool) admission {
 	call := s.Reply.Calls[i]
 	receipt := func(outcome events.Outcome, text string) events.ToolFinished {
 		return events.ToolFinished{Call: i, Tool: call.Tool, Outcome: outcome, Output: events.Text(text)}
 	}
-	refuse := func(rule, reason string) Step {
+	refuse := func(rule, reason string) admission {
 		refusal := receipt(events.OutcomeRefused, "Not run: "+strings.TrimSuffix(strings.TrimSpace(reason), ".")+". "+textNoOtherWay)
 		refusal.Rule = events.Text(rule)
-		return Judged{refusal}
+		return judged(refusal)
 	}
 	// A tracked call does nothing before its checkpoint is open, so without one it is as good as pending.
 	begun := call.Phase == projections.Orphaned && call.Tracking == ""
 	switch {
 	case begun && ending && call.Effect == events.EffectRead:
-		return Record{receipt(events.OutcomeInterrupted, textReadInterrupted)}
+		return decided(receipt(events.OutcomeInterrupted, toolbox.TextReadInterrupted))
 	case begun && (ending || call.Effect == events.EffectOnce):
-		return Record{receipt(events.OutcomeUnknown, textUnknown)}
+		return decided(receipt(events.OutcomeUnknown, toolbox.TextUnknown))
 	case ending:
-		return Record{receipt(events.OutcomeSkipped, textSkipped)}
+		return decided(receipt(events.OutcomeSkipped, textSkipped))
 	case s.Reply.Stop == events.StopLength:
-		return Record{receipt(events.OutcomeError, textCutOff)}
+		return decided(receipt(events.OutcomeError, textCutOff))
 	case !s.Reply.Stop.Whole():
-		return Record{receipt(events.OutcomeError, textIncomplete)}
+		return decided(receipt(events.OutcomeError, textIncomplete))
 	case call.Effect == "" && call.Tool == events.RelayTool:
-		return Record{receipt(events.OutcomeError, textBadRelay)}
+		return decided(receipt(events.OutcomeError, textBadRelay))
 	case call.Effect == "":
-		return Record{receipt(events.OutcomeError, fmt.Sprintf("Not run: there is no tool named %.80q. The tools are: %s.", call.Tool, toolNames(s.Prompt.Tools)))}
-	case s.Reply.Model.Provider() == events.RecordedProvider: // no tool is executed
-		return Start{{Call: i, Tool: call.Tool}}
+		return decided(receipt(events.OutcomeError, fmt.Sprintf("Not run: there is no tool named %.80q. The tools are: %s.", call.Tool, toolNames(s.Prompt.Tools))))
+	case s.Reply.IsPlayed(): // no tool is executed
+		return admission{start: &events.ToolStarted{Call: i, Tool: call.Tool}}
 	}
 
-	verdict, answer := withHooks(s, i, world.Judge(call)), call.Answer
+	if load := p.verdicts.Need(p.Session, "verdicts", func(context.Context) (map[int]guard.Verdict, error) { return p.judge(s, i), nil }); load != nil {
+		return admission{step: load}
+	}
+	verdicts, _ := p.verdicts.Value()
+	verdict, answer := withHooks(s, i, verdicts[i]), call.Answer
 	check := events.HookStarted{On: events.OnBeforeTool, Call: i, Asks: verdict.Action == guard.Ask && answer.Decision == ""}
 	if verdict.Action == guard.Ask && answer.Decision == events.Approved {
 		verdict = guard.Verdict{Action: guard.Allow, Rule: "approval " + string(answer.ID)}
 	}
 	switch hook, vetoed := veto(call.Checked); {
 	case begun && verdict.Action != guard.Allow && call.Effect != events.EffectRead:
-		return Judged{receipt(events.OutcomeUnknown, textUnknown)}
+		return judged(receipt(events.OutcomeUnknown, toolbox.TextUnknown))
 	case verdict.Action == guard.Deny:
 		return refuse(verdict.Rule, verdict.Reason)
 	case answer.Decision == events.Denied && answer.Reason != "":
 		return refuse("approval "+string(answer.ID), "the user denied this call, and says: "+string(answer.Reason))
 	case answer.Decision == events.Denied:
 		return refuse("approval "+string(answer.ID), "the user denied this call")
-	case call.Checked == nil && hasHooks(s, check):
-		return Judged{check}
+	case call.Checked == nil && hooks.Has(s, check):
+		return judged(check)
 	case vetoed:
 		return refuse("hook "+hook.Command, "a hook denied this call: "+cmp.Or(strings.TrimSpace(string(hook.Output)), "it gave no reason"))
 	case call.Checked != nil && call.Checked.Cut:
-		return Record{receipt(events.OutcomeSkipped, textHookCut)}
+		return decided(receipt(events.OutcomeSkipped, textHookCut))
 	case verdict.Action == guard.Allow:
-		return Start{{Call: i, Tool: call.Tool, Rule: events.Text(verdict.Rule)}}
+		return admission{start: &events.ToolStarted{Call: i, Tool: call.Tool, Rule: events.Text(verdict.Rule)}}
 	case s.Settings.Permissions.OnAsk == events.OnAskDeny:
 		return refuse(verdict.Rule+", on-ask deny", "this call needs an approval ("+verdict.Rule+"), and this run has nobody to ask")
 	default:
-		return Propose{events.ApprovalRequested{
+		return admission{question: &events.ApprovalRequested{
 			ID: s.Session.Operation(s.Run, s.Turns, i).Approval(call.Tool, call.Arguments), Call: i, Tool: call.Tool, Arguments: call.Arguments,
 			Rule: events.Text(verdict.Rule), Reason: events.Text(verdict.Reason), Always: verdict.Always,
 		}}
 	}
+}
+
+// judge applies the rules to a call, and to those that may start with it. That follows the links in their paths.
+func (p *planner) judge(s *projections.State, first int) map[int]guard.Verdict {
+	verdicts := map[int]guard.Verdict{}
+	for i, call := range s.Reply.Calls[first:endOfGroup(s, first)] {
+		verdicts[first+i] = toolbox.Judge(p.Guard.Policy, p.Guard.Redactor, p.Guard.Workspace, call)
+	}
+	return verdicts
 }
 
 // veto returns the hook that denied a call, if one did.
@@ -108,7 +133,7 @@ func withHooks(s *projections.State, i int, verdict guard.Verdict) guard.Verdict
 	if verdict.Action == guard.Deny {
 		return verdict
 	}
-	if _, untrusted := hooksFor(s, events.HookStarted{On: events.OnBeforeTool, Call: i}); len(untrusted) > 0 {
+	if _, untrusted := hooks.For(s, events.HookStarted{On: events.OnBeforeTool, Call: i}); len(untrusted) > 0 {
 		return guard.Verdict{Action: guard.Ask, Rule: "untrusted hook in " + untrusted[0].Untrusted,
 			Reason: "A hook would check this call, and does not run in a project that is not trusted. `spool trust` lets it run, and --skip-hooks goes on without it."}
 	}

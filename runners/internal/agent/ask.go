@@ -2,68 +2,62 @@ package agent
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/host"
+	"github.com/spool-runtime/spool/runners/internal/inference"
+	"github.com/spool-runtime/spool/runners/internal/loop"
+	"github.com/spool-runtime/spool/runners/internal/mcp"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
-	"github.com/spool-runtime/spool/runners/internal/provider"
-	"github.com/spool-runtime/spool/runners/internal/provider/catalog"
+	"github.com/spool-runtime/spool/runners/internal/toolbox"
 	"github.com/spool-runtime/spool/runners/model"
-)
-
-const (
-	// minReply is the least that max_tokens is lowered to, and the step in which it is.
-	minReply = 256
-	// assumedReply stands for a bound on the reply that only the provider knows.
-	assumedReply = 8192
-	// assumedThinking is the room for thinking before a short reply.
-	assumedThinking = 12288
 )
 
 // sketch is a decision of several events, each of which sees the state after the last.
 type sketch struct {
 	// State is the session's own until the first event is added.
 	*projections.State
-	plan Plan
+	events []events.Payload
 	// llm is the model to ask. If that is a fallback, the state has it as the model of its settings.
 	llm      model.Model
 	fallback bool
 	redactor *guard.Redactor
 }
 
-func (a *Agent) sketch(s *projections.State) *sketch {
-	return &sketch{State: s, llm: a.model, redactor: a.guard.Redactor}
+func (p *planner) sketch(s *projections.State) *sketch {
+	return &sketch{State: s, llm: p.Models[s.Settings.Model], redactor: p.Guard.Redactor}
 }
 
 func (k *sketch) add(list ...events.Payload) {
 	for _, data := range list {
-		if data = k.redactor.Payload(data); len(k.plan.Record) == 0 {
+		data = k.redactor.Payload(data)
+		if len(k.events) == 0 {
 			k.State = k.Draft()
 		}
 		k.Record(events.Event{Data: data})
-		k.plan.Record = append(k.plan.Record, data)
+		k.events = append(k.events, data)
 	}
-}
-
-// fail drops the sketch and ends the run.
-func fail(code events.Code, format string, args ...any) Plan {
-	return Plan{Record: []events.Payload{*failure(code, format, args...)}, Intent: true}
 }
 
 // ask records all that the next request depends on, and then the intent to send it.
-func (a *Agent) ask(s *projections.State, ref events.ModelRef) Plan {
-	k := a.sketch(s)
+func (p *planner) ask(s *projections.State, ref events.ModelRef) loop.Step {
+	k := p.sketch(s)
 	if ref != s.Settings.Model {
-		if err := a.fallBack(k, ref); err != nil {
-			return fail(events.CodeNoModel, "%v", err)
-		}
+		p.fallBack(k, ref)
 	}
-	if p, ok := a.model.(*playback); ok && k.Asked <= k.Turns {
-		k.add(p.inputs(k.ModelTurns)...)
+	if played := p.playback(s); played != nil && k.Asked <= k.Turns {
+		k.add(played.Inputs(k.ModelTurns)...)
 	}
-	built, err := a.prompt(k.State)
+	if load := p.prompt.Need(p.Session, "prompt", func(ctx context.Context) (events.PromptBuilt, error) { return p.buildPrompt(ctx, k.State) }); load != nil {
+		return load
+	}
+	built, err := p.prompt.Value()
 	if err != nil {
 		return fail(events.CodeBadPrompt, "%v", err)
 	}
@@ -72,78 +66,57 @@ func (a *Agent) ask(s *projections.State, ref events.ModelRef) Plan {
 		k.add(built)
 	}
 	if k.Context.Fresh {
-		k.add(a.builtinMemory(k.State)...)
+		k.add(p.builtinMemory(k.State)...)
 	}
 	if skipped := skipReason(k, s); skipped != nil {
-		return a.passOver(k, *skipped)
+		return p.passOver(k, *skipped)
 	}
 	if reason := due(k.State); reason != "" {
-		end, stop := a.compact(k, reason)
+		end := p.compact(k, reason)
 		if failure := failureIn(end); failure != nil && k.fallback {
-			return a.passOver(k, unusable(k, *failure))
+			return p.passOver(k, unusable(k, *failure))
 		}
-		if stop {
+		if end != nil {
 			return end
 		}
 	}
-	return a.intend(k, events.ModelRequested{MaxTokens: maxTokens(k.State, k.llm, k.Request.Overflowed), Attempt: k.Request.Attempts + 1})
-}
-
-// intentFor adds to an intent all that follows from the state and the model.
-func intentFor(s *projections.State, llm model.Model, intent events.ModelRequested) events.ModelRequested {
-	intent.Model, intent.Renderer = s.Settings.Model, rendererOf(llm)
-	reasoning := events.Reasoning{Effort: s.Settings.Effort}
-	if client, builtIn := llm.(*provider.Client); builtIn {
-		intent.Server, reasoning = client.Server(), client.Reasoning(intent.Model, s.Settings.Effort, intent.MaxTokens)
-		planPrefix(s, &intent, client.MaxTools())
-	}
-	rejected := s.StatusOf(intent.Model).Rejected
-	if slices.Contains(rejected, events.FeatureVisibleThinking) {
-		reasoning.Visible = false
-	}
-	if slices.Contains(rejected, events.FeatureEffort) {
-		reasoning.Effort, reasoning.Budget = "", 0
-	}
-	if reasoning != (events.Reasoning{}) {
-		intent.Reasoning = &reasoning
-	}
-	return intent
+	return p.intend(k, events.ModelRequested{MaxTokens: inference.MaxTokens(k.State, k.llm, k.Request.Overflowed), Attempt: k.Request.Attempts + 1})
 }
 
 // intend ends a sketch with the intent to send a request.
-func (a *Agent) intend(k *sketch, intent events.ModelRequested) Plan {
-	intent = intentFor(k.State, k.llm, intent)
+func (p *planner) intend(k *sketch, intent events.ModelRequested) loop.Step {
+	intent = inference.IntentFor(k.State, k.llm, intent)
 	if k.fallback {
 		intent.Fallback = k.Settings.Profile
 	}
 	var err error
-	if a.rendered, err = a.kit.render(k.State, k.llm, intent, a.sent); err != nil {
+	if p.rendered, err = p.Host.Models.Render(k.State, k.llm, intent, p.sent); err != nil {
 		return fail(events.CodeModel, "the request cannot be written for %s: %v", intent.Model, err)
 	}
-	intent.Digest = a.rendered.digest
-	return Plan{Record: append(k.plan.Record, intent), Intent: true}
+	intent.Digest = p.rendered.Digest()
+	return loop.Intent(append(k.events, intent))
 }
 
-// prompt reads the workspace only at the start of a run, and when the settings change.
+// buildPrompt reads the workspace only at the start of a run, and when the settings change.
 // The tools are always those of the runner at hand.
-func (a *Agent) prompt(s *projections.State) (events.PromptBuilt, error) {
-	if p, ok := a.model.(*playback); ok {
-		return p.prompt(), nil
+func (p *planner) buildPrompt(ctx context.Context, s *projections.State) (events.PromptBuilt, error) {
+	if played := p.playback(s); played != nil {
+		return played.Prompt(), nil
 	}
 	built := s.Prompt
 	if s.Context.Fresh {
 		var err error
-		if built, err = a.kit.Prompt(s); err != nil {
+		if built, err = Prompt(ctx, p.Host, s); err != nil {
 			return built, err
 		}
 	}
-	built.Tools = a.kit.offer(s, slices.ContainsFunc(built.Tools, func(t events.ToolSpec) bool { return t.Name == skillTool }), a.hub)
-	warnings := a.guard.warnings
-	if a.hub != nil {
-		warnings = slices.Concat(warnings, a.hub.Warnings())
+	built.Tools = offer(ctx, p.Host, s, slices.ContainsFunc(built.Tools, func(t events.ToolSpec) bool { return t.Name == events.SkillTool }), p.Hub)
+	warnings := p.Guard.Warnings
+	if p.Hub != nil {
+		warnings = slices.Concat(warnings, p.Hub.Warnings())
 	}
 	for _, warning := range warnings {
-		if warning = events.Text(a.guard.Redactor.Text(string(warning))); !slices.Contains(built.Warnings, warning) {
+		if warning = events.Text(p.Guard.Redactor.Text(string(warning))); !slices.Contains(built.Warnings, warning) {
 			built.Warnings = append(slices.Clip(built.Warnings), warning)
 		}
 	}
@@ -151,59 +124,53 @@ func (a *Agent) prompt(s *projections.State) (events.PromptBuilt, error) {
 }
 
 // Prompt builds what precedes the conversation, from the session's settings and files.
-func (k *Kit) Prompt(s *projections.State) (events.PromptBuilt, error) {
-	built, err := prompt.Build(Sources(s))
-	tools := k.offer(s, built.HasSkills, nil)
-	return events.PromptBuilt{System: built.System, Dynamic: built.Dynamic + treeNotes(s, tools), Tools: tools, Warnings: built.Warnings}, err
+func Prompt(ctx context.Context, h *host.Host, s *projections.State) (events.PromptBuilt, error) {
+	built, err := prompt.Build(prompt.SourcesOf(s))
+	tools := offer(ctx, h, s, built.HasSkills, nil)
+	return events.PromptBuilt{System: built.System, Dynamic: built.Dynamic + toolbox.TreeNotes(s, tools), Tools: tools, Warnings: built.Warnings}, err
 }
 
-// Sources returns where a session's prompt comes from.
-func Sources(s *projections.State) prompt.Sources {
-	src := prompt.Sources{Workspace: string(s.Workspace), Settings: s.Settings}
-	if src.Settings.Workspace = ""; s.Portable != nil {
-		src.Settings.Workspace = events.WorkspacePortable
-	}
-	for _, root := range s.Roots {
-		src.Roots = append(src.Roots, string(root))
-	}
-	return src
+func offer(ctx context.Context, h *host.Host, s *projections.State, hasSkills bool, hub *mcp.Hub) []events.ToolSpec {
+	return h.Tools.Offer(ctx, s, toolbox.Facilities{Models: h.Models, Skills: hasSkills, BuiltinMemory: !h.HasMemoryProvider(s), Hub: hub})
 }
 
 func samePrompt(a, b events.PromptBuilt) bool {
 	return a.System == b.System && a.Dynamic == b.Dynamic && slices.Equal(a.Tools, b.Tools) && slices.Equal(a.Warnings, b.Warnings)
 }
 
-// maxTokens returns the bound on the reply: the user's or the model's, within the room that the context leaves.
-// stuck says that the provider refused the request and no compaction can shrink it.
-func maxTokens(s *projections.State, llm model.Model, stuck bool) int {
-	known, status := s.Settings.Known(), s.StatusOf(s.Settings.Model)
-	bound := 0
-	if client, builtIn := llm.(*provider.Client); s.Settings.MaxTokens > 0 {
-		bound = guard.Lower(s.Settings.MaxTokens, known.MaxOutput)
-	} else if builtIn {
-		bound = client.ReplyLimit(s.Settings.Model, known)
+// generate sends the request whose intent is recorded, and shows the reply as it is written.
+func (p *planner) generate(s *projections.State) loop.Step {
+	attempt := p.Host.Models.Attempt(s, p.rendered)
+	session, request, intent := s.Session, s.Request.Seq, s.Request.Intent
+	offsets := map[events.BlockKind]int{}
+	streams := map[events.BlockKind]*guard.Stream{events.BlockText: p.Guard.Redactor.Stream(), events.BlockThinking: p.Guard.Redactor.Stream()}
+	attempt.Show = func(d model.Delta) {
+		kind := cmp.Or(d.Kind, events.BlockText)
+		if _, known := streams[kind]; !known || intent.Verify != nil {
+			return
+		}
+		text := streams[kind].Next(d.Text)
+		if text == "" {
+			return
+		}
+		p.Store.PublishPiece(session, stream.Piece{Request: request, Kind: kind, Offset: offsets[kind], Text: text})
+		offsets[kind] += len(text)
 	}
-	bound = guard.Lower(guard.Lower(bound, status.ReplyCap), status.MaxTokens)
-	if s.Request.Overflows > 0 {
-		bound = guard.Lower(bound, s.Request.Intent.MaxTokens)
+	attempt.Queued = func(inFlight int) {
+		text := fmt.Sprintf("waiting for a turn at %s, which has %d requests in flight", intent.Model.Provider(), inFlight)
+		p.Store.PublishPiece(session, stream.Piece{Kind: stream.KindProgress, Text: text})
 	}
-	// A --context-window below the model's own is about when to compact, and leaves the model its room.
-	if window := guard.Lower(max(s.Window(), known.Window), status.Window); window > 0 && bound > 0 {
-		used := min(s.Context.Tokens, projections.Threshold(window))
-		// The margin is for the part of the context that is only an estimate.
-		room := window - used - used/20
-		bound = min(bound, max(room-room%minReply, minReply))
+	sent := p.rendered
+	send := func(ctx context.Context) []events.Payload {
+		p.sent = sent
+		result := attempt.Run(ctx)
+		if reply, ok := result.(events.AssistantMessage); ok && intent.Verify != nil {
+			result = verification(reply)
+		}
+		if result == nil {
+			return nil
+		}
+		return []events.Payload{result}
 	}
-	if stuck {
-		bound = guard.Lower(bound, max(cmp.Or(bound, assumedReply)/2, minReply))
-	}
-	return bound
-}
-
-// withThinking raises the bound of a short reply for a model that thinks, since its thinking counts towards the bound.
-func withThinking(ref events.ModelRef, bound int) int {
-	if entry, _ := catalog.Find(ref); entry.Thinking == catalog.Adaptive {
-		return guard.Lower(bound+assumedThinking, entry.MaxOutput)
-	}
-	return bound
+	return loop.Effect{Name: "generate", Run: send, Obsolete: func(s *projections.State) bool { return !s.Request.Open }}
 }

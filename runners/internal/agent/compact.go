@@ -6,6 +6,8 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/compaction"
+	"github.com/spool-runtime/spool/runners/internal/inference"
+	"github.com/spool-runtime/spool/runners/internal/loop"
 	"github.com/spool-runtime/spool/runners/internal/provider"
 )
 
@@ -18,40 +20,23 @@ const (
 	minRoom = 1024
 )
 
-// window is the size that compaction works to. The token budget stands in for one that is not known.
-func window(s *projections.State) int {
-	if known := s.Window(); known > 0 {
-		return known
-	}
-	return int(max(s.Settings.TokenBudget, 0))
-}
-
 // due returns why the context must shrink before the next request, or "".
 func due(s *projections.State) events.Reason {
-	switch size := window(s); {
+	switch size := s.CompactionWindow(); {
 	case s.Request.Overflowed:
 		return events.ReasonOverflow
-	case size > 0 && s.Context.Tokens+pendingTokens(s) > projections.Threshold(size):
+	case size > 0 && s.Context.Tokens+inference.PendingTokens(s) > projections.Threshold(size):
 		return events.ReasonThreshold
 	default:
 		return ""
 	}
 }
 
-// pendingTokens estimates the update that the next request must add, less the growth that the context's size has already.
-func pendingTokens(s *projections.State) int {
-	told, now := s.Context.Prefix.Told, s.Head()
-	if s.Context.Prefix.At == 0 || told.PromptAt == now.PromptAt && told.MemoryAt == now.MemoryAt {
-		return 0
-	}
-	return max(s.Growth(update(told, now, addedTools(told.Prompt.Tools, now.Prompt.Tools))), 0)
-}
-
-// compact adds a pass to the sketch, unless it would change nothing. With stop
-// it returns a plan instead: the end of the run, or the request that checks the summary.
-func (a *Agent) compact(k *sketch, reason events.Reason) (plan Plan, stop bool) {
-	memory := a.builtinMemory(k.State)
-	after := a.sketch(k.State)
+// compact adds a pass to the sketch, unless it would change nothing, and returns nil.
+// Or it returns a step instead: the end of the run, or the request that checks the summary.
+func (p *planner) compact(k *sketch, reason events.Reason) loop.Step {
+	memory := p.builtinMemory(k.State)
+	after := p.sketch(k.State)
 	after.add(memory...)
 	fixed := k.Context.PromptTokens + projections.TextTokens(after.Context.Memory)
 	estimate := k.Context.PromptTokens + projections.TextTokens(k.Context.Memory) + projections.TextTokens(k.Context.Summary)
@@ -62,14 +47,14 @@ func (a *Agent) compact(k *sketch, reason events.Reason) (plan Plan, stop bool) 
 	density := min(max(float64(k.Context.Tokens)/float64(max(estimate+updates, 1)), 1), maxDensity)
 
 	threshold := math.MaxInt32
-	if size := window(k.State); size > 0 {
+	if size := k.State.CompactionWindow(); size > 0 {
 		threshold = min(projections.Threshold(size), threshold)
 	}
 	// In so little room each result would push out the one before.
 	servedWindow := k.Window() > 0 && k.Window() == k.StatusOf(k.Settings.Model).Window && k.Settings.ContextWindow == 0
 	if servedWindow && threshold-fixed < min(fixed/4, minRoom) && reason != events.ReasonRequested {
 		return fail(events.CodeContextTooLarge, "the server gives %s a window of only %d tokens, and the tools and the system prompt take about %d: %s",
-			k.Settings.Model, k.Window(), fixed, provider.WindowRemedy), true
+			k.Settings.Model, k.Window(), fixed, provider.WindowRemedy)
 	}
 	in := compaction.Input{
 		Task: k.Context.Task, Summary: k.Context.Summary, Notes: k.Context.Notes, Messages: k.Messages,
@@ -91,15 +76,15 @@ func (a *Agent) compact(k *sketch, reason events.Reason) (plan Plan, stop bool) 
 		}
 		return fail(events.CodeContextTooLarge, "the context cannot fit: the tools and the system prompt take about %d tokens and "+
 			"what must stay of the conversation %d, while a window of %d allows %d: %s, "+
-			"or start again with a shorter prompt or instruction files", fixed, pass.Tokens, k.Window(), threshold, remedy), true
+			"or start again with a shorter prompt or instruction files", fixed, pass.Tokens, k.Window(), threshold, remedy)
 	}
 	// A pass also replaces the updates with a new head.
-	changes := pass.Cut > 0 || len(pass.Shortened) > 0 || pass.Summary != k.Context.Summary || updates+pendingTokens(k.State) > 0
+	changes := pass.Cut > 0 || len(pass.Shortened) > 0 || pass.Summary != k.Context.Summary || updates+inference.PendingTokens(k.State) > 0
 	if !changes && reason != events.ReasonRequested {
-		return Plan{}, false
+		return nil
 	}
-	if intent, ok := a.verify(k.State, pass, reason); ok {
-		return a.intend(k, intent), true
+	if intent, ok := p.verify(k.State, pass, reason); ok {
+		return p.intend(k, intent)
 	}
 	k.add(memory...)
 	k.add(events.CompactionCompleted{
@@ -107,14 +92,13 @@ func (a *Agent) compact(k *sketch, reason events.Reason) (plan Plan, stop bool) 
 		Summary: pass.Summary, Notes: pass.Notes, Shortened: pass.Shortened,
 		Before: k.Context.Tokens, After: min(int(float64(fixed+pass.Tokens)*density), max(threshold, fixed+pass.Tokens)),
 	})
-	return Plan{}, false
+	return nil
 }
 
 // verify returns the request that checks a pass, if one is wanted and can be made.
-func (a *Agent) verify(s *projections.State, pass compaction.Pass, reason events.Reason) (events.ModelRequested, bool) {
-	_, recorded := a.model.(*playback)
+func (p *planner) verify(s *projections.State, pass compaction.Pass, reason events.Reason) (events.ModelRequested, bool) {
 	if s.Settings.Compaction != events.StrategyVerified || s.Context.Verified || pass.Cut == 0 ||
-		reason == events.ReasonOverflow || recorded || a.obstacle != nil || overBudget(s) != nil {
+		reason == events.ReasonOverflow || p.playback(s) != nil || p.Obstacle != nil || overBudget(s) != nil {
 		return events.ModelRequested{}, false
 	}
 	check := &events.Verify{Messages: pass.Cut, Instruction: compaction.Instruction(pass)}
@@ -122,20 +106,31 @@ func (a *Agent) verify(s *projections.State, pass compaction.Pass, reason events
 	for _, kept := range s.Messages[pass.Cut:] {
 		size -= kept.Tokens()
 	}
-	reply := withThinking(s.Settings.Model, verifyReply)
+	reply := inference.WithThinking(s.Settings.Model, verifyReply)
 	if window := s.Window(); window > 0 {
 		reply = min(reply, window-size)
 	}
-	return events.ModelRequested{Verify: check, MaxTokens: reply, Attempt: 1}, reply >= minReply
+	return events.ModelRequested{Verify: check, MaxTokens: reply, Attempt: 1}, reply >= inference.MinReply
 }
 
 // compactNow is the pass that was asked for by hand.
-func (a *Agent) compactNow(s *projections.State) Plan {
-	k := a.sketch(s)
-	if plan, stop := a.compact(k, events.ReasonRequested); stop && plan.Record[len(plan.Record)-1].Type() == events.TypeModelRequested {
-		return plan
-	} else if stop { // the check cannot be written, so the structured summary stands
-		return Plan{Record: []events.Payload{events.CompactionVerified{}}}
+func (p *planner) compactNow(s *projections.State) loop.Step {
+	k := p.sketch(s)
+	switch step := p.compact(k, events.ReasonRequested); {
+	case step == nil:
+		return loop.Decision(k.events)
+	case failureIn(step) != nil: // the check cannot be written, so the structured summary stands
+		return loop.Decision{events.CompactionVerified{}}
+	default:
+		return step
 	}
-	return k.plan
+}
+
+// verification returns what the reply to a check of a summary comes to.
+func verification(reply events.AssistantMessage) events.CompactionVerified {
+	verified := events.CompactionVerified{Usage: reply.Usage}
+	if reply.Stop.Whole() {
+		verified.Missed = compaction.Missed(reply.Blocks.Text())
+	}
+	return verified
 }

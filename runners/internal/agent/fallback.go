@@ -7,6 +7,7 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/family"
+	"github.com/spool-runtime/spool/runners/internal/loop"
 )
 
 // failuresBeforeCompaction is how often the first model may fail before the context is compacted
@@ -14,17 +15,12 @@ import (
 const failuresBeforeCompaction = 6
 
 // fallBack makes a new sketch plan for a fallback model, with that model's window and prices.
-func (a *Agent) fallBack(k *sketch, ref events.ModelRef) error {
-	llm, err := a.kit.Model(ref)
-	if err != nil {
-		return err
-	}
-	k.State, k.llm, k.fallback = k.Draft(), llm, true
+func (p *planner) fallBack(k *sketch, ref events.ModelRef) {
+	k.State, k.llm, k.fallback = k.Draft(), p.Models[ref], true
 	settings := &k.Settings
-	settings.Model, settings.Profile = ref, a.kit.Profile(ref)
+	settings.Model, settings.Profile = ref, p.Host.Models.Profile(ref)
 	settings.Profile.Model = ref // even if nothing is known of it
 	settings.ContextWindow = guard.Lower(settings.ContextWindow, settings.Profile.Window)
-	return nil
 }
 
 // skipReason returns why a sketch's fallback model is not asked now, or nil. s is the session's own state.
@@ -52,18 +48,18 @@ func unusable(k *sketch, cause events.Failure) events.ModelFailed {
 }
 
 // passOver records a request that is not sent, so that the fold chooses the next model and counts the wait.
-func (a *Agent) passOver(k *sketch, failed events.ModelFailed) Plan {
-	plan := a.intend(k, events.ModelRequested{Attempt: k.Request.Attempts + 1})
-	if failureIn(plan) == nil {
-		failed.Unsent, failed.Waited = true, k.Request.Waited
-		plan.Record = append(plan.Record, failed)
+func (p *planner) passOver(k *sketch, failed events.ModelFailed) loop.Step {
+	step := p.intend(k, events.ModelRequested{Attempt: k.Request.Attempts + 1})
+	if failureIn(step) != nil {
+		return step
 	}
-	return plan
+	failed.Unsent, failed.Waited = true, k.Request.Waited
+	return loop.Intent(append(loop.EventsOf(step), failed))
 }
 
-// failureIn returns the failure with which a plan ends the run, or nil.
-func failureIn(plan Plan) *events.Failure {
-	for _, data := range plan.Record {
+// failureIn returns the failure with which a step ends the run, or nil.
+func failureIn(step loop.Step) *events.Failure {
+	for _, data := range loop.EventsOf(step) {
 		if end, ok := data.(events.RunFinished); ok {
 			return end.Error
 		}

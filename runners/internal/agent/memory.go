@@ -9,7 +9,9 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/contain"
 	"github.com/spool-runtime/spool/runners/internal/excerpt"
+	"github.com/spool-runtime/spool/runners/internal/host"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -18,17 +20,9 @@ const (
 	maxMemory     = 16 << 10
 )
 
-// Memory gives the text of the working-memory slot before a request.
-type Memory func(ctx context.Context, session events.SessionID, run, turn int) (string, error)
-
-// consults reports whether the session's working memory has another provider than the built-in one.
-func (k *Kit) consults(s *projections.State) bool {
-	return s.Settings.WorkingMemory != "" || k.memory != nil
-}
-
 // builtinMemory returns the event that brings the slot up to date with what the model has noted and published, if one is needed.
-func (a *Agent) builtinMemory(s *projections.State) []events.Payload {
-	if a.kit.consults(s) {
+func (p *planner) builtinMemory(s *projections.State) []events.Payload {
+	if p.Host.HasMemoryProvider(s) {
 		return nil
 	}
 	var text events.Text
@@ -59,16 +53,16 @@ func occasionOf(s *projections.State) occasion {
 }
 
 // consult asks the provider. It is an effect, so that the last results are durable before it takes its time.
-func (a *Agent) consult(s *projections.State) func(context.Context) []events.Payload {
-	provider, session, current, at := a.kit.memory, s.Session, s.Context.Memory, occasionOf(s)
+func (p *planner) consult(s *projections.State) func(context.Context) []events.Payload {
+	provider, session, current, at := p.Host.Memory, s.Session, s.Context.Memory, occasionOf(s)
 	if s.Settings.WorkingMemory != "" {
-		provider = memoryCommand(a.shell, string(s.Settings.WorkingMemory))
+		provider = memoryCommand(p.Shell, string(s.Settings.WorkingMemory))
 	}
 	return func(ctx context.Context) []events.Payload {
-		a.consulted = at
+		p.consulted = at
 		ctx, cancel := context.WithTimeout(ctx, memoryTimeout)
 		defer cancel()
-		text, err := contain(ctx, 0, func() (string, error) { return provider(ctx, session, at.run, at.turn) })
+		text, err := contain.Call(ctx, 0, func() (string, error) { return provider(ctx, session, at.run, at.turn) })
 		if err == nil && len(text) > maxMemory {
 			err = fmt.Errorf("its text is over %d KiB", maxMemory>>10)
 		}
@@ -76,7 +70,7 @@ func (a *Agent) consult(s *projections.State) func(context.Context) []events.Pay
 			err = fmt.Errorf("it took over %s", memoryTimeout)
 		}
 		if err != nil {
-			a.logger.Warn("the working-memory provider failed, so the slot stays as it was", "error", err)
+			p.Logger.Warn("the working-memory provider failed, so the slot stays as it was", "error", err)
 			return nil
 		}
 		return pin(events.Text(text), current)
@@ -84,7 +78,7 @@ func (a *Agent) consult(s *projections.State) func(context.Context) []events.Pay
 }
 
 // memoryCommand runs in the session's sandbox, since the agent may be able to change what it runs.
-func memoryCommand(shell *sandbox.Shell, command string) Memory {
+func memoryCommand(shell *sandbox.Shell, command string) host.Memory {
 	return func(ctx context.Context, session events.SessionID, run, turn int) (string, error) {
 		if shell == nil {
 			return "", errors.New("a command needs a workspace")

@@ -6,12 +6,11 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
-	"github.com/spool-runtime/spool/runners/internal/agent"
 )
 
 // A runner answers pings at one address for each of its capabilities. A roll call would not do: it takes its whole
 // wait, and a client in another NATS account gets only the first answer.
-func capabilityAddress(pool events.Pool, c agent.Capability) events.SessionID {
+func capabilityAddress(pool events.Pool, c string) events.SessionID {
 	return events.SessionID(fmt.Sprintf("capability-%.40s", events.Sum(fmt.Appendf(nil, "%s %s", pool, c))))
 }
 
@@ -27,7 +26,7 @@ func (r *Runner) advertise(pool events.Pool) (stop func(), err error) {
 			each()
 		}
 	}
-	for _, c := range r.kit.Capabilities() {
+	for _, c := range r.config.Capabilities {
 		silence, err := r.store.AnswerPings(capabilityAddress(pool, c), func() stream.Presence { return stream.Working })
 		if err != nil {
 			stop()
@@ -39,6 +38,6 @@ func (r *Runner) advertise(pool events.Pool) (stop func(), err error) {
 }
 
 // PoolHas reports whether a live runner of a pool has a capability.
-func PoolHas(ctx context.Context, store *stream.Store, pool events.Pool, c agent.Capability) bool {
+func PoolHas(ctx context.Context, store *stream.Store, pool events.Pool, c string) bool {
 	return store.Ping(ctx, capabilityAddress(pool, c)) == stream.Working
 }

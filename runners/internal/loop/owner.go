@@ -1,7 +1,6 @@
 package loop
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -9,7 +8,6 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/events/suspension"
-	"github.com/spool-runtime/spool/runners/internal/agent"
 )
 
 // lookEvery is how often an owner reads the inbox and the log unasked. It
@@ -25,10 +23,12 @@ var errFenced = errors.New("another runner has taken the session")
 type owner struct {
 	*session
 	errand
-	fence events.Fence
-	agent *agent.Agent
-	door  *door
-	look  *time.Ticker
+	fence   events.Fence
+	planner Planner
+	// fenced is made anew before each effect, from what the owner has read of the log.
+	fenced func(context.Context) (bool, error)
+	door   *door
+	look   *time.Ticker
 }
 
 // own adds a claim to the draft and works until the claim ends. It returns
@@ -36,25 +36,28 @@ type owner struct {
 func (r *Runner) own(ctx context.Context, d *draft, e errand, seat seat) error {
 	o := &owner{
 		session: d.of, errand: e, fence: d.state.Claim.Fence + 1,
-		agent: agent.New(r.kit, r.store, d.of.logger), door: newDoor(), look: time.NewTicker(lookEvery),
+		door: newDoor(), look: time.NewTicker(lookEvery),
 	}
 	defer o.look.Stop()
-	defer func() { o.agent.Close(o.State) }()
-	o.agent.Passing, o.agent.Group = !e.act, seat.group
+	claim := Claim{Store: r.store, Logger: d.of.logger, Pool: d.state.Pool, Passing: !e.act, Group: seat.group}
+	claim.Fenced = func(ctx context.Context) (bool, error) { return o.fenced(ctx) }
 	// The session's own record of its pool is no guide, because any command can come through any pool.
-	pool := d.state.Pool
 	if e.letter != nil {
-		pool = e.letter.Pool
+		claim.Pool = e.letter.Pool
 	}
-	o.agent.Policy = r.kit.PolicyFor(pool)
+	o.planner = r.config.Machine(d.state.Kind).Begin(d.state, claim)
+	defer func() { o.planner.Close(o.State) }()
 	takeover := d.state.Owned
 	d.record(events.SessionClaimed{Runner: r.id, Fence: o.fence, Host: r.host, Command: e.command()})
 	if was := d.state.Placement.Placed; seat.group != "" && (was.Reason == "" || was.Joined != seat.placed.Joined) {
 		d.record(seat.placed)
 	}
-	plan := o.decide(d)
-	if err := d.commit(ctx, o.fence); err != nil || plan.Effect == nil {
-		return cmp.Or(err, plan.Blocked)
+	step := o.decide(ctx, d)
+	if err := d.commit(ctx, o.fence); err != nil {
+		return err
+	}
+	if release, ends := step.(Release); ends {
+		return release.Blocked
 	}
 	o.logger.Info("claimed", "fence", o.fence, "takeover", takeover)
 	r.tally.count(func(s *Stats) {
@@ -69,90 +72,107 @@ func (r *Runner) own(ctx context.Context, d *draft, e errand, seat seat) error {
 		return err
 	}
 	defer stop()
-	for plan.Effect != nil && err == nil {
-		var facts []events.Payload
-		if facts, err = o.perform(ctx, plan); err == nil {
-			plan, err = o.advance(ctx, plan, facts)
+	for {
+		if release, ends := step.(Release); ends {
+			o.logger.Info("released", "status", o.State.Status, "turns", o.State.Turns)
+			return release.Blocked
 		}
-		if err == nil {
-			o.agent.Committed()
+		effect := step.(Effect)
+		facts, err := o.perform(ctx, effect)
+		if err != nil {
+			return err
 		}
+		if step, err = o.advance(ctx, effect, facts); err != nil {
+			return err
+		}
+		o.planner.Committed()
 	}
-	if err == nil {
-		o.logger.Info("released", "status", o.State.Status, "turns", o.State.Turns)
-	}
-	return cmp.Or(err, plan.Blocked)
 }
 
 // decide adds to the draft all that follows without an effect. It returns the
-// effect that comes next, or else ends the draft with the release.
-func (o *owner) decide(d *draft) agent.Plan {
+// [Effect] that comes next, or else ends the draft with the [Release].
+func (o *owner) decide(ctx context.Context, d *draft) Step {
 	leaving := !o.act || o.taking.Err() != nil
 	for {
-		plan := o.agent.Plan(o.agent.Policy.Narrow(d.state), d.now)
-		switch {
-		case plan.Effect != nil && (!leaving || plan.Duty && o.acting.Err() == nil):
-			return plan
-		case len(plan.Record) == 0, plan.Intent && leaving:
-			if last := o.agent.BeforeRelease(d.state); last.Effect != nil && o.acting.Err() == nil {
-				return last
+		switch step := o.planner.Next(d.state, d.now).(type) {
+		case Load:
+			step.Run(ctx)
+		case Decision:
+			d.record(step...)
+		case Intent:
+			if leaving {
+				return o.release(d, Release{})
 			}
-			d.record(events.SessionReleased{})
-			return agent.Plan{Blocked: plan.Blocked}
+			d.record(step...)
+		case Effect:
+			if leaving && (step.OnStop != MustFinish || o.acting.Err() != nil) {
+				return o.release(d, Release{})
+			}
+			return step
+		case Release:
+			return o.release(d, step)
 		}
-		d.record(plan.Record...)
 	}
+}
+
+// release ends the draft with the release, unless an effect must come first.
+func (o *owner) release(d *draft, release Release) Step {
+	if last := o.planner.BeforeRelease(d.state); last != nil && o.acting.Err() == nil {
+		return last
+	}
+	d.record(events.SessionReleased{})
+	return release
 }
 
 // advance commits an effect's results with the decisions that follow from
 // them. After a conflict the results stand, unless they are outdated, and the decisions are made again.
-func (o *owner) advance(ctx context.Context, done agent.Plan, facts []events.Payload) (agent.Plan, error) {
+func (o *owner) advance(ctx context.Context, done Effect, facts []events.Payload) (Step, error) {
 	stale := false
 	for {
 		// An intent that was recorded now would stand, with no effect, for as long as the process is suspended.
 		if err := suspension.Wait(ctx); err != nil {
-			return agent.Plan{}, err
+			return nil, err
 		}
 		if o.door.answer() || stale {
 			if err := o.catchUp(ctx); errors.Is(err, stream.ErrUnavailable) {
 				stale = true
 				continue
 			} else if err != nil {
-				return agent.Plan{}, err
+				return nil, err
 			}
 		}
 		if done.Outdated != nil && done.Outdated(o.State) {
 			facts = nil
 		}
 		d := o.draft(facts...)
-		plan := o.decide(d)
-		if plan.Effect == nil && !o.door.close() {
+		step := o.decide(ctx, d)
+		if _, ends := step.(Release); ends && !o.door.close() {
 			continue
 		}
 		if err := d.commit(ctx, o.fence); !errors.Is(err, stream.ErrConflict) {
-			return plan, err
+			return step, err
 		}
 		stale = true
 	}
 }
 
 // perform runs an effect, and meanwhile records commands and watches the fence.
-func (o *owner) perform(ctx context.Context, plan agent.Plan) ([]events.Payload, error) {
+func (o *owner) perform(ctx context.Context, effect Effect) ([]events.Payload, error) {
 	if err := suspension.Wait(ctx); err != nil {
 		return nil, err
 	}
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	deadline := o.acting
-	if plan.Idle {
+	if effect.OnStop == Interrupt {
 		deadline = o.taking
 	}
-	defer context.AfterFunc(deadline, func() { stop(agent.ErrHandOver) })()
-	o.agent.Fenced = o.Fenced(o.fence)
+	defer context.AfterFunc(deadline, func() { stop(ErrHandOver) })()
+	o.fenced = o.Fenced(o.fence)
 	done := make(chan []events.Payload, 1)
-	go func() { done <- plan.Effect(running) }()
+	go func() { done <- effect.Run(running) }()
 	knocked := o.door.knocked
-	if plan.Brief {
+	if effect.Brief {
 		knocked = nil
 	}
 	for looks := 0; ; {
@@ -161,7 +181,7 @@ func (o *owner) perform(ctx context.Context, plan agent.Plan) ([]events.Payload,
 			return facts, nil
 		case <-knocked:
 		case <-o.look.C:
-			if looks++; plan.Moot != nil && looks%(1+o.tally.sessions()/looksPerSecond) != 0 {
+			if looks++; effect.Obsolete != nil && looks%(1+o.tally.sessions()/looksPerSecond) != 0 {
 				continue
 			}
 		}
@@ -170,7 +190,7 @@ func (o *owner) perform(ctx context.Context, plan agent.Plan) ([]events.Payload,
 			<-done
 			return nil, err
 		}
-		if o.State.Cancelling || plan.Moot != nil && plan.Moot(o.State) {
+		if o.State.Cancelling || effect.Obsolete != nil && effect.Obsolete(o.State) {
 			stop(nil)
 		}
 	}

@@ -28,19 +28,20 @@ func (r *Runner) place(ctx context.Context, d *draft, e *errand, seat *seat) (st
 	if !e.act || !s.Running() || s.Cancelling {
 		return true, nil
 	}
+	machine := r.config.Machine(s.Kind)
 	var lack string
 	if pooled {
-		lack = r.kit.Lack(s, r.kit.PolicyFor(e.letter.Pool))
+		lack = machine.MissingCapability(s, e.letter.Pool)
 	}
 	if lack != "" {
 		d.of.passed, e.act = true, false
 		if !s.Owned && s.Placement.Lack == "" {
-			d.record(events.SessionPassed{Host: r.host, Reason: events.Text(r.kit.Redactor(s.Settings).Text(lack))})
+			d.record(events.SessionPassed{Host: r.host, Reason: events.Text(r.config.Redactor(s.Settings).Text(lack))})
 		}
 		return true, nil
 	}
-	if s.Placement.Shareable && seat.group == "" && r.kit.Shareable(s.Settings) == nil && (s.Portable == nil || s.TreeAt == 0) {
-		*seat, err = r.seat(ctx, s, pooled)
+	if group := machine.Group(s); group != "" && seat.group == "" {
+		*seat, err = r.seat(ctx, s, group, pooled)
 		d.of.passed = seat.group == ""
 	}
 	return !d.of.passed, err
@@ -52,22 +53,9 @@ type seat struct {
 	placed events.SessionPlaced
 }
 
-// groupOf names all that must be the same for sessions to share an environment.
-func groupOf(s *projections.State) string {
-	project := fmt.Sprintf("%q %q", s.Placement.Host, s.Workspace)
-	if p := s.Portable; p != nil && p.Manifest.IsZero() {
-		project = fmt.Sprintf("%v %s %d", p.Repo, p.Parent, p.At)
-	} else if p != nil {
-		project = p.Manifest.String()
-	}
-	c := s.Settings
-	return fmt.Sprintf("%.24s", events.Sum(fmt.Appendf(nil, "%s %q %s %q %q %#v %#v", c.Agent.Fingerprint, s.Placement.Owner, project, s.Roots, c.Tools, c.Permissions, c.Sandbox)))
-}
-
 // seat joins the session's group here, unless another runner has it. The runners of a pool agree by a register,
 // whose entry counts for as long as the runner that it names answers for the group.
-func (r *Runner) seat(ctx context.Context, s *projections.State, pooled bool) (seat, error) {
-	key := groupOf(s)
+func (r *Runner) seat(ctx context.Context, s *projections.State, key string, pooled bool) (seat, error) {
 	first, err := r.groups.join(r, key, s.Session)
 	if err != nil {
 		return seat{}, err

@@ -16,7 +16,6 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
-	"github.com/spool-runtime/spool/runners/internal/agent"
 	"github.com/spool-runtime/spool/runners/internal/shelf"
 )
 
@@ -30,17 +29,29 @@ const (
 	parentLinger = 2 * time.Minute
 )
 
+// Config is what a runner is given.
+type Config struct {
+	// Machine returns the one for a kind of session.
+	Machine func(events.Kind) Machine
+	// Redactor knows the secrets of this runner and those that the settings name.
+	Redactor func(events.Settings) *guard.Redactor
+	// Capabilities are what [PoolHas] finds.
+	Capabilities []string
+	// Host names the machine. Runners that share LockDir, which may be "", take over from each other without waiting.
+	Host, LockDir string
+	// Signers proves the actors of commands.
+	Signers events.Signers
+	// Spans, if set, is given those that a commit ends, before the next effect.
+	Spans  func([]projections.Span)
+	Logger *slog.Logger
+}
+
 // Runner takes sessions. One runner may serve several pools at once.
 type Runner struct {
-	// Signers proves the actors of commands. It is set before the first call of a method.
-	Signers events.Signers
-	// Spans, if set likewise, is given those that a commit ends, before the next effect.
-	Spans func([]projections.Span)
-
 	id      events.RunnerID
 	host    string
 	store   *stream.Store
-	kit     *agent.Kit
+	config  Config
 	logger  *slog.Logger
 	roll    roll
 	signOff func(keep bool)
@@ -59,11 +70,10 @@ type Runner struct {
 	offRoll func()
 }
 
-// New returns a runner. Runners that share lockDir, which may be "", take over
-// from each other without waiting.
-func New(store *stream.Store, kit *agent.Kit, host, lockDir string, logger *slog.Logger) (*Runner, error) {
-	r := &Runner{id: events.NewID[events.RunnerID](), store: store, kit: kit, host: host, roll: roll(lockDir)}
-	r.logger = logger.With("runner", r.id)
+// New returns a runner.
+func New(store *stream.Store, config Config) (*Runner, error) {
+	r := &Runner{id: events.NewID[events.RunnerID](), store: store, config: config, host: config.Host, roll: roll(config.LockDir)}
+	r.logger = config.Logger.With("runner", r.id)
 	r.parents = shelf.New[events.SessionID](idleParents, parentLinger, func(*session) {})
 	var err error
 	if r.signOff, err = r.roll.sign(r.id); err != nil {
@@ -243,7 +253,7 @@ func (r *Runner) Create(ctx context.Context, id events.SessionID, state *project
 	d := (&session{id: id, runner: r.id, store: r.store, tally: &tally{}, Cursor: cursor}).draft()
 	for _, data := range list {
 		if started, ok := data.(events.SessionStarted); ok {
-			redactor = r.kit.Redactor(state.Settings.With(started.Settings))
+			redactor = r.config.Redactor(state.Settings.With(started.Settings))
 		}
 		d.add(actor, cause, redactor.Payload(data))
 	}

@@ -11,21 +11,18 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
-	"github.com/spool-runtime/spool/runners/internal/agent"
 )
 
 const absencePause = 500 * time.Millisecond
 
 // session is one runner's view of a session's log and inbox.
 type session struct {
-	id      events.SessionID
-	runner  events.RunnerID
-	store   *stream.Store
-	kit     *agent.Kit
-	signers events.Signers
-	spans   func([]projections.Span)
-	tally   *tally
-	logger  *slog.Logger
+	id     events.SessionID
+	runner events.RunnerID
+	store  *stream.Store
+	config Config
+	tally  *tally
+	logger *slog.Logger
 	*history.Cursor
 
 	letters []letter
@@ -48,7 +45,7 @@ func (r *Runner) open(ctx context.Context, id events.SessionID) (*session, error
 	if err == nil {
 		err = cursor.Skip(ctx)
 	}
-	return &session{id: id, runner: r.id, store: r.store, kit: r.kit, signers: r.Signers, spans: r.Spans, tally: &r.tally, logger: r.logger.With("session", id), Cursor: cursor}, err
+	return &session{id: id, runner: r.id, store: r.store, config: r.config, tally: &r.tally, logger: r.logger.With("session", id), Cursor: cursor}, err
 }
 
 // refresh reads what is new in the inbox and in the log.
@@ -133,10 +130,24 @@ func (s *session) draft(facts ...events.Payload) *draft {
 		}
 		if id := letter.Command.ID; !s.Recorded(id) && !obeyed[id] {
 			obeyed[id] = true
-			d.obey(letter)
+			d.handleCommand(letter)
 		}
 	}
 	return d
+}
+
+// handleCommand has the session's machine record a command. A session's first command also says what kind it is.
+func (d *draft) handleCommand(letter letter) {
+	cmd := d.of.config.Redactor(d.state.Settings.With(letter.Command.Settings)).Command(letter.Command)
+	record := func(data events.Payload) {
+		d.add(cmd.Actor, cmd.ID, data)
+		d.events[len(d.events)-1].Proven = letter.proven
+	}
+	if d.state.Seq == 0 {
+		record(cmd.Start(d.of.id, letter.Pool))
+	}
+	respond := func(data events.Payload) { d.record(data) }
+	d.of.config.Machine(d.state.Kind).Handle(Command{Command: cmd, Pool: letter.Pool, State: d.state, Record: record, Respond: respond})
 }
 
 func (d *draft) record(list ...events.Payload) {
@@ -147,7 +158,7 @@ func (d *draft) record(list ...events.Payload) {
 
 func (d *draft) add(actor events.Actor, cause events.CommandID, data events.Payload) {
 	e := events.Event{Namespace: d.of.store.Namespace(), Session: d.of.id, Seq: d.state.Seq + 1, Time: d.now, Actor: actor, Cause: cause, Data: data}
-	if d.of.spans != nil {
+	if d.of.config.Spans != nil {
 		if span, ends := d.state.Span(e); ends {
 			d.spans = append(d.spans, span)
 		}
@@ -167,7 +178,7 @@ func (d *draft) commit(ctx context.Context, fence events.Fence) error {
 	}
 	d.of.tally.count(func(s *Stats) { s.committed(d.events, cost) })
 	if len(d.spans) > 0 {
-		d.of.spans(d.spans)
+		d.of.config.Spans(d.spans)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func Vouch(ctx context.Context, store *stream.Store, actor events.Actor) (events
 
 // proves reports whether a command is signed by one of the runner's signers, or by one from [Vouch].
 func (s *session) proves(ctx context.Context, cmd events.Command) (bool, error) {
-	if known := s.signers.Proves(s.store.Namespace(), s.id, cmd); known || cmd.Proof == nil {
+	if known := s.config.Signers.Proves(s.store.Namespace(), s.id, cmd); known || cmd.Proof == nil {
 		return known, nil
 	}
 	actor, _, err := s.store.Load(ctx, signerRegister(cmd.Proof.Key))

@@ -78,7 +78,7 @@ func (e *Engine) run(ctx context.Context, s *step) error {
 	if e.worker == nil || e.given > s.Advanced || !s.Begun {
 		e.Close()
 		worker, first, err := script.Start(ctx, script.Setup{
-			File: Name(s.Script), Source: string(s.Script.Source), Args: s.Script.Args,
+			File: script.FileName(s.Script), Source: string(s.Script.Source), Args: s.Script.Args,
 			Seed: uint64(s.Script.Seed), Now: s.Script.Clock.Time(), Budget: s.Script.Budget,
 		})
 		if e.worker = worker; !s.Begun {

@@ -52,7 +52,7 @@ func (s *step) take(from script.Step) error {
 	for _, out := range from.Outputs {
 		switch {
 		case out.Call != nil && out.Call.Index != s.calls:
-			return &script.Error{File: Name(s.Script), Line: out.Call.Line, Column: out.Call.Column,
+			return &script.Error{File: script.FileName(s.Script), Line: out.Call.Line, Column: out.Call.Column,
 				Message: "the script does not make the calls that it made before: start a new run with `spool workflow resume`"}
 		case out.Call != nil:
 			s.called(callOf(*out.Call))
@@ -86,7 +86,7 @@ func (s *step) called(call events.WorkflowCalled) {
 	switch {
 	case call.Kind == events.KindAgent && s.agents > s.maxAgents:
 		failure := events.Failuref(events.CodeTooManyAgents, "a run may start at most %d agents: give each agent more of the work, or split the run", s.maxAgents)
-		s.ready = append(s.ready, ranked{-1, Thrown(call.Call, *failure, s.spent, time.Now())})
+		s.ready = append(s.ready, ranked{-1, thrown(call.Call, *failure, s.spent, time.Now())})
 	case reusable:
 		old.result.Call, old.result.Spent, old.result.Reused = call.Call, s.spent, 1
 		s.ready = append(s.ready, old)

@@ -1,0 +1,15 @@
+package prompt
+
+import (
+	"github.com/spool-runtime/spool/projections"
+)
+
+// SourcesOf returns where a session's prompt comes from.
+func SourcesOf(s *projections.State) Sources {
+	src := Sources{Workspace: string(s.Workspace), Settings: s.Settings}
+	src.Settings.Workspace = s.WorkspaceKind()
+	for _, root := range s.Roots {
+		src.Roots = append(src.Roots, string(root))
+	}
+	return src
+}

@@ -1,0 +1,100 @@
+package toolbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/runners/internal/contain"
+	"github.com/spool-runtime/spool/runners/internal/excerpt"
+	"github.com/spool-runtime/spool/runners/internal/hooks"
+	"github.com/spool-runtime/spool/runners/internal/loop"
+	"github.com/spool-runtime/spool/runners/tools"
+	"github.com/spool-runtime/spool/sandbox"
+)
+
+// What the model is told of a call that started and has no result of its own.
+const (
+	TextUnknown = "Outcome unknown: this call started, and its runner stopped before a result was recorded. " +
+		"It may have had some, all or none of its effects, and it was not run again. Check before you repeat it."
+	TextInterrupted = "Interrupted: this call started and was stopped before it finished. " +
+		"It may have had effects. Check before you repeat it."
+	TextReadInterrupted = "Interrupted: this call was stopped before it finished. It changed nothing."
+)
+
+// Job is a call, ready to run.
+type Job struct {
+	projections.Call
+	Index   int
+	context tools.Call
+	after   hooks.Run
+}
+
+// JobOf prepares a call of the latest reply.
+func JobOf(s *projections.State, i int) Job {
+	return Job{Index: i, Call: s.Reply.Calls[i], context: tools.Call{
+		Operation: s.Session.Operation(s.Run, s.Turns, i), Session: s.Session, Workspace: string(s.Workspace),
+	}, after: hooks.RunOf(s, events.HookStarted{On: events.OnAfterTool, Call: i})}
+}
+
+// HasHooks reports whether any follow the call.
+func (j Job) HasHooks() bool { return !j.after.IsEmpty() }
+
+// RunHooks takes the call's events, and returns them with what its hooks have added.
+func (j Job) RunHooks(ctx context.Context, in Scope, list []events.Payload) []events.Payload {
+	return j.after.Afterwards(ctx, hooks.Environment{Shell: in.Shell, Redactor: in.Redactor}, list)
+}
+
+// Run returns the call's events, which end with its receipt, or none if it is left to the next owner.
+func (j Job) Run(ctx context.Context, in Scope) []events.Payload {
+	in.record, in.spend = make(chan events.Payload, 1), new(atomic.Pointer[events.Spend])
+	ctx = sandbox.WithShell(sandbox.WithPolicy(context.WithValue(ctx, scopeKey{}, &in), in.Policy), in.Shell)
+	results := in.Hidden.ForCall(ctx, j.context.Workspace, in.Policy, in.Redactor, j.Arguments)
+	ctx = sandbox.WithRedactor(ctx, results)
+	var read atomic.Pointer[events.FileRead]
+	receipt := events.ToolFinished{Call: j.Index, Tool: j.Tool, Outcome: events.OutcomeOK}
+	start := time.Now()
+	output, err := contain.Call(ctx, contain.Grace, func() (string, error) {
+		tool, ok := in.tool(j.Tool)
+		// The mode and the rules for a crash were applied to the tool as it was offered.
+		if spec, _ := tool.Spec(); !ok || spec.Effect != j.Effect {
+			return "", fmt.Errorf("not run: this runner has no tool named %s with the effect %s", j.Tool, j.Effect)
+		}
+		if err := ctx.Err(); err != nil {
+			return "", err
+		}
+		if rel, arguments, inside := sharedPath(j.Call); inside {
+			return in.shared(ctx, tool, j, rel, arguments)
+		}
+		return tool.Run(sandbox.WithReading(ctx, &read), j.context, j.Arguments)
+	})
+	receipt.Duration, receipt.Spend = time.Since(start), in.spend.Load()
+	var note string
+	switch {
+	case err == nil:
+		receipt.Read = read.Load()
+	case ctx.Err() == nil:
+		receipt.Outcome, note = events.OutcomeError, "Error: "+err.Error()
+	case errors.Is(context.Cause(ctx), loop.ErrHandOver) && j.Effect != events.EffectOnce:
+		return nil
+	case j.Effect == events.EffectRead:
+		receipt.Outcome, note = events.OutcomeInterrupted, TextReadInterrupted
+	case errors.Is(err, contain.ErrAbandoned):
+		receipt.Outcome, note = events.OutcomeUnknown, TextUnknown
+	default:
+		receipt.Outcome, note = events.OutcomeInterrupted, TextInterrupted
+	}
+	if note != "" && output != "" && !strings.HasSuffix(output, "\n") {
+		output += "\n"
+	}
+	receipt.Output = excerpt.Result(results.Text(output + note))
+	if len(in.record) > 0 {
+		return []events.Payload{<-in.record, receipt}
+	}
+	return []events.Payload{receipt}
+}

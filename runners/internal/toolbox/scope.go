@@ -1,0 +1,57 @@
+package toolbox
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/runners/internal/inference"
+	"github.com/spool-runtime/spool/runners/internal/mcp"
+	"github.com/spool-runtime/spool/runners/internal/prompt"
+	"github.com/spool-runtime/spool/runners/internal/rundir"
+	"github.com/spool-runtime/spool/runners/tools"
+	"github.com/spool-runtime/spool/sandbox"
+)
+
+// Scope is what a call has of its session. It shares nothing with the state that can change.
+type Scope struct {
+	Tools   *Registry
+	Models  *inference.Models
+	Store   *stream.Store
+	RunDirs func() (*rundir.Dirs, error)
+
+	Session  events.SessionID
+	Sources  prompt.Sources
+	Settings events.Settings
+	Window   int
+	Purse    guard.Purse
+	Lineage  events.Lineage
+
+	Policy   *guard.Policy
+	Redactor *guard.Redactor
+	Hidden   *sandbox.HiddenContent
+	Shell    *sandbox.Shell
+	Hub      *mcp.Hub
+
+	// record and spend are committed with the call's receipt.
+	record chan events.Payload
+	spend  *atomic.Pointer[events.Spend]
+}
+
+type scopeKey struct{}
+
+func scopeOf(ctx context.Context) Scope { return *ctx.Value(scopeKey{}).(*Scope) }
+
+func (in Scope) tool(name string) (tools.Tool, bool) {
+	if tool, ok := in.Tools.tools[name]; ok || in.Hub == nil {
+		return tool, ok
+	}
+	for _, tool := range in.Hub.Tools() {
+		if spec, _ := tool.Spec(); spec.Name == name {
+			return tool, true
+		}
+	}
+	return tools.Tool{}, false
+}

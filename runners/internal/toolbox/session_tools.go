@@ -1,0 +1,85 @@
+package toolbox
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/history"
+	"github.com/spool-runtime/spool/runners/internal/compaction"
+	"github.com/spool-runtime/spool/runners/internal/prompt"
+	"github.com/spool-runtime/spool/runners/tools"
+)
+
+// The tools that work on the session itself. They change nothing outside its log, so they count as reads.
+const (
+	rememberTool = "remember"
+	recallTool   = "recall"
+
+	maxNote   = 2000
+	maxRecall = 16 << 10
+)
+
+type (
+	skillArgs struct {
+		Name string `json:"name" jsonschema:"The skill's name, as listed in the system prompt."`
+	}
+	rememberArgs struct {
+		Text string `json:"text" jsonschema:"One short fact that stands by itself."`
+	}
+	recallArgs struct {
+		Query  string `json:"query,omitempty" jsonschema:"Words to search for."`
+		Seq    uint64 `json:"seq,omitempty" jsonschema:"The message to read whole."`
+		Offset int    `json:"offset,omitempty" jsonschema:"With seq, the byte to start at."`
+	}
+)
+
+func sessionTools() []tools.Tool {
+	return []tools.Tool{
+		tools.New(tools.Spec{Name: events.SkillTool, Effect: tools.Read, Description: "Load a skill's instructions."},
+			func(ctx context.Context, _ tools.Call, args skillArgs) (string, error) {
+				return prompt.Skill(scopeOf(ctx).Sources, args.Name)
+			}),
+		tools.New(tools.Spec{Name: rememberTool, Effect: tools.Read,
+			Description: "Keep a fact in your working memory, which stays in view when older messages are compacted."}, remember),
+		tools.New(tools.Spec{Name: recallTool, Effect: tools.Read,
+			Description: "Search or read this session's whole history, including what was compacted or shortened. Give query or seq."}, recall),
+	}
+}
+
+// SkillOf returns the skill that a call loads, if it loads one.
+func SkillOf(call projections.Call) (name string, loads bool) {
+	var args skillArgs
+	loads = call.Tool == events.SkillTool && json.Unmarshal([]byte(call.Arguments), &args) == nil
+	return args.Name, loads
+}
+
+func remember(ctx context.Context, _ tools.Call, args rememberArgs) (string, error) {
+	text := strings.TrimSpace(args.Text)
+	if text == "" {
+		return "", errors.New("text is empty; give the fact to keep")
+	}
+	if len(text) > maxNote {
+		return "", fmt.Errorf("text is over %d bytes; keep it shorter", maxNote)
+	}
+	scopeOf(ctx).record <- events.MemoryNoted{Text: events.Text(text)}
+	return "Noted. It joins your working memory at the next compaction or run.", nil
+}
+
+func recall(ctx context.Context, call tools.Call, args recallArgs) (string, error) {
+	in := scopeOf(ctx)
+	transcript, err := history.Transcript(ctx, in.Store, call.Session)
+	if err != nil {
+		return "", err
+	}
+	// A hook may yet refuse a prompt that is queued.
+	transcript = slices.DeleteFunc(transcript, func(m projections.Message) bool { return m.Unchecked })
+	// An eighth of the window, so that a result does not bring on the next compaction by itself.
+	return compaction.Recall(transcript, args.Query, args.Seq, args.Offset, guard.Lower(maxRecall, in.Window*projections.BytesPerToken/8))
+}
