@@ -89,6 +89,9 @@ func (w *Writer) Write(p []byte) (int, error) {
 	if r := w.current(); r != nil {
 		w.stream.redactor = r
 	}
+	if w.stream.redactor == nil {
+		return w.to.Write(p)
+	}
 	_, err := io.WriteString(w.to, w.stream.Next(string(p)))
 	return len(p), err
 }

@@ -44,6 +44,9 @@ func (w *portableCopy) Locate(s *projections.State) *projections.State {
 		return &here
 	}
 	here.Workspace = events.Text(w.copy.Dir)
+	if w.Group != "" { // threads share one copy, and record no changes
+		return &here
+	}
 	w.copy.Used = w.copy.Used || s.Hooks.Open != nil
 	// A checkpoint that was made in the copy is in it already.
 	open := s.Checkpoint
@@ -87,7 +90,7 @@ func (w *portableCopy) Save(s *projections.State) loop.Step {
 	// After a fault the copy may hold changes that the model has been told are gone.
 	current := w.isCurrent(s) && w.Fault == nil
 	settled := s.Checkpoint.At == 0 && s.Rewind == nil
-	if !current || !settled || !w.copy.Used || w.savedAt == w.Effects || w.Group != "" {
+	if w.Group != "" || !current || !settled || !w.copy.Used || w.savedAt == w.Effects {
 		return nil
 	}
 	v, at := w.view(s), s.At()
