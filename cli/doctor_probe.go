@@ -11,7 +11,7 @@ import (
 
 // probeModels tries the model and then each fallback, since a fallback that does not work would otherwise show only in an outage.
 func (a *app) probeModels(ctx context.Context, e *examination, settings events.Settings) {
-	if settings.Model == "" || settings.Model.Provider() == events.RecordedProvider {
+	if settings.Model == "" || settings.Model.IsRecording() {
 		e.note("probe", failed, "there is no live model to try: pass --model, or set SPOOL_MODEL")
 		return
 	}

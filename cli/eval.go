@@ -73,7 +73,7 @@ func (e *evaluation) plan(ctx context.Context, rt *runners.Runtime, args []strin
 			return nil, err
 		}
 		change, live := asked, summary.Model
-		if live.Provider() == events.RecordedProvider {
+		if live.IsRecording() {
 			live = ""
 		}
 		if err := e.needModel(&change, live); err != nil {

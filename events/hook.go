@@ -92,7 +92,7 @@ func (h Hook) StandIn(file string) Hook {
 
 // HooksOn returns the hooks of an occasion, in order. It leaves out the stand-ins that the user has waived, or whose hooks have been added since.
 func (s Settings) HooksOn(on Occasion) (hooks []Hook) {
-	if s.Model.Provider() == RecordedProvider {
+	if s.Model.IsRecording() {
 		return nil
 	}
 	for _, hook := range s.Hooks {

@@ -16,12 +16,12 @@ const (
 )
 
 // kindTraits is what code other than a kind's own machine may know of it.
-type kindTraits struct{ converses, runsScript, hasRuns bool }
+type kindTraits struct{ converses, runsScript, pullsData, hasRuns bool }
 
 var kinds = map[Kind]kindTraits{
 	KindAgent:    {converses: true, hasRuns: true},
 	KindWorkflow: {runsScript: true, hasRuns: true},
-	KindSource:   {},
+	KindSource:   {pullsData: true},
 }
 
 // A session that has not started has no kind, and will be an agent unless its first command says otherwise.
@@ -38,6 +38,9 @@ func (k Kind) Converses() bool { return k.traits().converses }
 
 // RunsScript reports whether a session of the kind is one run of a script.
 func (k Kind) RunsScript() bool { return k.traits().runsScript }
+
+// PullsData reports whether a session of the kind fetches records on a schedule.
+func (k Kind) PullsData() bool { return k.traits().pullsData }
 
 // HasRuns reports whether a session of the kind does work that somebody starts, waits for and sees in lists.
 func (k Kind) HasRuns() bool { return k.traits().hasRuns }

@@ -89,6 +89,15 @@ var payloadTypes = func() map[Type]reflect.Type {
 	return all
 }()
 
+// Payloads returns the zero payload of each type of event that this version knows.
+func Payloads() map[Type]Payload {
+	all := map[Type]Payload{}
+	for t, shape := range payloadTypes {
+		all[t] = reflect.Zero(shape).Interface().(Payload)
+	}
+	return all
+}
+
 // SessionStarted is the first event of every log.
 type SessionStarted struct {
 	Kind Kind `json:"kind"`

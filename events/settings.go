@@ -289,7 +289,7 @@ func (s Settings) validateFallbacks() error {
 		return Invalidf("there are %d fallback models: give at most %d", len(s.FallbackModels), maxFallbacks)
 	}
 	for _, ref := range s.FallbackModels {
-		if ref == "" || ref.Provider() == RecordedProvider {
+		if ref == "" || ref.IsRecording() {
 			return Invalidf("fallback model %.80q is not valid: name a live model as PROVIDER/NAME", ref)
 		}
 		if err := ref.validate(); err != nil {

@@ -15,7 +15,7 @@ func Narrow(parent events.Settings, parentKind, kind events.Kind, wish events.Se
 	child := parent
 	child.Agent, child.Schema, child.TokenBudget, child.MaxUSD, child.Sandbox.Publish = events.Agent{}, "", 0, 0, nil
 	// A workflow's prompt is meant for its agents. An agent's is its own.
-	if parentKind == events.KindAgent {
+	if parentKind.Converses() {
 		child.System, child.Persona, child.WorkingMemory = "", "", ""
 	}
 	if wish.Model != "" && wish.Model != parent.Model {
@@ -42,7 +42,7 @@ func Narrow(parent events.Settings, parentKind, kind events.Kind, wish events.Se
 	child.MaxTurns, child.Concurrency = Lower(parent.MaxTurns, wish.MaxTurns), Lower(parent.Concurrency, wish.Concurrency)
 	child.MaxChildren, child.Workspace = Lower(parent.MaxChildren, wish.MaxChildren), wish.Workspace
 	child.Sharing = "" // a child has its parent's workspace or one of its own
-	if depth := Depth(parent); kind == events.KindAgent {
+	if depth := Depth(parent); kind.Converses() {
 		child.MaxDepth = Lower(cmp.Or(max(depth-1, 0), events.None), wish.MaxDepth)
 	}
 	return child

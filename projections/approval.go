@@ -8,6 +8,24 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
+// ApprovalState is the part of [State] that holds the session's own open question.
+type ApprovalState struct {
+	// Approval is the question that the run waits for, if any.
+	Approval *Approval
+	// Rejudge says that the rules have changed since it was asked. Until they have been applied, it still takes an answer.
+	Rejudge bool
+}
+
+func (s *State) applyApproval(e events.Event) {
+	switch data := e.Data.(type) {
+	case events.ApprovalRequested:
+		s.Approval = &Approval{Session: e.Session, ApprovalRequested: data, Seq: e.Seq, Time: e.Time.UTC()}
+		s.Rejudge = false
+	case events.ApprovalDecided:
+		s.decideApproval(e.Actor, data)
+	}
+}
+
 // Approval is a question that has no answer yet.
 type Approval struct {
 	Session events.SessionID `json:"session"`
@@ -31,10 +49,10 @@ func (a Approval) SameQuestion(other Approval) bool {
 }
 
 // Waiting reports whether nothing in the session's tree can go on without an answer.
-func (s *State) Waiting() bool { return s.quiet() && len(s.Approvals()) > 0 }
+func (s *State) Waiting() bool { return s.treeIsIdle() && len(s.Approvals()) > 0 }
 
-// blocked reports whether the session's own call waits for an answer.
-func (s *State) blocked() bool { return s.Approval != nil && !s.Rejudge }
+// awaitsOwnApproval reports whether the session's own call waits for an answer.
+func (s *State) awaitsOwnApproval() bool { return s.Approval != nil && !s.Rejudge }
 
 // Approvals returns those that are open, in the session or below it.
 func (s *State) Approvals() (open []Approval) {
@@ -86,15 +104,15 @@ func (s *State) OpenApproval(id events.ApprovalID) (Approval, bool) {
 }
 
 // Expect makes the state what it will be once an answer in the inbox is recorded. It is for readers only.
-func (s *State) Expect(answer events.ApprovalDecided) { s.decided("", answer) }
+func (s *State) Expect(answer events.ApprovalDecided) { s.decideApproval("", answer) }
 
-// decided passes an answer on if the question came from a child.
-func (s *State) decided(actor events.Actor, data events.ApprovalDecided) {
+// decideApproval passes an answer on if the question came from a child.
+func (s *State) decideApproval(actor events.Actor, data events.ApprovalDecided) {
 	answered := func(open Approval) bool { return open.ID == data.ID }
 	for i := range s.Family.Children {
 		if c := &s.Family.Children[i]; slices.ContainsFunc(c.Approvals, answered) {
 			c.Approvals = slices.DeleteFunc(slices.Clone(c.Approvals), answered)
-			s.direct(c, Mail{Verb: events.VerbDecide, Answer: &data, Actor: actor})
+			s.queueForChild(c, Mail{Verb: events.VerbDecide, Answer: &data, Actor: actor})
 		}
 	}
 	if s.Approval == nil || s.Approval.ID != data.ID {

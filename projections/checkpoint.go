@@ -43,6 +43,51 @@ type Rewound struct {
 
 func checkpointID(at uint64) events.CheckpointID { return events.CheckpointID(fmt.Sprint("c", at)) }
 
+// applyCheckpoint folds the checkpoints and rewinds of [WorkspaceState].
+func (s *State) applyCheckpoint(e events.Event) {
+	switch data := e.Data.(type) {
+	case events.CheckpointPrepared:
+		s.Checkpoint = Open{At: s.At(), CheckpointPrepared: data}
+	case events.CheckpointStaged:
+		s.Checkpoint.Changes = append(s.Checkpoint.Changes, data.Change)
+		s.Changed = true
+	case events.CheckpointCompensating:
+		s.Checkpoint.Undoing = new(data.Error)
+	case events.CheckpointCompleted, events.CheckpointFailed:
+		if len(s.Checkpoint.Changes) > 0 {
+			s.TreeAt = s.At()
+		}
+		s.Checkpoint = Open{}
+	case events.RewindRequested:
+		if s.Unsettled() == nil {
+			s.Rewind = &Rewind{Command: e.Cause, RewindRequested: data}
+		}
+	case events.RewindRefused:
+		if s.Rewind != nil && s.Rewind.Command == data.Command {
+			s.Rewind = nil
+		}
+	case events.RewindApplied:
+		s.finishRewind(data)
+	}
+}
+
+// Unsettled returns why no rewind can start now, or nil.
+func (s *State) Unsettled() *events.Failure {
+	switch {
+	case s.Checkpoint.At != 0 || s.Rewind != nil:
+		return events.Failuref(events.CodeOutcomeUnknown,
+			"session %s is in the middle of changing files: if its runner has stopped, `spool cancel %[1]s` settles that", s.Session)
+	case s.Waiting():
+		return events.Failuref(events.CodeSessionRunning,
+			"session %s is waiting for an approval: answer it, or stop the run with `spool cancel %[1]s`", s.Session)
+	case s.Busy() || s.Running():
+		return events.Failuref(events.CodeSessionRunning,
+			"session %s is running: wait for it, or stop it with `spool cancel %[1]s`", s.Session)
+	default:
+		return nil
+	}
+}
+
 // Restore takes the conversation back to an earlier state of the same session.
 // It comes just before Apply of a rewind.applied that names that state. Counters,
 // spend and settings go on.
@@ -68,7 +113,7 @@ func (s *State) Stands(at uint64) bool {
 	return !slices.ContainsFunc(s.Context.Gaps, func(g Gap) bool { return g.After < at && at <= g.Until })
 }
 
-func (s *State) rewound(data events.RewindApplied) {
+func (s *State) finishRewind(data events.RewindApplied) {
 	s.Rewind, s.Notice = nil, data.Notice
 	if data.Conversation == 0 {
 		return
@@ -76,17 +121,9 @@ func (s *State) rewound(data events.RewindApplied) {
 	for i, call := range s.Reply.Calls {
 		if call.Phase != Finished {
 			s.Reply.Calls[i].Phase = Finished
-			s.say(Message{Seq: s.At(), Role: RoleTool, Content: data.Note, CallID: call.ID, Tool: call.Tool, Outcome: events.OutcomeRewound})
+			s.appendMessage(Message{Seq: s.At(), Role: RoleTool, Content: data.Note, CallID: call.ID, Tool: call.Tool, Outcome: events.OutcomeRewound})
 		}
 	}
 	s.Reply.Final = s.Reply.Final || s.Context.Task.Seq == 0
-	s.rest()
-}
-
-// rest gives the status of a conversation that was cut at some point, and that nobody has asked to go on.
-func (s *State) rest() {
-	s.Status, s.Error, s.PromptTurns = events.StatusWaiting, nil, 0
-	if s.Reply.Final && s.Reply.Stop.Whole() && len(s.Queued) == 0 {
-		s.Status = events.StatusCompleted
-	}
+	s.setIdleStatus()
 }

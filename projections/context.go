@@ -92,7 +92,7 @@ func (s *State) IndexOf(n int) int {
 	return s.Context.Count
 }
 
-func (s *State) say(m Message) {
+func (s *State) appendMessage(m Message) {
 	m.Index = s.Context.Count
 	s.Context.Count++
 	if s.Context.Task.Seq == 0 && m.Role == RoleUser {
@@ -102,19 +102,19 @@ func (s *State) say(m Message) {
 	s.Context.Tokens += m.Tokens()
 }
 
-func (s *State) built(data events.PromptBuilt) {
+func (s *State) setPrompt(data events.PromptBuilt) {
 	c, tokens := &s.Context, PromptTokens(data)
 	c.Tokens = max(c.Tokens+tokens-c.PromptTokens, 0)
 	s.Prompt, c.PromptAt, c.PromptTokens = data, s.At(), tokens
 }
 
-func (s *State) pinned(data events.MemoryPinned) {
+func (s *State) pinMemory(data events.MemoryPinned) {
 	c := &s.Context
 	c.Tokens = max(c.Tokens+TextTokens(data.Text)-TextTokens(c.Memory), 0)
 	c.Memory, c.MemoryAt = data.Text, s.At()
 }
 
-func (s *State) noted(data events.MemoryNoted) {
+func (s *State) addNote(data events.MemoryNoted) {
 	notes := slices.DeleteFunc(slices.Clone(s.Context.Noted), func(n Note) bool { return n.Text == data.Text })
 	notes = append(notes, Note{At: s.At(), Text: data.Text})
 	first, size := len(notes)-1, len(data.Text)
@@ -124,12 +124,12 @@ func (s *State) noted(data events.MemoryNoted) {
 	s.Context.Noted = notes[first:]
 }
 
-func (s *State) published(name events.Text) {
+func (s *State) addPublished(name events.Text) {
 	names := append(slices.DeleteFunc(slices.Clone(s.Context.Published), func(other events.Text) bool { return other == name }), name)
 	s.Context.Published = names[max(len(names)-maxPublished, 0):]
 }
 
-func (s *State) compacted(data events.CompactionCompleted) {
+func (s *State) finishCompaction(data events.CompactionCompleted) {
 	c := &s.Context
 	// A copy, since drafts and requests share the old slice.
 	s.Messages = slices.DeleteFunc(slices.Clone(s.Messages), func(m Message) bool { return m.Index < data.To })

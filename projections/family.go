@@ -92,29 +92,29 @@ func (s *State) ChildOf(call int) *Child {
 	return nil
 }
 
-// quiet reports whether nothing in the session's tree can go on without an answer or a grant.
-func (s *State) quiet() bool {
+// treeIsIdle reports whether nothing in the session's tree can go on without an answer or a grant.
+func (s *State) treeIsIdle() bool {
 	if s.Cancelling || slices.ContainsFunc(s.Outbox, func(m Mail) bool { return m.Verb != events.VerbReport }) {
 		return false
 	}
-	return s.blocked() || s.Family.Suspended && !slices.ContainsFunc(s.Family.Children, func(c Child) bool {
+	return s.awaitsOwnApproval() || s.Family.Suspended && !slices.ContainsFunc(s.Family.Children, func(c Child) bool {
 		return !c.Ended() && (!c.Current() || c.Report.Status != events.StatusWaiting)
 	})
 }
 
-// kin folds the events of a tree.
-func (s *State) kin(e events.Event) {
+// applyChildren folds the events between a session, its children and its parent.
+func (s *State) applyChildren(e events.Event) {
 	f := &s.Family
 	switch data := e.Data.(type) {
 	case events.ChildStarted:
-		s.delegated(data)
+		s.addChild(data)
 	case events.ChildGranted:
 		if c := s.Child(data.Child); c != nil {
 			c.Allowance = data.Allowance
-			s.direct(c, Mail{Verb: events.VerbUpdate})
+			s.queueForChild(c, Mail{Verb: events.VerbUpdate})
 		}
 	case events.ChildReported:
-		s.reported(e, data)
+		s.takeReport(e, data)
 	case events.ChildrenAdopted:
 		f.Changers = nil
 		for _, conflict := range data.Conflicts {
@@ -123,37 +123,39 @@ func (s *State) kin(e events.Event) {
 			}
 		}
 	case events.ParentDirected:
-		s.directed(data)
+		s.takeDirection(data)
 	case events.MessagesSent:
 		s.Outbox = slices.DeleteFunc(slices.Clone(s.Outbox), func(m Mail) bool { return m.Seq <= data.Through })
 	case events.SessionMoved:
-		s.move(data.Pool)
+		s.moveToPool(data.Pool)
 	case events.RunSuspended:
-		if f.Suspended, f.Starved = true, data.Starved; data.Stopping {
-			s.directAll(events.VerbCancel)
+		f.Suspended, f.Starved = true, data.Starved
+		if data.Stopping {
+			s.queueForChildren(events.VerbCancel)
 		}
 	}
 }
 
-func (s *State) move(pool events.Pool) {
+func (s *State) moveToPool(pool events.Pool) {
 	if pool != s.Pool {
 		s.Pool = pool
-		s.directAll(events.VerbUpdate)
+		s.queueForChildren(events.VerbUpdate)
 	}
 }
 
-func (s *State) directed(data events.ParentDirected) {
+func (s *State) takeDirection(data events.ParentDirected) {
 	f := &s.Family
 	if data.Seq <= f.Heard {
 		return
 	}
 	if f.Last == nil {
-		changed := s.revoke(f.Allowance, data.Allowance) || data.Pool != s.Pool
-		if f.Allowance, s.Pool = data.Allowance, data.Pool; data.Resumed {
+		changed := s.revokeAllowances(f.Allowance, data.Allowance) || data.Pool != s.Pool
+		f.Allowance, s.Pool = data.Allowance, data.Pool
+		if data.Resumed {
 			s.Takeovers = 0
-			s.rouse()
+			s.resumeChildren()
 		} else if changed {
-			s.directAll(events.VerbUpdate)
+			s.queueForChildren(events.VerbUpdate)
 		}
 	} else if data.Pool != f.Pool { // the report may lie in a pool that nobody serves any more
 		s.Outbox = append(s.Outbox, Mail{Seq: s.Seq, To: f.Lineage.Parent, Verb: events.VerbReport})
@@ -161,9 +163,9 @@ func (s *State) directed(data events.ParentDirected) {
 	f.Heard, f.Pool = data.Seq, data.Pool
 }
 
-// revoke reports whether a bound has been lowered. If so it takes back what children
+// revokeAllowances reports whether a bound has been lowered. If so it takes back what children
 // have left of their allowances, so that each must ask again before it spends more.
-func (s *State) revoke(was, is events.Allowance) bool {
+func (s *State) revokeAllowances(was, is events.Allowance) bool {
 	tokens, usd := 0 < is.Tokens && is.Tokens < was.Tokens, 0 < is.USD && is.USD < was.USD
 	for i := range s.Family.Children {
 		c := &s.Family.Children[i]
@@ -177,21 +179,21 @@ func (s *State) revoke(was, is events.Allowance) bool {
 	return tokens || usd
 }
 
-func (s *State) delegated(data events.ChildStarted) {
+func (s *State) addChild(data events.ChildStarted) {
 	f := &s.Family
 	f.Children = append(f.Children, Child{ChildStarted: data})
-	s.direct(&f.Children[len(f.Children)-1], Mail{Verb: events.VerbSend})
-	if data.Kind == events.KindAgent || s.Kind == events.KindAgent {
+	s.queueForChild(&f.Children[len(f.Children)-1], Mail{Verb: events.VerbSend})
+	if data.Kind.Converses() || s.Kind.Converses() {
 		f.Started++
 	}
-	if s.Kind == events.KindWorkflow {
+	if s.Kind.RunsScript() {
 		s.Workflow.take(data.Call)
 	} else if call := s.call(data.Call); call != nil {
 		call.Phase, call.Started = Delegated, s.Updated
 	}
 }
 
-func (s *State) reported(e events.Event, data events.ChildReported) {
+func (s *State) takeReport(e events.Event, data events.ChildReported) {
 	c := s.Child(data.Child)
 	if c == nil || c.Ended() || data.Seq <= c.Report.Seq {
 		return
@@ -201,14 +203,15 @@ func (s *State) reported(e events.Event, data events.ChildReported) {
 	c.Report, s.Takeovers = data, 0
 	if c.Ended() {
 		s.Family.Kept = append(slices.Clip(s.Family.Kept), data.Kept...)
-		if c.Approvals = nil; data.Changed {
+		c.Approvals = nil
+		if data.Changed {
 			s.Family.Changers = append(slices.Clip(s.Family.Changers), c.Child)
 		}
 		return
 	}
 	// A user's prompt that crossed the cancel has begun another run, which nobody would answer or grant anything.
 	if c.Stopped && c.Current() && (data.Starved || len(questions) > 0) {
-		s.direct(c, Mail{Verb: events.VerbCancel})
+		s.queueForChild(c, Mail{Verb: events.VerbCancel})
 	}
 	// A report that crossed an answer still has its question. The child reports again once it has heard.
 	if !c.Current() || c.Stopped {
@@ -225,8 +228,8 @@ func (s *State) reported(e events.Event, data events.ChildReported) {
 	}
 }
 
-// concluded forgets the child of a call that has its result.
-func (s *State) concluded(call int) {
+// removeChild forgets the child of a call that has its result.
+func (s *State) removeChild(call int) {
 	f := &s.Family
 	if c := s.ChildOf(call); c != nil {
 		f.Spent = f.Spent.Plus(c.Report.Spend)

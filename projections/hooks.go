@@ -26,6 +26,15 @@ type Hooks struct {
 	Refusals int
 }
 
+func (s *State) applyHooks(e events.Event) {
+	switch data := e.Data.(type) {
+	case events.HookStarted:
+		s.Hooks.Open, s.Hooks.Orphaned = &data, false
+	case events.HookFinished:
+		s.finishHooks(data)
+	}
+}
+
 // UncheckedPrompt returns the index in Queued of the first prompt that hooks must check, or -1.
 func (s *State) UncheckedPrompt() int {
 	if len(s.Queued) == 0 || len(s.Settings.HooksOn(events.OnBeforePrompt)) == 0 {
@@ -41,7 +50,7 @@ func (s *State) holdsPrompts() bool {
 	return uncloned && s.Settings.Permissions.Trusted || s.UncheckedPrompt() >= 0
 }
 
-func (s *State) hooked(data events.HookFinished) {
+func (s *State) finishHooks(data events.HookFinished) {
 	h := &s.Hooks
 	denial, denied := data.Decided(events.HookDeny)
 	stop, stopped := data.Decided(events.HookStop)
@@ -56,7 +65,7 @@ func (s *State) hooked(data events.HookFinished) {
 	case events.OnSessionStart:
 		h.Started = true
 	case events.OnBeforePrompt:
-		s.promptChecked(data)
+		s.finishPromptCheck(data)
 	case events.OnBeforeTool:
 		if call := s.call(data.Call); call != nil {
 			call.checkedBy(data)
@@ -87,8 +96,8 @@ func (c *Call) checkedBy(data events.HookFinished) {
 	}
 }
 
-// recheck has the calls that are yet to start checked again if there are new hooks for them.
-func (s *State) recheck(settings events.Settings) {
+// resetHookChecks has the calls that are yet to start checked again if there are new hooks for them.
+func (s *State) resetHookChecks(settings events.Settings) {
 	if slices.Equal(settings.HooksOn(events.OnBeforeTool), s.Settings.HooksOn(events.OnBeforeTool)) {
 		return
 	}
@@ -100,8 +109,8 @@ func (s *State) recheck(settings events.Settings) {
 	}
 }
 
-// promptChecked drops a prompt that was refused. One whose check was cut short is checked again.
-func (s *State) promptChecked(data events.HookFinished) {
+// finishPromptCheck drops a prompt that was refused. One whose check was cut short is checked again.
+func (s *State) finishPromptCheck(data events.HookFinished) {
 	i := s.UncheckedPrompt()
 	if i < 0 || data.Cut {
 		return

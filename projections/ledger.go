@@ -80,7 +80,7 @@ func (c *Checkpoint) stage(change events.Change, tracking events.Tracking) {
 
 // isUnattributed reports whether a change that is staged at a time comes from a comparison of the tree which did not ask who made it.
 func (c Checkpoint) isUnattributed(s *State, staged time.Time) bool {
-	if s.Checkpoint.Attributed || s.Portable != nil || c.Rewind != nil {
+	if s.Checkpoint.Attributed || s.HasPrivateFiles() || c.Rewind != nil {
 		return false
 	}
 	// A file tool's own changes share a commit with the start of the checkpoint, and those of its hooks do not.
@@ -169,7 +169,8 @@ func (l *Ledger) Apply(s *State, e events.Event) {
 		open.Status = CheckpointCompensating
 	case events.CheckpointFailed:
 		open.Status, open.Error, open.Paths = CheckpointFailed, &data.Error, paths(open.Changes)
-		if open.lost = data.Left; s.Checkpoint.Tracking == events.TrackTree && data.Error.Code != events.CodeCheckpointCut {
+		open.lost = data.Left
+		if s.Checkpoint.Tracking == events.TrackTree && data.Error.Code != events.CodeCheckpointCut {
 			open.lost = []events.Path{"."}
 		}
 	case events.CheckpointCompleted:
@@ -207,7 +208,8 @@ func (l *Ledger) prepared(s *State, e events.Event, data events.CheckpointPrepar
 	} else if call := s.call(data.Call); data.Tracking != events.TrackRewind && call != nil {
 		c.Turn, c.Operation, c.Arguments = e.Turn, s.Session.Operation(e.Run, e.Turn, data.Call), call.Arguments
 		// The reply goes too, unless an earlier call of it has a change that stays.
-		if c.before = s.Reply.At - 1; l.changed == s.Reply.At {
+		c.before = s.Reply.At - 1
+		if l.changed == s.Reply.At {
 			c.before = l.beforeCall
 		}
 	} else if s.Rewind != nil {
@@ -230,12 +232,14 @@ func (l *Ledger) applied(rewind Rewind, own Checkpoint, data events.RewindApplie
 	skipTo := len(l.Checkpoints)
 	for i := len(l.Checkpoints) - 1; i >= 0; i-- {
 		c := &l.Checkpoints[i]
-		switch c.passed = i >= skipTo; {
+		c.passed = i >= skipTo
+		switch {
 		case !c.happened():
 		case c.passed:
 			c.Status = CheckpointUndone
 		default:
-			if c.Status = CheckpointCompleted; c.Rewind != nil && c.Rewind.Scope != events.ScopeConversation {
+			c.Status = CheckpointCompleted
+			if c.Rewind != nil && c.Rewind.Scope != events.ScopeConversation {
 				skipTo = l.index(c.Rewind.To)
 			}
 		}

@@ -24,27 +24,27 @@ type Mail struct {
 	Resumed bool
 }
 
-func (s *State) direct(c *Child, m Mail) {
+func (s *State) queueForChild(c *Child, m Mail) {
 	m.Seq, m.To, c.Directed = s.Seq, c.Child, s.Seq
 	s.Outbox = append(s.Outbox, m)
 }
 
-func (s *State) directAll(verb events.Verb) {
+func (s *State) queueForChildren(verb events.Verb) {
 	for i := range s.Family.Children {
 		if c := &s.Family.Children[i]; !c.Ended() && (!c.Stopped || verb != events.VerbCancel) {
 			if verb == events.VerbCancel {
 				c.Stopped, c.Approvals = true, nil
 			}
-			s.direct(c, Mail{Verb: verb})
+			s.queueForChild(c, Mail{Verb: verb})
 		}
 	}
 }
 
-// rouse brings the whole tree into the session's pool, since a child that was run by itself has left that.
-func (s *State) rouse() {
+// resumeChildren brings the whole tree into the session's pool, since a child that was run by itself has left that.
+func (s *State) resumeChildren() {
 	for i := range s.Family.Children {
 		if c := &s.Family.Children[i]; !c.Ended() {
-			s.direct(c, Mail{Verb: events.VerbUpdate, Resumed: true})
+			s.queueForChild(c, Mail{Verb: events.VerbUpdate, Resumed: true})
 		}
 	}
 }
@@ -55,19 +55,20 @@ func (s *State) Report() events.ChildReported {
 		return *s.Family.Last
 	}
 	r := events.ChildReported{Child: s.Session, Seq: s.Seq, Heard: s.Family.Heard, Status: s.Status, Starved: s.Family.Starved, Spend: s.Total()}
-	if s.Tidying() {
+	if s.WorktreeClosePending() {
 		r.Status = events.StatusRunning
 	}
 	if r.Status.Ended() {
-		r.Error, r.Result, r.Reused, r.Changed, r.Kept = s.Error, s.Result(), s.Workflow.Reused, s.Changed && s.Worktree == nil, s.kept()
+		r.Error, r.Result, r.Reused, r.Changed, r.Kept = s.Error, s.Result(), s.Workflow.Reused, s.Changed && s.Worktree == nil, s.keptWorktrees()
 		return r
 	}
-	if s.quiet() {
+	if s.treeIsIdle() {
 		r.Status = events.StatusWaiting
 	}
 	room := maxQuestionBytes
 	for _, open := range s.Approvals() {
-		if room -= open.size(); room < 0 && len(r.Questions) > 0 {
+		room -= open.size()
+		if room < 0 && len(r.Questions) > 0 {
 			break
 		}
 		r.Questions = append(r.Questions, events.Question{Session: open.Session, Request: open.ApprovalRequested, Messages: open.Messages})
@@ -75,8 +76,8 @@ func (s *State) Report() events.ChildReported {
 	return r
 }
 
-// kept returns the worktrees with changes that the session's tree has left.
-func (s *State) kept() []events.Worktree {
+// keptWorktrees returns the worktrees with changes that the session's tree has left.
+func (s *State) keptWorktrees() []events.Worktree {
 	if s.Lease != LeaseKept {
 		return s.Family.Kept
 	}
@@ -100,16 +101,16 @@ func (a Approval) size() int {
 	return size
 }
 
-// tell follows each event of a child. It owes its parent a report whenever there
+// queueReport follows each event of a child. It owes its parent a report whenever there
 // is news: an end, a question, a want of allowance, or that one of the last two is over.
-func (s *State) tell() {
+func (s *State) queueReport() {
 	f := &s.Family
-	if f.Lineage.Parent == "" || f.Last != nil || s.Status == "" || s.Tidying() {
+	if f.Lineage.Parent == "" || f.Last != nil || s.Status == "" || s.WorktreeClosePending() {
 		return
 	}
 	var news events.Hash
 	if open := s.Approvals(); s.Status.Ended() || len(open) > 0 || f.Starved {
-		text := fmt.Append(nil, s.Status, f.Heard, f.Starved, s.quiet())
+		text := fmt.Append(nil, s.Status, f.Heard, f.Starved, s.treeIsIdle())
 		for _, a := range open {
 			text = fmt.Append(text, " ", a.ID)
 			for _, m := range a.Messages {

@@ -26,18 +26,11 @@ func (p Placement) labels() map[string]events.Text {
 	return labels
 }
 
-func (s *State) placed(e events.Event) {
+func (s *State) applyPlacement(e events.Event) {
 	switch data := e.Data.(type) {
 	case events.SessionPassed:
 		s.Placement.Lack = data.Reason
 	case events.SessionPlaced:
 		s.Placement.Placed = data
-	case events.WorkspaceCloned:
-		if s.Portable != nil {
-			s.Portable = &events.Portable{Repo: s.Portable.Repo, Manifest: data.Manifest}
-		}
-		if !data.Guards.IsZero() {
-			s.configure(s.Settings.With(data.Guards))
-		}
 	}
 }

@@ -16,6 +16,28 @@ const (
 	briefFailures, briefWait = 2, time.Second
 )
 
+// ModelState is the part of [State] that follows the requests to models, and what they cost.
+type ModelState struct {
+	// Request is the request for the next reply, and Asked is the last turn for which there was one.
+	Request Request
+	Asked   int
+	// Models has what requests have shown of the model and its fallbacks.
+	Models []ModelStatus
+	// Usage is the session's own spend. Cost is that in dollars, unless some of it was Unpriced.
+	Usage    events.Usage
+	Cost     float64
+	Unpriced bool
+}
+
+func (s *State) applyRequest(e events.Event) {
+	switch data := e.Data.(type) {
+	case events.ModelRequested:
+		s.openRequest(data)
+	case events.ModelFailed:
+		s.failRequest(data)
+	}
+}
+
 // Request tracks the attempts at one turn's reply.
 type Request struct {
 	// Seq is the latest model.requested event, and Time and Intent are its own.
@@ -85,6 +107,10 @@ func (s *State) changeStatuses(change func(*ModelStatus)) {
 	}
 }
 
+func (s *State) forgetWindows() {
+	s.changeStatuses(func(m *ModelStatus) { m.Window, m.ReplyCap = 0, 0 })
+}
+
 // NextModel returns the model to ask next, and when: the first of the session's models that
 // is not waiting out a failure, or else the one whose wait ends first.
 func (s *State) NextModel(now time.Time) (events.ModelRef, time.Time) {
@@ -122,8 +148,8 @@ func (s *State) retry() *Retry {
 	return &Retry{Error: s.StatusOf(ref).Error, At: at.UTC()}
 }
 
-// retryAfresh forgets the failures of the turn, and the waits that they led to.
-func (s *State) retryAfresh() {
+// resetRetries forgets the failures of the turn, and the waits that they led to.
+func (s *State) resetRetries() {
 	s.Request.Failures, s.Request.Unusable, s.Request.Waited = 0, 0, 0
 	s.changeStatuses(func(m *ModelStatus) {
 		m.MaxTokens = 0
@@ -131,7 +157,7 @@ func (s *State) retryAfresh() {
 	})
 }
 
-func (s *State) requested(data events.ModelRequested) {
+func (s *State) openRequest(data events.ModelRequested) {
 	r := &s.Request
 	r.Seq, r.Time, r.Intent, r.Profile, r.Open = s.Seq, s.Updated, data, s.Settings.Known(), true
 	if !data.Fallback.IsZero() {
@@ -149,15 +175,15 @@ func (s *State) requested(data events.ModelRequested) {
 	s.Context.Prefix = s.PrefixOf(data, s.At())
 }
 
-func (s *State) spend(usage events.Usage) {
+func (s *State) addUsage(usage events.Usage) {
 	s.Usage = s.Usage.Plus(usage)
 	s.Cost += s.Request.Profile.Cost(usage)
 	s.Unpriced = s.Unpriced || !s.Request.Profile.Priced && !usage.IsZero()
 }
 
-func (s *State) failed(data events.ModelFailed) {
+func (s *State) failRequest(data events.ModelFailed) {
 	r := &s.Request
-	s.spend(data.Usage)
+	s.addUsage(data.Usage)
 	r.Open = false
 	status := s.StatusOf(r.Intent.Model)
 	if data.Status != 0 {
@@ -169,7 +195,7 @@ func (s *State) failed(data events.ModelFailed) {
 	case r.Intent.Verify != nil: // the structured summary stands
 		s.Context.Verified = true
 	case data.Error.Code == events.CodeContextOverflow:
-		s.overflowed(data, &status)
+		s.noteOverflow(data, &status)
 	case data.Rejected == events.FeatureEarlierThinking:
 		s.Context.Prefix = Prefix{}
 	case data.Rejected != "":
@@ -177,7 +203,7 @@ func (s *State) failed(data events.ModelFailed) {
 	case data.MaxTokens > 0:
 		status.MaxTokens = data.MaxTokens
 	case data.RetryIn > 0:
-		s.postponed(data, status)
+		s.scheduleRetry(data, status)
 		return
 	default:
 		r.Fatal = &data.Error
@@ -185,7 +211,7 @@ func (s *State) failed(data events.ModelFailed) {
 	s.setStatus(status)
 }
 
-func (s *State) postponed(data events.ModelFailed, status ModelStatus) {
+func (s *State) scheduleRetry(data events.ModelFailed, status ModelStatus) {
 	r := &s.Request
 	r.Failures++
 	if data.Unusable() {
@@ -198,7 +224,7 @@ func (s *State) postponed(data events.ModelFailed, status ModelStatus) {
 	r.Waited = data.Waited + max(next.Sub(s.Updated), 0)
 }
 
-func (s *State) overflowed(data events.ModelFailed, status *ModelStatus) {
+func (s *State) noteOverflow(data events.ModelFailed, status *ModelStatus) {
 	r, sizes := &s.Request, data.Overflow
 	r.Overflows++
 	if r.Overflows > maxOverflows {
@@ -213,8 +239,8 @@ func (s *State) overflowed(data events.ModelFailed, status *ModelStatus) {
 	r.Overflowed = !replyFillsIt
 }
 
-// answered notes that the model of the open request has replied.
-func (s *State) answered(window int) {
+// noteModelReplied notes that the model of the open request has replied.
+func (s *State) noteModelReplied(window int) {
 	intent := s.Request.Intent
 	status := s.StatusOf(intent.Model)
 	if status.Answered == intent.Server && status.Failures == 0 && window == 0 { // as in most turns

@@ -12,7 +12,7 @@ const LastFence events.Fence = math.MaxInt32
 // Retention says whether a session may be removed, or has been.
 type Retention struct{ Held, Erased bool }
 
-func (s *State) retained(e events.Event) {
+func (s *State) applyRetention(e events.Event) {
 	switch e.Data.(type) {
 	case events.HoldPlaced:
 		s.Retention.Held = true
@@ -22,7 +22,7 @@ func (s *State) retained(e events.Event) {
 		// The state is the same whether or not the events before have been purged yet.
 		*s = State{
 			Session: e.Session, Seq: e.Seq, Updated: e.Time,
-			Claim: events.SessionClaimed{Fence: LastFence}, Retention: Retention{Erased: true},
+			Ownership: Ownership{Claim: events.SessionClaimed{Fence: LastFence}}, Retention: Retention{Erased: true},
 		}
 	}
 }

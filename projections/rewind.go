@@ -105,9 +105,9 @@ func (l *Ledger) Preview(s *State, req events.RewindRequested, disk Disk) (Previ
 	p := Preview{Checkpoint: req.To, Scope: req.Scope, Unsafe: []UnsafeFile{}, NotCovered: []string{
 		"ignored files that a command changed and git does not track", "git's own state, such as commits and the index", "anything outside the workspace",
 	}}
-	if s.Kind == events.KindWorkflow && req.Scope == events.ScopeConversation {
+	if s.Kind.RunsScript() && req.Scope == events.ScopeConversation {
 		return Preview{}, events.Invalidf("session %s is a workflow, which has no conversation: rewind its files", s.Session)
-	} else if s.Kind == events.KindWorkflow {
+	} else if s.Kind.RunsScript() {
 		p.Scope = events.ScopeFiles
 	}
 	if p.Scope != events.ScopeFiles {

@@ -91,8 +91,8 @@ func (s Source) Unarmed() bool { return s.Owed > s.Armed }
 
 func (s Source) busy() bool { return s.Due() || s.Unplanned || s.Unarmed() }
 
-func (s *State) sourced(e events.Event) {
-	if s.Kind != events.KindSource {
+func (s *State) applySource(e events.Event) {
+	if !s.Kind.PullsData() {
 		return
 	}
 	src := &s.Source
@@ -105,7 +105,8 @@ func (s *State) sourced(e events.Event) {
 		src.SourceDeclared, src.Live, src.Owed = data, true, e.Seq
 		s.Title, s.Pool = title(data.Manifest.Title), data.Pool
 	case events.SourceRequested:
-		if src.Wanted = e.Seq; data.Tick {
+		src.Wanted = e.Seq
+		if data.Tick {
 			src.Fired, src.Timer = src.Timer.At, Timer{}
 		}
 	case events.SourcePosting:
@@ -113,14 +114,15 @@ func (s *State) sourced(e events.Event) {
 	case events.SourcePulled:
 		src.Posting, src.Orphaned = 0, false
 		if src.Live && data.Through >= src.Since {
-			s.pulled(e, data)
+			s.finishPull(e, data)
 		}
 	case events.SourceScheduled:
 		src.dropTimer(e.Seq)
 		// The time keeps the id apart from those of an earlier log of the same name.
 		src.Timer = Timer{ID: events.CommandID(fmt.Sprintf("tick-%d-%d", e.Seq, data.At.Time().Unix())), At: data.At.Time()}
 	case events.SourceArmed:
-		if src.Armed = data.Through; !src.Unarmed() {
+		src.Armed = data.Through
+		if !src.Unarmed() {
 			src.Replaced = ""
 		}
 	case events.SourceRemoved:
@@ -146,11 +148,12 @@ func (s *Source) dropTimer(seq uint64) {
 	s.Timer, s.Fired, s.Unplanned, s.Owed = Timer{}, time.Time{}, false, seq
 }
 
-func (s *State) pulled(e events.Event, data events.SourcePulled) {
+func (s *State) finishPull(e events.Event, data events.SourcePulled) {
 	src := &s.Source
 	src.Last = Pull{Time: e.Time.UTC(), Outcome: data.Outcome, Error: data.Error, RetryAfter: data.RetryAfter}
 	src.Served, src.Unplanned, s.Takeovers = data.Through, true, 0
-	if src.Failures++; data.Outcome != events.PullFailed {
+	src.Failures++
+	if data.Outcome != events.PullFailed {
 		src.Failures = 0
 	}
 	if data.Outcome == events.PullChanged {
@@ -159,7 +162,8 @@ func (s *State) pulled(e events.Event, data events.SourcePulled) {
 		}}
 	}
 	// A pass is what brings on a snapshot. Like a compaction, a pull leaves the events before it of no use to the fold.
-	if src.Pulls++; src.Pulls%pullsPerSnapshot == 0 {
+	src.Pulls++
+	if src.Pulls%pullsPerSnapshot == 0 {
 		s.Context.Passes++
 	}
 }

@@ -71,7 +71,7 @@ func (s *State) Span(e events.Event) (Span, bool) {
 		if by := lineage.Caller; lineage.Parent != "" {
 			span.Parent = spanID(lineage.Parent, by.Run, by.Turn, by.Call)
 		}
-		if s.Kind == events.KindWorkflow {
+		if s.Kind.RunsScript() {
 			span.Kind, span.Name = SpanWorkflow, string(s.Workflow.Script.Name)
 		}
 	case events.AssistantMessage, events.ModelFailed, events.CompactionVerified, events.SessionClaimed:
@@ -100,5 +100,5 @@ func (s *State) Span(e events.Event) (Span, bool) {
 	default:
 		return span, false
 	}
-	return span, s.Kind != events.KindSource
+	return span, s.Kind.HasRuns()
 }

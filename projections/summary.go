@@ -79,19 +79,20 @@ func (s *State) Summary() Summary {
 	total, lineage := s.Total(), s.Family.Lineage
 	summary := Summary{
 		Kind: s.Kind, Parent: lineage.Parent, Root: lineage.Root, Label: lineage.Label, Agent: s.Settings.Agent.Slug,
-		Agents: s.Family.Started, Reused: s.Workflow.Reused, Worktrees: s.kept(),
+		Agents: s.Family.Started, Reused: s.Workflow.Reused, Worktrees: s.keptWorktrees(),
 		Session: s.Session, Status: s.Status, Error: s.Error, Turns: s.Turns, Usage: total.Usage,
 		Model: s.Settings.Model, Mode: s.Settings.Mode, Workspace: s.Workspace, Title: s.Title,
 		ContextTokens: s.Context.Tokens, ContextWindow: s.Window(), Fork: s.Fork,
 		Events: s.Seq, Created: s.Created.UTC(), Updated: s.Updated.UTC(),
 	}
 	summary.Labels, summary.Host, summary.Lack = s.Placement.labels(), s.Placement.Host, s.Placement.Lack
-	summary.Portable, summary.Thread = s.Portable != nil, s.Placement.Placed.Joined
+	summary.Portable, summary.Thread = s.WorkspaceKind() == events.WorkspacePortable, s.Placement.Placed.Joined
 	summary.Held, summary.Erased = s.Retention.Held, s.Retention.Erased
 	if s.Rewind != nil {
 		summary.Status = events.StatusRunning
 	}
-	if summary.Approvals = s.Approvals(); s.Waiting() {
+	summary.Approvals = s.Approvals()
+	if s.Waiting() {
 		summary.Status = events.StatusWaiting
 	}
 	if !total.Unpriced {

@@ -28,19 +28,19 @@ func (w *Workflow) take(call int) {
 	}
 }
 
-// scripted folds the events of a workflow.
-func (s *State) scripted(e events.Event) {
+// applyWorkflow folds the events of a workflow.
+func (s *State) applyWorkflow(e events.Event) {
 	w := &s.Workflow
 	switch data := e.Data.(type) {
 	case events.WorkflowStarted:
 		w.Script, s.Title = data, title("workflow "+data.Name)
-		s.begin()
+		s.beginRun()
 	case events.WorkflowCalled:
 		w.Calls, w.Taken = append(w.Calls, data), append(w.Taken, false)
 	case events.WorkflowReturned:
 		w.Results, w.Returned, w.Reused = append(w.Results, data), w.Returned+1, w.Reused+data.Reused
 		w.take(data.Call)
-		s.concluded(data.Call)
+		s.removeChild(data.Call)
 	case events.WorkflowAdvanced:
 		w.Begun, w.Advanced, s.Takeovers = true, data.Results, 0
 	case events.WorkflowFinished:

@@ -2,7 +2,71 @@ package projections
 
 import "github.com/spool-runtime/spool/events"
 
-// This file answers what code outside runners/internal/workspace needs to know of a session's files.
+// WorkspaceState is the part of [State] that follows the session's files. Code outside runners/internal/workspace
+// asks the methods in this file, and never tests Portable, so that it holds for every kind of workspace.
+type WorkspaceState struct {
+	// Worktree is set if the session has one to itself, and Lease says whether that is on disk.
+	Worktree *events.Worktree
+	Lease    Lease
+	// Portable is set if the workspace lives in the log, and TreeAt is the last checkpoint that changed files.
+	Portable *events.Portable
+	TreeAt   uint64
+
+	// Bound says that the workspace's starting point is recorded.
+	Bound      bool
+	Checkpoint Open
+	Rewind     *Rewind
+	// Changed says that a checkpoint of the session has changed files.
+	Changed bool
+}
+
+// Lease is how far the use of a worktree has come.
+type Lease int
+
+// The states of a lease.
+const (
+	// LeaseNone means that the worktree is not made yet, or was removed.
+	LeaseNone Lease = iota
+	// LeaseHeld means that a run is using it.
+	LeaseHeld
+	// LeaseKept means that a run has left changes in it.
+	LeaseKept
+)
+
+func (s *State) applyWorkspace(e events.Event) {
+	switch data := e.Data.(type) {
+	case events.WorkspaceBound:
+		s.Bound = true
+	case events.WorkspaceMoved:
+		s.Workspace, s.Context.Fresh = data.Workspace, true
+	case events.WorkspaceCloned:
+		s.finishClone(data)
+	case events.WorktreeCreated:
+		s.Lease = LeaseHeld
+	case events.WorktreeClosed:
+		s.Lease = LeaseKept
+		if data.Removed {
+			s.Lease = LeaseNone
+		}
+	}
+}
+
+func (s *State) startWorkspace(data events.SessionStarted) {
+	s.Workspace, s.Worktree, s.Lease = data.Workspace, data.Worktree, LeaseNone
+	// A fork that is given no directory stays portable.
+	if data.Portable != nil || data.Host != "" {
+		s.Portable = data.Portable
+	}
+}
+
+func (s *State) finishClone(data events.WorkspaceCloned) {
+	if s.Portable != nil {
+		s.Portable = &events.Portable{Repo: s.Portable.Repo, Manifest: data.Manifest}
+	}
+	if !data.Guards.IsZero() {
+		s.configure(s.Settings.With(data.Guards))
+	}
+}
 
 // WorkspaceKind returns where the session's files are kept.
 func (s *State) WorkspaceKind() events.WorkspaceKind {
@@ -61,5 +125,11 @@ func (s *State) PendingClone() *events.Repo {
 // PendingWorktree reports whether the session has a worktree that no run holds.
 func (s *State) PendingWorktree() bool { return s.Worktree != nil && s.Lease != LeaseHeld }
 
+// WorktreeClosePending reports whether a run has ended and its worktree is yet to be closed.
+func (s *State) WorktreeClosePending() bool { return s.Lease == LeaseHeld && !s.Running() }
+
 // MustTrackCommands reports whether the changes of commands are lost unless checkpoints have them.
 func (s *State) MustTrackCommands() bool { return s.Portable != nil }
+
+// HasPrivateFiles reports whether the session works in a copy that nobody else changes, not even its parent or its children.
+func (s *State) HasPrivateFiles() bool { return s.Portable != nil }

@@ -17,7 +17,7 @@ func (rt *Runtime) CheckPool(ctx context.Context, settings events.Settings, pool
 	pool = cmp.Or(pool, events.DefaultPool)
 	for _, ref := range settings.Models() {
 		// A recording is a file, and is read when the task is prepared.
-		if ref.Provider() == events.RecordedProvider {
+		if ref.IsRecording() {
 			continue
 		}
 		unknown := rt.host.Models.Known(ref)

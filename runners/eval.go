@@ -93,7 +93,7 @@ func (rt *Runtime) trial(ctx context.Context, id events.SessionID, change events
 	}
 	last.Settings = last.Settings.With(change)
 	t.settings = last.Settings
-	if provider := t.settings.Model.Provider(); provider == "" || provider == events.RecordedProvider {
+	if t.settings.Model.Provider() == "" || t.settings.Model.IsRecording() {
 		return t, events.Invalidf("session %s has no live model to ask: name one with --model", id)
 	}
 	if t.llm, err = rt.host.Models.Model(t.settings.Model); err != nil {

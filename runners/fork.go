@@ -58,7 +58,7 @@ func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment,
 		return projections.Summary{}, events.Invalidf("forks nest at most %d deep: fork an earlier session, or export and import this one", history.MaxForkDepth)
 	}
 	s := cursor.State
-	if s.Kind == events.KindWorkflow {
+	if s.Kind.RunsScript() {
 		return projections.Summary{}, events.Invalidf("session %s is a workflow: fork one of its agents, or use `spool workflow resume %[1]s`", source)
 	}
 	if s.Context.Task.Seq == 0 {

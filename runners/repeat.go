@@ -141,7 +141,7 @@ func inForce(asked, current events.Settings) bool {
 	if asked.Agent.Slug != "" && asked.Agent.Slug != current.Agent.Slug {
 		return false
 	}
-	if asked.Model.Provider() == events.RecordedProvider { // it is recorded with an absolute path
+	if asked.Model.IsRecording() { // it is recorded with an absolute path
 		asked.Model = ""
 	}
 	asked.Agent, asked.Profile, asked.ProviderHosts, asked.Hooks, asked.Secrets = events.Agent{}, events.Profile{}, nil, nil, nil

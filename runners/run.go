@@ -74,7 +74,7 @@ func (rt *Runtime) resumable(ctx context.Context, task *Task, here bool) (summar
 	}
 	switch summary = state.Summary(); {
 	case summary.Status == events.StatusCompleted:
-	case state.Kind == events.KindWorkflow && summary.Status.Ended():
+	case state.Kind.RunsScript() && summary.Status.Ended():
 		err = events.Invalidf("workflow %s has ended: `spool workflow resume %[1]s` starts a new run that reuses its finished agents", task.Session)
 	default:
 		opts, err = rt.prepare(ctx, task, state, here)

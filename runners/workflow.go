@@ -114,7 +114,7 @@ func (rt *Runtime) prepareWorkflow(ctx context.Context, w Workflow, task *Task, 
 	}
 	task.name()
 	current := &projections.State{Kind: events.KindWorkflow}
-	if origin, err := rt.Session(task.Session).Origin(ctx); err == nil && origin.Kind == events.KindWorkflow && task.IdempotencyKey != "" {
+	if origin, err := rt.Session(task.Session).Origin(ctx); err == nil && origin.Kind.RunsScript() && task.IdempotencyKey != "" {
 		current.Session = task.Session
 	} else if !errors.Is(err, client.ErrNotFound) {
 		return started, opts, cmp.Or(err, events.Invalidf("session %s exists: choose another id, or go on with `spool workflow resume %[1]s`", task.Session))
@@ -150,7 +150,7 @@ func (rt *Runtime) inherit(ctx context.Context, w *Workflow, task *Task) (events
 		return events.WorkflowStarted{}, err
 	}
 	switch {
-	case old.Kind != events.KindWorkflow:
+	case !old.Kind.RunsScript():
 		return events.WorkflowStarted{}, events.Invalidf("session %s is not a workflow: `spool resume %[1]s` goes on with it", w.Reuses)
 	case !old.Status.Ended() && damage == nil:
 		return events.WorkflowStarted{}, events.Invalidf("workflow %s has not ended: go on with `spool resume %[1]s`, or end it with `spool workflow stop %[1]s`", w.Reuses)

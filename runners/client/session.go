@@ -124,11 +124,11 @@ func (s *Session) command(ctx context.Context, cmd events.Command, opts Options)
 		}
 	case err != nil:
 		return "", err
-	case origin.Kind == events.KindSource && cmd.Verb != events.VerbSource:
+	case origin.Kind.PullsData() && cmd.Verb != events.VerbSource:
 		return "", events.Invalidf("session %s is a source: use `spool source pull` or `spool source rm`", s.id)
-	case cmd.Verb == events.VerbLaunch && origin.Kind != events.KindWorkflow:
+	case cmd.Verb == events.VerbLaunch && !origin.Kind.RunsScript():
 		return "", events.Invalidf("session %s exists: choose another id", s.id)
-	case origin.Kind == events.KindWorkflow && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbCompact):
+	case origin.Kind.RunsScript() && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbCompact):
 		return "", events.Invalidf("session %s is a workflow, which has no conversation: name one of its agents", s.id)
 	}
 	cmd = guard.NewRedactor(guard.Secrets(os.Getenv, origin.Settings.With(cmd.Settings))).With(s.client.secrets).Command(cmd)

@@ -140,7 +140,7 @@ func (w *waiter) after(state *projections.State, e events.Event) error {
 }
 
 func (w *waiter) commit(state *projections.State) error {
-	if state.Take(); state.Tidying() && state.Owned {
+	if state.Take(); state.WorktreeClosePending() && state.Owned {
 		return nil
 	}
 	if w.result != nil || w.begun && state.Rewind == nil && (w.forChore && !state.Context.Asked || !w.forChore && !state.Running()) {

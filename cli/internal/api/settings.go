@@ -61,7 +61,7 @@ func (in settings) change(server events.Settings) (events.Settings, error) {
 	}
 	reaches, reach := []events.Net{events.NetNone, events.NetRegistries, events.NetAll}, cmp.Or(server.Sandbox.Net, events.NetRegistries)
 	switch {
-	case in.Model.Provider() == events.RecordedProvider && in.Model != server.Model:
+	case in.Model.IsRecording() && in.Model != server.Model:
 		return change, events.Invalidf("a recorded model is a file of the server: give it to `spool serve --model`")
 	case slices.Index(reaches, in.Net) > slices.Index(reaches, reach):
 		return change, events.Invalidf("net %s is more than the server's %s: ask for less, or raise `spool serve --net`", in.Net, reach)

@@ -60,7 +60,7 @@ func start(cmd *events.Command, s *projections.State, c *projections.Child, sett
 	cmd.Settings, cmd.Workspace, cmd.Worktree, cmd.Roots = settings, s.Workspace, c.Worktree, s.Roots
 	cmd.Portable, cmd.Host = c.Portable, s.Placement.Host
 	cmd.Lineage = &events.Lineage{Parent: s.Session, Root: Root(s), Nesting: Nesting(s), Label: c.Label, Task: c.Task, Caller: s.Caller(c.Call)}
-	if c.Kind == events.KindWorkflow {
+	if c.Kind.RunsScript() {
 		cmd.Verb, cmd.Workflow = events.VerbLaunch, c.Workflow
 	} else {
 		cmd.Text = Prompt(s, c.Call, settings.Schema)
@@ -70,7 +70,7 @@ func start(cmd *events.Command, s *projections.State, c *projections.Child, sett
 // Prompt returns what the agent of a call is asked.
 func Prompt(s *projections.State, call int, schema events.JSON) events.Text {
 	var args struct{ Prompt events.Text }
-	if s.Kind == events.KindWorkflow {
+	if s.Kind.RunsScript() {
 		args.Prompt = s.Workflow.Calls[call].Prompt
 	} else if json.Unmarshal([]byte(s.Reply.Calls[call].Arguments), &args) != nil {
 		return ""
@@ -86,7 +86,7 @@ func Root(s *projections.State) events.SessionID { return cmp.Or(s.Family.Lineag
 
 // Nesting counts the workflows above a child of the session.
 func Nesting(s *projections.State) int {
-	if s.Kind == events.KindWorkflow {
+	if s.Kind.RunsScript() {
 		return s.Family.Lineage.Nesting + 1
 	}
 	return s.Family.Lineage.Nesting

@@ -39,7 +39,7 @@ func (e errand) command() events.CommandID {
 // wants reports whether the errand would claim a session that nobody owns.
 func (e errand) wants(d *draft) bool {
 	s := d.state
-	return s.Busy() && (s.Cancelling || len(s.Outbox) > 0 || e.letter == nil && (s.Context.Asked || s.Rewind != nil || s.Tidying()) || e.act && e.taking.Err() == nil)
+	return s.Busy() && (s.Cancelling || len(s.Outbox) > 0 || e.letter == nil && (s.Context.Asked || s.Rewind != nil || s.WorktreeClosePending()) || e.act && e.taking.Err() == nil)
 }
 
 // attend records a session's commands and sees to it that the session has an

@@ -24,7 +24,7 @@ func withhold(slug string, asked, chosen events.Settings) (events.Settings, []re
 		})
 		asked.Mode = ""
 	}
-	if provider := asked.Model.Provider(); provider != "" && provider != chosen.Model.Provider() && (chosen.Model != "" || provider == events.RecordedProvider) {
+	if provider := asked.Model.Provider(); provider != "" && provider != chosen.Model.Provider() && (chosen.Model != "" || asked.Model.IsRecording()) {
 		refused = append(refused, refusal{"model", "a definition in an untrusted workspace cannot change the provider", "run `spool trust`, or pass --trust"})
 		asked.Model = ""
 	}

@@ -85,7 +85,8 @@ func (in Scope) digestSettings() events.Settings {
 
 // digest asks a model one question outside the conversation. Its tokens go on the call's receipt.
 func (in Scope) digest(ctx context.Context, system, prompt string) (string, error) {
-	aside := projections.State{Session: in.Session, Settings: in.digestSettings(), Prompt: events.PromptBuilt{System: events.Text(system)}}
+	aside := projections.State{Session: in.Session, Settings: in.digestSettings()}
+	aside.Prompt.System = events.Text(system)
 	aside.Messages = []projections.Message{{Role: projections.RoleUser, Content: events.Text(in.Redactor.Text(prompt))}}
 	aside.Context.Tokens = int(projections.TokensOf(len(system) + len(prompt)))
 	in.Purse.Settings = aside.Settings

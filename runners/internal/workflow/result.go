@@ -30,8 +30,8 @@ func returned(s *projections.State, c projections.Child, now time.Time) events.W
 	var err error
 	switch {
 	case r.Status != events.StatusCompleted:
-		r.Throws = r.Error != nil && (c.Kind == events.KindWorkflow || family.OutOfBudget(c))
-	case c.Kind == events.KindWorkflow:
+		r.Throws = r.Error != nil && (c.Kind.RunsScript() || family.OutOfBudget(c))
+	case c.Kind.RunsScript():
 		r.Value = cmp.Or(events.JSON(c.Report.Result), r.Value)
 	case c.Settings.Schema != "":
 		r.Value, err = script.Fit(c.Settings.Schema, c.Report.Result)

@@ -73,7 +73,7 @@ func (m *matcher) note(call events.WorkflowCalled) (old ranked, reusable bool) {
 	}
 	old = m.results[at]
 	// A nested workflow always runs again, since it may have been edited or have had a failure. It reuses its own agents.
-	reusable = old.result.Status == events.StatusCompleted && call.Kind == events.KindAgent
+	reusable = old.result.Status == events.StatusCompleted && call.Kind.Converses()
 	m.claimed[at], m.shifted = true, m.shifted || !reusable
 	return old, reusable
 }
@@ -92,7 +92,7 @@ func (m *matcher) match(call *events.WorkflowCalled) (old ranked, reusable bool)
 			call.Matches = at + 1
 		}
 	}
-	if at := call.Matches - 1; call.Kind == events.KindWorkflow && at >= 0 {
+	if at := call.Matches - 1; call.Kind.RunsScript() && at >= 0 {
 		call.Reuses, call.Seed, call.Clock = m.children[at], m.calls[at].Seed, m.calls[at].Clock
 	}
 	return m.note(*call)

@@ -34,7 +34,7 @@ type ranked struct {
 func newStep(job Job, old *past) *step {
 	s := &step{Job: job, calls: len(job.Calls), clock: job.Script.Clock, reuse: old.matcher(job.Calls)}
 	for i := range job.Calls {
-		if job.Calls[i].Kind == events.KindAgent {
+		if job.Calls[i].Kind.Converses() {
 			s.agents++
 		}
 	}
@@ -77,14 +77,14 @@ func callOf(c script.Call) events.WorkflowCalled {
 }
 
 func (s *step) called(call events.WorkflowCalled) {
-	if call.Kind == events.KindAgent {
+	if call.Kind.Converses() {
 		s.agents++
 	} else {
 		call.Seed, call.Clock = rand.Uint32(), s.clock
 	}
 	old, reusable := s.reuse.match(&call)
 	switch {
-	case call.Kind == events.KindAgent && s.agents > s.maxAgents:
+	case call.Kind.Converses() && s.agents > s.maxAgents:
 		failure := events.Failuref(events.CodeTooManyAgents, "a run may start at most %d agents: give each agent more of the work, or split the run", s.maxAgents)
 		s.ready = append(s.ready, ranked{-1, thrown(call.Call, *failure, s.spent, time.Now())})
 	case reusable:

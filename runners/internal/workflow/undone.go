@@ -87,7 +87,7 @@ func (r *rewinds) of(ctx context.Context, id events.SessionID) (rewound, error) 
 		return found, errors.Join(err, ctx.Err())
 	}
 	if ledger != nil && state != nil {
-		found = rewound{parent: state.Family.Lineage.Parent, portable: state.Portable != nil, adopted: ledger.Adopted}
+		found = rewound{parent: state.Family.Lineage.Parent, portable: state.HasPrivateFiles(), adopted: ledger.Adopted}
 		for _, c := range ledger.Checkpoints {
 			if c.Status == projections.CheckpointUndone && c.Rewind == nil {
 				found.own, found.children = true, append(found.children, c.Children...)

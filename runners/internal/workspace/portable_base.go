@@ -46,7 +46,7 @@ func upload(ctx context.Context, h *host.Host, store *stream.Store, s *projectio
 
 // clone makes a repository's tree the base of the workspace.
 func (w *portableCopy) clone(s *projections.State) effect {
-	repo, in := *s.Portable.Repo, &projections.State{Session: s.Session, Roots: s.Roots, Settings: s.Settings, Portable: s.Portable}
+	repo, in := *s.Portable.Repo, &projections.State{Session: s.Session, Roots: s.Roots, Settings: s.Settings, WorkspaceState: projections.WorkspaceState{Portable: s.Portable}}
 	return func(ctx context.Context) []events.Payload {
 		cloned, err := w.fetchBase(ctx, repo, in)
 		if failure, ok := errors.AsType[*events.Failure](err); ok {

@@ -39,7 +39,7 @@ func (w *gitWorktree) Prepare(s *projections.State) loop.Step {
 }
 
 func (w *gitWorktree) Remove(s *projections.State) loop.Step {
-	if !s.Tidying() {
+	if !s.WorktreeClosePending() {
 		return nil
 	}
 	return loop.Effect{Name: "close worktree", Run: w.remove(s), OnStop: loop.MustFinish}

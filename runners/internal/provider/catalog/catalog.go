@@ -127,7 +127,7 @@ func Profile(ref events.ModelRef, own []events.Profile) events.Profile {
 			}
 		}
 	}
-	if provider := ref.Provider(); provider == events.RecordedProvider || provider == "ollama" {
+	if ref.IsRecording() || ref.Provider() == "ollama" {
 		found = complete(found, events.Profile{Priced: true})
 	} else if entry, ok := Find(ref); ok {
 		p := entry.Prices

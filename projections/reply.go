@@ -1,0 +1,94 @@
+package projections
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+// Reply tracks a reply and its calls.
+type Reply struct {
+	// At is the reply's event, numbered as [Message.Seq] is.
+	At    uint64
+	Model events.ModelRef
+	Text  events.Text
+	Stop  events.Stop
+	// StopDetail is what the provider said of that.
+	StopDetail events.Text
+	Calls      []Call
+	// Final says that the reply ends the run once its calls have results.
+	Final bool
+}
+
+// IsPlayed reports whether the reply is a recording's, whose calls have their results already.
+func (r Reply) IsPlayed() bool { return r.Model.IsRecording() }
+
+// Incomplete returns why a reply is no answer, or nil if it is whole.
+func (r Reply) Incomplete() *events.Failure {
+	detail := ""
+	if r.StopDetail != "" {
+		detail = " (" + string(r.StopDetail) + ")"
+	}
+	switch {
+	case r.Stop.Whole():
+		return nil
+	case r.Stop == events.StopLength:
+		return events.Failuref(events.CodeReplyCutOff, "the reply was cut off at the output limit or the end of the window%s: "+
+			"resume the session to ask again, with a higher --max-tokens or a lower --effort if you set one", detail)
+	case r.Stop == events.StopRefusal:
+		return events.Failuref(events.CodeReplyRefused, "the provider declined to give the reply, or part of it%s: "+
+			"reword the prompt, or resume the session with another --model", detail)
+	default:
+		return events.Failuref(events.CodeReplyIncomplete, "the reply ended for a reason that Spool does not know%s: resume the session to ask again", detail)
+	}
+}
+
+// Phase is how far a call has come.
+type Phase int
+
+// The phases of a call.
+const (
+	// Pending calls have no recorded intent, so they have not run.
+	Pending Phase = iota
+	// Running calls were started by the present owner.
+	Running
+	// Orphaned calls were started by an earlier owner, and may or may not have run.
+	Orphaned
+	// Delegated calls are with a child, whoever owns the session.
+	Delegated
+	// Finished calls have a receipt.
+	Finished
+)
+
+// Call is a tool call of the latest reply.
+type Call struct {
+	ID        string
+	Tool      string
+	Arguments events.JSON
+	// Effect is what the tool declared, or "" if no such tool was offered.
+	Effect   events.Effect
+	Tracking events.Tracking
+	Phase    Phase
+	// Attempts counts the recorded intents, and Started is the time of the first.
+	Attempts int
+	Started  time.Time
+	// Checked is the end of the hooks before it, and Answer is the answer to its approval.
+	Checked *events.HookFinished
+	Answer  events.ApprovalDecided
+	// Rule is what let it start.
+	Rule events.Text
+}
+
+// OpenCall returns the index of the first call with no receipt, or -1.
+func (s *State) OpenCall() int {
+	return slices.IndexFunc(s.Reply.Calls, func(c Call) bool { return c.Phase != Finished })
+}
+
+// call returns nil unless the index names a call that still lacks its receipt.
+func (s *State) call(index int) *Call {
+	if index < 0 || index >= len(s.Reply.Calls) || s.Reply.Calls[index].Phase == Finished {
+		return nil
+	}
+	return &s.Reply.Calls[index]
+}
