@@ -12,6 +12,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/spool-runtime/spool/runners/model/scripted"
 )
 
@@ -30,6 +32,30 @@ func (m *machine) serveStalling(script scripted.Script) (rest *gate, sent *sync.
 		keeping.ServeHTTP(stalling{w, func() { rest.pass(scripted.Request{HTTP: r}) }}, r)
 	}))
 	return rest, sent
+}
+
+// hasTheSameItemsFromAnyEvent checks the items of a session whose first call was approved and wrote a file.
+func (s *site) hasTheSameItemsFromAnyEvent(id string) {
+	s.m.Helper()
+	all := dig(s.get("/sessions/"+id+"/events?items_after=0"), "events").([]any)
+	var firstCall []any
+	for after, event := range all {
+		items, _ := dig(event, "items").([]any)
+		for _, item := range items {
+			if dig(item, "call") == 0.0 {
+				firstCall = append(firstCall, dig(item, "kind"))
+			}
+		}
+		query := fmt.Sprint("?items_after=0&after=", after)
+		paged := dig(s.get("/sessions/"+id+"/events"+query+"&limit=1"), "events", 0)
+		streamed := s.stream("/sessions/" + id + "/stream" + query)("event")
+		if diff := cmp.Diff([]any{event, event}, []any{paged, streamed}); diff != "" {
+			s.m.Errorf("a page and a stream after event %d (-want +got):\n%s", after, diff)
+		}
+	}
+	if diff := cmp.Diff([]any{"proposal", "question", "answer", "start", "change", "result"}, firstCall); diff != "" {
+		s.m.Errorf("the items of the first call (-want +got):\n%s", diff)
+	}
 }
 
 func TestEveryRouteOfTheAPI(t *testing.T) {
@@ -74,6 +100,7 @@ func TestEveryRouteOfTheAPI(t *testing.T) {
 
 	page := s.get("/sessions/s/events?after=1&limit=2")
 	m.equal("a page", []any{dig(page, "events", 0, "data", "text"), dig(page, "last"), dig(page, "more")}, "[write 3 true]")
+	s.hasTheSameItemsFromAnyEvent("s")
 	m.equal("a search", dig(s.get("/search?q=NOT+B"), "matches", 0, "role"), "tool")
 	m.equal("the roots with a text", dig(s.get("/sessions?q=not+b&label=team=web&status=completed"), "total"), 1)
 	m.equal("with another label", dig(s.get("/sessions?label=team=api"), "total"), 0)

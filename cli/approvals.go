@@ -12,6 +12,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 )
 
@@ -89,7 +90,7 @@ func (a *app) approvals(ctx context.Context, rt *runners.Runtime, args []string)
 func (a *app) listApprovals(open []question) {
 	var rows [][]string
 	for _, q := range open {
-		call := screen.Call(q.Tool, q.Arguments)
+		call := timeline.CallTitle(q.Tool, q.Arguments)
 		if q.Root != "" {
 			call = q.who() + ": " + call
 		}
@@ -123,7 +124,7 @@ func (a *app) noteWaiting(ctx context.Context, rt *runners.Runtime, summary proj
 			by = ", which " + q.who() + " asks for"
 		}
 		a.progress.Line(screen.Yellow, "spool: session %s is waiting for approval of %s%s", summary.Session,
-			screen.Clip(screen.Call(q.Tool, q.Arguments), a.progress.Width), by)
+			screen.Clip(timeline.CallTitle(q.Tool, q.Arguments), a.progress.Width), by)
 		a.progress.Unseen(q.Messages)
 		a.progress.Line(screen.Plain, "To read it whole:\n  %s", a.commandLine("approvals", string(q.Session)))
 		a.printAnswers(a.progress, q)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 )
 
@@ -45,7 +46,7 @@ func (a *app) listDecided(ctx context.Context, rt *runners.Runtime, args []strin
 			proof = "via parent"
 		}
 		rows = append(rows, []string{
-			string(d.Session), d.Time.Local().Format(time.DateTime), string(d.Decision), screen.Clip(string(d.Actor), events.MaxIDLength), proof, screen.Call(d.Tool, d.Arguments),
+			string(d.Session), d.Time.Local().Format(time.DateTime), string(d.Decision), screen.Clip(string(d.Actor), events.MaxIDLength), proof, timeline.CallTitle(d.Tool, d.Arguments),
 		})
 	}
 	if len(rows) > 0 {

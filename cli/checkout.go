@@ -7,6 +7,7 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -53,6 +54,6 @@ func (a *app) explainTree(tree runners.Checkout) {
 		a.warn("the session's workspace is gone, so the tree has only the files that the session changed")
 	}
 	if len(tree.Missing) > 0 {
-		a.warn("the content of " + screen.Count(len(tree.Missing), "path") + " was not kept, and is missing or from another time: " + screen.Paths(tree.Missing))
+		a.warn("the content of " + screen.Count(len(tree.Missing), "path") + " was not kept, and is missing or from another time: " + timeline.Paths(tree.Missing))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -38,7 +39,7 @@ func (a *app) compactCommand() *cobra.Command {
 					Shortened int              `json:"shortened"`
 				}{s.ID(), pass.Before, pass.After, cut, shortened})
 			} else {
-				a.out.Line(screen.Plain, "compacted %s: %s", s.ID(), screen.Pass(pass.Before, pass.After, cut, shortened))
+				a.out.Line(screen.Plain, "compacted %s: %s", s.ID(), timeline.Pass(pass.Before, pass.After, cut, shortened))
 			}
 			return nil
 		}),

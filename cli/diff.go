@@ -9,6 +9,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -40,7 +41,7 @@ func (a *app) diffCommand() *cobra.Command {
 				a.out.Patch(patch.String())
 			}
 			if len(skipped) > 0 {
-				a.warn("the patch leaves out " + screen.Count(len(skipped), "path") + " whose content was not kept: " + screen.Paths(skipped))
+				a.warn("the patch leaves out " + screen.Count(len(skipped), "path") + " whose content was not kept: " + timeline.Paths(skipped))
 			}
 			return nil
 		}),

@@ -94,13 +94,13 @@ func verdict(s projections.Summary) error {
 	case s.Status == events.StatusWaiting:
 		return &exitError{status: exitWaiting, inJSON: true,
 			message: fmt.Sprintf("session %s is waiting where a fork or a rewind left it: `spool resume %[1]s` runs it", s.Session)}
-	case s.Kind == events.KindWorkflow && s.Error == nil:
+	case s.Kind.RunsScript() && s.Error == nil:
 		return &exitError{status: exitInterrupted, inJSON: true,
 			message: fmt.Sprintf("the workflow was stopped; `spool workflow resume %s` reuses its finished agents", s.Session)}
 	case s.Error == nil:
 		return &exitError{status: exitInterrupted, inJSON: true,
 			message: fmt.Sprintf("the run was cancelled; `spool resume %s` carries on", s.Session)}
-	case s.Kind == events.KindWorkflow && s.Agents > 0:
+	case s.Kind.RunsScript() && s.Agents > 0:
 		return &exitError{status: statusOf(s.Error.Code), inJSON: true,
 			message: fmt.Sprintf("workflow %s failed: %s; `spool workflow resume %[1]s` reuses its finished agents", s.Session, s.Error.Message)}
 	}

@@ -39,13 +39,15 @@ func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.
 		progress = screen.New(io.Discard)
 	}
 	live := screen.NewLive(progress, task.Session)
-	live.Resume(view.calls)
+	live.Warn = a.warn
+	live.Timeline.Resume(view.calls)
 	task.Observer, task.Ask = live.Observer(), a.asker(rt)
 	if view.streamJSON {
-		task.Observer = client.Observer{Event: func(e events.Event) { a.out.JSON(e) }}
+		task.Observer = client.Observer{Event: func(e events.Event) {
+			a.out.JSON(e)
+			live.Event(e) // it shows nothing but the warnings
+		}}
 	}
-	show, warn := task.Observer.Event, screen.Warnings(a.warn)
-	task.Observer.Event = func(e events.Event) { show(e); warn(e) }
 	if view.recalls {
 		task.Observer.Event = recall(ctx, rt.Session(task.Session), live, task.Observer.Event)
 	}
@@ -75,7 +77,7 @@ func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.
 	}
 	a.noteWorktrees(summary)
 	a.noteEmptied(summary)
-	if live.Refusal != "" {
+	if live.Refusal != "" && !view.streamJSON {
 		a.warn("a call was refused (" + string(live.Refusal) + "): `spool show " + string(summary.Session) + "` says why")
 	}
 	a.noteWaiting(ctx, rt, summary)

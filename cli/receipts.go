@@ -8,6 +8,7 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/projections/store"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -30,11 +31,11 @@ func (a *app) receiptsCommand() *cobra.Command {
 				}
 				took := "-"
 				if r.Duration > 0 {
-					took = screen.Brief(r.Duration).String()
+					took = timeline.Brief(r.Duration).String()
 				}
 				rows = append(rows, []string{
 					strconv.FormatUint(r.Seq, 10), strconv.Itoa(r.Turn), r.Tool, string(r.Outcome),
-					took, screen.Changed(r.Diff), screen.Arguments(r.Arguments),
+					took, screen.Changed(r.Diff), timeline.Arguments(r.Arguments),
 				})
 			}
 			a.table([]string{"EVENT", "TURN", "TOOL", "OUTCOME", "TOOK", "CHANGED", "ARGUMENTS"}, rows, "no tool call has ended in this session")

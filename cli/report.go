@@ -4,10 +4,11 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 )
 
 func (a *app) printAnswer(summary projections.Summary) {
-	if summary.Kind == events.KindWorkflow {
+	if summary.Kind.RunsScript() {
 		summary.Result = events.Text(screen.SafeJSON(string(summary.Result)))
 	}
 	a.out.Print(screen.Plain, string(summary.Result))
@@ -20,7 +21,7 @@ func (a *app) noteWorktrees(summary projections.Summary) {
 		return
 	}
 	for _, w := range summary.Worktrees {
-		a.progress.Line(screen.Plain, "kept the worktree of branch %s: %s", w.Branch, screen.Path(w.Dir))
+		a.progress.Line(screen.Plain, "kept the worktree of branch %s: %s", w.Branch, timeline.Path(w.Dir))
 	}
 }
 

@@ -38,7 +38,7 @@ func (a *app) resume(ctx context.Context, rt *runners.Runtime, s *client.Session
 		return err
 	}
 	// It takes no model to print an answer, and a workflow's calls can name their own.
-	isWorkflow := current.Kind == events.KindWorkflow
+	isWorkflow := current.Kind.RunsScript()
 	if missing := a.needModel(&change, current.Settings.Model); missing != nil && !isWorkflow && current.Summary().Status != events.StatusCompleted {
 		return missing
 	}

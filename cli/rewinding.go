@@ -12,6 +12,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 )
 
@@ -61,7 +62,7 @@ func (a *app) confirmRewind(ctx context.Context, rt *runners.Runtime, id events.
 			return "", events.Invalidf("nothing was changed")
 		}
 	case doubtful:
-		return "", events.Failuref(events.CodeDoubtful, "nothing was changed, because the changes to %s may be yours: --yes takes them back all the same", screen.Paths(preview.Doubtful()))
+		return "", events.Failuref(events.CodeDoubtful, "nothing was changed, because the changes to %s may be yours: --yes takes them back all the same", timeline.Paths(preview.Doubtful()))
 	}
 	return preview.Token, nil
 }

@@ -82,7 +82,7 @@ func (a *app) completeTask(ctx context.Context, rt *runners.Runtime, l *launch) 
 		return err
 	}
 	switch {
-	case origin.Kind == events.KindWorkflow:
+	case origin.Kind.RunsScript():
 		return events.Invalidf("session %s is a workflow, which takes no prompt: `spool workflow resume %[1]s` goes on with it", task.Session)
 	case l.workspace != "" && l.workspace != cmp.Or(origin.Settings.Workspace, events.WorkspaceLocal):
 		return events.Invalidf("session %s keeps its workspace for life: leave out --workspace and --repo, or start a new session", task.Session)

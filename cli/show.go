@@ -11,11 +11,11 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
-	"github.com/spool-runtime/spool/cli/internal/tree"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/store"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -66,7 +66,7 @@ func (a *app) showTranscript(ctx context.Context, rt *runners.Runtime, s *client
 			Compactions []projections.Pass    `json:"compactions"`
 			Phases      []events.Text         `json:"phases,omitempty"`
 			Log         []events.Text         `json:"log,omitempty"`
-			Children    []tree.Child          `json:"children,omitempty"`
+			Children    []timeline.Child      `json:"children,omitempty"`
 		}{report.Of(summary), withContent(messages), append([]projections.Pass{}, passes...), below.Phases, below.Log, below.Children()})
 		return damaged(summary, true)
 	}
@@ -82,8 +82,8 @@ func (a *app) showTranscript(ctx context.Context, rt *runners.Runtime, s *client
 }
 
 // unattended reports whether no runner has a session or any below it. A parent that waits has none itself.
-func unattended(ctx context.Context, rt *runners.Runtime, id events.SessionID, below *tree.Tree) bool {
-	return rt.Store().Ping(ctx, id) == stream.Silent && (below == nil || !slices.ContainsFunc(below.Members, func(m *tree.Member) bool {
+func unattended(ctx context.Context, rt *runners.Runtime, id events.SessionID, below *timeline.Tree) bool {
+	return rt.Store().Ping(ctx, id) == stream.Silent && (below == nil || !slices.ContainsFunc(below.Members, func(m *timeline.Member) bool {
 		return m.Live() && !unattended(ctx, rt, m.Session, m.Below)
 	}))
 }
@@ -146,7 +146,7 @@ func (a *app) printSummary(s projections.Summary) {
 		a.field("error", string(s.Error.Message))
 	}
 	for _, approval := range s.Approvals {
-		a.field("approval", fmt.Sprintf("%s (%s): %s", approval.ID, approval.Rule, screen.Call(approval.Tool, approval.Arguments)))
+		a.field("approval", fmt.Sprintf("%s (%s): %s", approval.ID, approval.Rule, timeline.CallTitle(approval.Tool, approval.Arguments)))
 	}
 	if s.Fork != nil {
 		a.field("fork of", fmt.Sprintf("%s, at event %d", s.Fork.Session, s.Fork.Seq))
@@ -170,7 +170,7 @@ func (a *app) printSummary(s projections.Summary) {
 	for _, w := range s.Worktrees {
 		a.field("worktree", fmt.Sprintf("%s, on branch %s", w.Dir, w.Branch))
 	}
-	if s.Kind == events.KindWorkflow {
+	if s.Kind.RunsScript() {
 		a.field("workflow", strings.TrimPrefix(s.Title, "workflow "))
 		a.field("usage", screen.Agents(s)+"; "+screen.Spend(s.Usage, s.CostUSD))
 		return

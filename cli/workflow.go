@@ -127,7 +127,7 @@ func (a *app) workflowState(ctx context.Context, s *client.Session) (*projection
 		a.warn(damage.Error() + "; only the results before that are reused")
 		state.Status = events.StatusFailed
 	}
-	if err == nil && state.Kind != events.KindWorkflow {
+	if err == nil && !state.Kind.RunsScript() {
 		err = events.Invalidf("session %s is not a workflow: `spool workflow ls` lists the runs", s.ID())
 	}
 	return state, err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 )
 
@@ -57,7 +58,7 @@ func (a *app) workflowCheckCommand() *cobra.Command {
 			case a.json:
 				a.out.JSON(saved)
 			default:
-				a.out.Line(screen.Plain, "ok: %s (%s)", screen.Clip(saved.Name, a.out.Width), screen.Path(events.Path(saved.File)))
+				a.out.Line(screen.Plain, "ok: %s (%s)", screen.Clip(saved.Name, a.out.Width), timeline.Path(events.Path(saved.File)))
 			}
 			return err
 		}),
@@ -125,7 +126,7 @@ func (a *app) listWorkflowRuns(ctx context.Context, rt *runners.Runtime) (rows [
 	all, err := a.rootSessions(ctx, rt)
 	for _, s := range all {
 		switch {
-		case s.Kind != events.KindWorkflow:
+		case !s.Kind.RunsScript():
 		case a.json:
 			a.out.JSON(workflowReport(s))
 		default:

@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
-	"github.com/spool-runtime/spool/cli/internal/tree"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -28,7 +28,7 @@ func recall(ctx context.Context, s *client.Session, live *screen.Live, next func
 				if err != nil || e.Seq >= first.Seq { // a view with a gap is no reason to stop a run
 					return
 				}
-				live.Recall(e)
+				live.Timeline.Recall(e)
 			}
 		})
 		next(first)
@@ -41,13 +41,13 @@ type board struct {
 	live *screen.Live
 	// mu guards the screen and the tree. It is held while a question is open.
 	mu       sync.Mutex
-	followed map[*tree.Member]context.CancelFunc
+	followed map[*timeline.Member]context.CancelFunc
 	workers  sync.WaitGroup
 }
 
 // animate redraws a view until stop is called, and makes the task's callbacks take turns with that.
 func animate(ctx context.Context, rt *runners.Runtime, live *screen.Live, task *runners.Task) (stop func()) {
-	b := &board{rt: rt, live: live, followed: map[*tree.Member]context.CancelFunc{}}
+	b := &board{rt: rt, live: live, followed: map[*timeline.Member]context.CancelFunc{}}
 	o := &task.Observer
 	o.Event, o.Text, o.Thinking, o.Progress = inTurn(&b.mu, o.Event), inTurn(&b.mu, o.Text), inTurn(&b.mu, o.Thinking), inTurn(&b.mu, o.Progress)
 	if ask := task.Ask; ask != nil {
@@ -86,13 +86,13 @@ func (b *board) run(ctx context.Context) {
 				delete(b.followed, m)
 			}
 		}
-		b.follow(ctx, &b.live.Tree)
+		b.follow(ctx, &b.live.Timeline.Tree)
 		b.live.Redraw()
 		b.mu.Unlock()
 	}
 }
 
-func (b *board) follow(ctx context.Context, t *tree.Tree) {
+func (b *board) follow(ctx context.Context, t *timeline.Tree) {
 	for _, m := range t.Members {
 		switch {
 		case !m.Live():
@@ -104,7 +104,7 @@ func (b *board) follow(ctx context.Context, t *tree.Tree) {
 	}
 }
 
-func (b *board) observe(ctx context.Context, m *tree.Member) {
+func (b *board) observe(ctx context.Context, m *timeline.Member) {
 	ctx, b.followed[m] = context.WithCancel(ctx)
 	session, observe := b.rt.Session(m.Session), inTurn(&b.mu, m.Observe)
 	b.workers.Go(func() {

@@ -14,6 +14,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/slash"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -81,7 +82,6 @@ func (a *agent) run(ctx context.Context, s *session, prompt string) (projections
 	s.mu.Lock()
 	task := s.task
 	s.mu.Unlock()
-	warn := screen.Warnings(func(text string) { a.Logger.Warn(text, "session", s.id) })
 	task.Prompt = prompt
 	task.Ask = func(ctx context.Context, approval projections.Approval) (client.Answer, error) {
 		return a.ask(ctx, s, approval)
@@ -90,20 +90,29 @@ func (a *agent) run(ctx context.Context, s *session, prompt string) (projections
 		Text:     func(piece string) { a.update(s.id, sdk.UpdateAgentMessageText(piece)) },
 		Thinking: func(piece string) { a.update(s.id, sdk.UpdateAgentThoughtText(piece)) },
 		Event: func(e events.Event) {
-			if e.Type() == events.TypeUserMessage {
-				s.mu.Lock()
-				s.task = runners.Task{Session: s.id}
-				s.mu.Unlock()
-			}
-			warn(e)
-			for _, update := range s.story.updates(e) {
-				a.update(s.id, update)
+			for _, item := range s.story.timeline.Apply(e) {
+				a.show(s, item)
 			}
 		},
 	}
 	summary, err := a.Runtime.Run(running, task)
 	a.meter(summary)
 	return summary, err
+}
+
+// show passes on an item of the run in hand.
+func (a *agent) show(s *session, item timeline.Item) {
+	switch item := item.(type) {
+	case timeline.Prompt: // the session has started, so later prompts need no directory and no settings
+		s.mu.Lock()
+		s.task = runners.Task{Session: s.id}
+		s.mu.Unlock()
+	case timeline.Warning:
+		a.Logger.Warn(item.Text, "session", s.id)
+	}
+	for _, update := range s.story.updates(item) {
+		a.update(s.id, update)
+	}
 }
 
 // textOf puts attached files after the words, and names each where it was mentioned.
@@ -148,17 +157,11 @@ func pathOf(uri string) string {
 const allowOnce, allowAlways, reject sdk.PermissionOptionId = "allow", "allow_always", "reject"
 
 func (a *agent) ask(ctx context.Context, s *session, approval projections.Approval) (answer client.Answer, err error) {
-	id := s.story.callID(approval.Call)
+	id := callID(s.story.timeline.Call(approval.Call))
 	if approval.Session != s.id { // the editor has not seen a child's call
 		id = sdk.ToolCallId(approval.ID)
 		a.update(s.id, s.story.announce(id, approval.Tool, approval.Arguments))
-		defer func() {
-			status := sdk.ToolCallStatusFailed
-			if answer.Decision == events.Approved {
-				status = sdk.ToolCallStatusCompleted
-			}
-			a.update(s.id, sdk.UpdateToolCall(id, sdk.WithUpdateStatus(status)))
-		}()
+		defer func() { a.update(s.id, sdk.UpdateToolCall(id, ended(answer.Decision == events.Approved))) }()
 	}
 	options := []sdk.PermissionOption{{OptionId: allowOnce, Kind: sdk.PermissionOptionKindAllowOnce, Name: "Allow"}}
 	if len(approval.Always) > 0 {

@@ -153,7 +153,9 @@ func (a *agent) retell(ctx context.Context, s *session) (*projections.State, err
 	if err == nil {
 		err = cursor.Read(ctx, history.Hooks{Inherited: true, After: func(state *projections.State, e events.Event) error {
 			state.Take()
-			all = append(all, told{state.At(), append(said(e), s.story.updates(e)...)})
+			for _, item := range s.story.timeline.Recall(e) {
+				all = append(all, told{state.At(), append(said(item), s.story.updates(item)...)})
+			}
 			return nil
 		}})
 	}
@@ -203,7 +205,7 @@ func (a *agent) ListSessions(ctx context.Context, req sdk.ListSessionsRequest) (
 	}
 	all, unread := a.Sessions(ctx)
 	for _, s := range all {
-		if s.Kind == events.KindAgent && s.Workspace != "" && (dir == "" || dir == string(s.Workspace)) && len(list.Sessions) < maxListed {
+		if s.Kind.Converses() && s.Workspace != "" && (dir == "" || dir == string(s.Workspace)) && len(list.Sessions) < maxListed {
 			list.Sessions = append(list.Sessions, sdk.SessionInfo{
 				SessionId: sdk.SessionId(s.Session), Cwd: string(s.Workspace), Title: &s.Title, UpdatedAt: new(s.Updated.Format(time.RFC3339)),
 			})

@@ -1,7 +1,6 @@
 package acp
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"path/filepath"
@@ -14,30 +13,30 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/slash"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 )
 
 const maxTitle = 120
 
-// story turns a session's events into the editor's updates. It does no I/O.
+// story turns the items of a session's timeline into the editor's updates. It does no I/O.
 type story struct {
 	// dir is the workspace, from which the paths of events count.
-	dir string
-	// replies counts those so far, since the ids that models give their calls may repeat.
-	replies int
+	dir      string
+	timeline timeline.Timeline
 }
 
-func (s *story) callID(call int) sdk.ToolCallId {
-	return sdk.ToolCallId(fmt.Sprintf("call-%d-%d", s.replies, call))
+func callID(call timeline.Call) sdk.ToolCallId {
+	return sdk.ToolCallId(fmt.Sprintf("call-%d-%d", call.Reply, call.Index))
 }
 
-// said returns the words of an event. During a run the editor has its own prompt, and gets a reply in pieces.
-func said(e events.Event) (updates []sdk.SessionUpdate) {
-	switch data := e.Data.(type) {
-	case events.UserMessage:
-		typed, _ := slash.Typed(string(data.Text))
+// said returns the words of an item. During a run the editor has its own prompt, and gets a reply in pieces.
+func said(item timeline.Item) (updates []sdk.SessionUpdate) {
+	switch item := item.(type) {
+	case timeline.Prompt:
+		typed, _ := slash.Typed(string(item.Text))
 		updates = append(updates, sdk.UpdateUserMessageText(typed))
-	case events.AssistantMessage:
-		for _, block := range data.Blocks {
+	case timeline.Reply:
+		for _, block := range item.Blocks {
 			if block.Text != "" && block.Kind == events.BlockThinking {
 				updates = append(updates, sdk.UpdateAgentThoughtText(string(block.Text)))
 			} else if block.Text != "" {
@@ -48,35 +47,36 @@ func said(e events.Event) (updates []sdk.SessionUpdate) {
 	return updates
 }
 
-// updates returns all but the words of an event.
-func (s *story) updates(e events.Event) (updates []sdk.SessionUpdate) {
-	switch data := e.Data.(type) {
-	case events.SessionStarted:
-		s.dir = cmp.Or(string(data.Workspace), s.dir)
-	case events.AssistantMessage:
-		s.replies++
-		for i, call := range data.Blocks.Calls() {
-			updates = append(updates, s.announce(s.callID(i), call.Tool, call.Arguments))
+// updates returns all but the words of an item.
+func (s *story) updates(item timeline.Item) (updates []sdk.SessionUpdate) {
+	switch item := item.(type) {
+	case timeline.Note:
+		if item.For(timeline.InEditor) {
+			updates = append(updates, sdk.UpdateAgentThoughtText("\n\n"+item.Text+"\n\n"))
 		}
-	case events.ToolStarted:
-		updates = append(updates, sdk.UpdateToolCall(s.callID(data.Call), sdk.WithUpdateStatus(sdk.ToolCallStatusInProgress)))
-	case events.ChildStarted:
-		updates = append(updates, sdk.UpdateToolCall(s.callID(data.Call), sdk.WithUpdateStatus(sdk.ToolCallStatusInProgress)))
-	case events.ToolFinished:
-		status, content := sdk.ToolCallStatusFailed, s.diffs(data.Diff)
-		if data.Outcome == events.OutcomeOK {
-			status = sdk.ToolCallStatusCompleted
+	case timeline.Workspace:
+		s.dir = item.Dir
+	case timeline.Proposal:
+		updates = append(updates, s.announce(callID(item.Call), item.Call.Tool, item.Call.Arguments))
+	case timeline.Start:
+		updates = append(updates, sdk.UpdateToolCall(callID(item.Call), sdk.WithUpdateStatus(sdk.ToolCallStatusInProgress)))
+	case timeline.Result:
+		content := s.diffs(item.Diff)
+		if kindOf(item.Tool) != sdk.ToolKindEdit || len(content) == 0 {
+			content = append(content, fenced(string(item.Output)))
 		}
-		if kindOf(data.Tool) != sdk.ToolKindEdit || len(content) == 0 {
-			content = append(content, fenced(string(data.Output)))
-		}
-		updates = append(updates, sdk.UpdateToolCall(s.callID(data.Call), sdk.WithUpdateStatus(status), sdk.WithUpdateContent(content)))
-	case events.ModelFailed:
-		if data.RetryIn > 0 { // text that was sent cannot be taken back
-			updates = append(updates, sdk.UpdateAgentThoughtText(fmt.Sprintf("\n\nThe request failed, and is sent again: %s\n\n", data.Error.Message)))
-		}
+		updates = append(updates, sdk.UpdateToolCall(callID(item.Call), ended(item.Outcome == events.OutcomeOK), sdk.WithUpdateContent(content)))
+	case timeline.Return:
+		updates = append(updates, sdk.UpdateToolCall(callID(item.Call), ended(item.Status == events.StatusCompleted)))
 	}
 	return updates
+}
+
+func ended(well bool) sdk.ToolCallUpdateOpt {
+	if well {
+		return sdk.WithUpdateStatus(sdk.ToolCallStatusCompleted)
+	}
+	return sdk.WithUpdateStatus(sdk.ToolCallStatusFailed)
 }
 
 func (s *story) announce(id sdk.ToolCallId, tool string, arguments events.JSON) sdk.SessionUpdate {
@@ -85,7 +85,7 @@ func (s *story) announce(id sdk.ToolCallId, tool string, arguments events.JSON) 
 	if json.Unmarshal([]byte(arguments), &named) == nil && named.Path != "" {
 		opts = append(opts, sdk.WithStartLocations([]sdk.ToolCallLocation{{Path: s.absolute(named.Path)}}))
 	}
-	return sdk.StartToolCall(id, screen.Clip(screen.Call(tool, arguments), maxTitle), opts...)
+	return sdk.StartToolCall(id, screen.Clip(timeline.CallTitle(tool, arguments), maxTitle), opts...)
 }
 
 // question shows all of what a call would do, since a title is cut short.

@@ -4,9 +4,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/spool-runtime/spool/cli/internal/tree"
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections/store"
+	"github.com/spool-runtime/spool/projections/timeline"
 )
 
 type phase struct {
@@ -23,7 +24,7 @@ func (s *server) getTree(c *call) error {
 	if err != nil {
 		return err
 	}
-	t, err := tree.Read(c.Context(), s.Runtime.Client, c.id, all)
+	t, err := report.Tree(c.Context(), s.Runtime.Client, c.id, all)
 	if err != nil {
 		return err
 	}
@@ -35,9 +36,9 @@ func (s *server) getTree(c *call) error {
 		}
 	}
 	return reply(c, http.StatusOK, struct {
-		Workflow events.Text   `json:"workflow,omitempty"`
-		Phases   []phase       `json:"phases"`
-		Log      []events.Text `json:"log"`
-		Children []tree.Child  `json:"children"`
+		Workflow events.Text      `json:"workflow,omitempty"`
+		Phases   []phase          `json:"phases"`
+		Log      []events.Text    `json:"log"`
+		Children []timeline.Child `json:"children"`
 	}{t.Workflow, phases, list(t.Log), list(t.Children())})
 }

@@ -12,7 +12,8 @@ const (
 )
 
 func (s *server) listEvents(c *call) error {
-	last, limit, clipper := uint64(c.number("after", 0, math.MaxInt, 0)), c.number("limit", 1, maxPageEvents, 1000), c.clipper()
+	last, limit := uint64(c.number("after", 0, math.MaxInt, 0)), c.number("limit", 1, maxPageEvents, 1000)
+	encoder := c.eventEncoder(last)
 	if c.fault != nil {
 		return c.fault
 	}
@@ -22,7 +23,7 @@ func (s *server) listEvents(c *call) error {
 	}
 	var page [][]byte
 	size, more := 0, false
-	for e, err := range session.EventsAfter(c.Context(), last) {
+	for e, err := range session.EventsAfter(c.Context(), encoder.readAfter) {
 		if err != nil && len(page) == 0 {
 			return err
 		}
@@ -30,12 +31,13 @@ func (s *server) listEvents(c *call) error {
 		if more = err != nil || len(page) == limit || size >= maxPageSize; more {
 			break
 		}
-		data, err := e.MarshalJSON()
+		data, err := encoder.encode(e)
 		if err != nil {
 			return err
 		}
-		data = clipper.clip(data)
-		page, size, last = append(page, data), size+len(data), e.Seq
+		if data != nil {
+			page, size, last = append(page, data), size+len(data), e.Seq
+		}
 	}
 	body := append(make([]byte, 0, size+len(page)+64), `{"events":[`...)
 	for i, data := range page {

@@ -159,7 +159,7 @@ func (s *server) goOn(c *call, task runners.Task, asked events.Pool, command eve
 		return err
 	}
 	// An import has no model until it goes on.
-	if state.Kind == events.KindAgent && state.Settings.Model == "" {
+	if state.Kind.Converses() && state.Settings.Model == "" {
 		task.Settings.Model = cmp.Or(task.Settings.Model, s.Job.Settings.Model)
 	}
 	pool, _, err := s.poolFor(c.Context(), state, asked)

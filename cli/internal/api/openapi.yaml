@@ -144,6 +144,7 @@ paths:
         - {$ref: "#/components/parameters/after"}
         - {name: limit, in: query, description: A page also ends once it has 32 MiB., schema: {type: integer, minimum: 1, maximum: 50000, default: 1000}}
         - {$ref: "#/components/parameters/clip"}
+        - {$ref: "#/components/parameters/itemsAfter"}
       responses:
         "200":
           description: One page.
@@ -175,6 +176,7 @@ paths:
         - {$ref: "#/components/parameters/after"}
         - {name: Last-Event-ID, in: header, description: Takes the place of `after`., schema: {type: integer}}
         - {$ref: "#/components/parameters/clip"}
+        - {$ref: "#/components/parameters/itemsAfter"}
       responses:
         "200": {description: The stream., content: {text/event-stream: {schema: {type: string}}}}
         default: {$ref: "#/components/responses/Error"}
@@ -530,6 +532,13 @@ components:
     approval: {name: approval, in: path, required: true, schema: {type: string}}
     "n": {name: "n", in: path, required: true, description: A number from the session's context., schema: {type: integer, minimum: 1}}
     after: {name: after, in: query, description: Start after the event with this `seq`., schema: {type: integer, minimum: 0, default: 0}}
+    itemsAfter:
+      name: items_after
+      in: query
+      description: |
+        Give each event its `items`, from a timeline that starts after the event with this `seq`, or at `after` if that is earlier.
+        With 0 the items are exact, and the server reads the log from its start. A later start is quicker, and misses items that depend on earlier events.
+      schema: {type: integer, minimum: 0}
     onlyCheckpoint: {name: checkpoint, in: query, description: Only what this checkpoint changed., schema: {type: string}}
     clip:
       name: clip
@@ -644,6 +653,9 @@ components:
       properties:
         session: {type: string}
         kind: {enum: [agent, workflow, source, ""], description: Empty once erased.}
+        converses: {type: boolean, description: "Its kind takes prompts, asks a model and calls tools."}
+        runs_script: {type: boolean, description: Its kind is one run of a script.}
+        has_runs: {type: boolean, description: "Its kind does work that somebody starts, waits for and can cancel."}
         status: {type: string, description: "A Status. A source or an erased session may have none."}
         result: {description: "An agent's answer, as a string; a workflow's value."}
         stop: {type: string}
@@ -709,7 +721,21 @@ components:
         turn: {type: integer}
         cause: {type: string}
         data: {description: "By type, as docs/events.md describes. `tool.finished` has the call's diff."}
+        items: {type: array, items: {$ref: "#/components/schemas/Item"}, description: "Only with `items_after`, and only if there is something to show."}
         clipped: {type: boolean}
+    Item:
+      type: object
+      description: Something to show for an event. The words of prompts, replies and results are in the event's data. Pass over a kind that you do not know.
+      required: [kind]
+      properties:
+        kind: {type: string, description: "note, prompt, draft_start, draft_end, reply, proposal, question, answer, start, change, result, return, phase, log, rewind or end."}
+        call: {type: integer, description: The index of the call in the latest reply or in the script.}
+        tool: {type: string}
+        arguments: {description: Those of a script's proposal. A model's are in its reply.}
+        child: {type: string, description: The session that does the call's work.}
+        tone: {enum: [good, warn, bad]}
+        text: {type: string, description: "That of a note, a phase or a log."}
+        after: {type: integer, description: "For a rewind, the last event that still stands. If it is absent, none does."}
     Piece:
       type: object
       required: [request, kind, offset, text]

@@ -28,21 +28,33 @@ type session struct {
 	// Pool is left out of lists, and Match is only in those with a text to find.
 	Pool  events.Pool `json:"pool,omitempty"`
 	Match string      `json:"match,omitempty"`
+	// The traits of its kind tell a client what to show and offer.
+	Converses  bool `json:"converses,omitempty"`
+	RunsScript bool `json:"runs_script,omitempty"`
+	HasRuns    bool `json:"has_runs,omitempty"`
+}
+
+func sessionOf(s projections.Summary, pool events.Pool) session {
+	shown := session{Run: report.Of(s), Pool: pool}
+	if s.Kind.Known() { // an erased session has no kind
+		shown.Converses, shown.RunsScript, shown.HasRuns = s.Kind.Converses(), s.Kind.RunsScript(), s.Kind.HasRuns()
+	}
+	return shown
 }
 
 func listed(s projections.Summary) session {
-	run := report.Of(s)
-	if len(run.Result) > maxListedResult {
-		run.Result = "null"
+	shown := sessionOf(s, "")
+	if len(shown.Result) > maxListedResult {
+		shown.Result = "null"
 	}
-	return session{Run: run}
+	return shown
 }
 
 // replySession answers with a session as its log has it now.
 func (s *server) replySession(c *call, status int, id events.SessionID) error {
 	state, err := s.Runtime.Session(id).State(c.Context())
 	if err == nil {
-		return reply(c, status, session{Run: report.Of(state.Summary()), Pool: state.Pool})
+		return reply(c, status, sessionOf(state.Summary(), state.Pool))
 	}
 	if code := refusalOf(err).code; code != report.Damaged && code != "session_erased" {
 		return err
@@ -55,7 +67,7 @@ func (s *server) replySession(c *call, status int, id events.SessionID) error {
 	if unread != nil || summary.Session == "" {
 		return err
 	}
-	return reply(c, status, session{Run: report.Of(summary)})
+	return reply(c, status, sessionOf(summary, ""))
 }
 
 func (s *server) getSession(c *call) error {
@@ -86,7 +98,7 @@ func (c *call) filter() (f filter, err error) {
 			return f, events.Invalidf("status %.40q is not known: use running, waiting, completed, failed or cancelled", word)
 		}
 	}
-	if f.kind = events.Kind(c.query.Get("kind")); f.kind != "" && f.kind != events.KindAgent && f.kind != events.KindWorkflow {
+	if f.kind = events.Kind(c.query.Get("kind")); f.kind != "" && !f.kind.HasRuns() {
 		return f, events.Invalidf("kind %.40q is not known: use agent or workflow", f.kind)
 	}
 	for _, pair := range c.query["label"] {
@@ -103,7 +115,7 @@ func (c *call) filter() (f filter, err error) {
 }
 
 func (f filter) passes(s projections.Summary) bool {
-	return s.Kind != events.KindSource && (s.Parent == f.parent || f.all && f.parent == "") && (f.kind == "" || s.Kind == f.kind) &&
+	return s.Kind.HasRuns() && (s.Parent == f.parent || f.all && f.parent == "") && (f.kind == "" || s.Kind == f.kind) &&
 		(f.statuses == nil || slices.Contains(f.statuses, s.Status)) && s.HasLabels(f.labels)
 }
 

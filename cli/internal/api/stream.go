@@ -59,10 +59,12 @@ func send[T any](f *feed, name string, value T) {
 	f.write(fmt.Appendf(nil, "event: %s\ndata: %s\n\n", name, data))
 }
 
-func (f *feed) event(e events.Event, id string, most clipper) {
-	data, err := e.MarshalJSON()
+func (f *feed) event(e events.Event, id string, encoder eventEncoder) {
+	data, err := encoder.encode(e)
 	f.err = cmp.Or(f.err, err)
-	f.write(fmt.Appendf(nil, "%sevent: event\ndata: %s\n\n", id, most.clip(data)))
+	if data != nil {
+		f.write(fmt.Appendf(nil, "%sevent: event\ndata: %s\n\n", id, data))
+	}
 }
 
 // produce runs a source of events until stop. The channel is closed when it ends, and then stop returns why.
@@ -93,8 +95,9 @@ func (f *feed) end(ctx context.Context, err error) {
 }
 
 func (s *server) streamSession(c *call) error {
-	after, clipper := c.number("after", 0, math.MaxInt, 0), c.clipper()
+	after := c.number("after", 0, math.MaxInt, 0)
 	seen := uint64(c.parse("Last-Event-ID", c.Header.Get("Last-Event-ID"), 0, math.MaxInt, after))
+	encoder := c.eventEncoder(seen)
 	session := s.Runtime.Session(c.id)
 	if _, err := session.Origin(c.Context()); cmp.Or(c.fault, err) != nil {
 		return cmp.Or(c.fault, err)
@@ -110,9 +113,8 @@ func (s *server) streamSession(c *call) error {
 		return err
 	}
 	defer unwatch()
-	from := seen
 	log, stop := produce(c.Context(), func(ctx context.Context, emit func(events.Event) error) error {
-		for e, err := range session.FollowAfter(ctx, from) {
+		for e, err := range session.FollowAfter(ctx, encoder.readAfter) {
 			if err != nil || emit(e) != nil {
 				return err
 			}
@@ -128,8 +130,8 @@ func (s *server) streamSession(c *call) error {
 		select {
 		case e, open = <-log:
 			if open {
-				seen = e.Seq
-				f.event(e, fmt.Sprintf("id: %d\n", e.Seq), clipper)
+				seen = max(seen, e.Seq)
+				f.event(e, fmt.Sprintf("id: %d\n", e.Seq), encoder)
 			}
 		case piece := <-pieces:
 			if len(early) < maxPieces {
@@ -147,7 +149,7 @@ func (s *server) streamSession(c *call) error {
 }
 
 func (s *server) streamNamespace(c *call) error {
-	glob, clipper := c.query.Get("type"), c.clipper()
+	glob, encoder := c.query.Get("type"), eventEncoder{clipper: c.clipper()}
 	if _, err := path.Match(glob, ""); err != nil {
 		return events.Invalidf("type %.80q is not a glob: write it like tool.*", glob)
 	} else if c.fault != nil {
@@ -171,7 +173,7 @@ func (s *server) streamNamespace(c *call) error {
 			if open {
 				changed[e.Session] = true
 				if wanted, _ := path.Match(glob, string(e.Type())); wanted {
-					f.event(e, "", clipper)
+					f.event(e, "", encoder)
 				}
 			}
 		case <-due.C:
@@ -195,7 +197,7 @@ func (s *server) sendChanged(ctx context.Context, f *feed, changed map[events.Se
 			if err != nil {
 				return nil, err
 			}
-			if found && summary.Kind != events.KindSource {
+			if found && summary.Kind.HasRuns() {
 				all = append(all, summary)
 			}
 		}

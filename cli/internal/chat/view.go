@@ -12,6 +12,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/slash"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners/client"
 )
 
@@ -52,7 +53,6 @@ type view struct {
 	shown projections.Approval
 	// begun says that the reply in hand has printed something.
 	begun bool
-	warn  func(events.Event)
 }
 
 func newView(out *screen.Screen, f front, settings events.Settings) *view {
@@ -61,7 +61,7 @@ func newView(out *screen.Screen, f front, settings events.Settings) *view {
 	v.screen.Width--         // a full row would make some terminals wrap
 	v.screen.Terminal = true // the steps then leave replies and questions to this view
 	v.steps, v.reply = screen.NewSteps(v.screen), markdown.NewStream(v.screen)
-	v.warn = screen.Warnings(func(text string) { v.wrap(screen.Yellow, text) })
+	v.steps.Warn = func(text string) { v.wrap(screen.Yellow, text) }
 	v.status.Model, v.status.Mode = settings.Model, settings.Mode
 	return v
 }
@@ -139,13 +139,14 @@ func (v *view) recall(ctx context.Context, s *client.Session, through uint64) {
 			if err != nil || e.Seq > through { // the watch meets the same error
 				return
 			}
-			reply, isReply := e.Data.(events.AssistantMessage)
-			if showing = showing || isReply && through-e.Seq <= recalledEvents; !showing {
-				v.steps.Recall(e)
-				continue
+			for _, item := range v.steps.Timeline.Recall(e) {
+				reply, isReply := item.(timeline.Reply)
+				showing = showing || isReply && through-e.Seq <= recalledEvents
+				if showing {
+					v.text(string(reply.Blocks.Text()))
+					v.show(item)
+				}
 			}
-			v.text(string(reply.Blocks.Text()))
-			v.event(e)
 		}
 	})
 }
@@ -154,11 +155,12 @@ func (v *view) observer() client.Observer {
 	return client.Observer{
 		Event: func(e events.Event) {
 			v.write(func(*screen.Screen) {
-				said, _ := e.Data.(events.UserMessage)
-				if _, invoked := slash.Typed(string(said.Text)); !invoked { // a command is shown as it is typed
-					v.event(e)
+				for _, item := range v.steps.Timeline.Apply(e) {
+					prompt, _ := item.(timeline.Prompt)
+					if _, invoked := slash.Typed(string(prompt.Text)); !invoked { // a command is shown as it is typed
+						v.show(item)
+					}
 				}
-				v.warn(e)
 			})
 		},
 		Text:     func(piece string) { v.write(func(*screen.Screen) { v.text(piece) }) },
@@ -181,33 +183,38 @@ func (v *view) endReply(remark string) {
 	v.begun = false
 }
 
-func (v *view) event(e events.Event) {
+// show draws prompts and replies itself, and leaves the other items to the steps.
+func (v *view) show(item timeline.Item) {
 	const void = "(that reply was not finished, and is not kept)"
-	switch data := e.Data.(type) {
-	case events.UserMessage:
-		typed, _ := slash.Typed(string(data.Text))
+	switch item := item.(type) {
+	case timeline.Prompt:
+		typed, _ := slash.Typed(string(item.Text))
 		v.prompt(typed)
 		return
-	case events.ModelRequested:
+	case timeline.DraftStart:
 		v.endReply(void)
 		v.status.doing = "waiting for the model"
-	case events.AssistantMessage:
-		v.endReply("")
-		if data.Stop == events.StopLength && len(data.Blocks.Calls()) > 0 { // without calls the run fails, and says so
+	case timeline.DraftEnd:
+		if item.Kept {
+			v.endReply("")
+		} else {
+			v.endReply(void)
+		}
+	case timeline.Reply:
+		v.endReply("")                                                      // a reply that is recalled has had no draft
+		if item.Stop == events.StopLength && len(item.Blocks.Calls()) > 0 { // without calls the run fails, and says so
 			v.wrap(screen.Yellow, "The reply was cut off at the model's output limit.")
 		}
-	case events.ModelFailed:
-		v.endReply(void)
-	case events.ToolStarted:
-		v.status.doing = "running " + data.Tool
-	case events.RunFinished:
-		if v.endReply(void); data.Error != nil {
-			v.wrap(screen.Red, string(data.Error.Message)+" (/resume tries again)")
-		} else if data.Status == events.StatusCancelled {
+	case timeline.Start:
+		v.status.doing = "running " + item.Call.Tool
+	case timeline.End:
+		if item.Error != nil {
+			v.wrap(screen.Red, string(item.Error.Message)+" (/resume tries again)")
+		} else if item.Status == events.StatusCancelled {
 			v.wrap(screen.Yellow, "Interrupted. Say what to do instead, or /resume.")
 		}
 	}
-	v.steps.Event(e)
+	v.steps.Show(item)
 }
 
 func (v *view) changed(summary projections.Summary) {

@@ -24,44 +24,29 @@ type Session = {
   turns: number; usage: Usage; cost_usd: number | null; context_tokens: number; context_window?: number; parent?: string; label?: string;
   agents?: number; labels?: Record<string, string>; host?: string; portable?: boolean; held?: boolean; erased?: boolean;
   fork?: { session: string; seq: number }; model: string; mode: string; workspace: string; title: string; events: number;
-  created: string; updated: string; damage?: string; pool?: string; match?: string;
+  created: string; updated: string; damage?: string; pool?: string; match?: string; converses?: boolean; runs_script?: boolean; has_runs?: boolean;
 };
 type Point = { label: string; detail: string; severity: string };
 type Payloads = {
-  "session.started": { kind: string; fork?: { session: string; seq: number } };
-  "session.claimed": { runner: string; fence: number; host?: string };
-  "session.released": {};
   "session.resumed": {};
-  "session.passed": { reason: string };
-  "session.moved": { pool: string };
   "message.user": { text: string };
   "message.assistant": { blocks: Block[] | null; stop: string; usage: Usage };
-  "model.requested": { model: string; attempt: number; verify?: unknown };
-  "model.failed": { error: Failure; retry_in_ns?: number };
-  "answer.rejected": { reason: string };
-  "tool.started": { call: number; tool: string; rule?: string };
   "tool.finished": { call: number; tool: string; outcome: string; output: string; duration_ns?: number; diff?: Diff; rule?: string };
-  "approval.requested": Question;
   "approval.decided": { approval_id: string; decision: string; reason?: string };
-  "checkpoint.prepared": { call?: number; tracking: string };
-  "checkpoint.staged": {};
-  "checkpoint.completed": {};
   "compaction.completed": { reason: string; tokens_before: number; tokens_after: number };
   "rewind.applied": { conversation?: number };
   "cancel.requested": {};
   "run.finished": { status: string; error?: Failure };
   "output.published": { name: string };
-  "child.started": { child: string; kind: string; call: number };
   "workflow.started": { name: string; source: string; args?: unknown };
-  "workflow.phase": { title: string };
-  "workflow.logged": { text: string };
-  "workflow.called": { call: number; kind: string; label?: string; prompt?: string; name?: string };
   "workflow.returned": { call: number; child?: string; status?: string; value?: unknown; error?: Failure };
   "workflow.finished": { status: string; result?: unknown };
-  "source.pulled": { outcome: string; records: number; error?: Failure };
 };
+type CallItem = { kind: "proposal" | "question" | "answer" | "start" | "change" | "result" | "return"; call: number; tool?: string; arguments?: unknown; child?: string };
+type NoteItem = { kind: "note" | "phase" | "log" | "end"; tone?: Tone; text?: string };
+type Item = CallItem | NoteItem | { kind: "prompt" | "draft_start" | "draft_end" | "reply" } | { kind: "rewind"; after?: number };
 type EventOf<T extends keyof Payloads> = {
-  session: string; seq: number; type: T; time: string; actor: string; proven?: boolean; run?: number; turn?: number; data: Payloads[T]; clipped?: boolean;
+  session: string; seq: number; type: T; time: string; actor: string; proven?: boolean; run?: number; turn?: number; data: Payloads[T]; items?: Item[]; clipped?: boolean;
 };
 type LogEvent = { [T in keyof Payloads]: EventOf<T> }[keyof Payloads];
 type Piece = { request: number; kind: "text" | "thinking" | "progress"; offset: number; text: string };
@@ -74,7 +59,7 @@ type CallRow = RowBase & {
   decided?: EventOf<"approval.decided">; asked?: boolean; finished?: EventOf<"tool.finished">; returned?: EventOf<"workflow.returned">;
 };
 type DraftRow = RowBase & { kind: "draft"; text: string; thinking: string; progress: string; bytes: number };
-type EventRow = RowBase & { kind: "said" | "note" | "raw"; event: LogEvent; takeover?: boolean };
+type EventRow = RowBase & { kind: "said" | "note" | "raw"; event: LogEvent; item?: NoteItem };
 type Row = CallRow | DraftRow | EventRow;
 
 type Checkpoint = { checkpoint_id: string; status: string; tool: string; arguments?: unknown; rewind?: { to: string }; paths: string[] | null; operation_id?: string; turn?: number; time: string; error?: Failure };

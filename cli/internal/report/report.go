@@ -32,7 +32,7 @@ func Of(s projections.Summary) Run {
 	if s.Damage != "" {
 		r.NextStep = WayOutOfDamage
 	}
-	if s.Kind != events.KindWorkflow {
+	if !s.Kind.RunsScript() {
 		var text bytes.Buffer
 		enc := json.NewEncoder(&text)
 		enc.SetEscapeHTML(false)

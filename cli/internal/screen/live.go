@@ -3,19 +3,18 @@ package screen
 import (
 	"fmt"
 	"strings"
-	"time"
 
-	"github.com/spool-runtime/spool/cli/internal/tree"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners/client"
 )
 
 const (
 	// previewLines is how much of a result a terminal shows.
 	previewLines = 3
-	// notableWait is how long a turn must wait for a model before that is worth lines in a log file.
-	notableWait = 2 * time.Second
+	// maxBlocked and blockedWidth hold all the notes of one call, and bound a command that imitates them.
+	maxBlocked, blockedWidth = 4, 400
 )
 
 // Live shows a run as it happens. A terminal gets text as it is written. A
@@ -23,22 +22,20 @@ const (
 type Live struct {
 	screen  *Screen
 	heading string
-	calls   []events.Block
 	// latest is the call whose line was written last, or -1.
 	latest   int
 	thinking bool
 	inRun    bool
-	// asked is the latest request, and fallback is the model that gave the last reply, if that was a fallback.
-	asked    events.ModelRequested
-	fallback events.ModelRef
 	// slow says that the step in hand has reported progress.
 	slow bool
 	// Answered says that the terminal already shows the latest reply.
 	Answered bool
 	// Refusal is the rule that last kept a call from running. The user's own answers do not count.
 	Refusal events.Text
-	// Tree is what the session has started.
-	Tree tree.Tree
+	// Timeline is the source of the view's items.
+	Timeline timeline.Timeline
+	// Warn is given the warnings, if it is set.
+	Warn func(string)
 }
 
 // NewLive returns a view of a session.
@@ -48,13 +45,6 @@ func NewLive(screen *Screen, session events.SessionID) *Live {
 
 // NewSteps returns a view with no heading, for a caller that shows the conversation itself.
 func NewSteps(screen *Screen) *Live { return &Live{screen: screen, latest: -1} }
-
-// Resume tells the view of calls that were made before it began.
-func (v *Live) Resume(calls []projections.Call) {
-	for _, call := range calls {
-		v.calls = append(v.calls, events.Block{Arguments: call.Arguments})
-	}
-}
 
 // Observer returns the functions that feed the view.
 func (v *Live) Observer() client.Observer {
@@ -99,110 +89,104 @@ func (v *Live) Event(e events.Event) {
 	if v.screen.Terminal {
 		v.begin()
 	}
-	v.children(e)
-	switch data := e.Data.(type) {
-	case events.UserMessage:
-		if v.inRun {
-			v.begin()
-			v.screen.Line(Bold, "> %s", Clip(string(data.Text), v.screen.Width-2))
+	for _, item := range v.Timeline.Apply(e) {
+		v.Show(item)
+	}
+}
+
+// Show shows an item of the view's timeline.
+func (v *Live) Show(item timeline.Item) {
+	switch item := item.(type) {
+	case timeline.Note:
+		v.note(item)
+	case timeline.Warning:
+		if v.Warn != nil {
+			v.Warn(item.Text)
 		}
-	case events.SessionClaimed:
+	case timeline.Claim:
 		v.inRun = true
-	case events.CompactionCompleted:
-		v.begin()
-		v.screen.Line(Dim, "compacted the context (%s): %s", data.Reason, describePass(data))
-	case events.ModelRequested:
-		v.asked = data
-	case events.ModelFailed:
-		v.failed(data)
-	case events.AssistantMessage:
-		v.noteFallback()
-		v.calls, v.latest, v.Answered = data.Blocks.Calls(), -1, v.screen.Terminal
-		goesOn := data.Stop == events.StopPause || !data.Stop.Whole() || len(v.calls) > 0 && data.Stop != events.StopLast
-		if text := strings.TrimSpace(string(data.Blocks.Text())); !v.screen.Terminal && goesOn && text != "" {
-			v.begin()
-			v.screen.Print(Plain, text)
+	case timeline.Prompt:
+		if v.inRun {
+			v.line(Bold, "> ", string(item.Text))
 		}
-		v.screen.EndLine()
-	case events.ApprovalRequested:
+	case timeline.Reply:
+		v.reply(item)
+	case timeline.Question:
 		v.begin()
-		if v.latest = -1; !v.screen.Terminal { // a terminal gets the question itself
-			v.screen.Line(Yellow, "? %s", Clip(describe(e), v.screen.Width-2))
+		v.latest = -1
+		if !v.screen.Terminal { // a terminal gets the question itself
+			v.line(Yellow, "? ", timeline.Asks(item.ApprovalRequested))
 		}
-	case events.ApprovalDecided:
-		v.begin()
-		v.screen.Line(Dim, "  %s", Clip(describe(e), v.screen.Width-2))
-	case events.HookFinished:
-		v.begin()
-		v.screen.Line(Dim, "  hook %s", Clip(describe(e), v.screen.Width-7))
-	case events.ToolStarted:
-		v.call(data.Call, data.Tool)
-	case events.ToolFinished:
-		v.result(data)
+	case timeline.Start:
+		if item.Child == "" { // a child has a row of its own
+			v.call(item.Call)
+		}
+	case timeline.Result:
+		v.result(item.Call, item.ToolFinished)
+	default:
+		v.children(item)
 	}
 }
 
-func (v *Live) failed(data events.ModelFailed) {
-	if data.Error.Code == events.CodeContextOverflow && v.screen.Terminal {
-		v.screen.Line(Dim, "the request does not fit the model's window")
-	}
-	if adjustment := Adjustment(data); adjustment != "" && !data.Unsent {
-		v.begin()
-		v.screen.Line(Yellow, "%s: %s", adjustment, data.Error.Message)
-	}
-	if data.RetryIn > 0 && (v.screen.Terminal || data.Waited+data.RetryIn >= notableWait) {
-		v.begin()
-		v.screen.Line(Yellow, "retrying in %s: %s", Brief(data.RetryIn), data.Error.Message)
-	}
-}
-
-// noteFallback says so when a reply is the first of a fallback model, or the first after it.
-func (v *Live) noteFallback() {
-	switch isFallback := !v.asked.Fallback.IsZero(); {
-	case isFallback && v.fallback != v.asked.Model:
-		v.begin()
-		v.screen.Line(Yellow, "the fallback %s has taken over", v.asked.Model)
-		v.fallback = v.asked.Model
-	case !isFallback && v.fallback != "":
-		v.screen.Line(Yellow, "%s is back", v.asked.Model)
-		v.fallback = ""
-	}
-}
-
-func (v *Live) call(index int, tool string) {
+// line writes a lead, and as much of a text as fits beside it.
+func (v *Live) line(style Style, lead, text string) {
 	v.begin()
-	v.latest = index
-	tool = Clip(tool, events.MaxIDLength)
+	v.screen.Line(style, "%s%s", lead, Clip(text, v.screen.Width-len(lead)))
+}
+
+var toneStyles = map[timeline.Tone]Style{timeline.Quiet: Dim, timeline.Good: Green, timeline.Warn: Yellow, timeline.Bad: Red}
+
+func (v *Live) note(note timeline.Note) {
+	view := timeline.InFile
+	if v.screen.Terminal {
+		view = timeline.InTerminal
+	}
+	switch {
+	case !note.For(view):
+	case note.Detail:
+		v.line(toneStyles[note.Tone], "  ", note.Text)
+	default:
+		v.begin()
+		v.screen.Line(toneStyles[note.Tone], "%s", note.Text)
+	}
+}
+
+func (v *Live) reply(reply timeline.Reply) {
+	v.latest, v.Answered = -1, v.screen.Terminal
+	if text := strings.TrimSpace(string(reply.Blocks.Text())); !v.screen.Terminal && reply.Interim && text != "" {
+		v.begin()
+		v.screen.Print(Plain, text)
+	}
+	v.screen.EndLine()
+}
+
+func (v *Live) call(call timeline.Call) {
+	v.begin()
+	v.latest = call.Index
+	tool := Clip(call.Tool, events.MaxIDLength)
 	v.screen.EndLine()
 	v.screen.Print(Cyan, "→ "+tool)
-	if arguments := v.arguments(index, v.screen.Width-len(tool)-4); arguments != "" {
+	if arguments := Clip(timeline.Arguments(call.Arguments), v.screen.Width-len(tool)-4); arguments != "" {
 		v.screen.Print(Plain, " "+arguments)
 	}
 	v.screen.EndLine()
 }
 
-func (v *Live) arguments(index, width int) string {
-	if index < 0 || index >= len(v.calls) {
-		return ""
-	}
-	return Clip(Arguments(v.calls[index].Arguments), width)
-}
-
-func (v *Live) result(data events.ToolFinished) {
+func (v *Live) result(call timeline.Call, data events.ToolFinished) {
 	v.begin()
 	if data.Outcome == events.OutcomeRefused && !strings.HasPrefix(string(data.Rule), "approval ") {
 		v.Refusal = data.Rule
 	}
-	lead := "  " + string(data.Outcome) + because(data.Rule)
+	lead := "  " + string(data.Outcome) + timeline.Because(data.Rule)
 	v.screen.EndLine()
 	v.screen.Print(OutcomeStyle(data.Outcome), lead)
 	// A result names its call unless it stands right under it.
 	if v.latest != data.Call {
 		tool := Clip(data.Tool, events.MaxIDLength)
-		v.screen.Print(Plain, strings.TrimRight(" "+tool+" "+v.arguments(data.Call, v.screen.Width-columns(lead+tool)-12), " "))
+		v.screen.Print(Plain, strings.TrimRight(" "+tool+" "+Clip(timeline.Arguments(call.Arguments), v.screen.Width-columns(lead+tool)-12), " "))
 	}
 	v.latest = -1
-	if took := Brief(data.Duration); took > 0 {
+	if took := timeline.Brief(data.Duration); took > 0 {
 		v.screen.Print(Dim, " ("+took.String()+")")
 	}
 	v.screen.EndLine()
@@ -217,6 +201,19 @@ func (v *Live) result(data events.ToolFinished) {
 	if data.Diff != nil {
 		v.screen.changes(*data.Diff)
 	}
+}
+
+// splitBlocked takes the sandbox's notes of blocked connections out of a command's output.
+func splitBlocked(data events.ToolFinished) (lines, blocked []string) {
+	ofCommand := strings.HasPrefix(data.Tool, "shell")
+	for line := range strings.SplitSeq(strings.TrimSpace(string(data.Output)), "\n") {
+		if ofCommand && strings.HasPrefix(line, "[The connection ") && strings.HasSuffix(line, "]") && len(blocked) < maxBlocked {
+			blocked = append(blocked, line[1:len(line)-1])
+		} else {
+			lines = append(lines, line)
+		}
+	}
+	return lines, blocked
 }
 
 func (v *Live) output(lines []string, outcome events.Outcome) {
@@ -245,11 +242,12 @@ func (v *Live) End(s projections.Summary) {
 		return
 	}
 	work := Count(s.Turns, "turn")
-	if s.Kind == events.KindWorkflow {
-		if work = Agents(s); v.Tree.Failed() > 0 {
-			work += fmt.Sprintf(", %d failed", v.Tree.Failed())
+	if s.Kind.RunsScript() {
+		work = Agents(s)
+		if failed := v.Timeline.Tree.Failed(); failed > 0 {
+			work += fmt.Sprintf(", %d failed", failed)
 		}
-		for _, g := range v.Tree.Groups() {
+		for _, g := range v.Timeline.Tree.Groups() {
 			if v.screen.Redraws() {
 				v.screen.row(groupRow(g, ""))
 			}

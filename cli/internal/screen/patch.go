@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections/timeline"
 )
 
 // changeLines is how much of a call's patches a terminal shows.
@@ -46,7 +47,7 @@ func (s *Screen) Patch(patch string) {
 func (s *Screen) changes(diff events.Diff) {
 	room, hidden := changeLines, 0
 	for _, file := range diff.Files {
-		s.Line(Bold, "    %s +%d -%d", Path(file.Path), file.Added, file.Removed)
+		s.Line(Bold, "    %s +%d -%d", timeline.Path(file.Path), file.Added, file.Removed)
 		if !s.Terminal {
 			continue
 		}

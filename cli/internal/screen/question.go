@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections/timeline"
 )
 
 // margin starts every row that a model wrote, so that none can pass for the question's own.
@@ -27,7 +28,7 @@ func (s *Screen) Question(q events.ApprovalRequested) (rows int) {
 	}
 	if q.Diff != nil {
 		for _, file := range q.Diff.Files {
-			heading(Bold, fmt.Sprintf("  %s %s +%d -%d", file.Kind, Path(file.Path), file.Added, file.Removed))
+			heading(Bold, fmt.Sprintf("  %s %s +%d -%d", file.Kind, timeline.Path(file.Path), file.Added, file.Removed))
 			for line := range strings.Lines(string(file.Patch)) {
 				rows += s.quote(diffStyles[line[0]], strings.TrimSuffix(line, "\n"))
 			}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 )
 
 // callWidth leaves room for the paths on a narrow terminal.
@@ -21,14 +22,14 @@ func (s *Screen) Checkpoints(list []projections.Checkpoint) {
 		turn, call := strconv.Itoa(c.Turn), c.Tool
 		if c.Rewind != nil {
 			turn, call = "-", "rewind to "+string(c.Rewind.To)
-		} else if arguments := Arguments(c.Arguments); arguments != Paths(c.Paths) {
+		} else if arguments := timeline.Arguments(c.Arguments); arguments != timeline.Paths(c.Paths) {
 			call += " " + arguments
 		}
 		when := c.Time.Local().Format(time.DateOnly)
 		if when == time.Now().Format(time.DateOnly) {
 			when = c.Time.Local().Format(time.TimeOnly)
 		}
-		rows = append(rows, []string{string(c.ID), string(c.Status), turn, when, Clip(call, max(callWidth, s.Width/3)), cmp.Or(Paths(c.Paths), "-")})
+		rows = append(rows, []string{string(c.ID), string(c.Status), turn, when, Clip(call, max(callWidth, s.Width/3)), cmp.Or(timeline.Paths(c.Paths), "-")})
 	}
 	s.Table([]string{"CHECKPOINT", "STATUS", "TURN", "WHEN", "CALL", "PATHS"}, rows)
 }
@@ -56,7 +57,7 @@ func (s *Screen) Preview(session events.SessionID, p projections.Preview, wholeR
 	s.Line(Plain, "This would rewind %s.", rewindSubject(session, p.Scope, p.Checkpoint, wholeRun))
 	s.rewindFiles(p.Scope, p.Files, "restore", "delete")
 	for _, file := range p.Unsafe {
-		s.Line(Yellow, "  %-8s  %s: %s", "unsafe", Path(file.Path), cmp.Or(reasons[file.Reason], string(file.Reason)))
+		s.Line(Yellow, "  %-8s  %s: %s", "unsafe", timeline.Path(file.Path), cmp.Or(reasons[file.Reason], string(file.Reason)))
 	}
 	s.Cautions(p)
 	if p.Scope != events.ScopeConversation {
@@ -81,7 +82,7 @@ func (s *Screen) cautionPaths(heading string, paths []events.Path) {
 		s.Line(Yellow, "%s", heading)
 	}
 	for _, path := range paths {
-		s.Line(Yellow, "  %s", Path(path))
+		s.Line(Yellow, "  %s", timeline.Path(path))
 	}
 }
 
@@ -90,7 +91,7 @@ func (s *Screen) Rewound(session events.SessionID, r projections.RewindReceipt) 
 	s.Line(Plain, "Rewound %s.", rewindSubject(session, r.Request.Scope, r.Request.To, r.Request.Run))
 	s.rewindFiles(r.Request.Scope, r.Files, "restored", "deleted")
 	for _, path := range r.Skipped {
-		s.Line(Yellow, "  %-8s  %s", "skipped", Path(path))
+		s.Line(Yellow, "  %-8s  %s", "skipped", timeline.Path(path))
 	}
 }
 
@@ -103,6 +104,6 @@ func (s *Screen) rewindFiles(scope events.Scope, files []projections.RewindFile,
 		if file.Action == projections.ActionDelete {
 			style, verb = Red, remove
 		}
-		s.Line(style, "  %-8s  %s", verb, Path(file.Path))
+		s.Line(style, "  %-8s  %s", verb, timeline.Path(file.Path))
 	}
 }

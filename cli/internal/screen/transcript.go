@@ -8,6 +8,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners/model"
 )
 
@@ -87,7 +88,7 @@ func segments(req model.Request) []segment {
 }
 
 func (s *Screen) pass(p projections.Pass, full bool) {
-	s.Line(Yellow, "\ncompaction %d (%s): %s", p.Number, p.Reason, Pass(p.Before, p.After, p.To-p.From, len(p.Shortened)))
+	s.Line(Yellow, "\ncompaction %d (%s): %s", p.Number, p.Reason, timeline.Pass(p.Before, p.After, p.To-p.From, len(p.Shortened)))
 	if full {
 		s.body(Dim, p.Summary, allLines)
 	}
@@ -145,7 +146,7 @@ func (s *Screen) Reply(blocks events.Blocks, full bool) {
 		case b.Kind == events.BlockCall && full:
 			s.body(Cyan, events.Text("→ "+b.Tool+" "+string(b.Arguments)), allLines)
 		case b.Kind == events.BlockCall:
-			s.Line(Cyan, "  %s", Clip("→ "+b.Tool+" "+Arguments(b.Arguments), s.Width-2))
+			s.Line(Cyan, "  %s", Clip("→ "+b.Tool+" "+timeline.Arguments(b.Arguments), s.Width-2))
 		}
 	}
 }

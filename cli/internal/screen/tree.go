@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/spool-runtime/spool/cli/internal/tree"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/timeline"
 )
 
 // nameWidth leaves room for what follows a child's name.
@@ -21,7 +21,7 @@ type Row struct {
 
 // RunStatus is a session's status, in which a workflow that was cancelled is stopped.
 func RunStatus(s projections.Summary) string {
-	if s.Kind == events.KindWorkflow && s.Status == events.StatusCancelled {
+	if s.Kind.RunsScript() && s.Status == events.StatusCancelled {
 		return "stopped"
 	}
 	return string(s.Status)
@@ -42,7 +42,7 @@ func spent(s events.Spend) string {
 	return Spend(s.Usage, &s.Cost)
 }
 
-func memberStatus(m *tree.Member) string {
+func memberStatus(m *timeline.Member) string {
 	if m.Reused {
 		return "reused"
 	}
@@ -50,18 +50,18 @@ func memberStatus(m *tree.Member) string {
 }
 
 var statusStyles = map[events.Status]Style{
-	events.StatusCompleted: Green, events.StatusFailed: Red, events.StatusCancelled: Yellow, events.StatusWaiting: Yellow, tree.Queued: Dim,
+	events.StatusCompleted: Green, events.StatusFailed: Red, events.StatusCancelled: Yellow, events.StatusWaiting: Yellow, timeline.Queued: Dim,
 }
 
-func memberName(m *tree.Member) string {
-	if m.Kind == events.KindWorkflow {
+func memberName(m *timeline.Member) string {
+	if m.Kind.RunsScript() {
 		return Clip("workflow "+string(m.Name), nameWidth)
 	}
 	return Clip(string(m.Name), nameWidth)
 }
 
 // memberRow has a child's status, name and id, then its error or else its spend.
-func memberRow(m *tree.Member, indent string, width int) Row {
+func memberRow(m *timeline.Member, indent string, width int) Row {
 	text := fmt.Sprintf("%s%-9s  %s", indent, memberStatus(m), memberName(m))
 	if m.Session != "" {
 		text += " (" + string(m.Session) + ")"
@@ -75,7 +75,7 @@ func memberRow(m *tree.Member, indent string, width int) Row {
 }
 
 // tally counts members by their status.
-func tally(members []*tree.Member) string {
+func tally(members []*timeline.Member) string {
 	counts := map[string]int{}
 	for _, m := range members {
 		counts[memberStatus(m)]++
@@ -89,7 +89,7 @@ func tally(members []*tree.Member) string {
 	return cmp.Or(strings.Join(parts, ", "), "no agents")
 }
 
-func groupRow(g tree.Group, indent string) Row {
+func groupRow(g timeline.Group, indent string) Row {
 	style := Bold
 	if len(g.Members) == 0 {
 		style = Dim
@@ -98,9 +98,9 @@ func groupRow(g tree.Group, indent string) Row {
 }
 
 // Tree writes every phase and child, and all that is known below them.
-func (s *Screen) Tree(t *tree.Tree) { s.tree(t, "") }
+func (s *Screen) Tree(t *timeline.Tree) { s.tree(t, "") }
 
-func (s *Screen) tree(t *tree.Tree, indent string) {
+func (s *Screen) tree(t *timeline.Tree, indent string) {
 	for _, g := range t.Groups() {
 		s.row(groupRow(g, indent))
 		for _, m := range g.Members {
@@ -122,7 +122,7 @@ func (s *Screen) Section(heading string, text events.Text) {
 }
 
 // board has each phase, and of its children those that are at work.
-func board(t *tree.Tree, indent string) (rows []Row) {
+func board(t *timeline.Tree, indent string) (rows []Row) {
 	for _, g := range t.Groups() {
 		rows = append(rows, groupRow(g, indent))
 		for _, m := range g.Members {
@@ -134,7 +134,7 @@ func board(t *tree.Tree, indent string) (rows []Row) {
 				text += ", " + Count(tokens, "token")
 			}
 			if m.Doing.Tool != "" {
-				text += "  → " + Clip(Call(m.Doing.Tool, m.Doing.Arguments), defaultWidth)
+				text += "  → " + Clip(timeline.CallTitle(m.Doing.Tool, m.Doing.Arguments), defaultWidth)
 			}
 			if rows = append(rows, Row{statusStyles[m.Status], text}); m.Below != nil {
 				rows = append(rows, board(m.Below, indent+"    ")...)

@@ -15,7 +15,7 @@ const [pageSize, most] = [100, 1000];
 
 /** @param {Session} s @param {string} text */
 function row(s, text) {
-  const tags = [s.kind === "workflow" && "workflow", s.fork && "fork", s.parent && "child", s.held && "held"].filter(Boolean);
+  const tags = [s.runs_script && "workflow", s.fork && "fork", s.parent && "child", s.held && "held"].filter(Boolean);
   const labels = Object.entries(s.labels ?? {}).map(([key, value]) => h("span.tag", marked(`${key}=${value}`, text)));
   return h("a.entry", { href: sessionLink(s.session, "", { q: s.match && text }) },
     h("span.state", badge(statusOf(s))),
@@ -23,7 +23,7 @@ function row(s, text) {
       h("span.title", marked(line(s.label || s.title) || "No prompt", text)),
       h("span.under", h("code", marked(s.session, text)), tags.map((tag) => h("span.tag", tag)), labels, h("span.wide.model", line(s.model.replace(/^recorded\/.*\//, "recorded/"), 60))),
       s.match && h("span.match", "…", marked(line(s.match), text), "…")),
-    h("span.num.wide", s.kind === "workflow" ? count(s.agents ?? 0, "agent") : count(s.turns, "turn")),
+    h("span.num.wide", s.runs_script ? count(s.agents ?? 0, "agent") : count(s.turns, "turn")),
     h("span.num.wide", `${brief(s.usage.input_tokens + s.usage.output_tokens)} tokens`),
     h("span.num.wide", dollars(s.cost_usd)),
     h("span.num.when", ago(s.updated)));

@@ -28,10 +28,10 @@ async function showDetails(s) {
 function possibleActions(s, stranded) {
   const underWay = s.status === "running" || !!s.approvals;
   const writable = !server.read_only && !s.erased;
-  const resumable = stranded ? !!s.pool?.startsWith("~") : s.kind === "agent" && !underWay && s.status !== "completed";
+  const resumable = stranded ? !!s.pool?.startsWith("~") : s.converses && !underWay && s.status !== "completed";
   // A damaged session has no sound end to resume or to fork from.
   const sound = writable && !s.damage;
-  return { resume: sound && resumable, cancel: writable && underWay && s.kind !== "source", fork: sound && s.kind === "agent" };
+  return { resume: sound && resumable, cancel: writable && underWay && s.has_runs, fork: sound && s.converses };
 }
 
 /** @param {Session} s */
@@ -43,7 +43,7 @@ const naming = (s) => [
 /** @param {Session} s */
 const damageNotice = (s) => notice("bad",
   `The log is sound up to event ${s.events} only (${s.damage}), so this session cannot go on. `,
-  s.kind === "agent" && "Look at its workspace, then use Fork from here on a row of the timeline. ",
+  s.converses && "Look at its workspace, then use Fork from here on a row of the timeline. ",
   h("code", `spool erase ${s.session}`), " removes it.");
 
 /** @param {Session} s @param {boolean} stranded */
@@ -53,9 +53,9 @@ function vitals(s, stranded) {
   return [
     h("p.vitals", badge(statusOf(s)),
       s.model && h("span.wide", line(s.model.replace(/^recorded\/.*\//, "recorded/"), 60)),
-      s.kind !== "source" && [h("span", s.kind === "workflow" ? count(s.agents ?? 0, "agent") : count(s.turns, "turn")), h("span", `${brief(s.usage.input_tokens + s.usage.output_tokens)} tokens`)],
+      s.has_runs && [h("span", s.runs_script ? count(s.agents ?? 0, "agent") : count(s.turns, "turn")), h("span", `${brief(s.usage.input_tokens + s.usage.output_tokens)} tokens`)],
       !!s.cost_usd && h("span", dollars(s.cost_usd)),
-      s.kind === "agent" && !!s.context_window && h("span.load.wide", meter(s.context_tokens, s.context_window, "Context in use"), `${brief(s.context_tokens)} of ${brief(s.context_window)}`),
+      s.converses && !!s.context_window && h("span.load.wide", meter(s.context_tokens, s.context_window, "Context in use"), `${brief(s.context_tokens)} of ${brief(s.context_window)}`),
       s.fork && h("span", "fork of ", h("a", { href: eventLink(s.fork.session, s.fork.seq) }, s.fork.session))),
     s.damage && damageNotice(s),
     !s.damage && s.status === "running" && (s.waits_because || why) && notice("warn", s.waits_because || why),

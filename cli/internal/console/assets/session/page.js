@@ -19,13 +19,13 @@ import { timelineTab } from "./timeline.js";
  * @typedef {{session: Session, query: URLSearchParams, signal: AbortSignal, changed(back: () => unknown): void}} View
  */
 
-/** @type {{name: string, title: string, kinds: string[], draw(view: View): HTMLElement}[]} */
+/** @type {{name: string, title: string, needs?: "converses" | "has_runs", draw(view: View): HTMLElement}[]} */
 const tabs = [
-  { name: "", title: "Timeline", kinds: ["agent", "workflow", "source"], draw: timelineTab },
-  { name: "context", title: "Context", kinds: ["agent"], draw: contextTab },
-  { name: "changes", title: "Changes", kinds: ["agent", "workflow"], draw: changesTab },
-  { name: "agents", title: "Agents", kinds: ["agent", "workflow"], draw: agentsTab },
-  { name: "outputs", title: "Outputs", kinds: ["agent", "workflow"], draw: outputsTab },
+  { name: "", title: "Timeline", draw: timelineTab },
+  { name: "context", title: "Context", needs: "converses", draw: contextTab },
+  { name: "changes", title: "Changes", needs: "has_runs", draw: changesTab },
+  { name: "agents", title: "Agents", needs: "has_runs", draw: agentsTab },
+  { name: "outputs", title: "Outputs", needs: "has_runs", draw: outputsTab },
 ];
 
 /** @type {Page} */
@@ -40,7 +40,7 @@ export function sessionPage({ path: [, id, name = ""], query }, signal) {
   /** @param {Session} session */
   function open(session) {
     view = { session, query, signal, changed: (back) => void listeners.push(back) };
-    const offered = tabs.filter((tab) => tab.kinds.includes(session.kind));
+    const offered = tabs.filter((tab) => (tab.needs ? session[tab.needs] : session.kind));
     const shown = offered.find((tab) => tab.name === name);
     bind("Session", signal, offered.map((tab, i) => [[String(i + 1)], tab.title, () => (location.hash = sessionLink(id, tab.name))]));
     const links = offered.map((tab) => h("a", { href: sessionLink(id, tab.name), "aria-current": tab === shown && "page" }, tab.title));

@@ -1,6 +1,6 @@
 // Draws the rows of a timeline.
 import { h } from "../lib/dom.js";
-import { brief, clock, count, date, duration, gist, line, plain } from "../lib/format.js";
+import { brief, clock, date, duration, gist, line, plain } from "../lib/format.js";
 import { server } from "../lib/live.js";
 import { eventLink, sessionLink } from "../lib/route.js";
 import { diffView, tally } from "../ui/diff.js";
@@ -63,26 +63,23 @@ function call(host, row) {
   return [toolIcon(row.tool), h(`div.call.${tone(outcome)}`, h("div.line", head, child), body)];
 }
 
-/** @param {Host} host @param {EventRow} row @returns {[Child, Child]} */
+/** The notes that have an icon of their own. The others have that of their tone. @type {Record<string, import("../ui/icon.js").IconName | undefined>} */
+const ICONS = {
+  "session.claimed": "runner", "session.passed": "runner", "session.moved": "runner", "source.pulled": "source", good: "check", warn: "alert", bad: "alert",
+};
+
+/** Draws a note as its text, unless the page can do better with a link or a control. @param {Host} host @param {EventRow} row @returns {[Child, Child]} */
 function note(host, row) {
-  const { event } = row;
+  const { event, item } = row;
   /** @type {(name: import("../ui/icon.js").IconName, colour: Tone, ...text: Child[]) => [Child, Child]} */
   const say = (name, colour, ...text) => [h(`span.${colour}`, icon(name)), h(`div.remark.${colour}`, text)];
+  if (item?.kind === "phase") return [icon("flow"), h("h3", item.text)];
+  if (item?.kind === "log") return say("dot", "quiet", line(item.text, 2000));
   switch (event.type) {
-    case "session.claimed":
-      return say("runner", "warn", "Runner ", h("code", event.data.runner), " took over from one that had stopped");
     case "session.resumed":
       return say("right", "quiet", "Resumed by ", by(event));
-    case "session.passed":
-      return say("runner", "warn", `Left to another runner: ${event.data.reason}`);
-    case "session.moved":
-      return say("runner", "quiet", event.data.pool.startsWith("~") ? "Moved to a terminal" : `Moved to pool ${event.data.pool}`);
     case "cancel.requested":
       return say("stop", "quiet", "Cancelled by ", by(event));
-    case "model.failed":
-      return say("alert", "bad", `The request failed: ${event.data.error.message}`, event.data.retry_in_ns ? ` It is sent again after ${duration(event.data.retry_in_ns / 1e6)}.` : "");
-    case "answer.rejected":
-      return say("alert", "warn", `The answer does not fit the schema: ${event.data.reason}`);
     case "compaction.completed":
       return say("compact", "busy", h("a", { href: sessionLink(host.id, "context", { event: event.seq }) }, `Compacted from ${brief(event.data.tokens_before)} to ${brief(event.data.tokens_after)} tokens`), ` (${event.data.reason})`);
     case "rewind.applied":
@@ -93,16 +90,10 @@ function note(host, row) {
       return say("output", "busy", "Published ", h("a", { href: sessionLink(host.id, "outputs", { name: event.data.name }) }, event.data.name));
     case "workflow.started":
       return [icon("flow"), h("div.call", h("div.line", handle(host, row, h("strong", "script"), h("span.gist", event.data.name))), row.open && h("div.detail", code(event.data.source, 40), event.data.args !== undefined && fields(event.data.args), rest(host, event)))];
-    case "workflow.phase":
-      return [icon("flow"), h("h3", event.data.title)];
-    case "workflow.logged":
-      return say("dot", "quiet", line(event.data.text, 2000));
     case "workflow.finished":
       return [icon("output"), event.data.result === undefined ? h("p.hint", "The script gave no result.") : [json(JSON.stringify(event.data.result, null, 2), 16), rest(host, event)]];
-    case "source.pulled":
-      return say("source", tone(event.data.outcome), `Pull ${event.data.outcome}: `, event.data.error?.message ?? count(event.data.records, "record"));
     default:
-      return say("dot", "quiet", event.type);
+      return say(ICONS[event.type] ?? ICONS[item?.tone ?? ""] ?? "dot", item?.tone ?? "quiet", item?.text);
   }
 }
 
@@ -110,7 +101,7 @@ function note(host, row) {
 function raw(host, row) {
   const { event } = row;
   const head = handle(host, row, h("code", event.type), h("span.gist", line(plain(event.data), 200)));
-  return [icon("dot"), h("div.call.bare", h("div.line", head), row.open && h("div.detail", json(JSON.stringify({ ...event, clipped: undefined }, null, 2)), rest(host, event)))];
+  return [icon("dot"), h("div.call.bare", h("div.line", head), row.open && h("div.detail", json(JSON.stringify({ ...event, items: undefined, clipped: undefined }, null, 2)), rest(host, event)))];
 }
 
 /** @param {Host} host @param {Row} row */

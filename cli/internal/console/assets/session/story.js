@@ -1,10 +1,4 @@
-// Folds a log into the rows of its timeline. It knows nothing of the page.
-
-/** The events that are a row of the conversation by themselves. */
-const notes = new Set([
-  "session.resumed", "session.passed", "session.moved", "model.failed", "answer.rejected", "compaction.completed", "rewind.applied", "cancel.requested", "run.finished",
-  "output.published", "workflow.started", "workflow.phase", "workflow.logged", "workflow.finished", "source.pulled",
-]);
+// Puts the items of a timeline, which the server sends with each event, into rows. It knows nothing of the page.
 
 const encoder = new TextEncoder();
 
@@ -20,79 +14,57 @@ export class Story {
   last = 0;
   /** The calls of the latest reply, or of a workflow. @type {Map<number, CallRow>} */
   #calls = new Map();
-  /** The call that was asked about or is changing files. @type {CallRow | undefined} */
-  #busy;
-  #owned = false;
-  /** The events that a fork inherits, from which a rewind counts. */
-  #base = 0;
 
   /** @param {LogEvent} event */
   add(event) {
     if (event.seq <= this.last) return;
     const base = { seq: (this.last = event.seq), time: event.time, version: 0 };
     this.raw.push({ ...base, kind: "raw", event });
-    if (notes.has(event.type)) this.#push({ ...base, kind: "note", event });
-    switch (event.type) {
-      case "session.started":
-        this.#base = event.data.fork?.seq ?? 0;
-        break;
-      case "session.claimed":
-        if (this.#owned) this.#push({ ...base, kind: "note", event, takeover: true });
-        this.draft = undefined;
-        this.#owned = true;
-        break;
-      case "session.released":
-        this.#owned = false;
-        break;
-      case "message.user":
+    for (const item of event.items ?? []) this.#show(base, item, event);
+  }
+
+  /** @param {RowBase} base @param {Item} item @param {LogEvent} event */
+  #show(base, item, event) {
+    switch (item.kind) {
+      case "note":
+      case "phase":
+      case "log":
+      case "end":
+        return this.#push({ ...base, kind: "note", event, item });
+      case "prompt":
         this.#push({ ...base, kind: "said", event });
-        this.#moveWaitingCallsToEnd();
-        break;
-      case "model.requested":
+        return this.#moveWaitingCallsToEnd();
+      case "draft_start":
         this.draft = { ...base, kind: "draft", text: "", thinking: "", progress: "", bytes: 0 };
-        break;
-      case "model.failed":
-      case "compaction.completed":
-      case "run.finished":
+        return;
+      case "draft_end":
         this.draft = undefined;
-        break;
-      case "message.assistant":
-        this.#reply(base, event);
-        break;
-      case "workflow.called": {
-        const { call, kind, label, prompt, name } = event.data;
-        this.#open({ ...base, kind: "call", index: call, tool: kind, arguments: { ...(label || name ? { name: label ?? name } : {}), ...(prompt ? { prompt } : {}) } });
-        break;
+        return;
+      case "reply":
+        return this.#reply(base, /** @type {EventOf<"message.assistant">} */ (event));
+      case "proposal": {
+        const reply = item.arguments ? undefined : /** @type {EventOf<"message.assistant">} */ (event);
+        return this.#open({ ...base, kind: "call", index: item.call, tool: item.tool ?? "", arguments: reply ? callsOf(reply)[item.call].arguments : item.arguments, reply });
       }
-      case "workflow.returned":
-        this.#change(event, this.#calls.get(event.data.call), { returned: event, child: event.data.child });
-        break;
-      case "child.started":
-        this.#change(event, this.#calls.get(event.data.call), { started: true, child: event.data.child });
-        break;
-      case "tool.started":
-        this.#change(event, this.#calls.get(event.data.call), { started: true });
-        break;
-      case "tool.finished":
+      case "question":
+        return this.#change(event, item, { asked: true });
+      case "answer":
+        return this.#change(event, item, { decided: /** @type {EventOf<"approval.decided">} */ (event), asked: false });
+      case "start":
+        return this.#change(event, item, { started: true, ...(item.child ? { child: item.child } : {}) });
+      case "change":
+        return this.#change(event, item, { changes: true });
+      case "result": {
+        const finished = /** @type {EventOf<"tool.finished">} */ (event);
         // A fork has the results of calls that it inherits.
-        if (!this.#calls.has(event.data.call)) this.#open({ ...base, kind: "call", index: event.data.call, tool: event.data.tool, arguments: {} });
-        this.#change(event, this.#calls.get(event.data.call), { finished: event, asked: false, ...(event.data.diff?.files?.length ? { open: true } : {}) });
-        break;
-      case "approval.requested":
-        this.#change(event, (this.#busy = this.#calls.get(event.data.call)), { asked: true });
-        break;
-      case "approval.decided":
-        if (this.#busy?.asked) this.#change(event, this.#busy, { decided: event, asked: false });
-        break;
-      case "checkpoint.prepared":
-        this.#change(event, (this.#busy = /files|tree/.test(event.data.tracking) ? this.#calls.get(event.data.call ?? 0) : undefined), {});
-        break;
-      case "checkpoint.staged":
-        this.#change(event, this.#busy, { changes: true });
-        break;
-      case "rewind.applied":
+        if (!this.#calls.has(item.call)) this.#open({ ...base, kind: "call", index: item.call, tool: item.tool ?? "", arguments: {} });
+        return this.#change(event, item, { finished, asked: false, ...(finished.data.diff?.files?.length ? { open: true } : {}) });
+      }
+      case "return":
+        return this.#change(event, item, { returned: /** @type {EventOf<"workflow.returned">} */ (event), child: item.child });
+      case "rewind":
         for (const row of this.rows) {
-          if (event.data.conversation && row.seq + this.#base > event.data.conversation && row.seq < event.seq) Object.assign(row, { rewound: true, version: row.version + 1 });
+          if (row.seq > (item.after ?? 0) && row.seq < event.seq) Object.assign(row, { rewound: true, version: row.version + 1 });
         }
     }
   }
@@ -122,11 +94,8 @@ export class Story {
 
   /** @param {RowBase} base @param {EventOf<"message.assistant">} event */
   #reply(base, event) {
-    this.draft = undefined;
     this.#calls = new Map();
-    const calls = callsOf(event);
-    if (!calls.length || event.data.blocks?.some((block) => block.text?.trim())) this.#push({ ...base, kind: "said", event });
-    calls.forEach((block, index) => this.#open({ ...base, kind: "call", index, tool: block.tool ?? "", arguments: block.arguments, reply: event }));
+    if (!callsOf(event).length || event.data.blocks?.some((block) => block.text?.trim())) this.#push({ ...base, kind: "said", event });
   }
 
   /** A call's row also shows its result, so one that has not started belongs after a message that arrives meanwhile. */
@@ -150,8 +119,9 @@ export class Story {
     this.#push(row);
   }
 
-  /** @param {LogEvent} event @param {CallRow | undefined} row @param {Partial<CallRow>} change */
-  #change(event, row, change) {
+  /** @param {LogEvent} event @param {CallItem} item @param {Partial<CallRow>} change */
+  #change(event, item, change) {
+    const row = this.#calls.get(item.call);
     if (row) this.rowOf.set(event.seq, Object.assign(row, change, { version: row.version + 1 }));
   }
 }

@@ -59,7 +59,7 @@ export function timelineTab(view) {
     Object.assign((chosen = row), { open: !row.open, version: row.version + 1 });
     list.layout();
   };
-  const host = { id, forks: view.session.kind === "agent", toggle, ...fetchers(id, story, show) };
+  const host = { id, forks: !!view.session.converses, toggle, ...fetchers(id, story, show) };
   const toEnd = h("button.to-end", { hidden: true, onclick: () => list.follow() }, icon("down"), "Latest");
   /** @type {VirtualList<Row>} */
   const list = new VirtualList({
@@ -92,8 +92,9 @@ export function timelineTab(view) {
   const report = (/** @type {string} */ text) => redraw(problem, text, () => text && notice("bad", text));
   async function showEnd() {
     const end = new Story();
+    const after = view.session.events - glimpse;
     /** @type {{events: LogEvent[]}} */
-    const page = await get(at`/sessions/${id}/events`, { after: view.session.events - glimpse, clip }, signal);
+    const page = await get(at`/sessions/${id}/events`, { after, items_after: after, clip }, signal);
     for (const event of page.events) end.add(event);
     list.following = true;
     list.show(end.rows);
@@ -103,7 +104,7 @@ export function timelineTab(view) {
       if (view.session.events > 5 * glimpse && !text && !query.has("event")) await showEnd().catch(() => undefined);
       for (let more = true; more; ) {
         /** @type {{events: LogEvent[], more: boolean}} */
-        const page = await get(at`/sessions/${id}/events`, { after: story.last, limit: 50_000, clip }, signal);
+        const page = await get(at`/sessions/${id}/events`, { after: story.last, items_after: 0, limit: 50_000, clip }, signal);
         for (const event of page.events) story.add(event);
         more = page.more;
       }
@@ -132,7 +133,7 @@ export function timelineTab(view) {
       soon();
     };
     const lost = () => report(ending || "The timeline is not being updated. Trying again…");
-    follow(() => at`/sessions/${id}/stream` + search({ after: story.last, clip }), signal, take, lost);
+    follow(() => at`/sessions/${id}/stream` + search({ after: story.last, items_after: 0, clip }), signal, take, lost);
   }
 
   const questions = h("div.questions");
@@ -149,6 +150,6 @@ export function timelineTab(view) {
     [["G"], "Follow the end", () => list.follow()], [["e"], "Conversation or all events", () => switchTo(!everything)], [["/"], "Filter", () => box.input.focus()],
   ]);
   start();
-  const writable = !server.read_only && view.session.kind === "agent" && !view.session.parent;
+  const writable = !server.read_only && view.session.converses && !view.session.parent;
   return h("div.timeline", h("div.tools", kinds, box.element, tally), problem, h("div.scroller", list.element, toEnd), h("div.dock", questions, writable && !view.session.damage && composer(view)));
 }

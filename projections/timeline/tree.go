@@ -1,5 +1,4 @@
-// Package tree folds a session's events into its phases and its children, for showing them.
-package tree
+package timeline
 
 import (
 	"cmp"
@@ -163,7 +162,7 @@ func (t *Tree) apply(e events.Event) *Member {
 	case events.WorkflowLogged:
 		t.Log = append(t.Log, data.Text)
 	case events.WorkflowCalled:
-		t.add(data.Call, &Member{Kind: data.Kind, Name: cmp.Or(data.Label, start(data.Prompt), data.Name, data.ScriptPath), Phase: data.Phase, Status: Queued})
+		t.add(data.Call, &Member{Kind: data.Kind, Name: cmp.Or(data.Label, start(data.Prompt, maxName), data.Name, data.ScriptPath), Phase: data.Phase, Status: Queued})
 	case events.AssistantMessage:
 		t.reply, t.calls = data.Blocks.Calls(), nil
 	case events.ChildStarted:
@@ -211,7 +210,7 @@ func (t *Tree) started(data events.ChildStarted) *Member {
 	if m == nil || m.Session != "" {
 		var args struct{ Prompt events.Text }
 		_ = json.Unmarshal([]byte(t.replied(data.Call).Arguments), &args) // without a prompt it goes by its label or its id
-		m = &Member{Kind: data.Kind, Name: cmp.Or(start(args.Prompt), data.Label, events.Text(data.Child))}
+		m = &Member{Kind: data.Kind, Name: cmp.Or(start(args.Prompt, maxName), data.Label, events.Text(data.Child))}
 		if data.Label != "" && args.Prompt != "" {
 			m.Name = data.Label + ": " + m.Name
 		}
@@ -248,11 +247,37 @@ func (t *Tree) returned(data events.WorkflowReturned) *Member {
 	return m
 }
 
-func start(prompt events.Text) events.Text {
-	for i := range prompt {
-		if i >= maxName {
-			return prompt[:i] + "…"
-		}
+// Child is a member as JSON shows it.
+type Child struct {
+	Session events.SessionID `json:"session,omitempty"`
+	Kind    events.Kind      `json:"kind"`
+	Label   events.Text      `json:"label"`
+	Phase   events.Text      `json:"phase,omitempty"`
+	Status  events.Status    `json:"status"`
+	Reused  bool             `json:"reused,omitempty"`
+	Seq     uint64           `json:"seq"`
+	Called  time.Time        `json:"called"`
+	Started time.Time        `json:"started,omitzero"`
+	Ended   time.Time        `json:"ended,omitzero"`
+	Usage   events.Usage     `json:"usage"`
+	// CostUSD is nil when a price is not known.
+	CostUSD  *float64        `json:"cost_usd"`
+	Error    *events.Failure `json:"error,omitempty"`
+	Children []Child         `json:"children,omitempty"`
+}
+
+// Children returns the members of a tree, which may be nil, as JSON shows them.
+func (t *Tree) Children() (all []Child) {
+	if t == nil {
+		return nil
 	}
-	return prompt
+	for _, m := range t.Members {
+		spend := m.Spend()
+		child := Child{m.Session, m.Kind, m.Name, m.Phase, m.Status, m.Reused, m.Seq, m.Called, m.Started, m.Ended, spend.Usage, nil, m.Error, m.Below.Children()}
+		if !spend.Unpriced {
+			child.CostUSD = &spend.Cost
+		}
+		all = append(all, child)
+	}
+	return all
 }

@@ -1,0 +1,186 @@
+package timeline
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+func describePass(data events.CompactionCompleted) string {
+	return Pass(data.Before, data.After, data.To-data.From, len(data.Shortened))
+}
+
+// Describe sums up an event for a listing of the log. It is "" for one whose type says it all.
+func Describe(e events.Event) string {
+	switch data := e.Data.(type) {
+	case events.SessionStarted:
+		if data.Fork != nil {
+			return fmt.Sprintf("fork of %s at event %d, in %s", data.Fork.Session, data.Fork.Seq, data.Workspace)
+		}
+		if data.Import != nil {
+			return fmt.Sprintf("imported from %s, in %s", data.Import.Format, data.Workspace)
+		}
+		return fmt.Sprintf("%s, mode %s, in %s", data.Settings.Model, data.Settings.Mode, data.Workspace)
+	case events.SessionConfigured:
+		return fmt.Sprintf("%s, mode %s, at most %s", data.Settings.Model, data.Settings.Mode, count(data.Settings.MaxTurns, "turn"))
+	case events.SessionClaimed:
+		return fmt.Sprintf("runner %s, fence %d", data.Runner, data.Fence)
+	case events.SessionResumed, events.CancelRequested, events.CompactionRequested:
+		return "by " + string(e.Actor)
+	case events.UserMessage:
+		return string(data.Text)
+	case events.PromptBuilt:
+		if len(data.Warnings) > 0 {
+			return fmt.Sprintf("%s, %s: %s", count(len(data.Tools), "tool"), count(len(data.Warnings), "warning"), data.Warnings[0])
+		}
+		return count(len(data.Tools), "tool")
+	case events.MemoryNoted:
+		return string(data.Text)
+	case events.MemoryPinned:
+		return cmp.Or(string(data.Text), "(removed)")
+	case events.CompactionVerified:
+		return cmp.Or(string(data.Missed), "(nothing added)")
+	case events.CompactionCompleted:
+		return fmt.Sprintf("%s: %s", data.Reason, describePass(data))
+	case events.ModelRequested:
+		if data.Verify != nil {
+			return fmt.Sprintf("check of a summary, digest %.12s", data.Digest)
+		}
+		if !data.Fallback.IsZero() {
+			return fmt.Sprintf("turn %d, attempt %d, fallback %s, digest %.12s", e.Turn, data.Attempt, data.Model, data.Digest)
+		}
+		return fmt.Sprintf("turn %d, attempt %d, digest %.12s", e.Turn, data.Attempt, data.Digest)
+	case events.ModelFailed:
+		return fmt.Sprintf("%s: %s", data.Error.Code, data.Error.Message)
+	case events.AssistantMessage:
+		if n := len(data.Blocks.Calls()); n > 0 {
+			return fmt.Sprintf("[%s] %s", count(n, "call"), data.Blocks.Text())
+		}
+		return string(data.Blocks.Text())
+	case events.ToolStarted:
+		return data.Tool + Because(data.Rule)
+	case events.ToolFinished:
+		return fmt.Sprintf("%s %s%s: %s", data.Tool, data.Outcome, Because(data.Rule), data.Output)
+	case events.ApprovalRequested:
+		return Asks(data)
+	case events.ApprovalDecided:
+		return describeAnswer(data, e.Actor)
+	case events.ApprovalIgnored:
+		return "too late: " + describeAnswer(events.ApprovalDecided(data), e.Actor)
+	case events.HookStarted:
+		return string(data.On)
+	case events.HookFinished:
+		return describeHooks(data)
+	case events.WorkspaceBound:
+		return fmt.Sprintf("%s at %.12s, with %s", data.Repository, cmp.Or(data.Commit, "no commit"), count(len(data.Changes), "uncommitted change"))
+	case events.WorkspaceMoved:
+		return string(data.Workspace)
+	case events.CheckpointPrepared:
+		return cmp.Or(data.Tool, string(data.Tracking))
+	case events.CheckpointStaged:
+		return describeChange(data.Change)
+	case events.CheckpointCompensating:
+		return fmt.Sprintf("%s: %s", data.Error.Code, data.Error.Message)
+	case events.CheckpointFailed:
+		if len(data.Left) > 0 {
+			return fmt.Sprintf("%s, left %s: %s", data.Error.Code, Paths(data.Left), data.Error.Message)
+		}
+		return fmt.Sprintf("%s: %s", data.Error.Code, data.Error.Message)
+	case events.RewindRequested:
+		return fmt.Sprintf("to %s, scope %s, by %s", data.To, data.Scope, e.Actor)
+	case events.RewindApplied:
+		return describeRewind(data)
+	case events.RewindRefused:
+		return fmt.Sprintf("%s: %s", data.Error.Code, data.Error.Message)
+	case events.RunFinished:
+		if data.Error != nil {
+			return fmt.Sprintf("%s: %s", data.Status, data.Error.Message)
+		}
+		return string(data.Status)
+	default:
+		return describeTree(e)
+	}
+}
+
+func describeTree(e events.Event) string {
+	ended := func(status events.Status, failure *events.Failure, result string) string {
+		if failure != nil {
+			result = string(failure.Message)
+		}
+		return strings.TrimSuffix(fmt.Sprintf("%s: %s", cmp.Or(status, events.StatusFailed), result), ": ")
+	}
+	switch data := e.Data.(type) {
+	case events.ChildStarted:
+		return fmt.Sprintf("%s %s %s", data.Kind, data.Child, data.Label)
+	case events.ChildReported:
+		return string(data.Child) + " " + ended(data.Status, data.Error, string(data.Result))
+	case events.WorkflowStarted:
+		return fmt.Sprintf("%s %s", data.Name, data.Args)
+	case events.WorkflowCalled:
+		return fmt.Sprintf("call %d, %s: %s", data.Call, data.Kind, cmp.Or(data.Label, data.Prompt, data.Name, data.ScriptPath))
+	case events.WorkflowReturned:
+		return fmt.Sprintf("call %d, %s", data.Call, ended(data.Status, data.Error, string(data.Value)))
+	case events.WorkflowPhase:
+		return string(data.Title)
+	case events.WorkflowLogged:
+		return string(data.Text)
+	case events.WorkflowFinished:
+		return ended(data.Status, data.Error, string(data.Result))
+	case events.OutputPublished:
+		return fmt.Sprintf("%s, %s", data.Name, count(len(data.Content), "byte"))
+	case events.SessionPassed:
+		return string(data.Reason)
+	}
+	for _, note := range notes(e) {
+		if note.In == Everywhere {
+			return note.Text
+		}
+	}
+	return ""
+}
+
+func describeChange(c events.Change) string {
+	kind := events.DiffEdit
+	if c.Before.IsZero() {
+		kind = events.DiffCreate
+	} else if c.After.IsZero() {
+		kind = events.DiffDelete
+	}
+	text := string(kind) + " " + Path(c.Path)
+	if cmp.Or(c.After.Kind, c.Before.Kind) == events.ImageDir {
+		text += "/"
+	}
+	if !c.Before.Kept() || !c.After.Kept() {
+		text += " (not kept)"
+	}
+	if c.Contested {
+		text += " (contested)"
+	}
+	return text
+}
+
+func describeRewind(data events.RewindApplied) string {
+	text := "the conversation stays"
+	if data.Conversation != 0 {
+		text = "the conversation goes back"
+	}
+	if len(data.Skipped) > 0 {
+		text += "; skipped " + Paths(data.Skipped)
+	}
+	return text
+}
+
+func describeAnswer(answer events.ApprovalDecided, actor events.Actor) string {
+	text := fmt.Sprintf("%s %s by %s", answer.ID, answer.Decision, actor)
+	if answer.Reason != "" {
+		text += ": " + string(answer.Reason)
+	}
+	return text
+}
+
+// Asks sums up a question: its id, the rule that asks, and the call.
+func Asks(q events.ApprovalRequested) string {
+	return fmt.Sprintf("%s%s: %s", q.ID, Because(q.Rule), CallTitle(q.Tool, q.Arguments))
+}
