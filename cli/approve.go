@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/spool-runtime/spool/cli/internal/answer"
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
@@ -25,14 +24,9 @@ func (a *app) approveCommand() *cobra.Command {
 		Long:    "Approve one call, with its exact arguments.\n" + afterAnswer,
 		Example: "  spool approvals last\n  spool approve last a1b2c3d4e5f6 && spool resume last",
 		Args:    takes(2, 2),
-		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, args []string) (err error) {
-			yes := client.Answer{ApprovalDecided: events.ApprovalDecided{ID: events.ApprovalID(args[0]), Decision: events.Approved}}
-			if always {
-				if yes.Always, err = answer.Always(ctx, s, yes.ID); err != nil {
-					return err
-				}
-			}
-			return a.decide(ctx, rt, s, yes)
+		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, args []string) error {
+			yes := events.ApprovalDecided{ID: events.ApprovalID(args[0]), Decision: events.Approved}
+			return a.decide(ctx, rt, s, client.Answer{ApprovalDecided: yes, AlwaysAsOffered: always})
 		}),
 	}
 	cmd.Flags().BoolVar(&always, "always", false, "also save the approval's rules, for this session and the project's later ones")
@@ -57,31 +51,25 @@ func (a *app) denyCommand() *cobra.Command {
 }
 
 func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session, given client.Answer) error {
-	s, err := answer.Taker(ctx, rt.Client, s, given.ID)
+	decision, err := s.Resolve(ctx, given, client.Route{})
 	if err != nil {
 		return err
 	}
-	pool, err := poolOf(ctx, s)
-	if err != nil {
-		return err
-	}
-	if err := rt.Decide(ctx, s.ID(), given); err != nil {
-		return err
-	}
-	a.keepRules(ctx, rt, s, given.Always)
+	a.keepRules(ctx, rt, s, decision.Always)
 	if a.json {
 		a.out.JSON(struct {
 			Session events.SessionID `json:"session"`
 			events.ApprovalDecided
 			Always []events.Rule `json:"always,omitempty"`
-		}{s.ID(), given.ApprovalDecided, given.Always})
+		}{decision.Session, given.ApprovalDecided, decision.Always})
 		return nil
 	}
 	a.out.Line(screen.Plain, "%s %s", given.ID, given.Decision)
-	if resume := a.commandLine("resume", string(s.ID())); pool.IsOwn() {
+	resume := a.commandLine("resume", string(decision.Session))
+	if decision.Pool.IsOwn() {
 		a.progress.Line(screen.Plain, "unless a terminal still shows the question, `%s` carries on", resume)
 	} else {
-		a.progress.Line(screen.Plain, "a runner of pool %s carries on; with none, `%s` does", pool, resume)
+		a.progress.Line(screen.Plain, "a runner of pool %s carries on; with none, `%s` does", decision.Pool, resume)
 	}
 	return nil
 }

@@ -103,64 +103,6 @@ func (a *app) printStopped(summary projections.Summary) {
 
 // stop cancels a session's run if it has one, and returns its summary afterwards.
 func (a *app) stop(ctx context.Context, rt *runners.Runtime, s *client.Session) (projections.Summary, error) {
-	summary, err := s.Summary(ctx)
-	if errors.Is(err, events.ErrCorrupt) {
-		return a.stopDamaged(ctx, rt, s, err)
-	}
-	if err != nil || !summary.UnderWay() {
-		return summary, err
-	}
-	if err := a.cancel(ctx, rt, s); err != nil {
-		return summary, err
-	}
-	return s.Summary(ctx)
-}
-
-// stopDamaged stops a session whose log cannot record that. Its children are stopped one by one, since it cannot tell them.
-func (a *app) stopDamaged(ctx context.Context, rt *runners.Runtime, s *client.Session, damage error) (projections.Summary, error) {
-	summary := projections.Summary{Session: s.ID(), Damage: damage.Error()}
-	all, err := a.sessions(ctx, rt)
-	if err != nil {
-		return summary, err
-	}
-	for _, other := range all {
-		if other.Session == s.ID() && other.Damage != "" {
-			summary = other
-		}
-		if other.Parent == s.ID() && (other.UnderWay() || other.Damage != "") {
-			if _, err := a.stop(ctx, rt, rt.Session(other.Session)); err != nil {
-				return summary, err
-			}
-		}
-	}
-	pool, err := rt.CancelDamaged(ctx, s.ID())
-	if err != nil {
-		return summary, err
-	}
-	// The damage is reported again if a runner has already carried out the cancel.
-	if err := a.settle(ctx, rt, s, pool); err != nil && !errors.Is(err, events.ErrCorrupt) {
-		return summary, err
-	}
-	summary.Status, summary.Approvals = events.StatusCancelled, nil
-	return summary, nil
-}
-
-func (a *app) cancel(ctx context.Context, rt *runners.Runtime, s *client.Session) error {
-	pool, err := poolOf(ctx, s)
-	if err != nil {
-		return err
-	}
-	command, err := s.Cancel(ctx, client.Options{Pool: pool})
-	if err != nil {
-		return err
-	}
-	ctx, stop := context.WithTimeout(ctx, client.Patience)
-	defer stop()
-	if err = a.settle(ctx, rt, s, pool); err == nil {
-		_, err = s.Wait(ctx, command, client.Observer{})
-	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		return fmt.Errorf("the cancel is stored, but no runner has carried it out in %s: check that pool %s has one", client.Patience, pool)
-	}
-	return err
+	sessions := func(ctx context.Context) ([]projections.Summary, error) { return a.sessions(ctx, rt) }
+	return s.Stop(ctx, client.StopOptions{Sessions: sessions})
 }

@@ -72,9 +72,9 @@ func (l *launch) session() events.SessionID {
 }
 
 // detached prints the id of a session that has been handed to a pool.
-func (a *app) detached(ctx context.Context, rt *runners.Runtime, s *client.Session, pool events.Pool) error {
+func (a *app) detached(ctx context.Context, s *client.Session) error {
 	// Until its first command is in the log, `ls` and `last` do not know the session.
-	if err := a.settle(ctx, rt, s, pool); err != nil {
+	if err := s.Record(ctx); err != nil {
 		return err
 	}
 	if a.json {

@@ -44,7 +44,7 @@ func (a *app) runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.detached(ctx, rt, session, l.pool)
+		return a.detached(ctx, session)
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if err := a.checkLaunch(&l); err != nil {

@@ -74,7 +74,7 @@ func (a *app) addSource(ctx context.Context, rt *runners.Runtime, file runners.S
 	opts.Origin = file.Origin
 	session, err := rt.AddSource(ctx, file.Manifest, opts)
 	if err == nil {
-		err = a.settle(ctx, rt, session, cmp.Or(opts.Pool, events.DefaultPool))
+		err = session.Record(ctx)
 	}
 	switch m := file.Manifest; {
 	case err != nil:

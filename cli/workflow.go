@@ -85,7 +85,7 @@ func (a *app) startWorkflow(ctx context.Context, rt *runners.Runtime, w runners.
 		if err != nil {
 			return err
 		}
-		return a.detached(ctx, rt, session, l.pool)
+		return a.detached(ctx, session)
 	}
 	l.view.reuses = w.Reuses
 	return a.foreground(ctx, rt, task, l.view, func(ctx context.Context, task runners.Task) (projections.Summary, error) {

@@ -4,57 +4,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/client"
 )
 
-// Decide answers an approval, and returns once the answer is in the log. A second
-// or unknown answer is [events.ErrInvalid]. It runs nothing: the session's pool
-// carries on, or [Runtime.Resume] does. With credentials that may not write logs, it waits for a runner to record the answer.
+// Decide is [client.Session.Resolve] for a session that stays in its pool. It runs nothing: that pool carries on, or [Runtime.Resume] does.
 func (rt *Runtime) Decide(ctx context.Context, id events.SessionID, answer client.Answer) error {
-	session := rt.Session(id)
-	command, err := session.Decide(ctx, answer, client.Options{})
-	if err != nil {
-		return err
-	}
-	if rt.store.Permit(ctx, stream.WriteLogs) != nil {
-		var stop context.CancelFunc
-		ctx, stop = context.WithTimeoutCause(ctx, client.Patience, fmt.Errorf(
-			"the answer is stored, but no runner has recorded it in %s: check that session %s has one", client.Patience, id))
-		defer stop()
-	} else if err := rt.Settle(ctx, id); err != nil {
-		return err
-	}
-	for e, err := range session.Follow(ctx) {
-		switch {
-		case err != nil:
-			return cmp.Or(context.Cause(ctx), err)
-		case e.Cause != command:
-		case e.Type() == events.TypeApprovalIgnored:
-			return session.NotAwaited(ctx, answer.ID)
-		default:
-			return rt.settleAbove(ctx, id)
-		}
-	}
-	return context.Cause(ctx)
-}
-
-// settleAbove passes a child's news up to the root, which would otherwise go on showing a question that has its answer.
-func (rt *Runtime) settleAbove(ctx context.Context, id events.SessionID) error {
-	origin, err := rt.Session(id).Origin(ctx)
-	if err != nil || origin.Parent == "" {
-		return err
-	}
-	if err := rt.Settle(ctx, origin.Parent); err != nil {
-		return err
-	}
-	return rt.settleAbove(ctx, origin.Parent)
+	_, err := rt.Session(id).Resolve(ctx, answer, client.Route{})
+	return err
 }
 
 // errMessageArrived ends a question that must be put again, with the message.

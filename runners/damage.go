@@ -2,7 +2,6 @@ package runners
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/embedded"
@@ -19,24 +18,6 @@ func (rt *Runtime) Incidents(ctx context.Context) ([]Incident, error) {
 		return nil, nil
 	}
 	return rt.node.Inspect(ctx)
-}
-
-// CancelDamaged sends a cancel to a session whose log cannot be read, not even its start, and returns the pool
-// that it went to. A runner, or [Runtime.Settle], then drops the session's commands and tells its parent that it has failed.
-func (rt *Runtime) CancelDamaged(ctx context.Context, id events.SessionID) (events.Pool, error) {
-	letters, err := rt.store.Letters(ctx, id, 0)
-	if err != nil {
-		return "", err
-	}
-	pool := id.OwnPool()
-	if len(letters) > 0 {
-		pool = letters[0].Pool
-	} else if origin, err := rt.Session(id).Origin(ctx); err == nil && origin.Pool != "" {
-		pool = origin.Pool
-	} else if err != nil && !errors.Is(err, events.ErrCorrupt) {
-		return "", err
-	}
-	return pool, rt.store.Send(ctx, id, pool, events.Command{ID: events.NewID[events.CommandID](), Verb: events.VerbCancel, Actor: rt.Actor()})
 }
 
 // SummaryFor returns the summary of a session that is to be forked at a moment. If its log is damaged after that, it is that of the sound part.

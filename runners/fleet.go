@@ -34,6 +34,8 @@ func (rt *Runtime) ActFor(ctx context.Context, actor events.Actor) (*Runtime, er
 	if err != nil {
 		return nil, err
 	}
-	as := client.New(rt.store, client.Config{Actor: actor, Secrets: rt.host.Secrets, Signer: signer})
-	return &Runtime{Client: as, store: rt.store, machines: rt.machines, host: rt.host, hostname: rt.hostname, runner: rt.runner}, nil
+	view := &Runtime{store: rt.store, machines: rt.machines, host: rt.host, hostname: rt.hostname, runner: rt.runner}
+	// A gateway records every command at once, so that it shows in lists and streams even if no runner is about.
+	view.Client = client.New(rt.store, client.Config{Actor: actor, Secrets: rt.host.Secrets, Signer: signer, Local: view.local(false)})
+	return view, nil
 }

@@ -49,8 +49,10 @@ func (rt *Runtime) withGuards(task Task, opts client.Options, current *projectio
 	// A portable workspace is a copy of one directory, so it lacks the scripts of those above.
 	fromAbove := func(hook events.Hook) bool { return hook.Dir != "" && hook.Untrusted == "" }
 	if i := slices.IndexFunc(change.Hooks, fromAbove); i >= 0 && state.Workspace != "" && !state.Settings.Permissions.SkipHooks {
-		return change, events.Invalidf("the hook %.80q belongs to the directory %s, which a portable workspace does not hold: "+
-			"start from there, or pass --skip-hooks to go on without it", change.Hooks[i].Command, change.Hooks[i].Dir)
+		return change, &client.Error{
+			Code: client.CodeHookNotInWorkspace, Session: task.Session, Hint: "start from there, or skip the hooks",
+			Err: events.Invalidf("the hook %.80q belongs to the directory %s, which a portable workspace does not hold", change.Hooks[i].Command, change.Hooks[i].Dir),
+		}
 	}
 	change.Hooks = slices.DeleteFunc(slices.Clone(change.Hooks), fromAbove)
 	return change, nil

@@ -108,7 +108,10 @@ func (rt *Runtime) destination(ctx context.Context, s *projections.State, move M
 	case mismatch != nil:
 		return "", events.Invalidf("%s is not the workspace of session %s (%v): name the directory that %s was moved to", dir, s.Session, mismatch, s.Workspace)
 	case s.Settings.Permissions.Trusted && !move.Trusted:
-		return "", events.Invalidf("session %s has the rights of a trusted project, and %s is not trusted: read its files, then run `spool trust` there", s.Session, dir)
+		return "", &client.Error{
+			Code: client.CodeNotTrusted, Session: s.Session, Hint: "read its files, then trust it",
+			Err: events.Invalidf("session %s has the rights of a trusted project, and %s is not trusted", s.Session, dir),
+		}
 	}
 	return dir, nil
 }

@@ -35,51 +35,34 @@ func (rt *Runtime) Run(ctx context.Context, task Task) (projections.Summary, err
 // Resume is [Runtime.Run] with no new prompt. It carries on with a run that was
 // cut short, has failed or was cancelled. For a completed one it only returns the summary.
 func (rt *Runtime) Resume(ctx context.Context, task Task) (projections.Summary, error) {
-	summary, opts, err := rt.resumable(ctx, &task, true)
+	state, err := rt.Session(task.Session).State(ctx)
+	if err != nil {
+		return projections.Summary{}, err
+	}
+	summary := state.Summary()
+	opts, err := rt.resumeOptions(ctx, &task, state, true)
 	if err != nil || summary.Status == events.StatusCompleted {
 		return summary, err
 	}
 	return rt.foreground(ctx, task, opts, rt.Session(task.Session).Resume)
 }
 
-// Resubmit is [Runtime.Resume] in a pool, and does not wait. With a key, a repeat of the resume has no effect.
-func (rt *Runtime) Resubmit(ctx context.Context, task Task, pool events.Pool) error {
-	var command events.CommandID
-	if task.IdempotencyKey != "" {
-		command = ResumeOfKey(task.IdempotencyKey)
-	}
-	if err := rt.CheckRepeat(ctx, task, command); err != nil {
-		return err
-	}
-	summary, opts, err := rt.resumable(ctx, &task, false)
-	if err != nil || summary.Status == events.StatusCompleted {
-		return err
-	}
-	opts.Pool, opts.ID = cmp.Or(pool, events.DefaultPool), command
-	_, err = rt.Session(task.Session).Resume(ctx, opts)
-	return err
-}
-
-// ResumeOfKey returns the cause of the events that record a [Runtime.Resubmit] with an idempotency key.
-// It differs from [CommandOfKey], so that the task which started a run can also resume it.
-func ResumeOfKey(key string) events.CommandID { return CommandOfKey("resume " + key) }
-
-func (rt *Runtime) resumable(ctx context.Context, task *Task, here bool) (summary projections.Summary, opts client.Options, err error) {
-	if task.Prompt != "" {
-		return summary, opts, events.Invalidf("Resume takes no prompt: use Run to add one")
-	}
-	state, err := rt.Session(task.Session).State(ctx)
-	if err != nil {
-		return summary, opts, err
-	}
-	switch summary = state.Summary(); {
-	case summary.Status == events.StatusCompleted:
-	case state.Kind.RunsScript() && summary.Status.Ended():
-		err = events.Invalidf("workflow %s has ended: `spool workflow resume %[1]s` starts a new run that reuses its finished agents", task.Session)
+// resumeOptions is prepare for a resume. A completed session needs none.
+func (rt *Runtime) resumeOptions(ctx context.Context, task *Task, state *projections.State, here bool) (client.Options, error) {
+	status := state.Summary().Status
+	switch {
+	case task.Prompt != "":
+		return client.Options{}, events.Invalidf("Resume takes no prompt: use Run to add one")
+	case status == events.StatusCompleted:
+		return client.Options{}, nil
+	case state.Kind.RunsScript() && status.Ended():
+		return client.Options{}, &client.Error{
+			Code: client.CodeWorkflowEnded, Session: task.Session,
+			Err: events.Invalidf("workflow %s has ended", task.Session), Hint: "start a new run that reuses its finished agents",
+		}
 	default:
-		opts, err = rt.prepare(ctx, task, state, here)
+		return rt.prepare(ctx, task, state, here)
 	}
-	return summary, opts, err
 }
 
 // Compact runs a compaction pass now or, in a running session, after the step
@@ -116,7 +99,10 @@ func (rt *Runtime) Compact(ctx context.Context, task Task) (projections.Summary,
 		return summary, fmt.Errorf("the pass is recorded: it happens once the approval that session %s waits for is answered", task.Session)
 	}
 	if state.Context.Asked && !state.Owned && state.Pool.IsOwn() {
-		return summary, fmt.Errorf("the pass is recorded, but needs a runner: it happens when session %s is resumed", task.Session)
+		return summary, &client.Error{
+			Code: client.CodeNoRunner, Session: task.Session,
+			Err: errors.New("the pass is recorded, but needs a runner"), Hint: fmt.Sprintf("it happens when session %s is resumed", task.Session),
+		}
 	}
 	return session.Wait(ctx, command, task.Observer)
 }
@@ -139,18 +125,6 @@ func (rt *Runtime) Configure(ctx context.Context, task Task) error {
 		return err
 	}
 	return rt.Settle(ctx, task.Session)
-}
-
-// Submit hands a task to a pool, and returns its session without waiting.
-func (rt *Runtime) Submit(ctx context.Context, task Task, pool events.Pool) (*client.Session, error) {
-	opts, err := rt.prompted(ctx, &task, false)
-	if err != nil {
-		return nil, err
-	}
-	opts.Pool = cmp.Or(pool, events.DefaultPool)
-	session := rt.Session(task.Session)
-	_, err = session.Send(ctx, task.Prompt, opts)
-	return session, err
 }
 
 // foreground sends a command to the session's own pool and serves that pool

@@ -158,7 +158,8 @@ func Open(ctx context.Context, config Config) (*Runtime, error) {
 		rt.store.RequireSync()
 	}
 	models.Budget = budget.Open(rt.store, logger)
-	rt.Client = client.New(rt.store, client.Config{Actor: config.Actor, Secrets: config.Secrets, Signer: config.Signer})
+	// A fleet's runners record their own commands, since its clients need no right to write logs.
+	rt.Client = client.New(rt.store, client.Config{Actor: config.Actor, Secrets: config.Secrets, Signer: config.Signer, Local: rt.local(h.External)})
 	rt.runner = sync.OnceValues(func() (_ *loop.Runner, err error) {
 		var locks string
 		if config.Data != "" {

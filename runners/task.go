@@ -89,7 +89,10 @@ func sameRepo(task Task, current *projections.State) error {
 	}
 	err := task.Repo.Validate()
 	if err == nil && !isCloneOf(current.Portable, task.Repo) {
-		err = events.Invalidf("session %s keeps its workspace for life, and that is not this repository at this ref: leave out --repo, or start a new session", task.Session)
+		err = &client.Error{
+			Code: client.CodeOtherRepository, Session: task.Session, Hint: "name no repository, or start a new session",
+			Err: events.Invalidf("session %s keeps its workspace for life, and that is not this repository at this ref", task.Session),
+		}
 	}
 	return err
 }
@@ -144,7 +147,10 @@ func (rt *Runtime) prepare(ctx context.Context, task *Task, current *projections
 		return opts, err
 	}
 	if !current.Kind.HasRuns() {
-		return opts, events.Invalidf("session %s is a source, which has no run: `spool source pull KEY` pulls it", task.Session)
+		return opts, &client.Error{
+			Code: client.CodeIsSource, Session: task.Session,
+			Err: events.Invalidf("session %s is a source, which has no run", task.Session), Hint: "pull it or remove it",
+		}
 	}
 	isNew := current.Session == ""
 	state := projections.State{Kind: current.Kind, Workspace: events.Text(opts.Workspace), Roots: opts.Roots, Settings: current.Settings}

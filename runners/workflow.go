@@ -117,7 +117,10 @@ func (rt *Runtime) prepareWorkflow(ctx context.Context, w Workflow, task *Task, 
 	if origin, err := rt.Session(task.Session).Origin(ctx); err == nil && origin.Kind.RunsScript() && task.IdempotencyKey != "" {
 		current.Session = task.Session
 	} else if !errors.Is(err, client.ErrNotFound) {
-		return started, opts, cmp.Or(err, events.Invalidf("session %s exists: choose another id, or go on with `spool workflow resume %[1]s`", task.Session))
+		return started, opts, cmp.Or[error](err, &client.Error{
+			Code: client.CodeWorkflowExists, Session: task.Session,
+			Err: events.Invalidf("session %s exists", task.Session), Hint: "choose another id, or resume it",
+		})
 	}
 	first, err := rt.repeatOf(ctx, *task, task.command())
 	if err != nil {
@@ -151,9 +154,13 @@ func (rt *Runtime) inherit(ctx context.Context, w *Workflow, task *Task) (events
 	}
 	switch {
 	case !old.Kind.RunsScript():
-		return events.WorkflowStarted{}, events.Invalidf("session %s is not a workflow: `spool resume %[1]s` goes on with it", w.Reuses)
+		return events.WorkflowStarted{}, &client.Error{
+			Code: client.CodeNotWorkflow, Session: w.Reuses, Err: events.Invalidf("session %s is not a workflow", w.Reuses), Hint: "resume it to go on with it",
+		}
 	case !old.Status.Ended() && damage == nil:
-		return events.WorkflowStarted{}, events.Invalidf("workflow %s has not ended: go on with `spool resume %[1]s`, or end it with `spool workflow stop %[1]s`", w.Reuses)
+		return events.WorkflowStarted{}, &client.Error{
+			Code: client.CodeWorkflowNotEnded, Session: w.Reuses, Err: events.Invalidf("workflow %s has not ended", w.Reuses), Hint: "resume it, or stop it",
+		}
 	}
 	if w.Source == "" {
 		w.Source, w.File = string(old.Workflow.Script.Source), string(old.Workflow.Script.File)

@@ -17,6 +17,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
+	"github.com/spool-runtime/spool/runners/client"
 	"github.com/spool-runtime/spool/runners/model/scripted"
 	"github.com/spool-runtime/spool/runners/tools"
 )
@@ -287,7 +288,7 @@ func TestLong_ResumingReusesWhatStillMatches(t *testing.T) {
 	again("w3", "w2", "", `[["A1","B1","C1"],["ITRUE","B"],"D","E"]`, "B1 b b d e itrue", 4)
 	again("w4", "w3", "", `[["A1","B1","C1"],["ITRUE","B"],"D","E"]`, "", 10)
 	again("w5", "w4", flow(head+"return [await workflow('inner'), await agent('d', {model: undefined}), await agent('x'), await agent('e')]").Source, `[["ITRUE","B"],"D","X","E"]`, "e x", 9)
-	if _, err := p.Resume(w.ctx, runners.Task{Session: p.flow("failed", "throw 1").Session}); err == nil || !strings.Contains(err.Error(), "workflow resume") {
+	if _, err := p.Resume(w.ctx, runners.Task{Session: p.flow("failed", "throw 1").Session}); refusalCode(err) != client.CodeWorkflowEnded {
 		t.Errorf("resuming an ended run in place gave %v", err)
 	}
 }

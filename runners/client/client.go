@@ -1,19 +1,20 @@
 // Package client sends commands to sessions and follows their events. It runs
 // nothing itself, and links no server or database: use it to hand work to a
 // fleet. Package runners adds a runner in the same process.
+//
+// A [Session] has two layers. Commands, such as [Session.Send], [Session.Cancel] and [Session.Decide], put one message in the
+// inbox and return. Operations are what every front end calls: [Session.Deliver], [Session.Stop] and [Session.Resolve] also
+// choose the pool, reach the root of a tree, record the command if no runner is about, and wait for it to take effect.
 package client
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"os/user"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
 )
-
-// ErrNotFound means that there is no such session in the namespace.
-var ErrNotFound = errors.New("no such session")
 
 // Config configures [New].
 type Config struct {
@@ -23,6 +24,18 @@ type Config struct {
 	Secrets map[string]string
 	// Signer, if set, signs each command, so that runners which know its key record the actor as proven.
 	Signer events.Signer
+	// Local is what this process can do in place of a runner. Package runners sets it.
+	Local Local
+}
+
+// Local lets operations take effect when no runner is about. With the zero value they wait for one.
+type Local struct {
+	// Settle writes a session's waiting commands to its log, and carries out a cancel.
+	Settle func(context.Context, events.SessionID) error
+	// LeaveToPools leaves the prompts, resumes and cancels of a session in a shared pool to that pool's runners.
+	LeaveToPools bool
+	// Resume sends the resume that moves a session to a pool, with the rules that the session's files have now.
+	Resume func(context.Context, events.SessionID, events.Pool) error
 }
 
 // Client is a way into one namespace. It is safe for concurrent use.
@@ -31,11 +44,12 @@ type Client struct {
 	actor   events.Actor
 	secrets map[string]string
 	signer  events.Signer
+	local   Local
 }
 
 // New returns a client of the store.
 func New(store *stream.Store, config Config) *Client {
-	return &Client{store: store, actor: cmp.Or(config.Actor, localUser()), secrets: config.Secrets, signer: config.Signer}
+	return &Client{store: store, actor: cmp.Or(config.Actor, localUser()), secrets: config.Secrets, signer: config.Signer, local: config.Local}
 }
 
 // Actor returns who the client's commands are recorded as coming from.

@@ -31,9 +31,8 @@ type Options struct {
 	Workspace string
 	// Roots are a new session's global instruction roots, also absolute.
 	Roots []events.Text
-	// Pool is where the command goes. The default is the pool in which the
-	// session started, or [events.DefaultPool] for a new one. An answer
-	// or a cancel goes to the pool that has the session now.
+	// Pool is where the command goes. The default is the pool that has the session, or
+	// [events.DefaultPool] for a new one. A prompt or a resume follows the zero [Route].
 	Pool events.Pool
 	// Portable gives a new session a workspace that lives in the log.
 	Portable *events.Portable
@@ -66,34 +65,17 @@ func (s *Session) Resume(ctx context.Context, opts Options) (events.CommandID, e
 
 // Cancel stops the current run, if there is one.
 func (s *Session) Cancel(ctx context.Context, opts Options) (events.CommandID, error) {
-	if opts.Pool == "" {
-		// A log that cannot be read is no reason to refuse a cancel.
-		if state, err := s.State(ctx); err == nil {
-			opts.Pool = state.Pool
-		}
-	}
 	return s.command(ctx, events.Command{Verb: events.VerbCancel}, opts)
 }
 
 // Configure changes the settings that opts sets, also in the middle of a run. It starts none.
 func (s *Session) Configure(ctx context.Context, opts Options) (events.CommandID, error) {
-	if opts.Pool == "" {
-		state, err := s.State(ctx)
-		if err != nil {
-			return "", err
-		}
-		opts.Pool = state.Pool
-	}
 	return s.command(ctx, events.Command{Verb: events.VerbUpdate}, opts)
 }
 
 // Relocate says that the session's workspace is now the directory dir, which is absolute and has no links.
 func (s *Session) Relocate(ctx context.Context, dir string) (events.CommandID, error) {
-	state, err := s.State(ctx)
-	if err != nil {
-		return "", err
-	}
-	return s.command(ctx, events.Command{Verb: events.VerbUpdate, Relocates: true}, Options{Workspace: dir, Pool: state.Pool})
+	return s.command(ctx, events.Command{Verb: events.VerbUpdate, Relocates: true}, Options{Workspace: dir})
 }
 
 // Compact asks for a compaction pass, at the next point between two turns.
@@ -110,12 +92,13 @@ func (s *Session) command(ctx context.Context, cmd events.Command, opts Options)
 	cmd.ID, cmd.Actor = cmp.Or(opts.ID, events.NewID[events.CommandID]()), s.client.actor
 	cmd.Workspace, cmd.Roots, cmd.Settings = events.Text(opts.Workspace), opts.Roots, opts.Settings
 	cmd.Host, cmd.Labels, cmd.Portable = opts.Host, opts.Labels, opts.Portable
-	cmd.Worktree, cmd.Moves = opts.Worktree, opts.Pool != "" && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbResume)
+	cmd.Worktree, cmd.Moves = opts.Worktree, opts.Pool != "" && startsRun(cmd.Verb)
 	if err := cmp.Or(cmd.Validate(), guard.Check(cmd.Settings)); err != nil {
 		return "", err
 	}
 	origin, err := s.Origin(ctx)
-	switch isNew := errors.Is(err, ErrNotFound) && cmd.Starts(); {
+	isNew := errors.Is(err, ErrNotFound) && cmd.Starts()
+	switch {
 	case isNew && cmd.Verb == events.VerbSend && opts.Settings.Model == "":
 		return "", events.Invalidf("session %s is new, so it needs a model: name one as PROVIDER/NAME", s.id)
 	case isNew:
@@ -125,15 +108,20 @@ func (s *Session) command(ctx context.Context, cmd events.Command, opts Options)
 	case err != nil:
 		return "", err
 	case origin.Kind.PullsData() && cmd.Verb != events.VerbSource:
-		return "", events.Invalidf("session %s is a source: use `spool source pull` or `spool source rm`", s.id)
+		return "", &Error{Code: CodeIsSource, Session: s.id, Err: events.Invalidf("session %s is a source, which has no run", s.id), Hint: "pull it or remove it"}
 	case cmd.Verb == events.VerbLaunch && !origin.Kind.RunsScript():
 		return "", events.Invalidf("session %s exists: choose another id", s.id)
 	case origin.Kind.RunsScript() && (cmd.Verb == events.VerbSend || cmd.Verb == events.VerbCompact):
 		return "", events.Invalidf("session %s is a workflow, which has no conversation: name one of its agents", s.id)
 	}
+	if opts.Pool == "" && !isNew {
+		if opts.Pool, err = s.defaultPool(ctx, cmd.Verb, origin); err != nil {
+			return "", err
+		}
+	}
 	cmd = guard.NewRedactor(guard.Secrets(os.Getenv, origin.Settings.With(cmd.Settings))).With(s.client.secrets).Command(cmd)
 	if cmd, err = s.client.signer.Sign(s.client.store.Namespace(), s.id, cmd); err != nil {
 		return "", err
 	}
-	return cmd.ID, s.client.store.Send(ctx, s.id, cmp.Or(opts.Pool, origin.Pool, events.DefaultPool), cmd)
+	return cmd.ID, s.client.store.Send(ctx, s.id, cmp.Or(opts.Pool, events.DefaultPool), cmd)
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,7 +42,7 @@ func (s *Session) started(ctx context.Context) (events.SessionStarted, error) {
 }
 
 // State folds the log, and leaves out the messages. A session with a prompt, a
-// resume or an answer that no runner has recorded yet counts as running.
+// resume or an answer that no runner has recorded yet counts as running, and as in the pool to which that moves it.
 func (s *Session) State(ctx context.Context) (*projections.State, error) {
 	cursor, queued, err := s.load(ctx)
 	if err != nil {
@@ -56,7 +57,8 @@ func (s *Session) State(ctx context.Context) (*projections.State, error) {
 		state.Session, state.Kind, state.Settings, state.Workspace = s.id, origin.Kind, origin.Settings, origin.Workspace
 		state.Portable, state.Pool = origin.Portable, origin.Pool
 	}
-	if state.Seq == 0 || queued != "" {
+	state.Pool = cmp.Or(queued.pool, state.Pool)
+	if state.Seq == 0 || queued.command != "" {
 		state.Status, state.Error = events.StatusRunning, nil
 	}
 	state.Take()
@@ -90,11 +92,19 @@ func (s *Session) Summary(ctx context.Context) (projections.Summary, error) {
 	return state.Summary(), nil
 }
 
-// load also returns the newest command that asks for work and is not in the log yet.
-func (s *Session) load(ctx context.Context) (*history.Cursor, events.CommandID, error) {
+// queuedWork is what a session's inbox has and its log lacks.
+type queuedWork struct {
+	// command is the newest that asks for work, and pool is where the newest that moves the session takes it.
+	command events.CommandID
+	pool    events.Pool
+}
+
+// load returns a cursor at the end of the log.
+func (s *Session) load(ctx context.Context) (*history.Cursor, queuedWork, error) {
+	var queued queuedWork
 	letters, err := s.client.store.Letters(ctx, s.id, 0)
 	if err != nil {
-		return nil, "", err
+		return nil, queued, err
 	}
 	cursor, err := s.latest(ctx)
 	if err == nil {
@@ -104,16 +114,18 @@ func (s *Session) load(ctx context.Context) (*history.Cursor, events.CommandID, 
 		err = fmt.Errorf("%w: %s", ErrNotFound, s.id)
 	}
 	if err != nil {
-		return nil, "", err
+		return nil, queued, err
 	}
-	var queued events.CommandID
 	for _, letter := range letters {
 		switch cmd := letter.Command; {
 		case cursor.Recorded(cmd.ID):
 		case cmd.Starts(), cmd.Verb == events.VerbResume:
-			queued = cmd.ID
+			queued.command = cmd.ID
+			if cmd.Moves {
+				queued.pool = letter.Pool
+			}
 		case cmd.Verb == events.VerbDecide && cursor.State.Awaits(cmd.Answer.ID):
-			queued = cmd.ID
+			queued.command = cmd.ID
 			cursor.State.Expect(*cmd.Answer)
 		}
 	}

@@ -46,7 +46,10 @@ func (s *Session) Wait(ctx context.Context, command events.CommandID, observer O
 	var cursor *history.Cursor
 	var err error
 	if command == "" {
-		if cursor, w.command, err = s.load(ctx); err == nil && w.command == "" {
+		var queued queuedWork
+		cursor, queued, err = s.load(ctx)
+		w.command = queued.command
+		if err == nil && w.command == "" {
 			if !cursor.State.Running() && cursor.State.Rewind == nil || cursor.State.Waiting() {
 				return s.Summary(ctx)
 			}

@@ -98,7 +98,7 @@ func refusal(err error) error {
 	case report.NotFound:
 		number = notFound
 	}
-	return sdk.NewRequestError(number, err.Error(), map[string]events.Code{"code": code})
+	return sdk.NewRequestError(number, report.MessageOf(err), map[string]events.Code{"code": code})
 }
 
 func (a *agent) Initialize(context.Context, sdk.InitializeRequest) (sdk.InitializeResponse, error) {

@@ -1,13 +1,11 @@
-// Package answer finds the approvals that are open, and where and how each is answered.
+// Package answer lists the approvals that are open, and reads the answers that a person types.
 package answer
 
 import (
-	"context"
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners/client"
 )
 
 // Open lists each approval of the sessions once, the oldest first.
@@ -24,35 +22,4 @@ func Open(all []projections.Summary) []projections.Approval {
 	}
 	slices.SortStableFunc(open, func(a, b projections.Approval) int { return a.Time.Compare(b.Time) })
 	return open
-}
-
-// Always returns the rules that "always" saves for an approval.
-func Always(ctx context.Context, s *client.Session, id events.ApprovalID) ([]events.Rule, error) {
-	state, err := s.State(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, open := range state.Approvals() {
-		switch {
-		case open.ID != id:
-		case len(open.Always) == 0:
-			return nil, events.Invalidf("no allow rule would cover approval %s (%s): approve it for this once", id, open.Rule)
-		default:
-			return open.Always, nil
-		}
-	}
-	return nil, s.NotAwaited(ctx, id)
-}
-
-// Taker returns a child's root if the approval has reached it, so that the whole tree learns of the answer and its rules.
-func Taker(ctx context.Context, c *client.Client, s *client.Session, id events.ApprovalID) (*client.Session, error) {
-	origin, err := s.Origin(ctx)
-	if err != nil || origin.Parent == "" {
-		return s, err
-	}
-	root := c.Session(origin.Root)
-	if state, err := root.State(ctx); err == nil && state.Awaits(id) {
-		return root, nil
-	}
-	return s, nil
 }

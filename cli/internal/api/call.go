@@ -138,7 +138,7 @@ func refusalOf(err error) refusal {
 	r := refusal{http.StatusConflict, report.CodeOf(err), report.MessageOf(err)}
 	switch {
 	case errors.Is(err, client.ErrNotAwaited):
-		r.code = "approval_not_open"
+		r.code = client.CodeApprovalNotOpen
 	case errors.Is(err, events.ErrErased):
 		r.status, r.code = http.StatusGone, "session_erased"
 	case r.code == report.Invalid:

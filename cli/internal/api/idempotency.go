@@ -31,13 +31,11 @@ func (s *server) repeated(c *call, id events.SessionID, command events.CommandID
 	if err := id.Validate(); err != nil {
 		return false, err
 	}
-	if err := s.lock(c, string(id)+" "+string(command)); err != nil {
+	if err := s.lockCommand(c, id, command); err != nil {
 		return false, err
 	}
 	received, err := s.Runtime.Session(id).Received(c.Context(), command)
-	if received {
-		c.w.Header().Set("Idempotent-Replayed", "true")
-	}
+	c.markRepeat(received)
 	// The request's own handler knows what can be done with a damaged session.
 	if errors.Is(err, events.ErrCorrupt) {
 		return received, nil
@@ -45,8 +43,19 @@ func (s *server) repeated(c *call, id events.SessionID, command events.CommandID
 	return received, err
 }
 
-// lock holds a name until the call's context ends, which is when the call has been answered.
-func (s *server) lock(c *call, name string) error {
+// markRepeat tells the client if its request has been carried out before.
+func (c *call) markRepeat(repeat bool) {
+	if repeat {
+		c.w.Header().Set("Idempotent-Replayed", "true")
+	}
+}
+
+// lockCommand keeps other requests with the same command waiting until the call has been answered. A request with no key has no command.
+func (s *server) lockCommand(c *call, id events.SessionID, command events.CommandID) error {
+	if command == "" {
+		return nil
+	}
+	name := string(id) + " " + string(command)
 	mine := make(chan struct{})
 	for {
 		held, taken := s.locks.LoadOrStore(name, mine)

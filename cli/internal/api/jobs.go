@@ -11,6 +11,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
+	"github.com/spool-runtime/spool/projections/store"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -93,7 +94,7 @@ func (s *server) submit(c *call) error {
 		return err
 	}
 	c.w.Header().Set("Location", "/v1/sessions/"+string(task.Session))
-	return s.accept(c, task.Session)
+	return s.accept(c, http.StatusAccepted, task.Session, rt.Session(task.Session).Record(c.Context()))
 }
 
 // checkRepeatedJob compares only the settings that the body has, since the server's own may have changed.
@@ -116,72 +117,34 @@ func start(ctx context.Context, rt *runners.Runtime, task runners.Task, pool eve
 	return err
 }
 
-// accept records a stored command at once, so that it shows in lists and streams even if no runner is about.
-func (s *server) accept(c *call, id events.SessionID) error {
-	if err := s.Runtime.Settle(c.Context(), id); err != nil && c.Context().Err() == nil {
-		s.Logger.Warn("left a command for a runner to record", "session", id, "error", err)
-	}
-	return s.replySession(c, http.StatusAccepted, id)
-}
-
-// poolFor returns where a session goes on. One that ran in a terminal comes to the server's pool once that terminal has gone.
-func (s *server) poolFor(ctx context.Context, state *projections.State, asked events.Pool) (pool events.Pool, moves bool, err error) {
-	if asked != "" || !state.Pool.IsOwn() {
-		return cmp.Or(asked, state.Pool), false, nil
-	}
-	fleet, err := s.Runtime.Fleet(ctx)
-	if slices.ContainsFunc(fleet, func(duty runners.Duty) bool { return duty.Pool == state.Pool }) {
-		return state.Pool, false, err
-	}
-	return s.Pool, true, err
-}
-
-// goOn sends a command that starts or joins a run, unless the session has had it before.
-func (s *server) goOn(c *call, task runners.Task, asked events.Pool, command events.CommandID,
-	send func(*runners.Runtime, runners.Task, events.Pool) error,
-) error {
-	repeat, err := s.repeated(c, c.id, command)
-	if err == nil && repeat {
-		err = s.Runtime.CheckRepeat(c.Context(), task, command)
-	}
-	if err != nil {
+// accept answers an operation with its session. A command that is stored counts as accepted, and the status says whether it has taken effect.
+func (s *server) accept(c *call, status int, id events.SessionID, err error) error {
+	if errors.Is(err, client.ErrPending) {
+		s.Logger.Warn("left a command to a runner", "session", id, "error", err)
+	} else if err != nil {
 		return err
 	}
-	if repeat {
-		return s.accept(c, c.id)
+	return s.replySession(c, status, id)
+}
+
+// deliver sends a prompt or a resume. A session that ran in a terminal comes to the server's pool once that terminal has gone.
+func (s *server) deliver(c *call, task runners.Task, pool events.Pool, command events.CommandID,
+	send func(*runners.Runtime, context.Context, runners.Task, client.Route) (client.Delivery, error),
+) error {
+	if err := s.lockCommand(c, c.id, command); err != nil {
+		return err
 	}
 	rt, err := s.acting(c)
 	if err != nil {
 		return err
 	}
-	state, err := rt.Session(c.id).State(c.Context())
-	if err != nil {
-		return err
-	}
 	// An import has no model until it goes on.
-	if state.Kind.Converses() && state.Settings.Model == "" {
+	if state, err := rt.Session(c.id).State(c.Context()); err == nil && state.Kind.Converses() && state.Settings.Model == "" {
 		task.Settings.Model = cmp.Or(task.Settings.Model, s.Job.Settings.Model)
 	}
-	pool, _, err := s.poolFor(c.Context(), state, asked)
-	if err != nil {
-		return err
-	}
-	// A session that changes pools needs all of its settings there. One that stays needs only what is new.
-	needed := task.Settings
-	if pool != state.Pool {
-		needed = state.Settings.With(task.Settings)
-	}
-	// A terminal that still has the session checks for itself, and ends the run with the reason.
-	if !pool.IsOwn() {
-		err = rt.CheckPool(c.Context(), needed, pool)
-	}
-	if err == nil {
-		err = send(rt, task, pool)
-	}
-	if err != nil {
-		return err
-	}
-	return s.accept(c, c.id)
+	sent, err := send(rt, c.Context(), task, client.Route{Pool: pool, Fallback: s.Pool})
+	c.markRepeat(sent.Repeat)
+	return s.accept(c, http.StatusAccepted, c.id, err)
 }
 
 func (s *server) send(c *call) error {
@@ -194,10 +157,7 @@ func (s *server) send(c *call) error {
 		return err
 	}
 	task := runners.Task{Session: c.id, Prompt: body.Text, IdempotencyKey: body.IdempotencyKey}
-	return s.goOn(c, task, body.Pool, body.command(""), func(rt *runners.Runtime, task runners.Task, pool events.Pool) error {
-		_, err := rt.Submit(c.Context(), task, pool)
-		return err
-	})
+	return s.deliver(c, task, body.Pool, body.command(""), (*runners.Runtime).Send)
 }
 
 func (s *server) resume(c *call) error {
@@ -218,9 +178,7 @@ func (s *server) resume(c *call) error {
 		command = runners.ResumeOfKey(body.IdempotencyKey)
 	}
 	task := runners.Task{Session: c.id, Settings: change, IdempotencyKey: body.IdempotencyKey}
-	return s.goOn(c, task, body.Pool, command, func(rt *runners.Runtime, task runners.Task, pool events.Pool) error {
-		return rt.Resubmit(c.Context(), task, pool)
-	})
+	return s.deliver(c, task, body.Pool, command, (*runners.Runtime).SendResume)
 }
 
 func (s *server) cancel(c *call) error {
@@ -229,34 +187,14 @@ func (s *server) cancel(c *call) error {
 		return err
 	}
 	command := body.command("cancel ")
-	repeat, err := s.repeated(c, c.id, command)
-	if err != nil {
+	if _, err := s.repeated(c, c.id, command); err != nil {
 		return err
 	}
 	rt, err := s.acting(c)
 	if err != nil {
 		return err
 	}
-	session := rt.Session(c.id)
-	summary, err := session.Summary(c.Context())
-	if errors.Is(err, events.ErrCorrupt) {
-		return s.cancelDamaged(c, rt)
-	} else if err != nil {
-		return err
-	}
-	if !summary.UnderWay() {
-		return s.replySession(c, http.StatusOK, c.id)
-	}
-	if !repeat {
-		if command, err = session.Cancel(c.Context(), client.Options{ID: command}); err != nil {
-			return err
-		}
-	}
-	ctx, stop := context.WithTimeout(c.Context(), client.Patience)
-	defer stop()
-	// The cancel is stored, and the status says whether it has taken hold.
-	if rt.Settle(ctx, c.id) == nil {
-		_, _ = session.Wait(ctx, command, client.Observer{})
-	}
-	return s.replySession(c, http.StatusOK, c.id)
+	sessions := func(ctx context.Context) ([]projections.Summary, error) { return view(ctx, s, (*store.DB).Sessions) }
+	_, err = rt.Session(c.id).Stop(c.Context(), client.StopOptions{ID: command, Sessions: sessions})
+	return s.accept(c, http.StatusOK, c.id, err)
 }

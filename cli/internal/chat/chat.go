@@ -121,11 +121,7 @@ func (c *chat) leave(ctx context.Context) (projections.Summary, error) {
 	case state.Summary().Status != events.StatusRunning || cmp.Or(state.Pool, c.pool) != c.pool:
 		return state.Summary(), nil
 	}
-	command, err := c.session.Cancel(ctx, client.Options{Pool: c.pool})
-	if err != nil {
-		return state.Summary(), err
-	}
-	return c.session.Wait(ctx, command, client.Observer{})
+	return c.session.Stop(ctx, client.StopOptions{})
 }
 
 // errLeave is how a command ends the conversation.
@@ -175,18 +171,13 @@ func (c *chat) send(ctx context.Context, prompt string) error {
 	return err
 }
 
+// decide brings the session to the chat, as a prompt does.
 func (c *chat) decide(ctx context.Context, given client.Answer) error {
-	state, err := c.session.State(ctx)
-	if err == nil {
-		_, err = c.session.Decide(ctx, given, client.Options{})
+	decision, err := c.session.Resolve(ctx, given, client.Route{Pool: c.pool})
+	if err != nil || len(decision.Always) == 0 {
+		return err
 	}
-	if err == nil && state.Pool != c.pool { // the chat carries on with it, as it does with a prompt
-		err = c.Runtime.Resubmit(ctx, c.Task, c.pool)
-	}
-	if err == nil && len(given.Always) > 0 {
-		err = c.Always(ctx, slices.Clone(given.Always))
-	}
-	return err
+	return c.Always(ctx, slices.Clone(decision.Always))
 }
 
 func (c *chat) interrupt(ctx context.Context) error {

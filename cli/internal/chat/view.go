@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/spool-runtime/spool/cli/internal/chat/markdown"
+	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/cli/internal/slash"
 	"github.com/spool-runtime/spool/events"
@@ -104,7 +105,9 @@ func (v *view) current() status {
 	return v.status
 }
 
-func (v *view) fail(err error) { v.write(func(*screen.Screen) { v.wrap(screen.Red, err.Error()) }) }
+func (v *view) fail(err error) {
+	v.write(func(*screen.Screen) { v.wrap(screen.Red, report.MessageOf(err)) })
+}
 
 func (v *view) echo(line string) { v.write(func(*screen.Screen) { v.prompt(line) }) }
 

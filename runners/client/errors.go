@@ -1,0 +1,54 @@
+package client
+
+import (
+	"errors"
+
+	"github.com/spool-runtime/spool/events"
+)
+
+var (
+	// ErrNotFound means that there is no such session in the namespace.
+	ErrNotFound = errors.New("no such session")
+	// ErrNotAwaited marks an answer to an approval that is unknown, or no longer open. It comes with [events.ErrInvalid].
+	ErrNotAwaited = errors.New("the approval is not open")
+	// ErrPending marks an operation whose command is stored but has not taken effect yet. It need not be sent again.
+	ErrPending = errors.New("the command is stored, and has not taken effect")
+)
+
+// The codes of an [Error].
+const (
+	CodeApprovalNotOpen    events.Code = "approval_not_open"     // the approval is unknown, or has its answer
+	CodeNoRunner           events.Code = "no_runner"             // the command is stored, and no runner has acted on it
+	CodeIsSource           events.Code = "session_is_source"     // an ingestion source has no runs
+	CodeWorkflowEnded      events.Code = "workflow_ended"        // a workflow that has ended cannot be resumed
+	CodeWorkflowNotEnded   events.Code = "workflow_not_ended"    // a workflow's agents cannot be reused until it has ended
+	CodeWorkflowExists     events.Code = "workflow_exists"       // a new workflow has the id of another
+	CodeNotWorkflow        events.Code = "not_a_workflow"        // the session to reuse is of another kind
+	CodeOtherRepository    events.Code = "other_repository"      // the session has another repository or ref
+	CodeHookNotInWorkspace events.Code = "hook_not_in_workspace" // a portable workspace lacks the directory of a hook
+	CodeNotTrusted         events.Code = "not_trusted"           // a trusted session cannot move to an untrusted directory
+)
+
+// Error is a failed operation with a next step. The hint names no flag and no command, so
+// a front end that has its own way to take that step can choose other words by the code.
+type Error struct {
+	Code    events.Code
+	Session events.SessionID
+	// Err says what is wrong, and Hint what to do about it.
+	Err  error
+	Hint string
+}
+
+func (e *Error) Error() string { return e.Err.Error() + ": " + e.Hint }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Is matches [ErrNotAwaited] and [ErrPending] by the code.
+func (e *Error) Is(target error) bool {
+	return target == ErrNotAwaited && e.Code == CodeApprovalNotOpen || target == ErrPending && e.Code == CodeNoRunner
+}
+
+// pendingError is a failure that came after the command was stored.
+type pendingError struct{ error }
+
+func (e pendingError) Unwrap() []error { return []error{e.error, ErrPending} }
