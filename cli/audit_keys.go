@@ -14,6 +14,7 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/runners"
 )
 
@@ -85,7 +86,7 @@ func readSmallFile(name string) (string, error) {
 	case len(data) > maxKeyFileSize:
 		return "", errors.New("it is over 1 MiB")
 	default:
-		return config.Decode(data)
+		return string(text.Decode(data)), nil
 	}
 }
 

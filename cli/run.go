@@ -14,6 +14,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -132,5 +133,5 @@ func readPrompt(ctx context.Context, args []string) (string, error) {
 	if len(data) > events.MaxTextSize {
 		return string(data), nil // too long as it is; decoding could hide that it was cut
 	}
-	return config.Decode(data)
+	return string(text.Decode(data)), nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
@@ -161,8 +162,7 @@ func (a *app) noteEdited(old *projections.State) {
 		return
 	}
 	plain := func(source string) string {
-		text, _ := config.Decode([]byte(source)) // one that does not decode differs from the recorded one, which did
-		return strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n"))
+		return strings.TrimSpace(text.LF(text.Decode(source)))
 	}
 	if now, err := runners.FindWorkflow(a.lookup(), string(recorded.File)); err == nil && plain(now.Source) != plain(string(recorded.Source)) {
 		a.warn(string(recorded.File) + " has changed, and this run uses the script as it was recorded: `" +

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/spool-runtime/spool/events/text"
 )
 
 // HiddenName is the name in the placeholder for the content of a file that must not be shown.
@@ -38,7 +40,7 @@ func LinesOf(contents ...string) *Lines {
 	// lines says of each whether it can be a setting.
 	lines := map[string]bool{}
 	for _, content := range contents {
-		for line := range strings.Lines(strings.TrimPrefix(content, "\uFEFF")) {
+		for line := range strings.Lines(strings.TrimPrefix(content, text.BOM)) {
 			line = strings.TrimSpace(line)
 			lines[line] = lines[line] || len(content) <= maxSettingsSize
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -38,8 +39,8 @@ func (r *lineReader) start(ctx context.Context, file io.Reader) error {
 	if bytes.IndexByte(head, 0) >= 0 {
 		return errBinary
 	}
-	if bom := []byte("\uFEFF"); bytes.HasPrefix(head, bom) {
-		_, _ = r.in.Discard(len(bom))
+	if bytes.HasPrefix(head, []byte(text.BOM)) {
+		_, _ = r.in.Discard(len(text.BOM))
 	}
 	return nil
 }

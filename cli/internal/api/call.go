@@ -16,6 +16,7 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/report"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/runners/client"
 )
 
@@ -71,7 +72,8 @@ func read[T any](c *call) (body T, err error) {
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return body, errTooLarge
 	}
-	if data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff"))); err == nil && len(data) > 0 {
+	data = bytes.TrimSpace(text.Decode(data))
+	if err == nil && len(data) > 0 {
 		dec := json.NewDecoder(bytes.NewReader(data))
 		dec.DisallowUnknownFields()
 		if err = dec.Decode(&body); err == nil && dec.InputOffset() < int64(len(data)) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/answer"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
 )
@@ -64,7 +65,7 @@ func (p *plain) run(ctx context.Context, c *chat) error {
 	go func() { // a read cannot be interrupted, so it ends with the process
 		defer close(lines)
 		for input.Scan() {
-			lines <- inputLine{strings.TrimRight(strings.TrimPrefix(input.Text(), "\ufeff"), " \t"), time.Now()}
+			lines <- inputLine{strings.TrimRight(text.Decode(input.Text()), " \t"), time.Now()}
 		}
 	}()
 	<-c.recalled

@@ -10,21 +10,13 @@ import (
 	"syscall"
 
 	"github.com/goccy/go-yaml/ast"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/guard/unreviewed"
 )
 
 const maxFileSize = 256 << 10
-
-// Decode drops a byte order mark, and turns UTF-16 into UTF-8. Other bytes stay as they are.
-func Decode(data []byte) (string, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	return string(text), err
-}
 
 // file is what a configuration file holds.
 type file struct {
@@ -59,14 +51,10 @@ func readFile(name string, from source, below string) (*file, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return f, nil
 	}
-	var text string
-	if err == nil {
-		text, err = Decode(data)
-	}
 	if err != nil {
 		return nil, events.Invalidf("cannot read %s (%v): fix or remove it", name, err)
 	}
-	if err := f.parse(text); err != nil {
+	if err := f.parse(string(text.Decode(data))); err != nil {
 		return nil, err
 	}
 	if err := New().apply(f.entries, from); err != nil {
@@ -75,8 +63,8 @@ func readFile(name string, from source, below string) (*file, error) {
 	return f, nil
 }
 
-func (f *file) parse(text string) error {
-	mappings, err := f.source().YAMLMappings(text)
+func (f *file) parse(content string) error {
+	mappings, err := f.source().YAMLMappings(content)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/whole"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/guard"
 )
 
@@ -43,18 +43,18 @@ func (p Projects) Read() (map[string]Project, error) {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return all, nil
 	}
-	text, undecodable := Decode(data)
-	if err = cmp.Or(err, undecodable); err != nil {
+	if err != nil {
 		return nil, events.Invalidf("cannot read %s (%v): fix or remove it", p, err)
 	}
-	if strings.TrimSpace(text) == "" {
+	content := string(text.Decode(data))
+	if strings.TrimSpace(content) == "" {
 		return all, nil
 	}
 	at := func(offset int, err error) error {
-		return events.Invalidf("%s:%d: %v: correct it, or remove the file", p, 1+strings.Count(text[:max(offset, 0)], "\n"), err)
+		return events.Invalidf("%s:%d: %v: correct it, or remove the file", p, 1+strings.Count(content[:max(offset, 0)], "\n"), err)
 	}
 	var read map[string]Project
-	err = json.Unmarshal([]byte(text), &read)
+	err = json.Unmarshal([]byte(content), &read)
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return nil, at(int(syntax.Offset), err)
 	} else if shape, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
@@ -63,7 +63,7 @@ func (p Projects) Read() (map[string]Project, error) {
 	for dir, project := range read {
 		for _, rule := range project.Allow {
 			if err := guard.CheckRule(rule); err != nil {
-				return nil, at(strings.Index(text, fmt.Sprintf("%q", rule)), err)
+				return nil, at(strings.Index(content, fmt.Sprintf("%q", rule)), err)
 			}
 		}
 		all[dir] = project

@@ -7,9 +7,9 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/runners"
 )
 
@@ -156,12 +156,12 @@ func readSystem(name string) (events.Text, error) {
 	if len(data) > events.MaxTextSize {
 		return "", fmt.Errorf("it is over the limit of %d MiB", events.MaxTextSize>>20)
 	}
-	text, err := Decode(data)
-	if err != nil || !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+	content := strings.TrimSpace(text.LF(string(text.Decode(data))))
+	if text.Check(content) != nil {
 		return "", errors.New("it is not text: save it as UTF-8")
 	}
-	if text = strings.TrimSpace(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)); text == "" {
+	if content == "" {
 		return "", errors.New("it is empty")
 	}
-	return events.Text(text), nil
+	return events.Text(content), nil
 }

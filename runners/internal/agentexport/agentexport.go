@@ -161,6 +161,6 @@ func (p *plan) set(value json.RawMessage, path ...string) {
 // add puts items in a list of the runtime's configuration.
 func (p *plan) add(items []string, path ...string) {
 	for _, item := range items {
-		p.settings[p.layout.Config] = append(p.settings[p.layout.Config], merge.Setting{Path: path, Value: text(item), Item: true})
+		p.settings[p.layout.Config] = append(p.settings[p.layout.Config], merge.Setting{Path: path, Value: jsonString(item), Item: true})
 	}
 }

@@ -35,7 +35,7 @@ func claudeCode(p *plan) {
 		p.lacks(s, "startup_timeout", s.StartupTimeout != 0)
 		return dotMCP(s).JSON()
 	})
-	model, mode := claudeModel(p.root), text(claudeModes[p.root.mode])
+	model, mode := claudeModel(p.root), jsonString(claudeModes[p.root.mode])
 	p.set(model, "model")
 	p.set(mode, "permissions", "defaultMode")
 	_, deny := p.split(p.root, claudeTools)
@@ -48,13 +48,13 @@ func claudeCode(p *plan) {
 	p.remarkShell("")
 
 	for _, m := range p.children {
-		model, mode := claudeModel(m), text(claudeModes[m.mode])
+		model, mode := claudeModel(m), jsonString(claudeModes[m.mode])
 		fields := merge.Object{
-			field("name", text(m.name)), field("description", text(m.summary())), field("model", model),
+			field("name", jsonString(m.name)), field("description", jsonString(m.summary())), field("model", model),
 			field("permissionMode", mode), field("maxTurns", number(m.Settings.MaxTurns)),
 		}
 		if m.Settings.Workspace == events.WorkspaceWorktree {
-			fields = append(fields, field("isolation", text("worktree")))
+			fields = append(fields, field("isolation", jsonString("worktree")))
 		}
 		if strings.Contains(m.summary(), `\n`) {
 			p.warnf(`claude-code reads the \n in the description of %s as a line break`, m.key)
@@ -80,7 +80,7 @@ func ifSet(key string, value json.RawMessage) string {
 
 func claudeModel(m *member) json.RawMessage {
 	if name, ok := strings.CutPrefix(string(m.Settings.Model), "anthropic/"); ok {
-		return text(name)
+		return jsonString(name)
 	}
 	return nil
 }

@@ -33,8 +33,8 @@ func hermes(p *plan) {
 				denied = append(denied, tool)
 			}
 		}
-		return object(field("command", text(s.Command)), field("args", list(s.Args)), field("env", pairs(s.Env)),
-			field("url", text(s.URL)), field("transport", text(s.Transport())), field("headers", pairs(s.Headers)),
+		return object(field("command", jsonString(s.Command)), field("args", list(s.Args)), field("env", pairs(s.Env)),
+			field("url", jsonString(s.URL)), field("transport", jsonString(s.Transport())), field("headers", pairs(s.Headers)),
 			field("timeout", seconds(s.Timeout)), field("connect_timeout", seconds(s.StartupTimeout)),
 			field("tools", object(field("include", list(some)), field("exclude", list(denied)))))
 	})

@@ -39,15 +39,15 @@ func (r permission) path() []string {
 
 func openCode(p *plan) {
 	p.exportShared()
-	p.set(text("https://opencode.ai/config.json"), "$schema") // else opencode adds it
-	p.set(text(string(p.root.Settings.Model)), "model")
+	p.set(jsonString("https://opencode.ai/config.json"), "$schema") // else opencode adds it
+	p.set(jsonString(string(p.root.Settings.Model)), "model")
 	p.exportServers("mcp", references{open: "{env:", close: "}", expands: openCodeVariable}, func(s mcp.Server) json.RawMessage {
 		timeout := field("timeout", number(max(s.Timeout, s.StartupTimeout).Milliseconds()))
 		if s.URL != "" {
-			return object(field("type", text("remote")), field("url", text(s.URL)), field("headers", pairs(s.Headers)), timeout)
+			return object(field("type", jsonString("remote")), field("url", jsonString(s.URL)), field("headers", pairs(s.Headers)), timeout)
 		}
-		return object(field("type", text("local")), field("command", list(append([]string{s.Command}, s.Args...))),
-			field("environment", pairs(s.Env)), field("cwd", text(s.Dir)), timeout)
+		return object(field("type", jsonString("local")), field("command", list(append([]string{s.Command}, s.Args...))),
+			field("environment", pairs(s.Env)), field("cwd", jsonString(s.Dir)), timeout)
 	})
 	p.openCodeSettings(p.openCodeDenials(p.root, slices.Concat(p.protections(), p.root.narrowRules())))
 	p.remark(p.root, "model", ifSet("mode", list(openCodeAsks[p.root.mode])))
@@ -61,18 +61,18 @@ func openCode(p *plan) {
 			if patterns[r.action] == nil {
 				actions = append(actions, r.action)
 			}
-			patterns[r.action] = append(patterns[r.action], field(r.pattern, text(r.effect)))
+			patterns[r.action] = append(patterns[r.action], field(r.pattern, jsonString(r.effect)))
 		}
 		var rules merge.Object
 		for _, action := range actions {
 			if patterns[action][0].Key == "*" {
-				rules = append(rules, field(action, text("deny")))
+				rules = append(rules, field(action, jsonString("deny")))
 			} else {
 				rules = append(rules, field(action, patterns[action].JSON()))
 			}
 		}
 		p.document(path.Join(p.layout.Agents, m.name+".md"), merge.Object{
-			field("description", text(m.summary())), field("mode", text("subagent")), field("model", text(string(m.Settings.Model))),
+			field("description", jsonString(m.summary())), field("mode", jsonString("subagent")), field("model", jsonString(string(m.Settings.Model))),
 			field("steps", number(m.Settings.MaxTurns)), field("permission", rules.JSON()),
 		}, m.instructions())
 		if m.mode == p.root.mode && openCodeAsks[m.mode] != nil {
@@ -165,11 +165,11 @@ func (p *plan) openCodeSettings(denials []permission) {
 		} else if p.config.Text(r.path()[:2]...) != "" {
 			// The user has one word for the whole tool.
 			if !slices.ContainsFunc(denials, func(d permission) bool { return d.action == r.action && d.pattern != "*" }) {
-				p.set(text(r.effect), r.path()[:2]...)
+				p.set(jsonString(r.effect), r.path()[:2]...)
 				continue
 			}
 		}
-		p.settings[p.layout.Config] = append(p.settings[p.layout.Config], merge.Setting{Path: r.path(), Value: text(r.effect), First: r.effect == "ask"})
+		p.settings[p.layout.Config] = append(p.settings[p.layout.Config], merge.Setting{Path: r.path(), Value: jsonString(r.effect), First: r.effect == "ask"})
 	}
 	// Version 2 reads those too, but lets a list of its own come after them.
 	if p.config.Has("permissions") {
@@ -177,7 +177,7 @@ func (p *plan) openCodeSettings(denials []permission) {
 			r.action = cmp.Or(map[string]string{"bash": "shell", "task": "subagent"}[r.action], r.action)
 			p.settings[p.layout.Config] = append(p.settings[p.layout.Config], merge.Setting{
 				Path: []string{"permissions"}, Item: true,
-				Value: object(field("action", text(r.action)), field("resource", text(r.pattern)), field("effect", text(r.effect))),
+				Value: object(field("action", jsonString(r.action)), field("resource", jsonString(r.pattern)), field("effect", jsonString(r.effect))),
 			})
 		}
 	}

@@ -42,10 +42,10 @@ func qwen(p *plan) {
 			urlKey = "url"
 		}
 		_, some := p.root.serverTools(s.Name)
-		return object(field("command", text(s.Command)), field("args", list(s.Args)), field("env", pairs(s.Env)), field("cwd", text(s.Dir)),
-			field(urlKey, text(s.URL)), field("headers", pairs(s.Headers)), field("timeout", number(s.Timeout.Milliseconds())), field("includeTools", list(some)))
+		return object(field("command", jsonString(s.Command)), field("args", list(s.Args)), field("env", pairs(s.Env)), field("cwd", jsonString(s.Dir)),
+			field(urlKey, jsonString(s.URL)), field("headers", pairs(s.Headers)), field("timeout", number(s.Timeout.Milliseconds())), field("includeTools", list(some)))
 	})
-	mode := text(qwenModes[p.root.mode])
+	mode := jsonString(qwenModes[p.root.mode])
 	p.set(mode, "tools", "approvalMode")
 	_, deny := p.split(p.root, qwenTools)
 	for _, r := range p.sharedRules() {
@@ -67,8 +67,8 @@ func (p *plan) qwenAgent(m *member) {
 	}
 	// With no mode, an agent of Qwen Code's edits without asking.
 	fields := merge.Object{
-		field("name", text(name)), field("description", text(m.summary())),
-		field("approvalMode", text(cmp.Or(qwenModes[m.mode], "default"))), field("maxTurns", number(m.Settings.MaxTurns)),
+		field("name", jsonString(name)), field("description", jsonString(m.summary())),
+		field("approvalMode", jsonString(cmp.Or(qwenModes[m.mode], "default"))), field("maxTurns", number(m.Settings.MaxTurns)),
 	}
 	allowed, denied := p.split(m, qwenTools)
 	grants := p.mcpGrants(m)
@@ -89,7 +89,7 @@ func (p *plan) qwenAgent(m *member) {
 		p.warnf(`qwen starts no agent whose prompt has ${NAME}, so that of %s has $\{NAME} in its place`, m.key)
 	}
 	p.document(path.Join(p.layout.Agents, name+".md"), fields, body)
-	p.remark(m, ifSet("mode", text(qwenModes[m.mode])), "limits.turns")
+	p.remark(m, ifSet("mode", jsonString(qwenModes[m.mode])), "limits.turns")
 }
 
 func (p *plan) qwenRule(r rule) (rules []string) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/internal/agentexport/merge"
 )
@@ -36,8 +37,9 @@ func (d *destination) readRecords() (err error) {
 	if d.recorded, err = d.Read(guard.GrantsFile); err != nil {
 		return err
 	}
-	if data := bytes.TrimPrefix(d.recorded.Data, []byte("\uFEFF")); d.recorded.Exists {
-		if d.records.Format = 0; json.Unmarshal(data, &d.records) != nil || d.records.Format != recordsFormat {
+	if d.recorded.Exists {
+		d.records.Format = 0
+		if json.Unmarshal(text.Decode(d.recorded.Data), &d.records) != nil || d.records.Format != recordsFormat {
 			return events.Invalidf("%s is not the record of an export by this version of Spool: move it away", filepath.Join(d.Path, guard.GrantsFile))
 		}
 	}

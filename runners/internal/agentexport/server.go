@@ -70,7 +70,7 @@ func dotMCP(s mcp.Server) merge.Object {
 		kind = s.Transport()
 	}
 	return merge.Object{
-		field("type", text(kind)), field("command", text(s.Command)), field("args", list(s.Args)), field("env", pairs(s.Env)),
-		field("url", text(s.URL)), field("headers", pairs(s.Headers)), field("timeout", number(s.Timeout.Milliseconds())),
+		field("type", jsonString(kind)), field("command", jsonString(s.Command)), field("args", list(s.Args)), field("env", pairs(s.Env)),
+		field("url", jsonString(s.URL)), field("headers", pairs(s.Headers)), field("timeout", number(s.Timeout.Milliseconds())),
 	}
 }

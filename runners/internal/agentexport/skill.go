@@ -63,7 +63,7 @@ func (p *plan) exportShared() {
 		}
 		if p.layout.Format == guard.Markdown {
 			// The body is a template, which can run commands: so it has none of the user's text.
-			p.document(path.Join(p.layout.Commands, name+".md"), merge.Object{{Key: "description", Value: text(s.Description)}},
+			p.document(path.Join(p.layout.Commands, name+".md"), merge.Object{{Key: "description", Value: jsonString(s.Description)}},
 				"Load the skill `"+name+"`, which is in "+path.Join(p.layout.Skills, name, skillFile)+", and follow it for this request:\n\n$ARGUMENTS")
 		}
 	}
@@ -88,7 +88,7 @@ func (p *plan) renamed(s skill, name string) string {
 	for fence > 0 && strings.TrimSpace(lines[fence]) != "---" {
 		fence--
 	}
-	head := frontMatter(merge.Object{{Key: "name", Value: text(name)}, {Key: "description", Value: text(s.Description)}})
+	head := frontMatter(merge.Object{{Key: "name", Value: jsonString(name)}, {Key: "description", Value: jsonString(s.Description)}})
 	active := inlineCommand.MatchString(doc.Body)
 	for i, field := range doc.Fields {
 		end := fence

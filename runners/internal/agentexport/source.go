@@ -131,7 +131,7 @@ func (p *plan) checkSecrets() error {
 	for _, path := range slices.Sorted(maps.Keys(texts)) {
 		for _, name := range slices.Sorted(maps.Keys(p.secrets)) {
 			value := p.secrets[name]
-			if len(value) >= minSecret && (strings.Contains(texts[path], value) || strings.Contains(texts[path], strings.Trim(string(text(value)), `"`))) {
+			if len(value) >= minSecret && (strings.Contains(texts[path], value) || strings.Contains(texts[path], strings.Trim(string(jsonString(value)), `"`))) {
 				return events.Invalidf("%s would hold the value of %s: take it out of the definition, skill or rule that has it", path, name)
 			}
 		}

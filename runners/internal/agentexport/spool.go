@@ -23,20 +23,20 @@ func spool(p *plan) {
 		p.document(p.definitionPath(m), definitionFields(m), string(m.Settings.System))
 		if name := m.Settings.Persona; name != "" && !personas[name] {
 			personas[name] = true
-			p.document(path.Join(".spool/personas", name+".md"), merge.Object{field("name", text(name)), field("context", text(m.Persona.Context))}, m.Persona.Text)
+			p.document(path.Join(".spool/personas", name+".md"), merge.Object{field("name", jsonString(name)), field("context", jsonString(m.Persona.Context))}, m.Persona.Text)
 		}
 	}
 	for _, s := range p.skills {
 		p.copySkill(s, inPlugin(p.layout.Skills, s.Name), s.Text)
 	}
 	p.exportServers("mcpServers", references{open: "${", close: "}", defaults: true}, func(s mcp.Server) json.RawMessage {
-		entry := append(dotMCP(s), field("cwd", text(s.Dir)), field("startup_timeout", number(s.StartupTimeout.Milliseconds())))
+		entry := append(dotMCP(s), field("cwd", jsonString(s.Dir)), field("startup_timeout", number(s.StartupTimeout.Milliseconds())))
 		if s.Unconfined {
 			entry = append(entry, field("sandbox", json.RawMessage("false")))
 		}
 		return entry.JSON()
 	})
-	p.set(text(p.root.key), "agent")
+	p.set(jsonString(p.root.key), "agent")
 	p.add(ruleTexts(p.configured), "deny")
 }
 
@@ -87,21 +87,21 @@ func definitionFields(m *member) merge.Object {
 		fallbacks = append(fallbacks, string(ref))
 	}
 	fields := merge.Object{
-		field("name", text(m.Name)), field("version", text(m.Version)), field("description", text(m.Description)),
-		field("model", text(string(s.Model))), field("persona", text(s.Persona)), field("mode", text(string(s.Mode))),
-		field("fallback_model", list(fallbacks)), field("effort", text(string(s.Effort))),
+		field("name", jsonString(m.Name)), field("version", jsonString(m.Version)), field("description", jsonString(m.Description)),
+		field("model", jsonString(string(s.Model))), field("persona", jsonString(s.Persona)), field("mode", jsonString(string(s.Mode))),
+		field("fallback_model", list(fallbacks)), field("effort", jsonString(string(s.Effort))),
 		field("retry_for", duration(s.RetryFor)), field("request_timeout", duration(s.RequestTimeout)),
 		field("tools", allowList(s.Tools)), field("disallowedTools", list(ruleTexts(s.Permissions.Deny))),
 		field("skills", allowList(s.Skills)), field("children", children),
 		field("limits", object(field("turns", limit(s.MaxTurns)), field("tokens", limit(s.TokenBudget)), field("cost", cost),
 			field("depth", limit(s.MaxDepth)), field("children", limit(s.MaxChildren)))),
-		field("context_level", text(string(s.ContextLevel))),
-		field("compaction", object(field("strategy", text(string(s.Compaction))), field("keep_recent", limit(s.KeepRecent)), field("context_window", limit(s.ContextWindow)))),
-		field("working_memory", text(string(s.WorkingMemory))), field("setup", text(string(s.Setup))), field("workspace", text(string(s.Workspace))),
+		field("context_level", jsonString(string(s.ContextLevel))),
+		field("compaction", object(field("strategy", jsonString(string(s.Compaction))), field("keep_recent", limit(s.KeepRecent)), field("context_window", limit(s.ContextWindow)))),
+		field("working_memory", jsonString(string(s.WorkingMemory))), field("setup", jsonString(string(s.Setup))), field("workspace", jsonString(string(s.Workspace))),
 	}
 	if !slices.ContainsFunc(fields, func(f merge.Field) bool { return f.Value != nil }) {
 		// With no key at all, one at the start of the body would be reported as misplaced.
-		return merge.Object{field("workspace_sharing", text("isolated"))}
+		return merge.Object{field("workspace_sharing", jsonString("isolated"))}
 	}
 	return fields
 }
@@ -110,7 +110,7 @@ func duration(d time.Duration) json.RawMessage {
 	if d == 0 {
 		return nil
 	}
-	return text(d.String())
+	return jsonString(d.String())
 }
 
 func allowList(names events.Names) json.RawMessage {

@@ -12,7 +12,7 @@ import (
 
 // These give values in JSON, or nil for one that is empty, which leaves its key out.
 
-func text(s string) json.RawMessage {
+func jsonString(s string) json.RawMessage {
 	if s == "" {
 		return nil
 	}

@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/ed25519"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
+	"github.com/spool-runtime/spool/events/text"
 )
 
 const (
@@ -105,7 +105,7 @@ func ReadSeal(r io.Reader, trusted ...ed25519.PublicKey) (Seal, error) {
 	if len(data) > maxSealSize {
 		return Seal{}, events.Invalidf("it is over %d MiB, which no seal is", maxSealSize>>20)
 	}
-	switch err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), c); {
+	switch err := json.Unmarshal(text.Decode(data), c); {
 	case c.Format > sealFormat:
 		return Seal{}, fmt.Errorf("it has format %d: %w", c.Format, events.ErrNewerFormat)
 	case err != nil || c.Format != sealFormat || len(c.Key) != ed25519.PublicKeySize:

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/guard"
 )
 
@@ -62,7 +63,8 @@ var (
 // interpret reads a hook's exit status and what it printed.
 func (h Run) interpret(hook events.Hook, exit int, stdout, stderr string) hookAnswer {
 	answer := hookAnswer{HookResult: events.HookResult{Command: hook.Command, Exit: exit, Output: events.Text(stdout)}}
-	on, text := h.input.Hook, strings.TrimSpace(strings.TrimPrefix(stdout, "\ufeff"))
+	stdout = text.Decode(stdout)
+	on, text := h.input.Hook, strings.TrimSpace(stdout)
 	var printed printedAnswer
 	err := json.Unmarshal([]byte(text), &printed)
 	switch {

@@ -110,11 +110,11 @@ func (s section) section(key string, known ...string) section {
 	return open(s.faults, s.prefix+key+".", s.value(key, mapping, "give it the keys "+strings.Join(known, ", ")), known...)
 }
 
-func (s section) exact(key string) string { return s.value(key, text, "put it in quotes").text }
+func (s section) exact(key string) string { return s.value(key, str, "put it in quotes").text }
 
 func (s section) text(key string) string {
 	value := strings.TrimSpace(s.exact(key))
-	if value == "" && s.values[key].shape == text {
+	if value == "" && s.values[key].shape == str {
 		s.faults.Add(s.prefix+key, "it is empty: give it a value")
 	}
 	return value
@@ -124,7 +124,7 @@ func (s section) text(key string) string {
 func (s section) headers(key string) (all []events.Header) {
 	for _, m := range s.value(key, mapping, "write NAME: VALUE for each").members {
 		field := fmt.Sprintf("%s%s.%.40s", s.prefix, key, m.name)
-		if m.shape != text {
+		if m.shape != str {
 			s.faults.Add(field, "it is %s, not text: put it in quotes", cmp.Or(m.shape, "empty"))
 		}
 		if slices.ContainsFunc(all, func(h events.Header) bool { return strings.EqualFold(h.Name, m.name) }) {

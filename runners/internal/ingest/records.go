@@ -16,6 +16,7 @@ import (
 	"golang.org/x/net/html/charset"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/internal/plainjson"
 )
@@ -38,7 +39,8 @@ func recordsOf(ctx context.Context, body []byte, contentType string, query *spec
 			return nil, fmt.Errorf("the response is not valid %s: %w", name, err)
 		}
 	}
-	if body = bytes.TrimPrefix(body, []byte("\ufeff")); !utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0 {
+	body = text.Decode(body)
+	if !utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0 {
 		return nil, errors.New("the response is not text in UTF-8 or in a character set that it names: check fetch.url")
 	}
 	if len(bytes.TrimSpace(body)) == 0 {

@@ -20,7 +20,7 @@ type shape string
 
 const (
 	nothing shape = ""
-	text    shape = "text"
+	str     shape = "text"
 	mapping shape = "a mapping"
 	list    shape = "a list"
 	literal shape = "a number or a truth value"
@@ -84,7 +84,7 @@ func fromJSON(value hujson.ValueTrimmed) node {
 		case 'n':
 			return node{}
 		case '"':
-			return node{shape: text, text: v.String()}
+			return node{shape: str, text: v.String()}
 		default:
 			return node{shape: literal}
 		}
@@ -100,9 +100,9 @@ func fromYAML(value ast.Node) node {
 	case *ast.AnchorNode:
 		return fromYAML(v.Value)
 	case *ast.StringNode:
-		return node{shape: text, text: v.Value}
+		return node{shape: str, text: v.Value}
 	case *ast.LiteralNode:
-		return node{shape: text, text: v.Value.Value}
+		return node{shape: str, text: v.Value.Value}
 	case *ast.MappingNode:
 		n := node{shape: mapping}
 		for _, pair := range v.Values {

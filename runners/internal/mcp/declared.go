@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
 
@@ -22,7 +21,7 @@ func Declared(file string, getenv func(string) string) ([]Server, error) {
 		return nil, err
 	}
 	root, err := hujson.Parse(append(text, '\n'))
-	if err != nil || bytes.ContainsRune(text, utf8.RuneError) {
+	if err != nil {
 		return Load(file, getenv) // which words the fault
 	}
 	held := heldBack{}

@@ -8,13 +8,11 @@ import (
 	"os"
 	"slices"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/guard/unreviewed"
 	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
@@ -33,11 +31,6 @@ func Load(file string, getenv func(string) string) ([]Server, error) {
 		return nil, err
 	}
 	p := &parser{file: file, text: text, getenv: getenv}
-	// Decoding has put this in place of what it could not read, which would silently change a path or a password.
-	if at := bytes.IndexRune(text, utf8.RuneError); at >= 0 {
-		p.fail(hujson.Value{StartOffset: at}, "the text is not valid UTF-8: save the file as UTF-8")
-		return nil, p.err
-	}
 	root, err := hujson.Parse(append(text, '\n')) // a comment must end in one
 	if err != nil {
 		return nil, p.syntax(err)
@@ -66,15 +59,11 @@ func readText(file string) ([]byte, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	encoding := unicode.UTF8
-	switch bytes.IndexByte(data[:min(len(data), 2)], 0) { // UTF-16 without a mark: the first character is ASCII
-	case 0:
-		encoding = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	case 1:
-		encoding = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	decoded := text.Decode(data)
+	if err := text.Check(string(decoded)); err != nil {
+		return nil, events.Invalidf("%s", text.InFile(file, err))
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), data)
-	return text, err
+	return decoded, nil
 }
 
 // parser keeps the first fault, and goes on with zero values.

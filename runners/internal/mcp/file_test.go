@@ -54,12 +54,11 @@ func TestAFileInEveryUsualForm(t *testing.T) {
 		Name: "api", URL: "https://a.example/mcp", Headers: map[string]string{"Authorization": "Bearer " + token}, variables: map[string]string{"TOKEN": token},
 	}}
 	for form, text := range map[string]string{
-		"plain":              sample,
-		"BOM and CRLF":       "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
-		"a last comment":     "\n\n" + sample + " // the end",
-		"other case":         strings.NewReplacer("mcpServers", "mcp_servers", "command", "Command", "streamable-http", "HTTP").Replace(sample),
-		"UTF-16":             must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)),
-		"UTF-16 with no BOM": must(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewEncoder().String(sample)),
+		"plain":          sample,
+		"BOM and CRLF":   "\ufeff" + strings.ReplaceAll(sample, "\n", "\r\n"),
+		"a last comment": "\n\n" + sample + " // the end",
+		"other case":     strings.NewReplacer("mcpServers", "mcp_servers", "command", "Command", "streamable-http", "HTTP").Replace(sample),
+		"UTF-16":         must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(sample)),
 	} {
 		if got, err := load(t, text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", form, got, err)
@@ -92,7 +91,8 @@ func TestAFaultNamesItsLineAndStartsNothing(t *testing.T) {
 		"{\n\"mcpServers\": {\n\n":                   "2: the JSON ends too soon",
 		strings.Repeat("[", 200_000):                 "1: the JSON",
 		strings.Repeat(" ", 256<<10+1):               "1: it is not a regular file of up to 256 KiB",
-		one("\"command\": \"caf\xe9\""):              "2: the text is not valid UTF-8",
+		one("\"command\": \"caf\xe9\""):              "2: this line is not valid UTF-8",
+		"{\x00}\x00":                                 "1: this line has a NUL byte",
 		"[]":                                         "1: the file must be an object",
 		"{\n\"servers\": {}}":                        `2: there is no "mcpServers"`,
 		"{\"mcpServers\": {},\n\"mcp_servers\": {}}": "2: the file has \"mcp_servers\" twice",

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +15,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -54,7 +54,7 @@ func (c *stdio) SessionID() string { return "" }
 
 func (c *stdio) Read(context.Context) (jsonrpc.Message, error) {
 	for c.lines.Scan() {
-		line := bytes.Clone(bytes.TrimPrefix(c.lines.Bytes(), []byte("\ufeff"))) // a message may keep parts of it
+		line := text.Decode(c.lines.Bytes()) // a copy, since a message may keep parts of it
 		if message, err := jsonrpc.DecodeMessage(line); err == nil {
 			return message, nil
 		}

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 )
 
@@ -25,7 +26,7 @@ func (l *loader) skillHash(s skill) events.Hash {
 
 	err = cmp.Or(err, s.eachFile(func(f SkillFile) {
 		if utf8.Valid(f.Data) {
-			f.Data = []byte(lineEnds.Replace(strings.TrimLeft(string(f.Data), "\uFEFF")))
+			f.Data = []byte(text.LF(string(text.Decode(f.Data))))
 		}
 		fmt.Fprintf(h, "%q %s\n", "/"+f.Path, events.Sum(f.Data))
 	}))

@@ -3,20 +3,14 @@ package prompt
 import (
 	"strings"
 	"unicode"
-	"unicode/utf8"
-
-	"golang.org/x/text/encoding"
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 )
 
 // maxFileSize bounds a file's text after decoding, so that the way in which
 // it was saved does not decide whether it loads.
 const maxFileSize = 256 << 10
-
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // readText returns a file as UTF-8 with LF line ends and no byte order mark.
 // Every line keeps its number.
@@ -29,25 +23,14 @@ func readUpTo(file location, maxSize int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	decoded, _, err := transform.Bytes(xunicode.BOMOverride(encoding.Nop.NewDecoder()), data)
-	if err != nil {
-		return "", file.unreadable(err)
-	}
-	text := lineEnds.Replace(strings.TrimLeft(string(decoded), "\uFEFF"))
-	if len(data) > maxEncodedSize || len(text) > maxSize {
+	content := text.LF(string(text.Decode(data)))
+	if len(data) > maxEncodedSize || len(content) > maxSize {
 		return "", events.Invalidf("%s is over the limit of %d KiB: move the details to other files, and name those in it", file, maxSize>>10)
 	}
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		if strings.Contains(line, "\x00") {
-			return "", file.errorAt(number, "this line has a NUL byte, so the file is not text: save it as UTF-8, or remove it")
-		}
-		if !utf8.ValidString(line) {
-			return "", file.errorAt(number, "this line is not valid UTF-8: save the file as UTF-8")
-		}
+	if err := text.Check(content); err != nil {
+		return "", events.Invalidf("%s", text.InFile(file.String(), err))
 	}
-	return text, nil
+	return content, nil
 }
 
 // trimBlankLines keeps the first line's indentation, which has a meaning in Markdown.

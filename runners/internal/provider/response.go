@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/runners/internal/provider/sse"
 )
 
@@ -58,7 +59,7 @@ func firstByte(src *bufio.Reader) (byte, error) {
 		if err != nil {
 			return 0, err
 		}
-		if bytes.IndexByte([]byte(" \t\r\n\uFEFF"), c) < 0 {
+		if bytes.IndexByte([]byte(" \t\r\n"+text.BOM), c) < 0 {
 			return c, src.UnreadByte()
 		}
 	}

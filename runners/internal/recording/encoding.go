@@ -2,24 +2,16 @@ package recording
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding/unicode"
+	"github.com/spool-runtime/spool/events/text"
 )
-
-const bom = "\uFEFF"
 
 // toUTF8 converts UTF-16 and refuses other encodings, whose letters the JSON
 // decoder would replace without a word.
 func toUTF8(data []byte) ([]byte, error) {
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) || bytes.HasPrefix(data, []byte("\xfe\xff")) {
-		var err error
-		if data, err = unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Bytes(data); err != nil {
-			return nil, errors.New("the file is not valid UTF-16; save it as UTF-8")
-		}
-	}
+	data = text.Decode(data)
 	if isText(data) {
 		return data, nil
 	}

@@ -8,6 +8,8 @@ import (
 	"io"
 	"reflect"
 	"strings"
+
+	"github.com/spool-runtime/spool/events/text"
 )
 
 // place is where something is in the file, such as "line 3" or "steps item 2".
@@ -92,7 +94,7 @@ func splitValues(data []byte) ([]value, error) {
 	var values []value
 	for line := 1; ; {
 		// Files that were joined have a byte-order mark at each seam.
-		rest := bytes.TrimLeft(data, " \t\r\n"+bom)
+		rest := bytes.TrimLeft(data, " \t\r\n"+text.BOM)
 		line += newlines(data[:len(data)-len(rest)])
 		if len(rest) == 0 {
 			break

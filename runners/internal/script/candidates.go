@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/spool-runtime/spool/events/text"
 )
 
 const (
@@ -15,7 +17,7 @@ const (
 
 // candidates returns the parts of an answer that may be its JSON value, likeliest first.
 func candidates(answer string) []string {
-	answer = strings.TrimSpace(strings.TrimPrefix(strings.ToValidUTF8(answer, "\uFFFD"), "\uFEFF"))
+	answer = strings.TrimSpace(text.Decode(strings.ToValidUTF8(answer, "\uFFFD")))
 	if json.Valid([]byte(answer)) {
 		return []string{answer}
 	}

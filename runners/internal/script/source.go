@@ -6,9 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"golang.org/x/text/encoding"
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/spool-runtime/spool/events/text"
 )
 
 // A script is the body of an async function, which gives it await and return.
@@ -21,14 +19,12 @@ const (
 
 // normalize returns UTF-8 with no BOM or shebang and with one kind of line end.
 // Every character keeps its line and column.
-func normalize(text string) string {
-	if decoded, _, err := transform.String(xunicode.BOMOverride(encoding.Nop.NewDecoder()), text); err == nil {
-		text = decoded
+func normalize(script string) string {
+	script = text.Decode(script)
+	if rest, ok := strings.CutPrefix(script, "#!"); ok {
+		script = "//" + rest
 	}
-	if rest, ok := strings.CutPrefix(text, "#!"); ok {
-		text = "//" + rest
-	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.ToValidUTF8(text, "\uFFFD"))
+	return text.LF(strings.ToValidUTF8(script, "\uFFFD"))
 }
 
 // source converts between places, byte offsets and the engine's positions in a normalized script.

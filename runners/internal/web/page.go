@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/net/html/charset"
+
+	"github.com/spool-runtime/spool/events/text"
 )
 
 // maxPage bounds the text that is kept of a page.
@@ -80,5 +82,5 @@ func decode(body []byte, contentType string, isHTML bool) (string, error) {
 			return "", fmt.Errorf("it is not valid %s: %w", name, err)
 		}
 	}
-	return strings.ToValidUTF8(strings.TrimPrefix(string(body), "\ufeff"), "\ufffd"), nil
+	return strings.ToValidUTF8(string(text.Decode(body)), "\ufffd"), nil
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/spool-runtime/spool/events/text"
 )
 
 // maxConfig is how much of a configuration file is read.
@@ -111,5 +113,5 @@ func ReadConfig(name string) string {
 	}
 	defer f.Close()
 	content, _ := io.ReadAll(io.LimitReader(f, maxConfig))
-	return strings.TrimPrefix(string(content), "\uFEFF")
+	return string(text.Decode(content))
 }

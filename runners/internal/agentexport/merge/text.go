@@ -9,12 +9,8 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/text/encoding"
-	xunicode "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/spool-runtime/spool/events/text"
 )
-
-const byteOrderMark = "\uFEFF"
 
 // style is how a file was saved. UTF-16 is not kept, since other runtimes do not read it.
 type style struct {
@@ -23,26 +19,25 @@ type style struct {
 }
 
 func decode(content []byte) (string, style, error) {
-	decoded, _, err := transform.Bytes(xunicode.BOMOverride(encoding.Nop.NewDecoder()), content)
-	text := strings.TrimLeft(string(decoded), byteOrderMark)
-	if err != nil || strings.ContainsRune(text, 0) {
+	decoded := string(text.Decode(content))
+	if strings.ContainsRune(decoded, 0) {
 		return "", style{}, errors.New("it is not text: save it as UTF-8")
 	}
-	s := style{marked: bytes.HasPrefix(content, []byte(byteOrderMark)), lineEnd: "\n"}
-	switch feeds := strings.Count(text, "\n"); {
-	case feeds > 0 && strings.Count(text, "\r\n") == feeds:
+	s := style{marked: bytes.HasPrefix(content, []byte(text.BOM)), lineEnd: "\n"}
+	switch feeds := strings.Count(decoded, "\n"); {
+	case feeds > 0 && strings.Count(decoded, "\r\n") == feeds:
 		s.lineEnd = "\r\n"
-	case feeds == 0 && strings.Contains(text, "\r"):
+	case feeds == 0 && strings.Contains(decoded, "\r"):
 		s.lineEnd = "\r"
 	}
-	return strings.ReplaceAll(text, s.lineEnd, "\n"), s, nil
+	return strings.ReplaceAll(decoded, s.lineEnd, "\n"), s, nil
 }
 
-func (s style) encode(text string) []byte {
+func (s style) encode(content string) []byte {
 	if s.marked {
-		text = byteOrderMark + text
+		content = text.BOM + content
 	}
-	return []byte(strings.ReplaceAll(text, "\n", s.lineEnd))
+	return []byte(strings.ReplaceAll(content, "\n", s.lineEnd))
 }
 
 // Quote returns text as a string on one line that JSON and YAML read alike.
