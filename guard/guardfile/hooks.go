@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard"
 )
 
@@ -38,7 +39,7 @@ var harmlessEvents = []string{
 const occasionNames = "session_start, before_prompt, before_tool, after_tool, before_compaction or run_end"
 
 // ReadHooks reads a mapping of occasions to hooks, which may stand under a further key "hooks".
-func (s Source) ReadHooks(section Node) (Hooks, error) {
+func (s Source) ReadHooks(section tree.Node) (Hooks, error) {
 	r := hookReader{Source: s}
 	err := r.section(section)
 	return r.found, err
@@ -49,8 +50,8 @@ type hookReader struct {
 	found Hooks
 }
 
-func (r *hookReader) section(section Node) error {
-	if section.Kind != Mapping && len(section.Items()) > 0 {
+func (r *hookReader) section(section tree.Node) error {
+	if section.Kind != tree.Mapping && len(section.Items()) > 0 {
 		return r.errorAt(section.Line, "%.80q needs a mapping: put %s on indented lines below it", section.Key, occasionNames)
 	}
 	for _, field := range section.Children {
@@ -61,7 +62,7 @@ func (r *hookReader) section(section Node) error {
 			err = r.list(field, draft{Hook: hook})
 		case field.Is("hooks"):
 			err = r.section(field)
-		case field.Is("description"), r.Claude && (field.Kind != List || len(field.Children) == 0):
+		case field.Is("description"), r.Claude && (field.Kind != tree.List || len(field.Children) == 0):
 		case !r.Claude:
 			err = r.errorAt(field.Line, "%.80q is not an occasion for hooks: use %s", field.Key, occasionNames)
 		case slices.ContainsFunc(harmlessEvents, field.Is):
@@ -86,7 +87,7 @@ type draft struct {
 	lacks error
 }
 
-func (r *hookReader) list(list Node, defaults draft) error {
+func (r *hookReader) list(list tree.Node, defaults draft) error {
 	for _, item := range list.Items() {
 		if err := r.item(item, defaults); err != nil {
 			return err
@@ -96,16 +97,16 @@ func (r *hookReader) list(list Node, defaults draft) error {
 }
 
 // item also reads Claude Code's form, in which a matcher has a group of hooks below it.
-func (r *hookReader) item(item Node, d draft) error {
+func (r *hookReader) item(item tree.Node, d draft) error {
 	fields, groups := item.Children, item.All("hooks")
-	if item.Kind != Mapping {
-		fields = []Node{{Key: "command", Line: item.Line, Kind: item.Kind, Text: item.Text}}
+	if item.Kind != tree.Mapping {
+		fields = []tree.Node{{Key: "command", Line: item.Line, Kind: item.Kind, Text: item.Text}}
 	}
 	if len(groups) > 0 || r.Claude {
 		d.Event = cmp.Or(d.Event, d.On.Event())
 	}
 	for i, field := range fields {
-		if first := slices.IndexFunc(fields, func(n Node) bool { return n.Is(field.Key) }); first < i && !r.Claude {
+		if first := slices.IndexFunc(fields, func(n tree.Node) bool { return n.Is(field.Key) }); first < i && !r.Claude {
 			return r.errorAt(field.Line, "%.80q is also set on line %d: remove one", field.Key, fields[first].Line)
 		}
 		if err := r.set(&d, field); err != nil {
@@ -126,7 +127,7 @@ func (r *hookReader) item(item Node, d draft) error {
 	return nil
 }
 
-func (r *hookReader) set(d *draft, field Node) error {
+func (r *hookReader) set(d *draft, field tree.Node) error {
 	known := []string{"command", "tools", "matcher", "timeout", "sandbox", "type", "args", "if", "async", "asyncRewake", "shell", "onFailure"}
 	i := slices.IndexFunc(known, field.Is)
 	switch {
@@ -178,7 +179,7 @@ func (r *hookReader) setKey(d *draft, key string, texts []string) error {
 	return nil
 }
 
-func (r *hookReader) add(item Node, d draft) error {
+func (r *hookReader) add(item tree.Node, d draft) error {
 	forCalls := d.On == events.OnBeforeTool || d.On == events.OnAfterTool
 	if r.Claude {
 		d.Timeout = min(d.Timeout, events.MaxHookTimeout) // many files give milliseconds where seconds are meant

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard"
 )
 
@@ -14,7 +15,7 @@ import (
 const maxAllowSize = 32 << 10
 
 // ReadConfig returns the rules and the names of secrets in one of Spool's configuration files.
-func (s Source) ReadConfig(root Node) (found events.Settings, err error) {
+func (s Source) ReadConfig(root tree.Node) (found events.Settings, err error) {
 	p := &found.Permissions
 	for key, to := range map[string]*[]events.Rule{"allow": &p.Allow, "ask": &p.Ask, "deny": &p.Deny} {
 		for _, item := range itemsOf(root.All(key), root.All("permissions", key)) {
@@ -37,7 +38,7 @@ func (s Source) ReadConfig(root Node) (found events.Settings, err error) {
 	return found, s.checkMapping(root, "permissions")
 }
 
-func itemsOf(lists ...[]Node) (items []Node) {
+func itemsOf(lists ...[]tree.Node) (items []tree.Node) {
 	for _, list := range slices.Concat(lists...) {
 		items = append(items, list.Items()...)
 	}
@@ -45,9 +46,9 @@ func itemsOf(lists ...[]Node) (items []Node) {
 }
 
 // checkMapping refuses a section of another shape, whose rules would otherwise go unseen.
-func (s Source) checkMapping(root Node, key string) error {
+func (s Source) checkMapping(root tree.Node, key string) error {
 	for _, section := range root.All(key) {
-		if section.Kind != Mapping && len(section.Items()) > 0 {
+		if section.Kind != tree.Mapping && len(section.Items()) > 0 {
 			return s.errorAt(section.Line, "%.80q needs a mapping with the lists allow, ask and deny: put the rules in those", section.Key)
 		}
 	}
@@ -56,7 +57,7 @@ func (s Source) checkMapping(root Node, key string) error {
 
 // ReadClaudeRules returns the rules in one of Claude Code's settings files, with what its other settings deny.
 // An allow rule that Spool cannot read is left out, since that only allows less.
-func (s Source) ReadClaudeRules(root Node) (p events.Permissions, err error) {
+func (s Source) ReadClaudeRules(root tree.Node) (p events.Permissions, err error) {
 	if err := s.checkMapping(root, "permissions"); err != nil {
 		return p, err
 	}
@@ -81,8 +82,8 @@ func (s Source) ReadClaudeRules(root Node) (p events.Permissions, err error) {
 var notInServerName = regexp.MustCompile(`[^A-Za-z0-9-]+`)
 
 // otherDenials returns as deny rules what Claude Code's sandbox and its other settings forbid.
-func otherDenials(root Node) (rules []Node) {
-	add := func(form string, spell func(string) string, items []Node) {
+func otherDenials(root tree.Node) (rules []tree.Node) {
+	add := func(form string, spell func(string) string, items []tree.Node) {
 		for _, item := range items {
 			item.Text = strings.Replace(form, "%s", spell(item.Text), 1)
 			rules = append(rules, item)
@@ -101,7 +102,7 @@ func otherDenials(root Node) (rules []Node) {
 	}
 	// A directory is often denied as a whole so that the project can be allowed again inside it. A rule has no such exceptions.
 	exceptions := itemsOf(root.All("sandbox", "filesystem", "allowRead"))
-	unreadable := slices.DeleteFunc(itemsOf(root.All("sandbox", "filesystem", "denyRead")), func(n Node) bool {
+	unreadable := slices.DeleteFunc(itemsOf(root.All("sandbox", "filesystem", "denyRead")), func(n tree.Node) bool {
 		return len(exceptions) > 0 && (path.Clean(n.Text) == "~" || path.Clean(n.Text) == "/")
 	})
 	for _, file := range itemsOf(root.All("sandbox", "credentials", "files")) {
@@ -117,7 +118,7 @@ func otherDenials(root Node) (rules []Node) {
 }
 
 // Restrictions reads deny or ask rules that are spelled as Claude Code has them.
-func (s Source) Restrictions(items []Node) (found []events.Rule, err error) {
+func (s Source) Restrictions(items []tree.Node) (found []events.Rule, err error) {
 	for _, item := range items {
 		text, err := s.text(item)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard"
 )
 
@@ -50,15 +51,15 @@ func (s Source) errorAt(line int, format string, args ...any) error {
 }
 
 // text returns a scalar, which is empty if the key has no value.
-func (s Source) text(n Node) (string, error) {
-	if n.Kind != Scalar && n.Kind != Null {
+func (s Source) text(n tree.Node) (string, error) {
+	if n.Kind != tree.Scalar && n.Kind != tree.Null {
 		return "", s.errorAt(n.Line, "%.80q needs one plain value, not a list, a mapping or an alias: put it in quotes", n.Key)
 	}
 	return n.Text, nil
 }
 
 // texts returns the scalars of a list.
-func (s Source) texts(list Node) (texts []string, err error) {
+func (s Source) texts(list tree.Node) (texts []string, err error) {
 	for _, item := range list.Items() {
 		text, err := s.text(item)
 		if err != nil {

@@ -6,13 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
-
-	"github.com/goccy/go-yaml/ast"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/text"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard/unreviewed"
 )
 
@@ -64,16 +62,14 @@ func readFile(name string, from source, below string) (*file, error) {
 }
 
 func (f *file) parse(content string) error {
-	mappings, err := f.source().YAMLMappings(content)
+	root, err := f.source().ParseYAML(content)
 	if err != nil {
 		return err
 	}
-	for _, mapping := range mappings {
-		pairs, _ := f.pairs(mapping)
-		for _, p := range pairs {
-			if err := f.setting(p); err != nil {
-				return err
-			}
+	pairs, _ := f.pairs(root)
+	for _, p := range pairs {
+		if err := f.setting(p); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -83,21 +79,16 @@ func (f *file) parse(content string) error {
 type pair struct {
 	key, name, origin string
 	line              int
-	value             ast.Node
+	value             tree.Node
 }
 
 // pairs reports whether the node is a mapping. An empty value is an empty one.
-func (f *file) pairs(node ast.Node) (pairs []pair, ok bool) {
-	mapping, ok := node.(*ast.MappingNode)
-	if !ok {
-		return nil, node.Type() == ast.NullType
+func (f *file) pairs(node tree.Node) (pairs []pair, ok bool) {
+	if node.Kind != tree.Mapping {
+		return nil, node.Kind == tree.Null
 	}
-	for _, item := range mapping.Values {
-		key := item.Key.GetToken()
-		pairs = append(pairs, pair{
-			key: key.Value, name: flagName(key.Value), line: key.Position.Line, value: item.Value,
-			origin: f.origin(key.Position.Line, key.Value),
-		})
+	for _, field := range node.Children {
+		pairs = append(pairs, pair{key: field.Key, name: flagName(field.Key), line: field.Line, value: field, origin: f.origin(field.Line, field.Key)})
 	}
 	return pairs, true
 }
@@ -123,8 +114,7 @@ func (f *file) setting(p pair) error {
 	if err := f.once(p.name, p); err != nil {
 		return err
 	}
-	flag, items := New().flag(p.name), []ast.Node{p.value}
-	list, isSequence := p.value.(*ast.SequenceNode)
+	flag, items := New().flag(p.name), []tree.Node{p.value}
 	switch {
 	case p.name == pricesKey:
 		return f.readPrices(p)
@@ -136,12 +126,12 @@ func (f *file) setting(p pair) error {
 		return f.readSection(p)
 	case lists[p.name] != nil:
 		return f.readList(p.name, p)
-	case p.name == "compaction" && p.value.Type() == ast.MappingType:
+	case p.name == "compaction" && p.value.Kind == tree.Mapping:
 		return f.readCompaction(p)
 	case flag == nil:
 		items = nil
-	case isSequence && (isList(flag) || p.name == fallbackFlag):
-		items = list.Values
+	case p.value.Kind == tree.List && (isList(flag) || p.name == fallbackFlag):
+		items = p.value.Children
 	}
 	e := entry{name: p.name, origin: p.origin, base: filepath.Dir(f.name)}
 	for _, item := range items {
@@ -158,15 +148,9 @@ func (f *file) setting(p pair) error {
 }
 
 // plain returns the text of a node that is the value of p, or an item of it.
-func plain(p pair, node ast.Node) (string, error) {
-	switch n := node.(type) {
-	case *ast.NullNode:
-		return "", nil
-	case *ast.LiteralNode:
-		return strings.TrimSpace(n.Value.Value), nil
-	case *ast.StringNode, *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
-		return strings.TrimSpace(n.GetToken().Value), nil
-	default:
+func plain(p pair, node tree.Node) (string, error) {
+	if node.Kind != tree.Scalar && node.Kind != tree.Null {
 		return "", events.Invalidf("%s needs one plain value, not a list, a mapping or an alias", p.origin)
 	}
+	return node.Text, nil
 }

@@ -16,9 +16,7 @@ func (f *file) source() guardfile.Source {
 }
 
 func (f *file) readHooks(section pair) error {
-	node := guardfile.FromYAML(section.value)
-	node.Key, node.Line = section.key, section.line
-	hooks, err := f.source().ReadHooks(node)
+	hooks, err := f.source().ReadHooks(section.value)
 	if err != nil {
 		return err
 	}

@@ -7,9 +7,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/goccy/go-yaml/ast"
-
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/model"
 )
@@ -56,7 +55,7 @@ func (f *file) readProviderField(p *model.Provider, field pair) (err error) {
 	case field.name == "headers":
 		p.Headers, err = f.readHeaders(field)
 		return err
-	case field.name == "key-command" && field.value.Type() == ast.SequenceType:
+	case field.name == "key-command" && field.value.Kind == tree.List:
 		p.KeyCommand, err = f.readWords(field)
 		return err
 	}

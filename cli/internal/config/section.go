@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/goccy/go-yaml/ast"
-
 	"github.com/spool-runtime/spool/events"
 )
 
@@ -64,17 +62,10 @@ func (f *file) readSection(section pair) error {
 
 // items returns those of a list, each at its own line. Any other value is a list of one, or of none if it is empty.
 func (f *file) items(p pair) (items []pair) {
-	nodes := []ast.Node{p.value}
-	if sequence, ok := p.value.(*ast.SequenceNode); ok {
-		nodes = sequence.Values
-	}
-	for _, node := range nodes {
-		if node.Type() != ast.NullType {
-			item := p
-			item.value, item.line = node, node.GetToken().Position.Line
-			item.origin = f.origin(item.line, p.key)
-			items = append(items, item)
-		}
+	for _, node := range p.value.Items() {
+		item := p
+		item.value, item.line, item.origin = node, node.Line, f.origin(node.Line, p.key)
+		items = append(items, item)
 	}
 	return items
 }

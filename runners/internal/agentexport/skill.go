@@ -8,10 +8,10 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/runners/internal/agentexport/merge"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
-	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 )
 
 const skillFile = "SKILL.md"
@@ -82,7 +82,7 @@ var inlineCommand = regexp.MustCompile("(?m)(^|\\s)!`|^```!")
 // renamed returns a SKILL.md whose name is that of its directory, and whose description is
 // strict YAML. Spool asks for neither. Its other keys stay as they are written.
 func (p *plan) renamed(s skill, name string) string {
-	doc, _ := frontmatter.Parse(s.Text) // it has loaded
+	doc, _ := tree.ParseFrontMatter(s.Text) // it has loaded
 	lines := strings.Split(strings.TrimSuffix(s.Text, doc.Body), "\n")
 	fence := len(lines) - 1
 	for fence > 0 && strings.TrimSpace(lines[fence]) != "---" {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	rules "github.com/spool-runtime/spool/guard/web"
 	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
@@ -24,7 +25,7 @@ func Parse(file, source string) (events.Manifest, error) {
 	if err != nil {
 		return events.Manifest{}, events.Invalidf("%v", err)
 	}
-	if root.shape != mapping {
+	if shapeOf(root) != mapping {
 		return events.Manifest{}, events.Invalidf("it has no keys: a manifest has sourceKey, title, fetch, cadence, changeDetection and catalog")
 	}
 	var faults events.Faults
@@ -73,21 +74,21 @@ func Check(m events.Manifest) events.Faults {
 type section struct {
 	faults *events.Faults
 	prefix string
-	values map[string]node
+	values map[string]tree.Node
 }
 
 // open takes a key in any letter case, and with or without separators.
-func open(faults *events.Faults, prefix string, n node, known ...string) section {
-	s := section{faults, prefix, map[string]node{}}
-	for _, m := range n.members {
-		i := slices.IndexFunc(known, func(key string) bool { return spelling.Fold(key) == spelling.Fold(m.name) })
-		switch field := fmt.Sprintf("%s%.40s", prefix, m.name); {
+func open(faults *events.Faults, prefix string, n tree.Node, known ...string) section {
+	s := section{faults, prefix, map[string]tree.Node{}}
+	for _, m := range n.Children {
+		i := slices.IndexFunc(known, func(key string) bool { return spelling.Fold(key) == spelling.Fold(m.Key) })
+		switch field := fmt.Sprintf("%s%.40s", prefix, m.Key); {
 		case i >= 0:
 			if _, twice := s.values[known[i]]; twice {
 				faults.Add(prefix+known[i], "it is given twice: remove one")
 			}
-			s.values[known[i]] = m.node
-		case strings.EqualFold(m.name, "provenance"):
+			s.values[known[i]] = m
+		case strings.EqualFold(m.Key, "provenance"):
 			faults.Add(field, "the runtime stamps provenance on each record, and a manifest cannot declare it: remove it")
 		default:
 			faults.Add(field, "this key is not known: use %s", strings.TrimSuffix(strings.Join(known, ", "), ", $schema"))
@@ -97,11 +98,11 @@ func open(faults *events.Faults, prefix string, n node, known ...string) section
 }
 
 // value returns that of a key, if it has the shape.
-func (s section) value(key string, want shape, step string) node {
+func (s section) value(key string, want shape, step string) tree.Node {
 	n := s.values[key]
-	if n.shape != want && n.shape != nothing {
-		s.faults.Add(s.prefix+key, "it is %s, not %s: %s", n.shape, want, step)
-		return node{}
+	if shapeOf(n) != want && shapeOf(n) != nothing {
+		s.faults.Add(s.prefix+key, "it is %s, not %s: %s", shapeOf(n), want, step)
+		return tree.Node{}
 	}
 	return n
 }
@@ -110,11 +111,11 @@ func (s section) section(key string, known ...string) section {
 	return open(s.faults, s.prefix+key+".", s.value(key, mapping, "give it the keys "+strings.Join(known, ", ")), known...)
 }
 
-func (s section) exact(key string) string { return s.value(key, str, "put it in quotes").text }
+func (s section) exact(key string) string { return s.value(key, str, "put it in quotes").Exact }
 
 func (s section) text(key string) string {
 	value := strings.TrimSpace(s.exact(key))
-	if value == "" && s.values[key].shape == str {
+	if value == "" && shapeOf(s.values[key]) == str {
 		s.faults.Add(s.prefix+key, "it is empty: give it a value")
 	}
 	return value
@@ -122,15 +123,15 @@ func (s section) text(key string) string {
 
 // headers are sorted, so that their order in the file makes no other source.
 func (s section) headers(key string) (all []events.Header) {
-	for _, m := range s.value(key, mapping, "write NAME: VALUE for each").members {
-		field := fmt.Sprintf("%s%s.%.40s", s.prefix, key, m.name)
-		if m.shape != str {
-			s.faults.Add(field, "it is %s, not text: put it in quotes", cmp.Or(m.shape, "empty"))
+	for _, m := range s.value(key, mapping, "write NAME: VALUE for each").Children {
+		field := fmt.Sprintf("%s%s.%.40s", s.prefix, key, m.Key)
+		if shapeOf(m) != str {
+			s.faults.Add(field, "it is %s, not text: put it in quotes", cmp.Or(shapeOf(m), "empty"))
 		}
-		if slices.ContainsFunc(all, func(h events.Header) bool { return strings.EqualFold(h.Name, m.name) }) {
+		if slices.ContainsFunc(all, func(h events.Header) bool { return strings.EqualFold(h.Name, m.Key) }) {
 			s.faults.Add(field, "it is given twice: remove one")
 		}
-		all = append(all, events.Header{Name: m.name, Value: events.Text(strings.TrimSpace(m.text))})
+		all = append(all, events.Header{Name: m.Key, Value: events.Text(m.Text)})
 	}
 	slices.SortFunc(all, func(a, b events.Header) int { return strings.Compare(a.Name, b.Name) })
 	return all

@@ -1,40 +1,33 @@
 package mcp
 
 import (
-	"bytes"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/tailscale/hujson"
-
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
 // Declared is [Load] for a copy of the file: ${NAME} and ${NAME:-default} stay
 // as they are written, and need not be set. getenv serves only the timeouts.
 func Declared(file string, getenv func(string) string) ([]Server, error) {
-	text, err := readText(file)
-	if err != nil || len(bytes.TrimSpace(text)) == 0 {
-		return nil, err
-	}
-	root, err := hujson.Parse(append(text, '\n'))
+	root, err := parseFile(file)
 	if err != nil {
-		return Load(file, getenv) // which words the fault
+		return nil, err
 	}
 	held := heldBack{}
 	held.hide(&root, nil)
-	p := &parser{file: file, text: text, getenv: func(name string) string {
+	servers, err := serversIn(file, root, func(name string) string {
 		if _, ok := held[name]; ok {
 			return held[name]
 		}
 		return getenv(name)
-	}}
-	servers := p.servers(root)
-	if p.err != nil {
-		return nil, p.err
+	})
+	if err != nil {
+		return nil, err
 	}
 	for i, s := range servers {
 		if written, ok := held[strings.TrimPrefix(s.URL, standInURL)]; ok {
@@ -52,25 +45,21 @@ type heldBack map[string]string
 const standInURL = "http://localhost/"
 
 // hide takes the keys that lead to v: mcpServers, the server's name, its field and so on.
-func (h heldBack) hide(v *hujson.Value, keys []string) {
-	switch value := v.Value.(type) {
-	case *hujson.Object:
-		for i, m := range value.Members {
-			h.hide(&value.Members[i].Value, append(keys, spelling.Fold(m.Name.Value.(hujson.Literal).String())))
+func (h heldBack) hide(v *tree.Node, keys []string) {
+	for i, child := range v.Children {
+		path := keys
+		if v.Kind == tree.Mapping {
+			path = append(keys, spelling.Fold(child.Key))
 		}
-	case *hujson.Array:
-		for i := range value.Elements {
-			h.hide(&value.Elements[i], keys)
-		}
-	case hujson.Literal:
-		written, name := value.String(), fmt.Sprint("SPOOL_HELD_BACK_", len(h))
-		switch {
-		case len(keys) < 3 || strings.HasSuffix(keys[2], "timeout") || !variable.MatchString(written) || editorVariable.MatchString(written):
-		case keys[2] == "url":
-			h[name], v.Value = written, hujson.String(standInURL+name)
-		default:
-			h[name], v.Value = written, hujson.String("${"+name+"}")
-		}
+		h.hide(&v.Children[i], path)
+	}
+	written, name := v.Exact, fmt.Sprint("SPOOL_HELD_BACK_", len(h))
+	switch {
+	case len(keys) < 3 || strings.HasSuffix(keys[2], "timeout") || !variable.MatchString(written) || editorVariable.MatchString(written):
+	case keys[2] == "url":
+		h[name], v.Exact = written, standInURL+name
+	default:
+		h[name], v.Exact = written, "${"+name+"}"
 	}
 }
 

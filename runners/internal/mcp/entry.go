@@ -6,8 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tailscale/hujson"
-
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
@@ -23,59 +22,58 @@ type entry struct {
 	Server
 }
 
-func (p *parser) server(m member) (s Server, enabled bool) {
-	fields := p.keys(m.value, fmt.Sprintf("server %.64q", m.name))
-	e := entry{p, Server{Name: serverName(m.name), variables: map[string]string{}}}
+func (p *parser) server(m tree.Node) (s Server, enabled bool) {
+	fields := p.keys(m, fmt.Sprintf("server %.64q", m.Key))
+	e := entry{p, Server{Name: serverName(m.Key), variables: map[string]string{}}}
 	for _, f := range fields { // first, as a disabled server's variables need not be set
-		if key := spelling.Fold(f.name); f.value.Value.Kind() != 'n' && (key == "disabled" && e.flag(f) || key == "enabled" && !e.flag(f)) {
+		if key := spelling.Fold(f.Key); f.Kind != tree.Null && (key == "disabled" && e.flag(f) || key == "enabled" && !e.flag(f)) {
 			return s, false
 		}
 	}
-	var kind *member
+	var kind *tree.Node
 	for _, f := range fields {
 		switch {
-		case f.value.Value.Kind() == 'n':
-		case spelling.Fold(f.name) == "type":
+		case f.Kind == tree.Null:
+		case spelling.Fold(f.Key) == "type":
 			kind = &f
 		default:
 			e.field(f)
 		}
 	}
 	switch {
-	case m.name == "":
-		p.fail(m.key, "a server has no name: give it one")
+	case m.Key == "":
+		p.fail(m, "a server has no name: give it one")
 	case (e.Command == "") == (e.URL == ""):
-		p.fail(m.key, `server %s needs either a "command" or a "url": give one of them`, e.Name)
+		p.fail(m, `server %s needs either a "command" or a "url": give one of them`, e.Name)
 	case kind != nil:
 		e.transport(*kind)
 	}
 	return e.Server, true
 }
 
-func (e *entry) field(f member) {
-	switch spelling.Fold(f.name) {
+func (e *entry) field(f tree.Node) {
+	switch spelling.Fold(f.Key) {
 	case "disabled", "enabled", "description":
 	case "command":
-		e.Command = e.text(f.value, f.name)
+		e.Command = e.text(f, f.Key)
 	case "args":
-		list, ok := f.value.Value.(*hujson.Array)
-		if !ok {
-			e.fail(f.value, "args must be a list, in [ ]")
+		if f.Kind != tree.List {
+			e.fail(f, "args must be a list, in [ ]")
 			return
 		}
-		for _, item := range list.Elements {
+		for _, item := range f.Children {
 			e.Args = append(e.Args, e.scalar(item, "each of args"))
 		}
 	case "env":
 		e.Env = e.pairs(f, validVariable)
 	case "cwd":
-		e.Dir = e.text(f.value, f.name)
+		e.Dir = e.text(f, f.Key)
 	case "sandbox":
 		e.Unconfined = !e.flag(f)
 	case "url":
-		e.URL = strings.TrimSpace(e.text(f.value, f.name))
+		e.URL = strings.TrimSpace(e.text(f, f.Key))
 		if !validURL(e.URL) {
-			e.fail(f.value, "the url is not valid: write it as https://HOST/PATH")
+			e.fail(f, "the url is not valid: write it as https://HOST/PATH")
 		}
 	case "headers":
 		e.Headers = e.pairs(f, validHeader)
@@ -85,34 +83,33 @@ func (e *entry) field(f member) {
 		e.StartupTimeout = e.duration(f)
 	default: // not a fault, since other clients read the same file and have keys of their own
 		if len(e.remarks) < maxRemarks {
-			e.remarks = append(e.remarks, fmt.Sprintf("%s: the key %.64q is not known, and has no effect", e.place(f.key), f.name))
+			e.remarks = append(e.remarks, fmt.Sprintf("%s: the key %.64q is not known, and has no effect", e.place(f), f.Key))
 		}
 	}
 }
 
-func (e *entry) transport(f member) {
-	switch kind := spelling.Fold(e.text(f.value, "type")); kind {
+func (e *entry) transport(f tree.Node) {
+	switch kind := spelling.Fold(e.text(f, "type")); kind {
 	case "stdio":
 		if e.Command == "" {
-			e.fail(f.value, `a server of type stdio needs a "command": give one, or change the type to http`)
+			e.fail(f, `a server of type stdio needs a "command": give one, or change the type to http`)
 		}
 	case "http", "streamablehttp":
 		if e.URL == "" {
-			e.fail(f.value, `a server of type http needs a "url": give one, or change the type to stdio`)
+			e.fail(f, `a server of type http needs a "url": give one, or change the type to stdio`)
 		}
 	case "sse", "ws":
 		e.unspoken = kind
 	default:
-		e.fail(f.value, "the type is not known: use stdio or http")
+		e.fail(f, "the type is not known: use stdio or http")
 	}
 }
 
-func (e *entry) flag(f member) bool {
-	kind := f.value.Value.Kind()
-	if kind != 't' && kind != 'f' {
-		e.fail(f.value, "%s must be true or false, without quotes", f.name)
+func (e *entry) flag(f tree.Node) bool {
+	if f.IsString || f.Text != "true" && f.Text != "false" {
+		e.fail(f, "%s must be true or false, without quotes", f.Key)
 	}
-	return kind == 't'
+	return f.Text == "true"
 }
 
 var (
@@ -122,12 +119,12 @@ var (
 )
 
 // text reads a string and expands its variables. What they hold is not expanded again.
-func (e *entry) text(v hujson.Value, what string) string {
-	if v.Value.Kind() != '"' {
+func (e *entry) text(v tree.Node, what string) string {
+	if !v.IsString {
 		e.fail(v, "%s must be a string, in double quotes", what)
 		return ""
 	}
-	written := v.Value.(hujson.Literal).String()
+	written := v.Exact
 	if editorVariable.MatchString(written) {
 		e.fail(v, "${env:NAME} and ${input:NAME} are not supported: write ${NAME}, and set that variable")
 	}
@@ -150,35 +147,35 @@ func (e *entry) text(v hujson.Value, what string) string {
 }
 
 // scalar also takes a number or a boolean, as it is written.
-func (e *entry) scalar(v hujson.Value, what string) string {
-	if kind := v.Value.Kind(); kind == '0' || kind == 't' || kind == 'f' {
-		return string(v.Value.(hujson.Literal))
+func (e *entry) scalar(v tree.Node, what string) string {
+	if v.Kind == tree.Scalar && !v.IsString {
+		return v.Text
 	}
 	return e.text(v, what)
 }
 
-func (e *entry) pairs(f member, valid func(name, value string) bool) map[string]string {
+func (e *entry) pairs(f tree.Node, valid func(name, value string) bool) map[string]string {
 	pairs := map[string]string{}
-	for _, m := range e.object(f.value, f.name) {
-		pairs[m.name] = e.scalar(m.value, "each value in "+f.name)
-		if !valid(m.name, pairs[m.name]) {
-			e.fail(m.key, "a name or a value in %s has a character that it cannot have: look for '=', ':' or a line break", f.name)
+	for _, m := range e.object(f, f.Key) {
+		pairs[m.Key] = e.scalar(m, "each value in "+f.Key)
+		if !valid(m.Key, pairs[m.Key]) {
+			e.fail(m, "a name or a value in %s has a character that it cannot have: look for '=', ':' or a line break", f.Key)
 		}
 	}
 	return pairs
 }
 
 // duration reads milliseconds, as Claude Code does, or a duration such as "90s".
-func (e *entry) duration(f member) time.Duration {
-	text := strings.TrimSpace(e.scalar(f.value, f.name))
+func (e *entry) duration(f tree.Node) time.Duration {
+	text := strings.TrimSpace(e.scalar(f, f.Key))
 	d, err := time.ParseDuration(text)
 	if err != nil {
 		if d, err = time.ParseDuration(text + "ms"); err == nil && d < time.Second { // most likely meant as seconds
-			e.fail(f.value, `%s counts milliseconds, and is under a second: write 60000 or "60s" for a minute`, f.name)
+			e.fail(f, `%s counts milliseconds, and is under a second: write 60000 or "60s" for a minute`, f.Key)
 		}
 	}
 	if err != nil || d <= 0 || d > maxTimeout {
-		e.fail(f.value, `%s is not a time of up to 24 hours: give milliseconds, or a duration such as "90s"`, f.name)
+		e.fail(f, `%s is not a time of up to 24 hours: give milliseconds, or a duration such as "90s"`, f.Key)
 	}
 	return d
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
+	"github.com/spool-runtime/spool/events/text/tree"
 )
 
 var validVersion = regexp.MustCompile(`^[A-Za-z0-9][\w.+-]{0,63}$`)
@@ -40,12 +40,12 @@ const childForms = "write SLUG or SLUG@VERSION, then `as ALIAS` for another name
 
 var childText = regexp.MustCompile(`^(\S+)(?:\s+(?i:as)\s+(\S+))?$`)
 
-func (d *definition) children(field frontmatter.Field) error {
-	if field.Kind != frontmatter.Null {
+func (d *definition) children(field tree.Node) error {
+	if field.Kind != tree.Null {
 		d.wanted = []wantedChild{}
 	}
-	for _, item := range items(field) {
-		if item.Kind == frontmatter.Mapping {
+	for _, item := range field.Items() {
+		if item.Kind == tree.Mapping {
 			if err := d.childMapping(item); err != nil {
 				return err
 			}
@@ -70,9 +70,9 @@ func (d *definition) children(field frontmatter.Field) error {
 	return nil
 }
 
-func (d *definition) childMapping(item frontmatter.Field) error {
+func (d *definition) childMapping(item tree.Node) error {
 	var slug, version, alias string
-	err := d.apply(item.Fields, []key{{"slug", d.prose(&slug)}, {"version", d.prose(&version)}, {"alias", d.prose(&alias)}})
+	err := d.apply(item.Children, []key{{"slug", d.prose(&slug)}, {"version", d.prose(&version)}, {"alias", d.prose(&alias)}})
 	if err != nil {
 		return err
 	}

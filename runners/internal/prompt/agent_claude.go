@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard/guardfile"
-	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
@@ -18,8 +18,8 @@ var claudeCodeModes = map[string]events.Mode{"plan": events.ModePlan, "default":
 
 // claudeCodeKeys applies the keys that only Claude Code has, and returns the
 // other fields. Those are applied later, so Spool's own key wins wherever it stands.
-func (d *definition) claudeCodeKeys() (rest []frontmatter.Field, err error) {
-	keys := map[string]func(frontmatter.Field) error{
+func (d *definition) claudeCodeKeys() (rest []tree.Node, err error) {
+	keys := map[string]func(tree.Node) error{
 		"disallowedtools": d.disallowedTools,
 		"hooks":           d.hooks,
 		"permissionmode":  d.permissionMode,
@@ -29,7 +29,7 @@ func (d *definition) claudeCodeKeys() (rest []frontmatter.Field, err error) {
 	for _, field := range d.fields {
 		switch name := spelling.Fold(field.Key); {
 		case keys[name] != nil:
-			if err := d.apply([]frontmatter.Field{field}, []key{{field.Key, keys[name]}}); err != nil {
+			if err := d.apply([]tree.Node{field}, []key{{field.Key, keys[name]}}); err != nil {
 				return nil, err
 			}
 		case slices.Contains(unusedKeys, name):
@@ -41,7 +41,7 @@ func (d *definition) claudeCodeKeys() (rest []frontmatter.Field, err error) {
 	return rest, nil
 }
 
-func (d *definition) permissionMode(field frontmatter.Field) error {
+func (d *definition) permissionMode(field tree.Node) error {
 	text, err := d.text(field)
 	d.lines["mode"] = field.Line
 	if spelling.Fold(text) == "dontask" {
@@ -60,9 +60,9 @@ func (d *definition) source() guardfile.Source {
 	return src
 }
 
-func (d *definition) hooks(field frontmatter.Field) error {
+func (d *definition) hooks(field tree.Node) error {
 	src := d.source()
-	read, err := src.ReadHooks(nodeOf(field))
+	read, err := src.ReadHooks(field)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (d *definition) hooks(field frontmatter.Field) error {
 	return d.loader.checkSupported(src.File, read, &d.warnings)
 }
 
-func (d *definition) disallowedTools(field frontmatter.Field) error {
+func (d *definition) disallowedTools(field tree.Node) error {
 	deny, err := d.disallowed(d.source(), field)
 	d.result.Permissions = d.result.Permissions.With(events.Permissions{Deny: deny})
 	return err
@@ -81,15 +81,15 @@ func (d *definition) disallowedTools(field frontmatter.Field) error {
 var ruleItem = regexp.MustCompile(`[^\s,(]+(\((\([^)]*\)|[^)])*\)?)?|\(`)
 
 // disallowed gives deny rules. One that is not understood is an error, since to ignore it would allow more.
-func (d document) disallowed(src guardfile.Source, field frontmatter.Field) ([]events.Rule, error) {
-	var rules []guardfile.Node
-	for _, item := range items(field) {
+func (d document) disallowed(src guardfile.Source, field tree.Node) ([]events.Rule, error) {
+	var rules []tree.Node
+	for _, item := range field.Items() {
 		text, err := d.text(item)
 		if err != nil {
 			return nil, err
 		}
 		for _, name := range ruleItem.FindAllString(text, -1) {
-			rules = append(rules, guardfile.Node{Line: item.Line, Kind: guardfile.Scalar, Text: toolName(name)})
+			rules = append(rules, tree.Node{Line: item.Line, Kind: tree.Scalar, Text: toolName(name)})
 		}
 	}
 	return src.Restrictions(rules)

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard"
-	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 )
 
-func (d *definition) limits(field frontmatter.Field) error {
+func (d *definition) limits(field tree.Node) error {
 	return d.nested(field, []key{
 		{"turns", whole(d, &d.result.MaxTurns, 1)},
 		{"tokens", whole(d, &d.result.TokenBudget, 0)},
@@ -22,13 +22,13 @@ func (d *definition) limits(field frontmatter.Field) error {
 	})
 }
 
-func (d *definition) compaction(field frontmatter.Field) error {
+func (d *definition) compaction(field tree.Node) error {
 	// verified is the strategy that verify asks for, whichever key comes first.
 	var verified events.Strategy
 	err := d.nested(field, []key{
 		{"strategy", d.strategy},
 		{"keep_recent", whole(d, &d.result.KeepRecent, 0)},
-		{"verify", func(field frontmatter.Field) (err error) {
+		{"verify", func(field tree.Node) (err error) {
 			verified, err = d.verify(field)
 			return err
 		}},
@@ -41,20 +41,20 @@ func (d *definition) compaction(field frontmatter.Field) error {
 	return err
 }
 
-func (d *definition) nested(field frontmatter.Field, keys []key) error {
-	if field.Kind != frontmatter.Mapping && field.Kind != frontmatter.Null {
+func (d *definition) nested(field tree.Node, keys []key) error {
+	if field.Kind != tree.Mapping && field.Kind != tree.Null {
 		return d.file.errorAt(field.Line, fmt.Sprintf("%s must be a mapping: put %s on indented lines below it", field.Key, keyNames(keys)))
 	}
-	return d.apply(field.Fields, keys)
+	return d.apply(field.Children, keys)
 }
 
-func (d *definition) strategy(field frontmatter.Field) error {
+func (d *definition) strategy(field tree.Node) error {
 	text, err := d.text(field)
 	d.result.Compaction = events.Strategy(strings.ToLower(text))
 	return err
 }
 
-func (d *definition) verify(field frontmatter.Field) (events.Strategy, error) {
+func (d *definition) verify(field tree.Node) (events.Strategy, error) {
 	text, err := d.text(field)
 	switch yes, unclear := guard.ParseBool(text); {
 	case text == "":
@@ -70,8 +70,8 @@ func (d *definition) verify(field frontmatter.Field) (events.Strategy, error) {
 
 // whole returns a setter for a whole number. A written 0 is [events.None], since
 // a zero setting means "as before".
-func whole[N int | int64](d *definition, target *N, least N) func(frontmatter.Field) error {
-	return func(field frontmatter.Field) error {
+func whole[N int | int64](d *definition, target *N, least N) func(tree.Node) error {
+	return func(field tree.Node) error {
 		text, err := d.text(field)
 		if err != nil || text == "" {
 			return err
@@ -87,7 +87,7 @@ func whole[N int | int64](d *definition, target *N, least N) func(frontmatter.Fi
 
 var dollars = regexp.MustCompile(`^\$?(\d{1,9}(\.\d*)?|\.\d+)$`)
 
-func (d *definition) cost(field frontmatter.Field) error {
+func (d *definition) cost(field tree.Node) error {
 	text, err := d.text(field)
 	if err != nil || text == "" {
 		return err

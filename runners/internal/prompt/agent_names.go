@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
+	"github.com/spool-runtime/spool/events/text/tree"
 )
 
 var claudeCodeTools = map[string]string{
@@ -42,12 +42,12 @@ var (
 	toolPattern = regexp.MustCompile(`^\w+\(.*\)$`)
 )
 
-func (d *definition) tools(field frontmatter.Field) (err error) {
+func (d *definition) tools(field tree.Node) (err error) {
 	d.result.Tools, err = d.allowList(field, toolName)
 	return err
 }
 
-func (d *definition) skills(field frontmatter.Field) (err error) {
+func (d *definition) skills(field tree.Node) (err error) {
 	d.result.Skills, err = d.allowList(field, d.skillName)
 	return err
 }
@@ -66,17 +66,17 @@ func (d *definition) skillName(name string) string {
 
 // allowList reads a list or a comma-separated string. An entry that is not
 // understood allows nothing: Bash(git:*) must not become the whole shell.
-func (d *definition) allowList(field frontmatter.Field, rename func(string) string) (events.Names, error) {
-	items := []frontmatter.Field{field}
+func (d *definition) allowList(field tree.Node, rename func(string) string) (events.Names, error) {
+	items := []tree.Node{field}
 	switch field.Kind {
-	case frontmatter.Null:
+	case tree.Null:
 		return "", d.unsupported(field, field.Key+" has no value", "write [] to allow none, or remove the key to allow all")
-	case frontmatter.List:
-		items = field.Items
+	case tree.List:
+		items = field.Children
 	}
 	var names []string
 	for _, item := range items {
-		if item.Kind != frontmatter.Scalar {
+		if item.Kind != tree.Scalar {
 			return "", d.file.errorAt(field.Line, field.Key+" must hold only names: write it as [one, another]")
 		}
 		for _, name := range listItem.FindAllString(item.Text, -1) {

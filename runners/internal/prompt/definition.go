@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard"
-	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 )
 
 // definition is one file of an agent, as it is written: nothing in it depends on trust.
@@ -75,11 +75,11 @@ func (l *loader) define(at entry, doc document) (*definition, error) {
 // key is a key that a mapping may have.
 type key struct {
 	name string
-	set  func(frontmatter.Field) error
+	set  func(tree.Node) error
 }
 
 // apply validates after each field, so that a fault has its line.
-func (d *definition) apply(fields []frontmatter.Field, keys []key) error {
+func (d *definition) apply(fields []tree.Node, keys []key) error {
 	for _, field := range fields {
 		var err error
 		switch i := slices.IndexFunc(keys, func(k key) bool { return k.name == field.Key }); {
@@ -108,7 +108,7 @@ func keyNames(keys []key) string {
 
 // unsupported is an error in a file written for Spool. In one written for Claude
 // Code, where the same text may be right, it is a warning.
-func (d *definition) unsupported(field frontmatter.Field, fault, step string) error {
+func (d *definition) unsupported(field tree.Node, fault, step string) error {
 	if d.writtenForClaude() {
 		d.ignore(field, fault, step)
 		return nil
@@ -120,13 +120,13 @@ func (d *definition) writtenForClaude() bool {
 	return d.file.inProject && strings.HasPrefix(d.file.rel, ".claude"+string(filepath.Separator))
 }
 
-func (d *definition) ignore(field frontmatter.Field, fault, step string) {
+func (d *definition) ignore(field tree.Node, fault, step string) {
 	d.warnings.add(d.ignored(field.Line, fault, step))
 }
 
 var claudeCodeModel = regexp.MustCompile(`(?i)^(inherit|default|sonnet|opus|haiku|claude-)`)
 
-func (d *definition) model(field frontmatter.Field) error {
+func (d *definition) model(field tree.Node) error {
 	text, err := d.text(field)
 	if err != nil || text == "" || strings.Contains(text, "/") {
 		d.result.Model = events.ModelRef(text)
@@ -140,10 +140,10 @@ func (d *definition) model(field frontmatter.Field) error {
 	return d.unsupported(field, fault, step)
 }
 
-func (d *definition) fallbackModels(field frontmatter.Field) error {
-	items := []frontmatter.Field{field}
-	if field.Kind == frontmatter.List {
-		items = field.Items
+func (d *definition) fallbackModels(field tree.Node) error {
+	items := []tree.Node{field}
+	if field.Kind == tree.List {
+		items = field.Children
 	}
 	for _, item := range items {
 		item.Key = field.Key
@@ -156,7 +156,7 @@ func (d *definition) fallbackModels(field frontmatter.Field) error {
 	return nil
 }
 
-func (d *definition) effort(field frontmatter.Field) error {
+func (d *definition) effort(field tree.Node) error {
 	text, err := d.text(field)
 	effort := events.Effort(strings.ToLower(text))
 	if effort != "" && !slices.Contains(events.Efforts(), effort) {
@@ -166,8 +166,8 @@ func (d *definition) effort(field frontmatter.Field) error {
 	return err
 }
 
-func (d *definition) duration(target *time.Duration) func(frontmatter.Field) error {
-	return func(field frontmatter.Field) error {
+func (d *definition) duration(target *time.Duration) func(tree.Node) error {
+	return func(field tree.Node) error {
 		text, err := d.text(field)
 		if err != nil || text == "" {
 			return err
@@ -179,7 +179,7 @@ func (d *definition) duration(target *time.Duration) func(frontmatter.Field) err
 	}
 }
 
-func (d *definition) persona(field frontmatter.Field) error {
+func (d *definition) persona(field tree.Node) error {
 	name, err := d.text(field)
 	if err != nil || name == "" {
 		return err
@@ -191,35 +191,35 @@ func (d *definition) persona(field frontmatter.Field) error {
 	return nil
 }
 
-func (d *definition) contextLevel(field frontmatter.Field) error {
+func (d *definition) contextLevel(field tree.Node) error {
 	text, err := d.text(field)
 	d.result.ContextLevel = events.ContextLevel(strings.ToLower(text))
 	return err
 }
 
-func (d *definition) mode(field frontmatter.Field) error {
+func (d *definition) mode(field tree.Node) error {
 	text, err := d.text(field)
 	d.result.Mode = cmp.Or(events.Mode(strings.ToLower(text)), d.result.Mode)
 	return err
 }
 
-func (d *definition) prose(target *string) func(frontmatter.Field) error {
-	return func(field frontmatter.Field) error {
+func (d *definition) prose(target *string) func(tree.Node) error {
+	return func(field tree.Node) error {
 		text, err := d.text(field)
 		*target = oneLine(text)
 		return err
 	}
 }
 
-func (d *definition) command(target *events.Text) func(frontmatter.Field) error {
-	return func(field frontmatter.Field) error {
+func (d *definition) command(target *events.Text) func(tree.Node) error {
+	return func(field tree.Node) error {
 		text, err := d.text(field)
 		*target = events.Text(text)
 		return err
 	}
 }
 
-func (d *definition) version(field frontmatter.Field) error {
+func (d *definition) version(field tree.Node) error {
 	text, err := d.text(field)
 	switch {
 	case err != nil || text == "":
@@ -233,13 +233,13 @@ func (d *definition) version(field frontmatter.Field) error {
 	return nil
 }
 
-func (d *definition) workspace(field frontmatter.Field) error {
+func (d *definition) workspace(field tree.Node) error {
 	text, err := d.text(field)
 	d.result.Workspace = cmp.Or(events.WorkspaceKind(strings.ToLower(text)), d.result.Workspace)
 	return err
 }
 
-func (d *definition) sharing(field frontmatter.Field) error {
+func (d *definition) sharing(field tree.Node) error {
 	text, err := d.text(field)
 	if sharing := events.Sharing(strings.ToLower(text)); sharing != events.Isolated { // the default, which leaves the fingerprint alone
 		d.result.Sharing = sharing

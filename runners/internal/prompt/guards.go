@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard/guardfile"
 )
 
@@ -50,7 +51,7 @@ func (l *loader) guards() (all events.Settings, err error) {
 type guardFile struct {
 	guardfile.Source
 	at   location
-	root guardfile.Node
+	root tree.Node
 	// needsTrust says that its hooks run only in a project that is trusted.
 	needsTrust bool
 }
@@ -128,7 +129,7 @@ func (l *loader) claudeGuards() (all events.Settings, err error) {
 		if len(rules.Allow) > 0 && !l.settings.Permissions.Trusted {
 			l.warnings.add(fmt.Errorf("the allow rules of %s are ignored, because a project that is not trusted cannot allow calls: read its files, then run `spool trust`", f.File))
 		}
-		if off := f.root.Last("disableAllHooks"); off.Kind != guardfile.Null {
+		if off := f.root.Last("disableAllHooks"); off.Kind != tree.Null {
 			hooksOff = off.Text == "true"
 		}
 		all = all.With(events.Settings{Permissions: rules})

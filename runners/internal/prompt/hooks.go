@@ -5,12 +5,12 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard/guardfile"
-	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
 )
 
 // admitHooks returns the hooks of a file as a session gets them.
-func (l *loader) admitHooks(f guardFile, sections []guardfile.Node, w *warnings) (hooks []events.Hook, err error) {
+func (l *loader) admitHooks(f guardFile, sections []tree.Node, w *warnings) (hooks []events.Hook, err error) {
 	for _, section := range sections {
 		read, err := f.ReadHooks(section)
 		if f.needsTrust && !l.settings.Permissions.Trusted {
@@ -90,18 +90,4 @@ func (s shelf) source(file location) guardfile.Source {
 		src.Plugin = s.dir.join("..").fromWorkspace()
 	}
 	return src
-}
-
-// nodeOf returns a field of front matter as package guardfile takes it.
-func nodeOf(field frontmatter.Field) guardfile.Node {
-	kinds := map[frontmatter.Kind]guardfile.Kind{
-		frontmatter.Scalar: guardfile.Scalar, frontmatter.List: guardfile.List, frontmatter.Mapping: guardfile.Mapping, frontmatter.Opaque: guardfile.Opaque,
-	}
-	n := guardfile.Node{Key: field.Key, Line: field.Line, Kind: kinds[field.Kind], Text: field.Text}
-	for _, children := range [][]frontmatter.Field{field.Items, field.Fields} {
-		for _, child := range children {
-			n.Children = append(n.Children, nodeOf(child))
-		}
-	}
-	return n
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard/guardfile"
 )
 
@@ -47,11 +48,11 @@ func (l *loader) hooksOfPlugin(dir location, needsTrust bool) (all []events.Hook
 		} else if err != nil {
 			return nil, err
 		}
-		sections := []guardfile.Node{f.root}
+		sections := []tree.Node{f.root}
 		if names[i] == manifest {
 			sections = nil
 			for _, item := range f.root.Last("hooks").Items() {
-				if item.Kind != guardfile.Scalar {
+				if item.Kind != tree.Scalar {
 					sections = append(sections, item)
 				} else if name := filepath.Clean(item.Text); filepath.IsLocal(name) && !slices.Contains(names, name) {
 					names = append(names, name)

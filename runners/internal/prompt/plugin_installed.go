@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/guard/guardfile"
 )
 
@@ -110,7 +111,7 @@ func (l *loader) findInstalled(name string) (dir string, err error) {
 }
 
 // installPath prefers the installation of a plugin that was made for this project.
-func (l *loader) installPath(installations []guardfile.Node) (dir string) {
+func (l *loader) installPath(installations []tree.Node) (dir string) {
 	for _, each := range installations {
 		project := each.Last("projectPath").Text
 		if slices.ContainsFunc(l.project, func(own location) bool { return own.base == project }) {

@@ -4,7 +4,7 @@ import (
 	"regexp"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/guard/guardfile"
+	"github.com/spool-runtime/spool/events/text/tree"
 	"github.com/spool-runtime/spool/runners/internal/spelling"
 )
 
@@ -48,7 +48,7 @@ func (l *loader) guardsOfSkill(s skill) (found events.Settings, err error) {
 	for _, field := range doc.fields {
 		switch spelling.Fold(field.Key) {
 		case "hooks":
-			found.Hooks, err = l.admitHooks(f, []guardfile.Node{nodeOf(field)}, &l.warnings)
+			found.Hooks, err = l.admitHooks(f, []tree.Node{field}, &l.warnings)
 		case "disallowedtools":
 			found.Permissions.DenyInRun, err = doc.disallowed(f.Source, field)
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/text"
-	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
+	"github.com/spool-runtime/spool/events/text/tree"
 )
 
 // skillHash covers SKILL.md and the files beside it. Key order, line ends and byte order marks do not count.
@@ -21,7 +21,7 @@ func (l *loader) skillHash(s skill) events.Hash {
 	}
 	h := sha256.New()
 	doc, err := readDocument(s.file)
-	writeValue(h, frontmatter.Value{Text: doc.body, Fields: doc.fields})
+	writeValue(h, tree.Node{Kind: tree.Mapping, Text: doc.body, Children: doc.fields})
 	sum := events.Hash(h.Sum(nil))
 
 	err = cmp.Or(err, s.eachFile(func(f SkillFile) {
@@ -39,11 +39,15 @@ func (l *loader) skillHash(s skill) events.Hash {
 	return sum
 }
 
-func writeValue(w io.Writer, v frontmatter.Value) {
-	fmt.Fprintf(w, "%q %d %d\n", v.Text, len(v.Items), len(v.Fields))
-	byKey := func(a, b frontmatter.Field) int { return strings.Compare(a.Key, b.Key) }
-	for _, field := range slices.Concat(v.Items, slices.SortedFunc(slices.Values(v.Fields), byKey)) {
-		fmt.Fprintf(w, "%q ", field.Key)
-		writeValue(w, field.Value)
+func writeValue(w io.Writer, v tree.Node) {
+	items, fields := v.Children, []tree.Node(nil)
+	if v.Kind == tree.Mapping {
+		byKey := func(a, b tree.Node) int { return strings.Compare(a.Key, b.Key) }
+		items, fields = nil, slices.SortedFunc(slices.Values(v.Children), byKey)
+	}
+	fmt.Fprintf(w, "%q %d %d\n", v.Text, len(items), len(fields))
+	for _, child := range slices.Concat(items, fields) {
+		fmt.Fprintf(w, "%q ", child.Key)
+		writeValue(w, child)
 	}
 }

@@ -1,4 +1,8 @@
-package guardfile
+// Package tree parses YAML, JSON with comments, and the front matter of Markdown into one kind of [Node], which knows its line.
+//
+// It is safe on any input: the caller bounds the size, [Limits] bound the nesting, and an alias is never expanded.
+// Every error is a [*text.Error].
+package tree
 
 import (
 	"strings"
@@ -20,19 +24,29 @@ const (
 // Node is a value in a file.
 type Node struct {
 	// Key is as it is written. An item of a list has none.
-	Key  string
+	Key string
+	// Line is that of the key, if there is one.
 	Line int
 	Kind Kind
+	// Text is a scalar without the white space around it. It is spelled as it was written, so that 1.10 does not become 1.1.
 	Text string
+	// Exact is Text with that white space.
+	Exact string
+	// IsString tells a string from a number or a truth value.
+	IsString bool
 	// Children are the items of a list, or the fields of a mapping.
 	Children []Node
+}
+
+func (n *Node) setScalar(exact string, isString bool) {
+	n.Kind, n.Text, n.Exact, n.IsString = Scalar, strings.TrimSpace(exact), exact, isString
 }
 
 var separators = strings.NewReplacer("_", "", "-", "")
 
 // Is reports whether the node has a key, in any letter case and with or without _ and -.
 func (n Node) Is(key string) bool {
-	return strings.EqualFold(separators.Replace(n.Key), separators.Replace(key))
+	return strings.EqualFold(separators.Replace(strings.TrimSpace(n.Key)), separators.Replace(key))
 }
 
 // All returns the values under a path of keys. A key that stands twice gives two, so that no guard hides another.

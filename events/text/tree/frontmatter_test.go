@@ -1,4 +1,4 @@
-package frontmatter_test
+package tree_test
 
 import (
 	"errors"
@@ -7,7 +7,8 @@ import (
 	"testing"
 
 	"github.com/spool-runtime/spool/bench/mutate"
-	"github.com/spool-runtime/spool/runners/internal/prompt/frontmatter"
+	"github.com/spool-runtime/spool/events/text"
+	"github.com/spool-runtime/spool/events/text/tree"
 )
 
 func TestValuesAreWhole(t *testing.T) {
@@ -30,7 +31,7 @@ func TestValuesAreWhole(t *testing.T) {
 		"see https://example.com/a#b, 1:2": "see https://example.com/a#b, 1:2",
 		"1.10":                             "1.10",
 	} {
-		doc, err := frontmatter.Parse("\n--- \nkey: " + written + "\nNext-Key: x\n---\nbody\n---\nmore")
+		doc, err := tree.ParseFrontMatter("\n--- \nkey: " + written + "\nNext-Key: x\n---\nbody\n---\nmore")
 		if err != nil || len(doc.Fields) != 2 {
 			t.Errorf("%q: got %+v, %v", written, doc, err)
 			continue
@@ -46,19 +47,19 @@ func TestValuesAreWhole(t *testing.T) {
 
 func TestNoBreakSpacesLayOutLikeSpaces(t *testing.T) {
 	t.Parallel()
-	doc, err := frontmatter.Parse("---\na:\n\u00A0\u00A0b:\u00A0c\u00A0d\n---")
-	if err != nil || len(doc.Fields) != 1 || len(doc.Fields[0].Fields) != 1 || doc.Fields[0].Fields[0].Text != "c\u00A0d" {
+	doc, err := tree.ParseFrontMatter("---\na:\n\u00A0\u00A0b:\u00A0c\u00A0d\n---")
+	if err != nil || len(doc.Fields) != 1 || len(doc.Fields[0].Children) != 1 || doc.Fields[0].Children[0].Text != "c\u00A0d" {
 		t.Errorf("got %+v, %v", doc, err)
 	}
 }
 
 func TestFrontMatterIsOptional(t *testing.T) {
 	t.Parallel()
-	for text, body := range map[string]string{
+	for source, body := range map[string]string{
 		"": "", "a\n---\nb: c\n---": "a\n---\nb: c\n---", "---\n---\nb": "b", "---\n# note\n---": "",
 	} {
-		if doc, err := frontmatter.Parse(text); err != nil || len(doc.Fields) != 0 || doc.Body != body {
-			t.Errorf("%q: got %+v, %v", text, doc, err)
+		if doc, err := tree.ParseFrontMatter(source); err != nil || len(doc.Fields) != 0 || doc.Body != body {
+			t.Errorf("%q: got %+v, %v", source, doc, err)
 		}
 	}
 }
@@ -66,9 +67,9 @@ func TestFrontMatterIsOptional(t *testing.T) {
 func TestFaultsHaveTheirLine(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		text string
-		line int
-		want string
+		source string
+		line   int
+		want   string
 	}{
 		"no end":         {"\n---\na: b\n", 2, "no end"},
 		"open quote":     {"---\na: b\nc: \"d\n---", 3, "key: value"},
@@ -86,8 +87,8 @@ func TestFaultsHaveTheirLine(t *testing.T) {
 		"deep maps":      {"---\na: " + strings.Repeat("{a: ", 7000) + "\n---", 2, "simplify"},
 		"deep blocks":    {"---\na:\n" + strings.Repeat("- ", 15000) + "x\n---", 3, "simplify"},
 	} {
-		_, err := frontmatter.Parse(c.text)
-		if fault, ok := errors.AsType[*frontmatter.Error](err); !ok || fault.Line != c.line || !strings.Contains(fault.Message, c.want) {
+		_, err := tree.ParseFrontMatter(c.source)
+		if fault, ok := errors.AsType[*text.Error](err); !ok || fault.Line != c.line || !strings.Contains(fault.Message, c.want) {
 			t.Errorf("%s: got %v, want line %d and %q", name, err, c.line, c.want)
 		}
 	}
@@ -95,26 +96,26 @@ func TestFaultsHaveTheirLine(t *testing.T) {
 
 func TestAliasesAreNotExpanded(t *testing.T) {
 	t.Parallel()
-	text := "---\nk0: &k0 [x, x]\n"
+	source := "---\nk0: &k0 [x, x]\n"
 	for i := 1; i < 64; i++ {
-		text += fmt.Sprintf("k%d: &k%[1]d [*k%d, *k%[2]d]\n", i, i-1)
+		source += fmt.Sprintf("k%d: &k%[1]d [*k%d, *k%[2]d]\n", i, i-1)
 	}
-	doc, err := frontmatter.Parse(text + "---")
+	doc, err := tree.ParseFrontMatter(source + "---")
 	if err != nil {
 		t.Fatal(err)
 	}
-	if items := doc.Fields[63].Items; len(items) != 2 || items[0].Kind != frontmatter.Opaque {
+	if items := doc.Fields[63].Children; len(items) != 2 || items[0].Kind != tree.Opaque {
 		t.Errorf("got %+v", items)
 	}
 }
 
-func FuzzParse(f *testing.F) {
+func FuzzParseFrontMatter(f *testing.F) {
 	for _, seed := range mutate.Corpus([]string{"a: b: c\n  d", "a: >-\n  b\nc: [d, {e: f}]", "a: &x !!str b\n? c\n: *x\n<<: *x", "a:\n  - 'b'\n  - \"\\x41\"\n...\n%YAML 1.2"}, 1000) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, yaml string) {
-		_, err := frontmatter.Parse("---\n" + yaml + "\n---\n")
-		if fault, ok := errors.AsType[*frontmatter.Error](err); err != nil && (!ok || fault.Line < 1 || strings.Contains(fault.Message, "\n")) {
+		_, err := tree.ParseFrontMatter("---\n" + yaml + "\n---\n")
+		if fault, ok := errors.AsType[*text.Error](err); err != nil && (!ok || fault.Line < 1 || strings.Contains(fault.Message, "\n")) {
 			t.Errorf("got %#v", err)
 		}
 	})
