@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 )
 
 // card tells other processes who the host is and how to reach it.
@@ -25,11 +27,7 @@ func writeCard(dir, address, token string) error {
 	if err != nil {
 		return err
 	}
-	draft := cardPath(dir) + ".new"
-	if err := os.WriteFile(draft, data, 0o600); err != nil {
-		return err
-	}
-	return os.Rename(draft, cardPath(dir))
+	return renameio.WriteFile(cardPath(dir), data, 0o600, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
 }
 
 func readCard(dir string) (card, error) {

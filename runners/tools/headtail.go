@@ -1,6 +1,10 @@
 package tools
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/spool-runtime/spool/events/text/excerpt"
+)
 
 // headTail is a writer that keeps the first and last keep bytes.
 type headTail struct {
@@ -26,7 +30,7 @@ func (b *headTail) String() string {
 	if b.written <= 2*int64(b.keep) {
 		return string(b.head) + string(b.tail)
 	}
-	head, tail := trimPartialEnd(b.head), trimPartialStart(b.tail[len(b.tail)-b.keep:])
+	head, tail := excerpt.TrimPartialEnd(b.head), excerpt.TrimPartialStart(b.tail[len(b.tail)-b.keep:])
 	omitted := b.written - int64(len(head)+len(tail))
 	return fmt.Sprintf("%s\n[%s omitted. To see it all, send the output to a file and search that.]\n%s",
 		head, quantity(omitted, "byte"), tail)

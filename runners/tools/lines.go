@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/spool-runtime/spool/events/text"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -75,6 +76,6 @@ func (r *lineReader) next(ctx context.Context) (line []byte, cut int64, err erro
 	if size <= int64(len(r.line)) {
 		return r.line[:size], 0, nil
 	}
-	line = trimPartialEnd(r.line)
+	line = excerpt.TrimPartialEnd(r.line)
 	return line, size - int64(len(line)), nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -122,10 +123,10 @@ func around(line []byte, offset int) string {
 	end := min(start+maxShownLineSize, len(line))
 	part, before, after := line[start:end], "", ""
 	if start > 0 {
-		part, before = trimPartialStart(part), "…"
+		part, before = excerpt.TrimPartialStart(part), "…"
 	}
 	if end < len(line) {
-		part, after = trimPartialEnd(part), "…"
+		part, after = excerpt.TrimPartialEnd(part), "…"
 	}
 	return before + string(part) + after
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -100,7 +101,7 @@ func report(ctx context.Context, id string, b *sandbox.Background) (string, sand
 	output, dropped := b.Output()
 	text := string(output)
 	if dropped > 0 {
-		whole := trimPartialStart(output)
+		whole := excerpt.TrimPartialStart(output)
 		text = fmt.Sprintf("[%s omitted.]\n%s", quantity(dropped+int64(len(output)-len(whole)), "earlier byte"), whole)
 	}
 	var state string

@@ -2,46 +2,21 @@ package screen
 
 import (
 	"strings"
-	"unicode/utf8"
 
-	"golang.org/x/text/width"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
-// runeColumns errs on the wide side: a combining mark counts too, so that a bound on columns bounds the length.
-func runeColumns(r rune) int {
-	if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-		return 2
-	}
-	return 1
-}
+// bytesPerColumn bounds the length of a line whose characters take no room, such as combining marks.
+const bytesPerColumn = 8
 
-func columns(text string) (n int) {
-	for _, r := range text {
-		n += runeColumns(r)
-	}
-	return n
-}
+func columns(text string) int { return ansi.StringWidth(text) }
 
 // Clip returns text as one safe line of at most limit columns.
 func Clip(text string, limit int) string {
 	limit = max(limit, 8)
-	var line []byte
-	used := 0
-	for word := range strings.FieldsSeq(text) {
-		if word = Safe(word[:min(len(word), utf8.UTFMax*(limit+1))]); used > 0 {
-			word = " " + word
-		}
-		line, used = append(line, word...), used+columns(word)
-		if used <= limit {
-			continue
-		}
-		for used >= limit {
-			r, size := utf8.DecodeLastRune(line)
-			line, used = line[:len(line)-size], used-runeColumns(r)
-		}
-		return string(line) + "…"
-	}
-	return string(line)
+	return excerpt.Columns(Safe(excerpt.Line(text, bytesPerColumn*limit)), limit)
 }
 
 // Table writes rows in columns under a heading. The last column is cut to fit.

@@ -3,9 +3,9 @@ package screen
 import (
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/projections/timeline"
 )
 
@@ -69,17 +69,8 @@ func (s *Screen) changes(diff events.Diff) {
 
 // cut is [Clip] for code, whose indentation counts.
 func cut(line string, limit int) string {
-	line = Safe(strings.ReplaceAll(line[:min(len(line), utf8.UTFMax*(limit+1))], "\t", "    "))
-	if columns(line) <= limit {
-		return line
-	}
-	used := 0
-	for i, r := range line {
-		if used += runeColumns(r); used >= limit {
-			return line[:i] + "…"
-		}
-	}
-	return line
+	line = excerpt.Marked(line, bytesPerColumn*limit)
+	return excerpt.Columns(Safe(strings.ReplaceAll(line, "\t", "    ")), limit)
 }
 
 // Changed sums up a receipt's diff in a few words.

@@ -9,6 +9,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections/timeline"
 )
@@ -66,24 +68,17 @@ func isWhole(diff events.Diff) bool {
 
 // quote folds a long line itself, so that each of its rows on a terminal has the margin.
 func (s *Screen) quote(style Style, line string) (rows int) {
-	lead, room := margin, s.Width-columns(margin)
-	row := func(text string) {
+	line = Visible(line)
+	if s.Terminal {
+		line = ansi.HardwrapWc(strings.ReplaceAll(line, "\t", "    "), s.Width-columns(margin), true)
+	}
+	lead := margin
+	for row := range strings.SplitSeq(line, "\n") {
 		s.Print(Dim, lead)
-		s.Print(style, text)
+		s.Print(style, row)
 		s.EndLine()
 		lead, rows = "  ┆ ", rows+1
 	}
-	if line = Visible(line); s.Terminal {
-		line = strings.ReplaceAll(line, "\t", "    ")
-	}
-	start, used := 0, 0
-	for i, r := range line {
-		if used += runeColumns(r); used > room && s.Terminal {
-			row(line[start:i])
-			start, used = i, runeColumns(r)
-		}
-	}
-	row(line[start:])
 	return rows
 }
 

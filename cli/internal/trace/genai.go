@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/projections"
 )
 
@@ -159,13 +160,10 @@ func finishReason(reply events.AssistantMessage) string {
 
 // clip is the only way for content into a span.
 func (d *description) clip(content events.Text) events.Text {
-	switch {
-	case !d.content:
+	if !d.content {
 		return ""
-	case len(content) > maxContent:
-		content = content[:maxContent] + "…"
 	}
-	return events.Text(strings.ToValidUTF8(string(content), "\ufffd"))
+	return events.Text(strings.ToValidUTF8(excerpt.Marked(string(content), maxContent), "\ufffd"))
 }
 
 type part struct {

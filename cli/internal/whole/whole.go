@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/google/renameio/v2"
 )
 
 // Write is [Stream] for a text.
@@ -30,13 +32,13 @@ func Stream(name string, write func(io.Writer) error) error {
 		}
 		mode = info.Mode().Perm()
 	}
-	temp, err := os.CreateTemp(filepath.Dir(name), ".spool-write-*")
+	draft, err := renameio.NewPendingFile(name, renameio.WithTempDir(filepath.Dir(name)), renameio.WithStaticPermissions(mode))
 	if err != nil {
 		return err
 	}
-	defer os.Remove(temp.Name())
-	if err := cmp.Or(write(temp), temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+	defer func() { _ = draft.Cleanup() }() // after the rename there is nothing to remove
+	if err := write(draft); err != nil {
 		return err
 	}
-	return os.Rename(temp.Name(), name)
+	return draft.CloseAtomicallyReplace()
 }

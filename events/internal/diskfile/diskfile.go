@@ -7,12 +7,13 @@ import (
 	"path/filepath"
 )
 
-// DraftSuffix ends the name of a file that [Replace] has not finished.
-const DraftSuffix = ".tmp"
+// draftSuffix ends the name of a file that [Replace] has not finished. The name is fixed, unlike those of renameio, so that
+// the next rewrite of a block replaces a draft that a crash left. Otherwise that copy would outlive an erasure.
+const draftSuffix = ".tmp"
 
 // Replace gives a file new content, all or none of it, and returns once that is on disk.
 func Replace(path string, data []byte) error {
-	draft, err := os.OpenFile(path+DraftSuffix, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+	draft, err := os.OpenFile(path+draftSuffix, os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}

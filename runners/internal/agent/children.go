@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/runners/internal/family"
 	"github.com/spool-runtime/spool/runners/internal/loop"
 	"github.com/spool-runtime/spool/runners/internal/run"

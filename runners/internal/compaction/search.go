@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 const (

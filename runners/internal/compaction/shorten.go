@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
 )
 
 // minResultTokens holds the longest pointer and a few words from each end.

@@ -5,7 +5,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 const (
@@ -14,13 +14,7 @@ const (
 )
 
 // clip returns at most n bytes, from both ends: the point of a long text is as often last as first.
-func clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	each := (n - len(gap)) / 2
-	return excerpt.Head(s, each) + gap + excerpt.Tail(s, each)
-}
+func clip(s string, n int) string { return excerpt.Ends(s, n, gap) }
 
 // oneLine returns at most n bytes of printable UTF-8. Text that never starts a
 // line cannot pass for a heading. The cost does not depend on the size of s.

@@ -13,9 +13,9 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/sandbox"
 )
 

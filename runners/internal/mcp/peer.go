@@ -15,8 +15,8 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/suspension"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/guard"
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -99,7 +99,7 @@ func (p *peer) explain(w wire, err error) error {
 	cause, output := w.explain(err)
 	cause = excerpt.Marked(p.redactor.Text(cause), maxTail)
 	if output = p.redactor.Text(output); output != "" {
-		cause += ". The end of its standard error:\n" + strings.ToValidUTF8(output[max(len(output)-maxTail, 0):], "")
+		cause += ". The end of its standard error:\n" + strings.ToValidUTF8(excerpt.Tail(output, maxTail), "")
 	}
 	if r, isRemote := w.(*remote); isRemote && r.unauthorized() {
 		return lasting{errors.New(cause)}

@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 const maxSkills = 256
@@ -84,8 +87,8 @@ func (l *loader) addSkill(found map[string]skill, s skill) {
 		l.warnings.add(fmt.Errorf("%s is left out, as there are over %d skills: remove some, or list those to use in an agent definition", s.file, maxSkills))
 		return
 	}
-	if runes := []rune(s.description); len(runes) > maxDescription {
-		s.description = string(runes[:maxDescription]) + "…"
+	if utf8.RuneCountInString(s.description) > maxDescription {
+		s.description = excerpt.Runes(s.description, maxDescription)
 		l.warnings.add(fmt.Errorf("%s: the description is cut at %d characters: move the rest into the body", s.file, maxDescription))
 	}
 	found[s.name] = s

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 // These bound what the offers add to each request.
@@ -16,10 +17,7 @@ const (
 type Offer struct{ Name, Description string }
 
 func offer(name, description string) Offer {
-	if runes := []rune(description); len(runes) > maxOfferDescription {
-		description = string(runes[:maxOfferDescription]) + "…"
-	}
-	return Offer{Name: name, Description: description}
+	return Offer{Name: name, Description: excerpt.Runes(description, maxOfferDescription)}
 }
 
 // Offers returns the agents that a session with src.Settings may start, sorted

@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/runners/internal/retryafter"
 	"github.com/spool-runtime/spool/runners/model"
 )
@@ -128,8 +129,5 @@ func (e endpoint) advice(f *fault) string {
 // oneLine returns at most maxWords bytes of printable UTF-8, and a mark if it cut any.
 func oneLine(s string) string {
 	fields := strings.FieldsFunc(strings.ToValidUTF8(s, " "), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	if s = strings.Join(fields, " "); len(s) > maxWords {
-		return strings.ToValidUTF8(s[:maxWords], "") + "…"
-	}
-	return s
+	return excerpt.Marked(strings.Join(fields, " "), maxWords)
 }

@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 const (

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spool-runtime/spool/events/text"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 // toUTF8 converts UTF-16 and refuses other encodings, whose letters the JSON
@@ -19,7 +20,7 @@ func toUTF8(data []byte) ([]byte, error) {
 	for line := range bytes.Lines(data) {
 		n++
 		// A write that stops inside a character is reported as a cut-off line.
-		if !bytes.HasSuffix(line, []byte("\n")) && isText(trimPartialRune(line)) {
+		if !bytes.HasSuffix(line, []byte("\n")) && isText(excerpt.TrimPartialEnd(line)) {
 			return data, nil
 		}
 		if !isText(line) {
@@ -30,15 +31,6 @@ func toUTF8(data []byte) ([]byte, error) {
 }
 
 func isText(data []byte) bool { return utf8.Valid(data) && bytes.IndexByte(data, 0) < 0 }
-
-func trimPartialRune(data []byte) []byte {
-	for i := max(0, len(data)-utf8.UTFMax+1); i < len(data); i++ {
-		if !utf8.FullRune(data[i:]) {
-			return data[:i]
-		}
-	}
-	return data
-}
 
 // nullNonFinite replaces with null the NaN and Infinity that Python writes for
 // rewards and log probabilities, and says how many there were.

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 // headroom is memory for what is outside the engine's count: Go's heap, stacks and threads.
@@ -55,7 +57,7 @@ func serve(requests *json.Decoder, replies *json.Encoder) error {
 		last, err = e.deliver(next)
 	}
 	if fault, ok := errors.AsType[*Error](err); ok {
-		fault.Message = clip(fault.Message, maxText)
+		fault.Message = excerpt.Within(fault.Message, maxText)
 		last = reply{Fault: fault}
 	} else if err != nil {
 		return err

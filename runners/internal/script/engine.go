@@ -10,6 +10,7 @@ import (
 	"modernc.org/quickjs"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 //go:embed prelude.js
@@ -140,9 +141,9 @@ func (e *engine) emit(args []any) (any, error) {
 	}
 	if c := r.Call; c != nil {
 		c.Line, c.Column = r.At.Line, r.At.Column
-		c.Label, c.Phase = clip(c.Label, maxText), clip(c.Phase, maxText)
+		c.Label, c.Phase = excerpt.Within(c.Label, maxText), excerpt.Within(c.Phase, maxText)
 	} else if n := r.Note; n != nil {
-		n.Text = clip(n.Text, maxText)
+		n.Text = excerpt.Within(n.Text, maxText)
 	}
 	if e.halted = e.ledger.admit(r); e.halted == nil {
 		e.halted = e.replies.Encode(r)

@@ -3,6 +3,8 @@ package script
 import (
 	"errors"
 	"fmt"
+
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 var errProtocol = errors.New("the script's process broke the protocol")
@@ -65,7 +67,7 @@ func (l *ledger) fault(e *Error) error {
 	switch e.Kind {
 	case KindSyntax, KindMeta, KindThrown, KindCPU, KindMemory, KindStuck, KindLimit:
 		l.reach(place{e.Line, e.Column})
-		return l.last.errorf(e.Kind, "%s", clip(e.Message, maxText))
+		return l.last.errorf(e.Kind, "%s", excerpt.Within(e.Message, maxText))
 	}
 	return errProtocol
 }

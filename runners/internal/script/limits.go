@@ -3,7 +3,6 @@ package script
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 )
 
@@ -71,12 +70,4 @@ func size(bytes int) string {
 		return fmt.Sprintf("%d KiB", bytes/kib)
 	}
 	return fmt.Sprintf("%d bytes", bytes)
-}
-
-// clip cuts text to at most limit bytes, and marks the cut.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("…")], "") + "…"
 }

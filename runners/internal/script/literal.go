@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 const maxLiteralDepth = 64
@@ -108,7 +110,7 @@ func (l *literal) member(path string, depth int) (string, error) {
 		l.start = start
 		return "", l.computed(path)
 	}
-	path += "." + clip(strings.Trim(key, `"'`), 64)
+	path += "." + excerpt.Within(strings.Trim(key, `"'`), 64)
 	return path, l.value(path, depth+1)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 // The parent sends an opening and then deliveries, one JSON value to a line. To
@@ -73,7 +74,7 @@ func newDelivery(r Result) (delivery, error) {
 func validJSON(value events.JSON, what string) (events.JSON, error) {
 	text := strings.ToValidUTF8(string(value), "\uFFFD")
 	if text != "" && !json.Valid([]byte(text)) {
-		return "", events.Invalidf("%s must be one JSON value, not %q", what, clip(text, 80))
+		return "", events.Invalidf("%s must be one JSON value, not %q", what, excerpt.Within(text, 80))
 	}
 	return events.JSON(text), nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 // Schema is the shape that an agent's answer must have. It is safe for concurrent use.
@@ -106,7 +107,7 @@ func (s *Schema) check(text string) (events.JSON, error) {
 	var value any
 	if err := json.Unmarshal([]byte(text), &value); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			near := strings.ToValidUTF8(text[max(0, syntax.Offset-40):syntax.Offset], "")
+			near := excerpt.Tail(excerpt.Head(text, int(syntax.Offset)), 40)
 			err = fmt.Errorf("%w, at the end of `%s`", err, near)
 		}
 		return "", fmt.Errorf("your JSON does not parse: %w", err)
@@ -122,11 +123,7 @@ func (s *Schema) check(text string) (events.JSON, error) {
 // brief keeps both ends of the validator's message: where the fault is, and
 // what was wanted. Between them it may quote a value of any size.
 func brief(err error) string {
-	const end = 500
 	text := strings.TrimPrefix(err.Error(), "validating root: ")
 	text = strings.ReplaceAll(text, "<invalid reflect.Value>", "null")
-	if len(text) > 2*end {
-		text = strings.ToValidUTF8(text[:end]+" … "+text[len(text)-end:], "")
-	}
-	return text
+	return excerpt.Ends(text, 1000, " … ")
 }

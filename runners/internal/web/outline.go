@@ -7,7 +7,7 @@ import (
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 // The bounds on an outline. They are ample for maxPage of Markdown.
@@ -116,5 +116,5 @@ func (o *outline) attributes(token html.Token) (kept []html.Attribute) {
 const maxLine = 500
 
 func oneLine(text string) string {
-	return excerpt.Marked(strings.Join(strings.Fields(text), " "), maxLine)
+	return excerpt.Line(text, maxLine)
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/runners/tools"
 	"github.com/spool-runtime/spool/sandbox/dial"
 )

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/runners/internal/host"
 	"github.com/spool-runtime/spool/runners/internal/mcp"
 	"github.com/spool-runtime/spool/runners/internal/toolbox"

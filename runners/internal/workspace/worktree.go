@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/guard/guardfile"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
-	"github.com/spool-runtime/spool/runners/internal/excerpt"
 	"github.com/spool-runtime/spool/runners/internal/host"
 	"github.com/spool-runtime/spool/runners/internal/loop"
 	"github.com/spool-runtime/spool/runners/internal/worktree"

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/spool-runtime/spool/events"
 )
 
@@ -40,11 +42,7 @@ func (s *site) close(ctx context.Context, written []events.Path) (removed bool, 
 			return false, err
 		}
 		// From here on, missing files are no change. The rename leaves no half-written mark.
-		draft := filepath.Join(s.admin, "locked.new")
-		if err := os.WriteFile(draft, []byte(s.mark()+"\n"), 0o666); err != nil {
-			return false, err
-		}
-		if err := os.Rename(draft, filepath.Join(s.admin, "locked")); err != nil {
+		if err := renameio.WriteFile(filepath.Join(s.admin, "locked"), []byte(s.mark()+"\n"), 0o666, renameio.WithTempDir(s.admin)); err != nil {
 			return false, err
 		}
 	}

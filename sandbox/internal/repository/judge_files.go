@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
+
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/guard/unreviewed"
 )
@@ -161,13 +163,17 @@ func replace(root *os.Root, path string, f unreviewed.File) error {
 	if err := root.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	temporary := filepath.Join(filepath.Dir(path), ".spool-"+rand.Text())
-	defer func() { _ = root.Remove(temporary) }() // it is gone after the rename
-	if f.IsLink() {
-		return cmp.Or(root.Symlink(string(f.Content), temporary), root.Rename(temporary, path))
-	}
-	if err := cmp.Or(root.WriteFile(temporary, f.Content, 0o600), root.Chmod(temporary, f.Mode)); err != nil {
+	dir, err := root.OpenRoot(filepath.Dir(path))
+	if err != nil {
 		return err
 	}
-	return root.Rename(temporary, path)
+	defer dir.Close()
+	name := filepath.Base(path)
+	if !f.IsLink() {
+		return renameio.WriteFile(name, f.Content, 0o600, renameio.WithRoot(dir), renameio.WithStaticPermissions(f.Mode))
+	}
+	// renameio makes the draft of a link by its path, which a command could redirect out of the root.
+	draft := ".spool-" + rand.Text()
+	defer func() { _ = dir.Remove(draft) }() // it is gone after the rename
+	return cmp.Or(dir.Symlink(string(f.Content), draft), dir.Rename(draft, name))
 }

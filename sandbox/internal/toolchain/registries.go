@@ -102,7 +102,7 @@ func load(file string) (registries []Registry, ok bool) {
 	return registries, err == nil
 }
 
-// replace writes a file that other processes may be reading.
+// replace writes a file that other processes may be reading. Unlike renameio it does not wait for the disk, since a command is waiting to start.
 func replace(file string, content []byte) error {
 	if err := os.MkdirAll(filepath.Dir(file), 0o700); err != nil {
 		return err
