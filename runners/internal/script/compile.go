@@ -23,11 +23,13 @@ type syntaxError struct {
 func (e *engine) compile() ([]byte, Meta, error) {
 	text := e.source.text
 	export := -1
+	var declared *literal
 	code, bad := e.parse(text)
 	if bad != nil && bad.message == refusedExport {
 		export = bad.offset
 		text = text[:export] + "      " + text[export+len("export"):]
-		if _, ok := metaLiteral(e.source, export); ok {
+		declared = metaLiteral(e.source, export)
+		if declared != nil {
 			code, bad = e.parse(text)
 		}
 	}
@@ -43,7 +45,7 @@ func (e *engine) compile() ([]byte, Meta, error) {
 	case !e.complete(text[:export]):
 		return nil, Meta{}, e.source.placeOf(export).errorf(KindMeta, "meta must be exported at the top level; move it to the start of the script")
 	}
-	meta, err := e.readMeta(export)
+	meta, err := e.readMeta(declared)
 	return code, meta, err
 }
 

@@ -2,131 +2,117 @@ package script
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
-	"sync"
+
+	"github.com/dop251/goja/ast"
+	"github.com/dop251/goja/file"
+	"github.com/dop251/goja/parser"
+	"github.com/dop251/goja/token"
 
 	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 const maxLiteralDepth = 64
 
-// token matches blanks and comments, and then captures one token: a string, a
-// template, a number, a word, or any other character. It is built on first use,
-// since only a child needs it.
-var token = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?s)^(?:[\s\v\pZ\x{FEFF}]|//[^\n\x{2028}\x{2029}]*|/\*.*?\*/)*(` +
-		`"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|` + "`(?:[^`\\\\]|\\\\.)*`|" +
-		`0[xXoObB][\da-fA-F_]+|(?:\d[\d_]*\.?[\d_]*|\.\d[\d_]*)(?:[eE][+-]?[\d_]+)?|` +
-		`[\pL_$][\pL\pN\pM_$]*|\+\+|--|!=|.|$)`)
-})
-
-// literal proves that a piece of a script is constant data. The engine has
-// parsed the script already, so a literal need only tell data from other code.
+// literal proves that the value of meta is constant data. QuickJS has no syntax tree to show, so goja's parser gives one.
 type literal struct {
-	source     *source
-	token      string
-	start, end int            // of the token
-	offsets    map[string]int // of each value, by a path such as meta.phases[0].title
+	source  *source
+	start   int // of the text that was parsed
+	root    ast.Expression
+	offsets map[string]int // of each value, by a path such as meta.phases[0].title
 }
 
-// metaLiteral steps over "export const meta =" at an offset, if that is what is there.
-func metaLiteral(s *source, offset int) (*literal, bool) {
-	l := &literal{source: s, end: offset, offsets: map[string]int{}}
-	l.next()
-	return l, l.accept("export") && l.accept("const") && l.accept("meta") && l.accept("=")
-}
-
-func (l *literal) next() {
-	match := token().FindStringSubmatchIndex(l.source.text[l.end:])
-	l.start, l.end = l.end+match[2], l.end+match[3]
-	l.token = l.source.text[l.start:l.end]
-}
-
-func (l *literal) accept(token string) bool {
-	if l.token != token {
-		return false
+// metaLiteral parses the export at an offset, and returns nil unless it is "export const meta = …".
+func metaLiteral(s *source, export int) *literal {
+	start := export + len("export")
+	// The syntax is for the engine to judge. This parser also complains of a later await or return, and gives a tree all the same.
+	program, _ := parser.ParseFile(nil, "", s.text[start:], 0, parser.WithDisableSourceMaps)
+	if program == nil || len(program.Body) == 0 {
+		return nil
 	}
-	l.next()
-	return true
+	declaration, ok := program.Body[0].(*ast.LexicalDeclaration)
+	if !ok || declaration.Token != token.CONST || len(declaration.List) == 0 {
+		return nil
+	}
+	first := declaration.List[0]
+	if name, ok := first.Target.(*ast.Identifier); !ok || name.Name != "meta" || first.Initializer == nil {
+		return nil
+	}
+	return &literal{source: s, start: start, root: first.Initializer, offsets: map[string]int{}}
 }
 
-// read returns the text of the whole initializer.
+// offset turns a position of the parser, which counts from 1, into an offset in the script.
+func (l *literal) offset(at file.Idx) int { return l.start + int(at) - 1 }
+
+// read returns the text of the whole value.
 func (l *literal) read() (string, error) {
-	start := l.start
-	if err := l.value("meta", 0); err != nil {
+	start := l.offset(l.root.Idx0())
+	if _, isObject := l.root.(*ast.ObjectLiteral); !isObject && strings.HasPrefix(l.source.text[start:], "{") {
+		return "", l.source.placeOf(start).errorf(KindMeta, "what follows the closing } makes meta a computed value; end the literal with a semicolon")
+	}
+	if err := l.value(l.root, "meta", 0); err != nil {
 		return "", err
 	}
-	// With no semicolon, these continue the expression even from another line.
-	if len(l.token) == 1 && strings.ContainsAny(l.token, ".([+-*/%&|^?<>=") || strings.HasPrefix(l.token, "`") ||
-		l.token == "!=" || l.token == "in" || l.token == "instanceof" {
-		return "", l.source.placeOf(l.start).errorf(KindMeta, "this makes meta a computed value; end the literal with a semicolon")
-	}
-	return l.source.text[start:l.start], nil
+	return l.source.text[start:l.offset(l.root.Idx1())], nil
 }
 
-func (l *literal) value(path string, depth int) error {
-	l.offsets[path] = l.start
-	switch {
-	case depth > maxLiteralDepth:
-		return l.source.placeOf(l.start).errorf(KindMeta, "meta is nested over %d deep", maxLiteralDepth)
-	case l.accept("{"):
-		return l.list("}", func(int) (string, error) { return l.member(path, depth) })
-	case l.accept("["):
-		return l.list("]", func(i int) (string, error) {
-			item := fmt.Sprintf("%s[%d]", path, i)
-			return item, l.value(item, depth+1)
-		})
-	case l.accept("true"), l.accept("false"), l.accept("null"):
-		return nil
-	case l.accept("-"), l.accept("+"):
-		if !isNumber(l.token) {
-			return l.computed(path)
-		}
-	case !isNumber(l.token) && !isString(l.token):
-		return l.computed(path)
+func (l *literal) value(node ast.Expression, path string, depth int) error {
+	l.offsets[path] = l.offset(node.Idx0())
+	if depth > maxLiteralDepth {
+		return l.source.placeOf(l.offsets[path]).errorf(KindMeta, "meta is nested over %d deep", maxLiteralDepth)
 	}
-	l.next()
+	switch node := node.(type) {
+	case *ast.ObjectLiteral:
+		return l.object(node, path, depth)
+	case *ast.ArrayLiteral:
+		return l.array(node, path, depth)
+	}
+	if !isConstant(node) {
+		return l.computed(node, path)
+	}
 	return nil
 }
 
-// list reads elements up to the closing bracket. element returns the path of what it read.
-func (l *literal) list(closing string, element func(int) (string, error)) error {
-	for i := 0; !l.accept(closing); i++ {
-		path, err := element(i)
-		if err != nil {
+func (l *literal) object(object *ast.ObjectLiteral, path string, depth int) error {
+	for _, property := range object.Value {
+		field, ok := property.(*ast.PropertyKeyed)
+		if !ok || field.Computed || field.Kind != ast.PropertyKindValue {
+			return l.computed(property, path)
+		}
+		key := strings.Trim(l.source.text[l.offset(field.Key.Idx0()):l.offset(field.Key.Idx1())], `"'`)
+		if err := l.value(field.Value, path+"."+excerpt.Within(key, 64), depth+1); err != nil {
 			return err
 		}
-		if !l.accept(",") && l.token != closing {
-			return l.computed(path)
+	}
+	return nil
+}
+
+func (l *literal) array(array *ast.ArrayLiteral, path string, depth int) error {
+	for i, item := range array.Value {
+		if item == nil { // a hole, as in [1, , 2]
+			return l.computed(array, path)
+		}
+		if err := l.value(item, fmt.Sprintf("%s[%d]", path, i), depth+1); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (l *literal) member(path string, depth int) (string, error) {
-	key, start := l.token, l.start
-	if l.next(); !l.accept(":") {
-		l.start = start
-		return "", l.computed(path)
-	}
-	path += "." + excerpt.Within(strings.Trim(key, `"'`), 64)
-	return path, l.value(path, depth+1)
-}
-
-func (l *literal) computed(path string) error {
-	return l.source.placeOf(l.start).errorf(KindMeta, "%s must be a literal, since meta is read without running the script; "+
+func (l *literal) computed(node ast.Node, path string) error {
+	return l.source.placeOf(l.offset(node.Idx0())).errorf(KindMeta, "%s must be a literal, since meta is read without running the script; "+
 		"write it with no variables, calls, operators, spreads or ${}", path)
 }
 
-func isNumber(token string) bool {
-	token = strings.TrimPrefix(token, ".")
-	return token != "" && '0' <= token[0] && token[0] <= '9'
-}
-
-func isString(token string) bool {
-	if strings.HasPrefix(token, "`") {
-		return !strings.Contains(strings.NewReplacer(`\\`, "_", `\$`, "_", `\{`, "_").Replace(token), "${")
+func isConstant(node ast.Expression) bool {
+	switch node := node.(type) {
+	case *ast.StringLiteral, *ast.NumberLiteral, *ast.BooleanLiteral, *ast.NullLiteral:
+		return true
+	case *ast.TemplateLiteral:
+		return node.Tag == nil && len(node.Expressions) == 0
+	case *ast.UnaryExpression:
+		_, isNumber := node.Operand.(*ast.NumberLiteral)
+		return isNumber && (node.Operator == token.MINUS || node.Operator == token.PLUS)
 	}
-	return strings.HasPrefix(token, `"`) || strings.HasPrefix(token, "'")
+	return false
 }

@@ -43,10 +43,9 @@ func Check(file, source string) (Meta, error) {
 	return *r.Meta, nil
 }
 
-// readMeta reads the export at an offset. The engine decodes the literal, once
-// it is known to hold no code, so that it means just what it does to the script.
-func (e *engine) readMeta(export int) (Meta, error) {
-	l, _ := metaLiteral(e.source, export)
+// readMeta has the engine decode the literal, once it is
+// known to hold no code, so that it means just what it does to the script.
+func (e *engine) readMeta(l *literal) (Meta, error) {
 	text, err := l.read()
 	if err != nil {
 		return Meta{}, err
@@ -58,7 +57,7 @@ func (e *engine) readMeta(export int) (Meta, error) {
 		err = json.Unmarshal([]byte(encoded), &value)
 	}
 	if err != nil {
-		return Meta{}, e.source.placeOf(export).errorf(KindMeta, "meta cannot be read: %v", err)
+		return Meta{}, e.source.placeOf(l.offsets["meta"]).errorf(KindMeta, "meta cannot be read: %v", err)
 	}
 	r := metaReader{literal: l}
 	meta := r.meta(value)
