@@ -75,7 +75,9 @@ func (a *app) showTranscript(ctx context.Context, rt *runners.Runtime, s *client
 	a.out.Transcript(messages, passes, full)
 	a.noteEmptied(summary)
 	a.noteWaiting(ctx, rt, summary)
-	if summary.Status == events.StatusRunning && summary.Damage == "" && summary.Lack == "" && unattended(ctx, rt, s.ID(), below) {
+	// A session that sleeps has no runner by design.
+	needsRunner := summary.Status == events.StatusRunning && len(summary.Waits) == 0
+	if needsRunner && summary.Damage == "" && summary.Lack == "" && unattended(ctx, rt, s.ID(), below) {
 		a.warn("no runner" + onHost(summary) + " is working on this session: `spool resume " + string(cmp.Or(summary.Root, s.ID())) + "` runs it here")
 	}
 	return damaged(summary, false)
@@ -147,6 +149,9 @@ func (a *app) printSummary(s projections.Summary) {
 	}
 	for _, approval := range s.Approvals {
 		a.field("approval", fmt.Sprintf("%s (%s): %s", approval.ID, approval.Rule, timeline.CallTitle(approval.Tool, approval.Arguments)))
+	}
+	for _, wait := range s.Waits {
+		a.field(string(wait.Kind), fmt.Sprintf("%s: %s %s", wait.ID, wait.Tool, timeline.DescribeWait(wait.WaitStarted)))
 	}
 	if s.Fork != nil {
 		a.field("fork of", fmt.Sprintf("%s, at event %d", s.Fork.Session, s.Fork.Seq))

@@ -121,12 +121,13 @@ type ChildReported struct {
 	// Seq orders the child's reports, and Heard is the last [ParentDirected] that it had seen.
 	Seq   uint64 `json:"seq"`
 	Heard uint64 `json:"heard"`
-	// Status is waiting if nothing in its tree can go on without an answer.
+	// Status is waiting if nothing in its tree can go on without an approval, an answer or a signal.
 	Status Status `json:"status"`
 	// Starved says that it has spent its allowance, and asks for more.
-	Starved   bool       `json:"starved,omitempty"`
-	Questions []Question `json:"questions,omitempty"`
-	Spend     Spend      `json:"spend"`
+	Starved   bool           `json:"starved,omitempty"`
+	Questions []Question     `json:"questions,omitempty"`
+	Waits     []ReportedWait `json:"waits,omitempty"`
+	Spend     Spend          `json:"spend"`
 
 	// The rest comes with the end. Result is text, or JSON from a workflow or under a schema.
 	Result Text     `json:"result,omitempty"`

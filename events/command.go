@@ -26,6 +26,10 @@ const (
 	VerbRewind Verb = "rewind"
 	// VerbDecide answers an approval.
 	VerbDecide Verb = "decide"
+	// VerbWake ends a wait: a timer sends it, or a person who answers a question.
+	VerbWake Verb = "wake"
+	// VerbSignal delivers a signal.
+	VerbSignal Verb = "signal"
 	// VerbLaunch starts a session that runs a workflow.
 	VerbLaunch Verb = "launch"
 	// VerbUpdate changes the settings and asks for no work. From a parent it also passes on an allowance and a pool.
@@ -57,6 +61,8 @@ type Command struct {
 	Answer    *ApprovalDecided `json:"answer,omitempty"`
 	Workflow  *WorkflowStarted `json:"workflow,omitempty"`
 	Source    *SourceCommand   `json:"source,omitempty"`
+	Wake      *WaitEnded       `json:"wake,omitempty"`
+	Signal    *SignalReceived  `json:"signal,omitempty"`
 	// Host and Labels count only if the command starts the session.
 	Host   string  `json:"host,omitempty"`
 	Labels []Label `json:"labels,omitempty"`
@@ -88,8 +94,8 @@ func (c Command) Validate() error {
 	}
 	switch {
 	// A release that adds a verb raises the format of those commands, so this one is a mistake.
-	case !slices.Contains([]Verb{VerbSend, VerbResume, VerbCancel, VerbCompact, VerbRewind, VerbDecide, VerbLaunch, VerbUpdate, VerbReport, VerbSource}, c.Verb):
-		return Invalidf("command %.80q is not known: use send, resume, cancel, compact, rewind, decide or launch", c.Verb)
+	case !slices.Contains([]Verb{VerbSend, VerbResume, VerbCancel, VerbCompact, VerbRewind, VerbDecide, VerbWake, VerbSignal, VerbLaunch, VerbUpdate, VerbReport, VerbSource}, c.Verb):
+		return Invalidf("command %.80q is not known: use send, resume, cancel, compact, rewind, decide, wake, signal or launch", c.Verb)
 	case c.Actor == "" || len(c.Actor) > maxActorLength:
 		return Invalidf("a command's actor must have 1 to %d bytes", maxActorLength)
 	case c.Verb == VerbSend && strings.TrimSpace(string(c.Text)) == "":
@@ -99,12 +105,17 @@ func (c Command) Validate() error {
 	case c.Rewind != nil && c.Rewind.Validate() != nil:
 		return c.Rewind.Validate()
 	case (c.Verb == VerbDecide) != (c.Answer != nil), (c.Verb == VerbLaunch) != (c.Workflow != nil),
+		(c.Verb == VerbWake) != (c.Wake != nil), (c.Verb == VerbSignal) != (c.Signal != nil),
 		(c.Verb == VerbReport) != (c.Report != nil), (c.Verb == VerbSource) != (c.Source != nil), c.Verb == VerbUpdate && c.Direction == nil && c.Settings.IsZero() && !c.Relocates:
 		return Invalidf("a %s command lacks its data, or has that of another", c.Verb)
 	case c.Lineage != nil && cmp.Or(c.Lineage.Parent.Validate(), c.Lineage.Root.Validate()) != nil:
 		return Invalidf("a child's parent or root is not a valid id")
 	case c.Answer != nil && c.Answer.Validate() != nil:
 		return c.Answer.Validate()
+	case c.Wake != nil && c.Wake.Validate() != nil:
+		return c.Wake.Validate()
+	case c.Signal != nil && c.Signal.Validate() != nil:
+		return c.Signal.Validate()
 	case c.Source != nil && c.Source.Validate() != nil:
 		return c.Source.Validate()
 	case cmp.Or(ValidateLabels(c.Labels), c.Portable.validate()) != nil:

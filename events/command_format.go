@@ -15,7 +15,8 @@ const maxHooksOfFormat1 = 64
 
 // format returns the lowest version whose runners do all that the command asks.
 func (c Command) format() int {
-	if c.Relocates || c.Settings.needsFormat2() {
+	concernsWait := c.Wake != nil || c.Signal != nil || c.Report != nil && len(c.Report.Waits) > 0
+	if concernsWait || c.Relocates || c.Settings.needsFormat2() {
 		return 2
 	}
 	return 1

@@ -144,3 +144,15 @@ func goldenAttribution() []Event {
 		CheckpointStaged{Change: Change{Path: "a", Partial: true, Left: Image{Kind: ImageFile, Hash: goldenBlob, Size: 1}, HasLeft: true}},
 	)
 }
+
+// goldenWaits has what is recorded of calls that wait.
+func goldenWaits() []Event {
+	question := WaitStarted{ID: "w1", Call: 1, Tool: "ask_user", Kind: WaitQuestion, Question: "Which?", Options: []Text{"Red.", "Blue."}}
+	signal := SignalReceived{Name: "ci.done", Payload: `{"ok":true}`}
+	return eventsOf(
+		PromptBuilt{Tools: []ToolSpec{{Name: "ask_user", Schema: "{}", Effect: EffectRead, Kind: ToolWait}}},
+		question, WaitEnded{ID: "w1", Answer: "Blue."}, WaitIgnored{ID: "w1", Answer: "Red."},
+		WaitStarted{ID: "w2", Kind: WaitSignal, Signal: "ci.done", Until: InstantOf(goldenTime)}, WaitEnded{ID: "w2", TimedOut: true}, WaitIgnored{ID: "w2", TimedOut: true},
+		signal, SignalIgnored(signal), ChildReported{Waits: []ReportedWait{{Session: "top--1", Wait: question}}},
+	)
+}

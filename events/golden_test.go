@@ -121,7 +121,7 @@ func goldenEvents() [][]Event {
 		{Data: RewindApplied{Conversation: 5, Note: "Not run.", Notice: "[b stays]", Skipped: []Path{"b"}}},
 		{Data: WorkspaceBound{}}, {Data: CheckpointPrepared{}}, {Data: CheckpointStaged{}}, {Data: CheckpointFailed{}},
 		{Data: RewindRequested{}}, {Data: RewindApplied{}},
-	}, goldenGuard(), goldenTree(), goldenFleet(), goldenShared(), goldenRequests(), goldenHooks(), goldenReach(), goldenAttribution(), eventsOf(SourcePosting{})}
+	}, goldenGuard(), goldenTree(), goldenFleet(), goldenShared(), goldenRequests(), goldenHooks(), goldenReach(), goldenAttribution(), eventsOf(SourcePosting{}), goldenWaits()}
 }
 
 func goldenCommands() map[string]Command {
@@ -131,6 +131,8 @@ func goldenCommands() map[string]Command {
 		"command-compact":  {ID: "c5", Verb: VerbCompact, Actor: "user:ada", Roots: []Text{"/etc/spool"}, Settings: goldenContextSettings},
 		"command-rewind":   {ID: "c6", Verb: VerbRewind, Actor: "user:ada", Rewind: &goldenRewind},
 		"command-relocate": {ID: "c12", Verb: VerbUpdate, Actor: "user:ada", Workspace: "/home/ada/moved", Relocates: true},
+		"command-wake":     {ID: "c14", Verb: VerbWake, Actor: "user:ada", Wake: &WaitEnded{ID: "w1", Answer: "Blue."}},
+		"command-signal":   {ID: "c15", Verb: VerbSignal, Actor: "user:ada", Signal: &SignalReceived{Name: "ci.done", Payload: `{"ok":true}`}},
 		"command-cancel":   {ID: "c2", Verb: VerbCancel, Actor: "user:ada"},
 		"command-resume":   {ID: "c3", Verb: VerbResume, Actor: "user:ada", Settings: Settings{Mode: ModePlan}},
 		"command-decide": {

@@ -163,6 +163,7 @@ type ToolSpec struct {
 	Schema   JSON     `json:"schema"`
 	Effect   Effect   `json:"effect"`
 	Tracking Tracking `json:"tracking,omitempty"`
+	Kind     ToolKind `json:"kind,omitempty"`
 }
 
 // Outcome says how a call ended.

@@ -63,6 +63,11 @@ const (
 	TypeWorkflowLogged         Type = "workflow.logged"
 	TypeWorkflowFinished       Type = "workflow.finished"
 	TypeOutputPublished        Type = "output.published"
+	TypeWaitStarted            Type = "wait.started"
+	TypeWaitEnded              Type = "wait.ended"
+	TypeWaitIgnored            Type = "wait.ignored"
+	TypeSignalReceived         Type = "signal.received"
+	TypeSignalIgnored          Type = "signal.ignored"
 )
 
 // Payload is the data of an event: one of this package's structs, by value.
@@ -81,6 +86,7 @@ var payloadTypes = func() map[Type]reflect.Type {
 		AnswerRejected{}, WorktreeCreated{}, WorktreeClosed{}, WorkflowStarted{}, WorkflowCalled{}, WorkflowReturned{},
 		WorkflowAdvanced{}, WorkflowPhase{}, WorkflowLogged{}, WorkflowFinished{}, OutputPublished{},
 		SessionPassed{}, SessionPlaced{}, WorkspaceCloned{}, WorkspaceMoved{},
+		WaitStarted{}, WaitEnded{}, WaitIgnored{}, SignalReceived{}, SignalIgnored{},
 		SessionErased{}, HoldPlaced{}, HoldReleased{},
 		SourceDeclared{}, SourceRequested{}, SourcePosting{}, SourcePulled{}, SourceScheduled{}, SourceArmed{}, SourceRemoved{}, SourceIgnored{},
 	} {
@@ -233,7 +239,7 @@ type Status string
 // The states of a run.
 const (
 	StatusRunning Status = "running"
-	// StatusWaiting is a run that needs an approval, or that a fork or a rewind cut and nobody has resumed.
+	// StatusWaiting is a run that needs an approval, an answer or a signal, or that a fork or a rewind cut and nobody has resumed.
 	StatusWaiting   Status = "waiting"
 	StatusCompleted Status = "completed"
 	StatusFailed    Status = "failed"

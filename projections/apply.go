@@ -18,7 +18,7 @@ func (s *State) Apply(e events.Event) {
 	s.applyRun(e)
 	s.applyConversation(e)
 	s.applyRequest(e)
-	s.applyApproval(e)
+	s.applyWait(e)
 	s.applyHooks(e)
 	s.applyWorkspace(e)
 	s.applyCheckpoint(e)
@@ -33,6 +33,7 @@ func (s *State) Apply(e events.Event) {
 		s.Family.Suspended, s.Family.Starved = false, false
 	}
 	s.admitQueued()
+	s.queueTimers(e.Cause)
 	s.queueReport()
 }
 
@@ -69,13 +70,14 @@ func (s *State) runAndTurnOf(data events.Payload) (run, turn int) {
 	case events.WorkflowStarted:
 		return s.Run + 1, 0
 	case events.CancelRequested, events.RunFinished, events.ApprovalIgnored, events.RunSuspended, events.ChildGranted, events.ChildReported,
+		events.WaitIgnored, events.SignalReceived, events.SignalIgnored,
 		events.WorkflowCalled, events.WorkflowReturned, events.WorkflowAdvanced, events.WorkflowPhase, events.WorkflowLogged, events.WorkflowFinished:
 		return s.Run, 0
 	case events.ModelRequested, events.ModelFailed, events.AssistantMessage,
 		events.MemoryPinned, events.CompactionVerified, events.CompactionCompleted:
 		return s.Run, s.Turns + 1
 	case events.ToolStarted, events.ToolFinished, events.MemoryNoted, events.ChildStarted, events.OutputPublished, events.AnswerRejected,
-		events.ApprovalRequested, events.ApprovalDecided, events.HookStarted, events.HookFinished:
+		events.ApprovalRequested, events.ApprovalDecided, events.WaitStarted, events.WaitEnded, events.HookStarted, events.HookFinished:
 		return s.Run, s.Turns
 	case events.CheckpointPrepared, events.CheckpointStaged, events.CheckpointCompleted, events.CheckpointCompensating, events.CheckpointFailed:
 		if s.Rewind != nil {

@@ -8,24 +8,6 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// ApprovalState is the part of [State] that holds the session's own open question.
-type ApprovalState struct {
-	// Approval is the question that the run waits for, if any.
-	Approval *Approval
-	// Rejudge says that the rules have changed since it was asked. Until they have been applied, it still takes an answer.
-	Rejudge bool
-}
-
-func (s *State) applyApproval(e events.Event) {
-	switch data := e.Data.(type) {
-	case events.ApprovalRequested:
-		s.Approval = &Approval{Session: e.Session, ApprovalRequested: data, Seq: e.Seq, Time: e.Time.UTC()}
-		s.Rejudge = false
-	case events.ApprovalDecided:
-		s.decideApproval(e.Actor, data)
-	}
-}
-
 // Approval is a question that has no answer yet.
 type Approval struct {
 	Session events.SessionID `json:"session"`
@@ -48,32 +30,52 @@ func (a Approval) SameQuestion(other Approval) bool {
 	return a.ID == other.ID && slices.Equal(a.Messages, other.Messages)
 }
 
-// Waiting reports whether nothing in the session's tree can go on without an answer.
-func (s *State) Waiting() bool { return s.treeIsIdle() && len(s.Approvals()) > 0 }
+// approvalWait returns the wait for an approval that e has requested, or reported.
+func approvalWait(session events.SessionID, request events.ApprovalRequested, e events.Event) Wait {
+	started := events.WaitStarted{ID: events.WaitID(request.ID), Call: request.Call, Tool: request.Tool, Kind: events.WaitApproval}
+	return Wait{Session: session, WaitStarted: started, Seq: e.Seq, Time: e.Time.UTC(), Request: &request}
+}
 
-// awaitsOwnApproval reports whether the session's own call waits for an answer.
-func (s *State) awaitsOwnApproval() bool { return s.Approval != nil && !s.Rejudge }
+// Approval returns the wait as an approval, if it is for one.
+func (w Wait) Approval() (Approval, bool) {
+	if w.Request == nil {
+		return Approval{}, false
+	}
+	return Approval{Session: w.Session, ApprovalRequested: *w.Request, Seq: w.Seq, Time: w.Time, Messages: w.Messages}, true
+}
 
 // Approvals returns those that are open, in the session or below it.
 func (s *State) Approvals() (open []Approval) {
-	if s.Cancelling {
-		return nil
-	}
-	if s.Approval != nil {
-		open = append(open, *s.Approval)
-	}
-	for i := range s.Family.Children {
-		open = append(open, s.Family.Children[i].Approvals...)
-	}
-	if len(open) == 0 || len(s.Queued) == 0 {
-		return open
-	}
-	unseen := s.unseenMessages()
-	for i := range open {
-		all := slices.Concat(open[i].Messages, unseen)
-		open[i].Messages = all[max(len(all)-maxUnseenMessages, 0):]
+	for _, wait := range s.Waits() {
+		if approval, ok := wait.Approval(); ok {
+			open = append(open, approval)
+		}
 	}
 	return open
+}
+
+// ownApproval returns the wait of the session's own call for an approval, or nil.
+func (s *State) ownApproval() *Wait {
+	for i := range s.Reply.Calls {
+		if wait := s.Reply.Calls[i].Wait; wait != nil && wait.Kind == events.WaitApproval {
+			return wait
+		}
+	}
+	return nil
+}
+
+// addUnseenMessages gives the approvals among some waits the prompts that are queued in the session.
+func (s *State) addUnseenMessages(waits []Wait) {
+	if len(waits) == 0 || len(s.Queued) == 0 {
+		return
+	}
+	unseen := s.unseenMessages()
+	for i := range waits {
+		if waits[i].Kind == events.WaitApproval {
+			all := slices.Concat(waits[i].Messages, unseen)
+			waits[i].Messages = all[max(len(all)-maxUnseenMessages, 0):]
+		}
+	}
 }
 
 func (s *State) unseenMessages() (unseen []events.UnseenMessage) {
@@ -95,31 +97,12 @@ func (s *State) Awaits(id events.ApprovalID) bool {
 
 // OpenApproval returns an approval as it stands, if it is open.
 func (s *State) OpenApproval(id events.ApprovalID) (Approval, bool) {
-	for _, open := range s.Approvals() {
-		if open.ID == id {
-			return open, true
-		}
-	}
-	return Approval{}, false
+	wait, _ := s.OpenWait(events.WaitID(id))
+	return wait.Approval()
 }
 
-// Expect makes the state what it will be once an answer in the inbox is recorded. It is for readers only.
-func (s *State) Expect(answer events.ApprovalDecided) { s.decideApproval("", answer) }
-
-// decideApproval passes an answer on if the question came from a child.
 func (s *State) decideApproval(actor events.Actor, data events.ApprovalDecided) {
-	answered := func(open Approval) bool { return open.ID == data.ID }
-	for i := range s.Family.Children {
-		if c := &s.Family.Children[i]; slices.ContainsFunc(c.Approvals, answered) {
-			c.Approvals = slices.DeleteFunc(slices.Clone(c.Approvals), answered)
-			s.queueForChild(c, Mail{Verb: events.VerbDecide, Answer: &data, Actor: actor})
-		}
+	if call := s.endWait(events.WaitID(data.ID), Mail{Verb: events.VerbDecide, Answer: &data, Actor: actor}); call != nil {
+		call.Answer, s.Rejudge = data, false
 	}
-	if s.Approval == nil || s.Approval.ID != data.ID {
-		return
-	}
-	if call := s.call(s.Approval.Call); call != nil {
-		call.Answer = data
-	}
-	s.Approval, s.Rejudge = nil, false
 }

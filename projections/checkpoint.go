@@ -77,9 +77,12 @@ func (s *State) Unsettled() *events.Failure {
 	case s.Checkpoint.At != 0 || s.Rewind != nil:
 		return events.Failuref(events.CodeOutcomeUnknown,
 			"session %s is in the middle of changing files: if its runner has stopped, `spool cancel %[1]s` settles that", s.Session)
-	case s.Waiting():
+	case s.Waiting() && len(s.Approvals()) > 0:
 		return events.Failuref(events.CodeSessionRunning,
 			"session %s is waiting for an approval: answer it, or stop the run with `spool cancel %[1]s`", s.Session)
+	case s.Waiting():
+		return events.Failuref(events.CodeSessionRunning,
+			"session %s is waiting for an answer or a signal: give it, or stop the run with `spool cancel %[1]s`", s.Session)
 	case s.Busy() || s.Running():
 		return events.Failuref(events.CodeSessionRunning,
 			"session %s is running: wait for it, or stop it with `spool cancel %[1]s`", s.Session)
@@ -118,6 +121,7 @@ func (s *State) finishRewind(data events.RewindApplied) {
 	if data.Conversation == 0 {
 		return
 	}
+	s.forgetWaits()
 	for i, call := range s.Reply.Calls {
 		if call.Phase != Finished {
 			s.Reply.Calls[i].Phase = Finished

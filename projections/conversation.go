@@ -108,7 +108,7 @@ func (s *State) addReply(e events.Event, data events.AssistantMessage) {
 	}
 	s.Reply = Reply{At: s.At(), Model: s.Request.Intent.Model, Text: data.Blocks.Text(), Stop: data.Stop, StopDetail: data.StopDetail}
 	for _, block := range data.Blocks.Calls() {
-		call := Call{ID: block.ID, Tool: block.Tool, Arguments: block.Arguments}
+		call := Call{ID: block.ID, Tool: block.Tool, Arguments: block.Arguments, Kind: events.KindOfTool(s.Prompt.Tools, block.Tool)}
 		if i := slices.IndexFunc(s.Prompt.Tools, func(t events.ToolSpec) bool { return t.Name == call.Tool }); i >= 0 {
 			call.Effect, call.Tracking = s.Prompt.Tools[i].Effect, s.Prompt.Tools[i].Tracking
 		}
@@ -132,9 +132,11 @@ func (s *State) startCall(e events.Event, data events.ToolStarted) {
 	if call == nil {
 		return
 	}
+	if call.Phase != Woken {
+		call.Attempts++
+	}
 	call.Phase, call.Rule, call.Started = Running, data.Rule, cmp.Or(call.Started, e.Time)
-	call.Attempts++
-	s.Approval, s.Rejudge = nil, false
+	call.Wait, s.Rejudge = nil, false
 }
 
 func (s *State) finishCall(e events.Event, data events.ToolFinished) {
@@ -142,7 +144,7 @@ func (s *State) finishCall(e events.Event, data events.ToolFinished) {
 	if call == nil {
 		return
 	}
-	call.Phase, s.Approval, s.Rejudge = Finished, nil, false
+	call.Phase, call.Wait, s.Rejudge = Finished, nil, false
 	s.removeChild(data.Call)
 	if spent := data.Spend; spent != nil {
 		s.Usage, s.Cost, s.Unpriced = s.Usage.Plus(spent.Usage), s.Cost+spent.Cost, s.Unpriced || spent.Unpriced

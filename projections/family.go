@@ -40,9 +40,9 @@ type Child struct {
 	// Directed is the event of the last command to it, and Stopped says that one was a cancel.
 	Directed uint64
 	Stopped  bool
-	// Report is its latest, less the questions: Approvals has those that are still open.
-	Report    events.ChildReported
-	Approvals []Approval
+	// Report is its latest, less the waits: Waits has those that are still open.
+	Report events.ChildReported
+	Waits  []Wait
 	// Conflict lists the paths that kept its changes from being applied.
 	Conflict []events.Path
 }
@@ -92,12 +92,15 @@ func (s *State) ChildOf(call int) *Child {
 	return nil
 }
 
-// treeIsIdle reports whether nothing in the session's tree can go on without an answer or a grant.
+// treeIsIdle reports whether nothing in the session's tree can go on without input from outside, or a grant.
 func (s *State) treeIsIdle() bool {
 	if s.Cancelling || slices.ContainsFunc(s.Outbox, func(m Mail) bool { return m.Verb != events.VerbReport }) {
 		return false
 	}
-	return s.awaitsOwnApproval() || s.Family.Suspended && !slices.ContainsFunc(s.Family.Children, func(c Child) bool {
+	if wait := s.blockingWait(); wait != nil {
+		return wait.Kind.NeedsInput()
+	}
+	return s.Family.Suspended && !slices.ContainsFunc(s.Family.Children, func(c Child) bool {
 		return !c.Ended() && (!c.Current() || c.Report.Status != events.StatusWaiting)
 	})
 }
@@ -189,7 +192,9 @@ func (s *State) addChild(data events.ChildStarted) {
 	if s.Kind.RunsScript() {
 		s.Workflow.take(data.Call)
 	} else if call := s.call(data.Call); call != nil {
-		call.Phase, call.Started = Delegated, s.Updated
+		call.Started = s.Updated
+		started := events.WaitStarted{ID: events.WaitID(data.Child), Call: data.Call, Tool: call.Tool, Kind: events.WaitChild}
+		s.beginWait(Wait{Session: s.Session, WaitStarted: started, Seq: s.Seq, Time: s.Updated.UTC()})
 	}
 }
 
@@ -198,34 +203,46 @@ func (s *State) takeReport(e events.Event, data events.ChildReported) {
 	if c == nil || c.Ended() || data.Seq <= c.Report.Seq {
 		return
 	}
-	questions, known := data.Questions, c.Approvals
-	data.Questions = nil
+	waits := reportedWaits(e, data, c.Waits)
+	data.Questions, data.Waits = nil, nil
 	c.Report, s.Takeovers = data, 0
 	if c.Ended() {
 		s.Family.Kept = append(slices.Clip(s.Family.Kept), data.Kept...)
-		c.Approvals = nil
+		c.Waits = nil
 		if data.Changed {
 			s.Family.Changers = append(slices.Clip(s.Family.Changers), c.Child)
 		}
 		return
 	}
 	// A user's prompt that crossed the cancel has begun another run, which nobody would answer or grant anything.
-	if c.Stopped && c.Current() && (data.Starved || len(questions) > 0) {
+	if c.Stopped && c.Current() && (data.Starved || len(waits) > 0) {
 		s.queueForChild(c, Mail{Verb: events.VerbCancel})
 	}
-	// A report that crossed an answer still has its question. The child reports again once it has heard.
+	// A report that crossed the end of a wait still has that wait. The child reports again once it has heard.
 	if !c.Current() || c.Stopped {
 		return
 	}
-	c.Approvals = nil
-	for _, q := range questions {
-		open := Approval{Session: q.Session, ApprovalRequested: q.Request, Seq: e.Seq, Time: e.Time.UTC()}
-		if i := slices.IndexFunc(known, func(a Approval) bool { return a.ID == open.ID }); i >= 0 {
-			open = known[i]
-		}
-		open.Messages = q.Messages
-		c.Approvals = append(c.Approvals, open)
+	c.Waits = waits
+	s.deliverSignals()
+}
+
+// reportedWaits returns those of a report. One that was known before keeps its event and its time.
+func reportedWaits(e events.Event, report events.ChildReported, known []Wait) (waits []Wait) {
+	for _, q := range report.Questions {
+		wait := approvalWait(q.Session, q.Request, e)
+		wait.Messages = q.Messages
+		waits = append(waits, wait)
 	}
+	for _, reported := range report.Waits {
+		waits = append(waits, Wait{Session: reported.Session, WaitStarted: reported.Wait, Seq: e.Seq, Time: e.Time.UTC()})
+	}
+	for i, wait := range waits {
+		if at := slices.IndexFunc(known, func(old Wait) bool { return old.ID == wait.ID }); at >= 0 {
+			waits[i] = known[at]
+			waits[i].Messages = wait.Messages
+		}
+	}
+	return waits
 }
 
 // removeChild forgets the child of a call that has its result.

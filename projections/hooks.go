@@ -101,7 +101,7 @@ func (s *State) resetHookChecks(settings events.Settings) {
 	if slices.Equal(settings.HooksOn(events.OnBeforeTool), s.Settings.HooksOn(events.OnBeforeTool)) {
 		return
 	}
-	s.Rejudge = s.Approval != nil
+	s.Rejudge = s.ownApproval() != nil
 	for i, call := range s.Reply.Calls {
 		if call.Phase == Pending {
 			s.Reply.Calls[i].Checked = nil

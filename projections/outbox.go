@@ -7,19 +7,24 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// maxQuestionBytes bounds the questions in one report. The rest follow as those are answered.
-const maxQuestionBytes = 256 << 10
+// maxWaitBytes bounds the waits in one report. The rest follow as those end.
+const maxWaitBytes = 256 << 10
 
-// Mail is a command that the session owes another. It stays in the outbox until
+// Mail is a command that the session owes another, or a timer of its own. It stays in the outbox until
 // messages.sent, so a new owner sends it again, and its id makes that harmless.
 type Mail struct {
 	// Seq is the event that it stems from.
 	Seq  uint64
 	To   events.SessionID
 	Verb events.Verb
-	// Answer and Actor are those of a decide.
+	// Answer, Wake or Signal ends a wait below, and Actor is who gave it.
 	Answer *events.ApprovalDecided
+	Wake   *events.WaitEnded
+	Signal *events.SignalReceived
 	Actor  events.Actor
+	// Timer is to be set or, with Clears, taken back.
+	Timer  *WaitTimer
+	Clears bool
 	// Resumed is as in [events.ParentDirected].
 	Resumed bool
 }
@@ -33,7 +38,7 @@ func (s *State) queueForChildren(verb events.Verb) {
 	for i := range s.Family.Children {
 		if c := &s.Family.Children[i]; !c.Ended() && (!c.Stopped || verb != events.VerbCancel) {
 			if verb == events.VerbCancel {
-				c.Stopped, c.Approvals = true, nil
+				c.Stopped, c.Waits = true, nil
 			}
 			s.queueForChild(c, Mail{Verb: verb})
 		}
@@ -65,13 +70,17 @@ func (s *State) Report() events.ChildReported {
 	if s.treeIsIdle() {
 		r.Status = events.StatusWaiting
 	}
-	room := maxQuestionBytes
-	for _, open := range s.Approvals() {
+	room := maxWaitBytes
+	for i, open := range s.Waits() {
 		room -= open.size()
-		if room < 0 && len(r.Questions) > 0 {
+		if room < 0 && i > 0 {
 			break
 		}
-		r.Questions = append(r.Questions, events.Question{Session: open.Session, Request: open.ApprovalRequested, Messages: open.Messages})
+		if open.Request != nil {
+			r.Questions = append(r.Questions, events.Question{Session: open.Session, Request: *open.Request, Messages: open.Messages})
+		} else {
+			r.Waits = append(r.Waits, events.ReportedWait{Session: open.Session, Wait: open.WaitStarted})
+		}
 	}
 	return r
 }
@@ -84,7 +93,18 @@ func (s *State) keptWorktrees() []events.Worktree {
 	return append(slices.Clip(s.Family.Kept), *s.Worktree)
 }
 
-// size is at least what a command holds of the question.
+// size is at least what a report holds of the wait.
+func (w Wait) size() int {
+	if approval, ok := w.Approval(); ok {
+		return approval.size()
+	}
+	size := 512 + len(w.Question)
+	for _, option := range w.Options {
+		size += 8 + len(option)
+	}
+	return size
+}
+
 func (a Approval) size() int {
 	size := 1024 + min(len(a.Arguments), events.InlineLimit) + len(a.Rule) + len(a.Reason)
 	for _, rule := range a.Always {
@@ -102,14 +122,14 @@ func (a Approval) size() int {
 }
 
 // queueReport follows each event of a child. It owes its parent a report whenever there
-// is news: an end, a question, a want of allowance, or that one of the last two is over.
+// is news: an end, a wait, a want of allowance, or that one of the last two is over.
 func (s *State) queueReport() {
 	f := &s.Family
 	if f.Lineage.Parent == "" || f.Last != nil || s.Status == "" || s.WorktreeClosePending() {
 		return
 	}
 	var news events.Hash
-	if open := s.Approvals(); s.Status.Ended() || len(open) > 0 || f.Starved {
+	if open := s.Waits(); s.Status.Ended() || len(open) > 0 || f.Starved {
 		text := fmt.Append(nil, s.Status, f.Heard, f.Starved, s.treeIsIdle())
 		for _, a := range open {
 			text = fmt.Append(text, " ", a.ID)

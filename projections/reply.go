@@ -55,8 +55,10 @@ const (
 	Running
 	// Orphaned calls were started by an earlier owner, and may or may not have run.
 	Orphaned
-	// Delegated calls are with a child, whoever owns the session.
-	Delegated
+	// Waiting calls have started, and have a [Wait] that lasts whoever owns the session.
+	Waiting
+	// Woken calls have waited, and are to run again.
+	Woken
 	// Finished calls have a receipt.
 	Finished
 )
@@ -69,8 +71,9 @@ type Call struct {
 	// Effect is what the tool declared, or "" if no such tool was offered.
 	Effect   events.Effect
 	Tracking events.Tracking
+	Kind     events.ToolKind
 	Phase    Phase
-	// Attempts counts the recorded intents, and Started is the time of the first.
+	// Attempts counts the recorded intents, less those that follow a wait, and Started is the time of the first.
 	Attempts int
 	Started  time.Time
 	// Checked is the end of the hooks before it, and Answer is the answer to its approval.
@@ -78,6 +81,10 @@ type Call struct {
 	Answer  events.ApprovalDecided
 	// Rule is what let it start.
 	Rule events.Text
+	// Wait is what it waits for, and Timer ends that in time. Wake is what ended the last wait that its tool returned.
+	Wait  *Wait
+	Timer *WaitTimer
+	Wake  *Wake
 }
 
 // OpenCall returns the index of the first call with no receipt, or -1.

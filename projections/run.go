@@ -97,7 +97,7 @@ func (s *State) Active() bool {
 	if s.Kind.PullsData() {
 		return s.Source.busy()
 	}
-	if s.Family.Suspended || s.awaitsOwnApproval() && !s.Cancelling {
+	if s.Paused() {
 		return false
 	}
 	return s.Running() || s.Context.Asked || s.Request.Open || s.Rewind != nil || s.Hooks.Open != nil

@@ -36,7 +36,8 @@ func (s *State) start(e events.Event, data events.SessionStarted) {
 		return
 	}
 	s.setIdleStatus()
-	s.Ownership, s.ApprovalState, s.Hooks = Ownership{}, ApprovalState{}, Hooks{}
+	s.Ownership, s.WaitState, s.Hooks = Ownership{}, WaitState{}, Hooks{}
+	s.forgetWaits()
 	s.Cancelling, s.Again = false, false
 	s.Checkpoint, s.Rewind = Open{}, nil
 	s.Request, s.Usage, s.Cost, s.Unpriced = Request{}, events.Usage{}, 0, false
@@ -56,7 +57,10 @@ func (s *State) configure(settings events.Settings) {
 	}
 	// Other rules may need no approval. If they still do, it is asked for again.
 	if settings.Mode != s.Settings.Mode || !reflect.DeepEqual(settings.Permissions, s.Settings.Permissions) {
-		s.Rejudge = s.Approval != nil
+		s.Rejudge = s.ownApproval() != nil
+	}
+	if settings.Permissions.OnAsk == events.OnAskDeny {
+		s.withdrawQuestions()
 	}
 	s.resetHookChecks(settings)
 	cut := s.revokeAllowances(events.Allowance{Tokens: s.Settings.TokenBudget, USD: s.Settings.MaxUSD}, events.Allowance{Tokens: settings.TokenBudget, USD: settings.MaxUSD})

@@ -91,10 +91,11 @@ func (s *State) Span(e events.Event) (Span, bool) {
 		span.ID, span.Kind, span.Name, span.Call = spanID(s.Session, s.Run, s.Turns, data.Call), SpanCall, call.Tool, *call
 		span.Start = cmp.Or(call.Started, e.Time)
 	case events.ApprovalDecided:
-		if s.Approval == nil || s.Approval.ID != data.ID {
+		wait := s.ownApproval()
+		if wait == nil || wait.Request.ID != data.ID {
 			return span, false
 		}
-		span.Kind, span.Name, span.Start = SpanApproval, s.Approval.Tool, s.Approval.Time
+		span.Kind, span.Name, span.Start = SpanApproval, wait.Tool, wait.Time
 	case events.CompactionCompleted:
 		span.Kind, span.Turn = SpanCompaction, s.Turns+1
 	default:

@@ -30,7 +30,7 @@ type State struct {
 	RunState
 	Conversation
 	ModelState
-	ApprovalState
+	WaitState
 	WorkspaceState
 
 	Hooks     Hooks

@@ -19,8 +19,9 @@ type Summary struct {
 	Error  *events.Failure `json:"error,omitempty"`
 	// Retry is set while the run waits out a provider's limit or outage.
 	Retry *Retry `json:"retry,omitempty"`
-	// Approvals is what the run waits for.
+	// Approvals are those that are open, in the session or below it. Waits has the other waits: timers, signals and questions.
 	Approvals []Approval `json:"approvals,omitempty"`
+	Waits     []Wait     `json:"waits,omitempty"`
 	// Turns covers every run of the session, and Usage and CostUSD all its children too.
 	Turns int          `json:"turns"`
 	Usage events.Usage `json:"usage"`
@@ -64,7 +65,9 @@ type Summary struct {
 }
 
 // UnderWay reports whether a run has begun and not ended.
-func (s Summary) UnderWay() bool { return s.Status == events.StatusRunning || len(s.Approvals) > 0 }
+func (s Summary) UnderWay() bool {
+	return s.Status == events.StatusRunning || len(s.Approvals) > 0 || len(s.Waits) > 0
+}
 
 // HasLabels reports whether the session has all of them.
 func (s Summary) HasLabels(labels []events.Label) bool {
@@ -92,6 +95,11 @@ func (s *State) Summary() Summary {
 		summary.Status = events.StatusRunning
 	}
 	summary.Approvals = s.Approvals()
+	for _, wait := range s.Waits() {
+		if wait.Kind != events.WaitApproval {
+			summary.Waits = append(summary.Waits, wait)
+		}
+	}
 	if s.Waiting() {
 		summary.Status = events.StatusWaiting
 	}

@@ -191,16 +191,3 @@ func (s *Shell) launch(ctx, life context.Context, where placement, c process.Com
 	}
 	return job, err
 }
-
-type shellKey struct{}
-
-// WithShell returns a context under which the shell tools use s.
-func WithShell(ctx context.Context, s *Shell) context.Context {
-	return context.WithValue(ctx, shellKey{}, s)
-}
-
-// ShellOf returns the Shell of ctx, or nil.
-func ShellOf(ctx context.Context) *Shell {
-	s, _ := ctx.Value(shellKey{}).(*Shell)
-	return s
-}

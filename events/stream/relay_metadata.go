@@ -31,6 +31,9 @@ var metadata = map[events.Type][]string{
 	events.TypeApprovalRequested: {"approval_id", "call", "tool"},
 	events.TypeApprovalDecided:   {"approval_id", "decision"},
 	events.TypeApprovalIgnored:   {"approval_id", "decision"},
+	events.TypeWaitStarted:       {"wait_id", "call", "tool", "kind", "until"},
+	events.TypeWaitEnded:         {"wait_id", "timed_out"},
+	events.TypeWaitIgnored:       {"wait_id", "timed_out"},
 	events.TypeChildStarted:      {"child", "kind"},
 	events.TypeChildReported:     {"child", "status"},
 }

@@ -69,6 +69,12 @@ func Describe(e events.Event) string {
 		return describeAnswer(data, e.Actor)
 	case events.ApprovalIgnored:
 		return "too late: " + describeAnswer(events.ApprovalDecided(data), e.Actor)
+	case events.WaitStarted:
+		return fmt.Sprintf("%s %s", data.ID, DescribeWait(data))
+	case events.WaitEnded:
+		return fmt.Sprintf("%s %s", data.ID, describeWake(data, e.Actor))
+	case events.WaitIgnored:
+		return fmt.Sprintf("too late: %s %s", data.ID, describeWake(events.WaitEnded(data), e.Actor))
 	case events.HookStarted:
 		return string(data.On)
 	case events.HookFinished:

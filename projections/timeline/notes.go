@@ -53,7 +53,7 @@ func notes(e events.Event) []Note {
 	case events.SourcePulled:
 		return []Note{pullNote(data)}
 	}
-	return nil
+	return waitNotes(e)
 }
 
 func notef(in Views, tone Tone, format string, args ...any) Note {

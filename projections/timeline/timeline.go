@@ -27,6 +27,9 @@ type Timeline struct {
 	replies   int
 	// calls holds those of the latest reply, or a script's open ones, by their index.
 	calls map[int]Call
+	// waited lists those among them that have waited, and so start a second time.
+	waited []int
+	tools  []events.ToolSpec
 	// asked is the call of the open question, and changing is that of the latest checkpoint.
 	asked, changing *Call
 	// request is the latest one, and fallback is the model that gave the last reply, if that was a fallback.
@@ -41,6 +44,9 @@ func (t *Timeline) Resume(calls []projections.Call) {
 		t.propose(i, call.Tool, call.Arguments)
 	}
 }
+
+// KindOf returns the kind of a tool that the session's model is offered.
+func (t *Timeline) KindOf(tool string) events.ToolKind { return events.KindOfTool(t.tools, tool) }
 
 // Apply takes the session's next event, and returns its items in the order in which they are shown.
 func (t *Timeline) Apply(e events.Event) []Item {
@@ -116,6 +122,7 @@ func (t *Timeline) reply(data events.AssistantMessage) []Item {
 	items := slices.Concat([]Item{DraftEnd{Kept: true}}, t.modelChange(), []Item{Reply{data, interim}})
 	t.replies++
 	clear(t.calls)
+	t.waited = nil
 	for i, call := range calls {
 		items = append(items, Proposal{Call: t.propose(i, call.Tool, call.Arguments)})
 	}
@@ -149,8 +156,14 @@ func (t *Timeline) callItems(e events.Event) []Item {
 			t.asked = nil
 			return []Item{Answer{*call}}
 		}
+	case events.PromptBuilt:
+		t.tools = data.Tools
 	case events.ToolStarted:
-		return []Item{Start{Call: t.call(data.Call, data.Tool)}}
+		if !slices.Contains(t.waited, data.Call) {
+			return []Item{Start{Call: t.call(data.Call, data.Tool)}}
+		}
+	case events.WaitStarted:
+		t.waited = append(t.waited, data.Call)
 	case events.ChildStarted:
 		return []Item{Start{t.call(data.Call, ""), data.Child}}
 	case events.CheckpointPrepared:

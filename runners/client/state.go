@@ -124,9 +124,8 @@ func (s *Session) load(ctx context.Context) (*history.Cursor, queuedWork, error)
 			if cmd.Moves {
 				queued.pool = letter.Pool
 			}
-		case cmd.Verb == events.VerbDecide && cursor.State.Awaits(cmd.Answer.ID):
+		case cursor.State.Expect(cmd):
 			queued.command = cmd.ID
-			cursor.State.Expect(*cmd.Answer)
 		}
 	}
 	return cursor, queued, nil

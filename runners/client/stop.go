@@ -81,7 +81,7 @@ func (s *Session) stopDamaged(ctx context.Context, opts StopOptions, damage erro
 	if err := s.recordUnlessPooled(ctx, pool); !errors.Is(err, events.ErrCorrupt) {
 		faults = append(faults, err)
 	}
-	summary.Status, summary.Approvals = events.StatusCancelled, nil
+	summary.Status, summary.Approvals, summary.Waits = events.StatusCancelled, nil, nil
 	return summary, gravest(faults)
 }
 

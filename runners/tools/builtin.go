@@ -14,7 +14,7 @@ const maxOutput = 64 << 10
 // Builtin returns the tools that work in [Call.Workspace]: read_file,
 // write_file, edit_file, list_files, search_files, shell, shell_output and
 // shell_kill. The file tools stay inside the workspace. Commands are confined as
-// the context's [sandbox.Shell] says, and without one not at all.
+// [Call.Shell] says, and without one not at all.
 func Builtin() []Tool {
 	return []Tool{
 		New(readSpec, inWorkspace(readFile)),

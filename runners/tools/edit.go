@@ -12,6 +12,7 @@ import (
 
 var editSpec = Spec{
 	Name:     "edit_file",
+	Kind:     events.ToolEdit,
 	Effect:   Once,
 	Tracking: events.TrackFiles,
 	Description: "Change an existing file by replacing exact text. Read the file first, and copy old_text from it with " +

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -11,6 +12,7 @@ const maxListed = 1000
 
 var listSpec = Spec{
 	Name:   "list_files",
+	Kind:   events.ToolSearch,
 	Effect: Read,
 	Description: fmt.Sprintf("List the files under a directory of the workspace, recursively, or find files by name with glob. "+
 		"Gives up to %d, sorted, each as its path in the workspace, a tab and its size in bytes. "+

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -19,6 +20,7 @@ const (
 
 var readSpec = Spec{
 	Name:   "read_file",
+	Kind:   events.ToolRead,
 	Effect: Read,
 	Description: fmt.Sprintf("Read a text file in the workspace. Each line is shown as its number, a tab and its text; "+
 		"the number and that tab are not part of the file. Gives %d lines by default and at most %d KiB, "+

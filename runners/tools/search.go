@@ -7,6 +7,7 @@ import (
 	"io"
 	"regexp"
 
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/sandbox"
 )
@@ -20,6 +21,7 @@ const (
 
 var searchSpec = Spec{
 	Name:   "search_files",
+	Kind:   events.ToolSearch,
 	Effect: Read,
 	Description: fmt.Sprintf("Search the text of the workspace's files with a regular expression, one line at a time. "+
 		"Gives up to %d matching lines as path:line:text, sorted. Leaves out binary files, .git, links and what "+

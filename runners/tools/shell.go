@@ -22,6 +22,7 @@ const (
 
 var shellSpec = Spec{
 	Name:     "shell",
+	Kind:     events.ToolExecute,
 	Effect:   Once,
 	Tracking: events.TrackTree,
 	Description: fmt.Sprintf("Run a command with bash (or sh, if there is no bash) and get its standard output and "+
@@ -65,20 +66,20 @@ func shell(ctx context.Context, call Call, args shellArgs) (string, error) {
 		case args.TimeoutSeconds < 0:
 			return "", fmt.Errorf("timeout_seconds cannot be negative; omit it for the default of %d", defaultTimeoutSeconds)
 		case args.Background:
-			return startBackground(ctx, backgroundID(call), args)
+			return startBackground(ctx, call.Shell, backgroundID(call), args)
 		}
-		return foreground(ctx, w, args)
+		return foreground(ctx, call.Shell, w, args)
 	})(ctx, call, args)
 }
 
-func foreground(ctx context.Context, w *sandbox.Workspace, args shellArgs) (string, error) {
+func foreground(ctx context.Context, s *sandbox.Shell, w *sandbox.Workspace, args shellArgs) (string, error) {
 	run := w.Run
-	if s := sandbox.ShellOf(ctx); s != nil {
+	if s != nil {
 		run = s.Run
 	}
 	output := headTail{keep: shellKeep}
 	exit, err := run(ctx, sandbox.Command{Script: args.Command, Timeout: args.timeout(), Output: &output})
-	text := withRemarks(ctx, output.String(), exit)
+	text := withRemarks(s, output.String(), exit)
 	switch {
 	case err != nil:
 		return text, err
@@ -103,11 +104,11 @@ func failure(exit sandbox.Exit) error {
 }
 
 // withRemarks adds to a command's output what was done to the command.
-func withRemarks(ctx context.Context, output string, exit sandbox.Exit) string {
+func withRemarks(s *sandbox.Shell, output string, exit sandbox.Exit) string {
 	if exit.Killed > 0 {
 		output = withNote(output, "Processes that were still running when the shell exited were killed.")
 	}
-	if s := sandbox.ShellOf(ctx); s != nil {
+	if s != nil {
 		for _, note := range s.Notes() {
 			output = withNote(output, note)
 		}

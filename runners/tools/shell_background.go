@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/sandbox"
 )
@@ -17,12 +18,14 @@ const settle = 500 * time.Millisecond
 var (
 	shellOutputSpec = Spec{
 		Name:   "shell_output",
+		Kind:   events.ToolExecute,
 		Effect: Read,
 		Description: fmt.Sprintf("Get what a background command has written since you last asked, at most the newest %d KiB, "+
 			"and whether it still runs. It does not wait.", sandbox.MaxUnread>>10),
 	}
 	shellKillSpec = Spec{
 		Name:        "shell_kill",
+		Kind:        events.ToolExecute,
 		Effect:      Once,
 		Description: "End a background command and all that it started, and get its last output.",
 	}
@@ -37,8 +40,7 @@ func backgroundID(call Call) string {
 	return "bg-" + strings.ReplaceAll(strings.TrimPrefix(string(call.Operation), string(call.Session)+"."), ".", "-")
 }
 
-func startBackground(ctx context.Context, id string, args shellArgs) (string, error) {
-	s := sandbox.ShellOf(ctx)
+func startBackground(ctx context.Context, s *sandbox.Shell, id string, args shellArgs) (string, error) {
 	if s == nil {
 		return "", errors.New("background commands are not available here; start the command with & and use it in the same call")
 	}
@@ -55,16 +57,16 @@ func startBackground(ctx context.Context, id string, args shellArgs) (string, er
 		<-b.Done()
 		return "", ctx.Err()
 	}
-	text, exit := report(ctx, id, b)
+	text, exit := report(s, id, b)
 	return text, failure(exit)
 }
 
-func shellOutput(ctx context.Context, _ Call, args backgroundArgs) (string, error) {
-	return withBackground(ctx, args.ID, func(*sandbox.Background) {})
+func shellOutput(ctx context.Context, call Call, args backgroundArgs) (string, error) {
+	return withBackground(ctx, call.Shell, args.ID, func(*sandbox.Background) {})
 }
 
-func shellKill(ctx context.Context, _ Call, args backgroundArgs) (string, error) {
-	return withBackground(ctx, args.ID, func(b *sandbox.Background) {
+func shellKill(ctx context.Context, call Call, args backgroundArgs) (string, error) {
+	return withBackground(ctx, call.Shell, args.ID, func(b *sandbox.Background) {
 		b.Stop()
 		select {
 		case <-b.Done():
@@ -74,16 +76,16 @@ func shellKill(ctx context.Context, _ Call, args backgroundArgs) (string, error)
 }
 
 // withBackground acts on a command, and reports on it.
-func withBackground(ctx context.Context, id string, act func(*sandbox.Background)) (string, error) {
+func withBackground(ctx context.Context, s *sandbox.Shell, id string, act func(*sandbox.Background)) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
 	id = strings.ToLower(strings.TrimSpace(id))
 	var running string
-	if s := sandbox.ShellOf(ctx); s != nil {
+	if s != nil {
 		if b := s.Background(id); b != nil {
 			act(b)
-			text, _ := report(ctx, id, b)
+			text, _ := report(s, id, b)
 			return text, nil
 		}
 		if ids := s.Running(); len(ids) > 0 {
@@ -95,7 +97,7 @@ func withBackground(ctx context.Context, id string, act func(*sandbox.Background
 }
 
 // report returns a command's new output and its state. The exit is zero while it runs.
-func report(ctx context.Context, id string, b *sandbox.Background) (string, sandbox.Exit) {
+func report(s *sandbox.Shell, id string, b *sandbox.Background) (string, sandbox.Exit) {
 	// In this order, a command that is said to have ended has no output left.
 	exit, ended := b.Exit()
 	output, dropped := b.Output()
@@ -115,5 +117,5 @@ func report(ctx context.Context, id string, b *sandbox.Background) (string, sand
 	default:
 		state = "has ended: exit status 0"
 	}
-	return withNote(withRemarks(ctx, text, exit), fmt.Sprintf("Background command %s %s.", id, state)), exit
+	return withNote(withRemarks(s, text, exit), fmt.Sprintf("Background command %s %s.", id, state)), exit
 }

@@ -14,10 +14,11 @@ import (
 
 // shellSession makes calls as a session does, each in a turn of its own.
 type shellSession struct {
-	t    *testing.T
-	ctx  context.Context
-	dir  string
-	turn int
+	t     *testing.T
+	ctx   context.Context
+	shell *sandbox.Shell
+	dir   string
+	turn  int
 }
 
 func newShellSession(t *testing.T, confined bool) *shellSession {
@@ -27,7 +28,7 @@ func newShellSession(t *testing.T, confined bool) *shellSession {
 	must(t, err)
 	s := sandbox.NewShell(sandbox.ShellOptions{Workspace: dir, Policy: policy, Settings: settings.Sandbox, Confined: confined})
 	t.Cleanup(s.Close)
-	return &shellSession{t: t, ctx: sandbox.WithShell(t.Context(), s), dir: dir}
+	return &shellSession{t: t, ctx: t.Context(), shell: s, dir: dir}
 }
 
 // call returns the output and then the error, as the model sees them.
@@ -36,7 +37,7 @@ func (s *shellSession) call(name string, arguments events.JSON) string {
 	const id events.SessionID = "s"
 	for _, tool := range tools.Builtin() {
 		if spec, _ := tool.Spec(); spec.Name == name {
-			out, err := tool.Run(s.ctx, tools.Call{Operation: id.Operation(1, s.turn, 0), Session: id, Workspace: s.dir}, arguments)
+			out, err := tool.Run(s.ctx, tools.Call{Operation: id.Operation(1, s.turn, 0), Session: id, Workspace: s.dir, Shell: s.shell}, arguments)
 			if err != nil {
 				out += "\nerror: " + err.Error()
 			}

@@ -7,6 +7,8 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
+	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/sandbox"
@@ -33,6 +35,10 @@ type Spec struct {
 	// writes only through package sandbox, under the call's context, and
 	// [events.TrackTree] for any other. It needs the effect Once.
 	Tracking events.Tracking
+	// Kind says what sort of work the tool does. It is optional.
+	Kind events.ToolKind
+	// OptIn keeps the tool from every agent whose list of tools does not name it.
+	OptIn bool
 }
 
 // Call tells a tool which call it serves.
@@ -43,14 +49,25 @@ type Call struct {
 	Session   events.SessionID
 	// Workspace is the session's directory, or "" if it has none.
 	Workspace string
+	// Started is when the call was first started. It is the same after a crash or a wait.
+	Started time.Time
+	// Wake is nil unless the tool has returned a [Wait] for this call, and that has ended.
+	Wake *Wake
+	// Shell runs commands in the session's sandbox. It is nil if the session has no commands.
+	Shell *sandbox.Shell
+	// Runtime is what Spool's own tools have of the session. Other tools have no use for it.
+	Runtime any
 }
 
 // Tool is a function that a model can call. Make one with [New].
 type Tool struct {
-	spec events.ToolSpec
-	run  func(ctx context.Context, call Call, arguments []byte) (string, error)
-	err  error
+	spec  events.ToolSpec
+	optIn bool
+	run   func(ctx context.Context, call Call, arguments []byte) (string, error)
+	err   error
 }
+
+var kinds = []events.ToolKind{"", events.ToolRead, events.ToolSearch, events.ToolEdit, events.ToolExecute, events.ToolFetch, events.ToolWait}
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
@@ -59,12 +76,12 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 // omitempty is required. Arguments that do not fit never reach fn. A null for an
 // optional field counts as absent, and empty or null arguments count as {}.
 //
-// The model is shown fn's output, and then its error if it has one. fn must
+// The model is shown fn's output, and then its error if it has one, unless that is a [Wait]. fn must
 // return soon after ctx ends. A mistake in spec or A is reported by [Tool.Spec].
 func New[A any](spec Spec, fn func(ctx context.Context, call Call, args A) (string, error)) Tool {
 	tool := Tool{spec: events.ToolSpec{
-		Name: spec.Name, Description: events.Text(spec.Description), Effect: spec.Effect, Tracking: spec.Tracking,
-	}}
+		Name: spec.Name, Description: events.Text(spec.Description), Effect: spec.Effect, Tracking: spec.Tracking, Kind: spec.Kind,
+	}, optIn: spec.OptIn}
 	switch spec.Effect {
 	case "":
 		tool.spec.Effect = Once
@@ -80,6 +97,10 @@ func New[A any](spec Spec, fn func(ctx context.Context, call Call, args A) (stri
 		return tool
 	case tool.spec.Effect != Once:
 		tool.err = events.Invalidf("tool %s has tracking and effect %q: only a tool with effect Once is tracked", spec.Name, spec.Effect)
+		return tool
+	}
+	if !slices.Contains(kinds, spec.Kind) {
+		tool.err = events.Invalidf("tool %s has kind %q: use one of %q, or none", spec.Name, spec.Kind, kinds[1:])
 		return tool
 	}
 	if !validName.MatchString(spec.Name) {
@@ -113,6 +134,9 @@ func (t Tool) Spec() (events.ToolSpec, error) {
 	}
 	return t.spec, t.err
 }
+
+// IsOptIn returns [Spec.OptIn].
+func (t Tool) IsOptIn() bool { return t.optIn }
 
 // Run checks the arguments and calls the tool's function.
 func (t Tool) Run(ctx context.Context, call Call, arguments events.JSON) (string, error) {

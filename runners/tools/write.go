@@ -12,6 +12,7 @@ import (
 
 var writeSpec = Spec{
 	Name:     "write_file",
+	Kind:     events.ToolEdit,
 	Effect:   Once,
 	Tracking: events.TrackFiles,
 	Description: "Create a file in the workspace, or replace all of its content. Missing directories are created. " +

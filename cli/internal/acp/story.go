@@ -62,7 +62,7 @@ func (s *story) updates(item timeline.Item) (updates []sdk.SessionUpdate) {
 		updates = append(updates, sdk.UpdateToolCall(callID(item.Call), sdk.WithUpdateStatus(sdk.ToolCallStatusInProgress)))
 	case timeline.Result:
 		content := s.diffs(item.Diff)
-		if kindOf(item.Tool) != sdk.ToolKindEdit || len(content) == 0 {
+		if s.kindOf(item.Tool) != sdk.ToolKindEdit || len(content) == 0 {
 			content = append(content, fenced(string(item.Output)))
 		}
 		updates = append(updates, sdk.UpdateToolCall(callID(item.Call), ended(item.Outcome == events.OutcomeOK), sdk.WithUpdateContent(content)))
@@ -80,7 +80,7 @@ func ended(well bool) sdk.ToolCallUpdateOpt {
 }
 
 func (s *story) announce(id sdk.ToolCallId, tool string, arguments events.JSON) sdk.SessionUpdate {
-	opts := []sdk.ToolCallStartOpt{sdk.WithStartKind(kindOf(tool)), sdk.WithStartStatus(sdk.ToolCallStatusPending), sdk.WithStartRawInput(arguments)}
+	opts := []sdk.ToolCallStartOpt{sdk.WithStartKind(s.kindOf(tool)), sdk.WithStartStatus(sdk.ToolCallStatusPending), sdk.WithStartRawInput(arguments)}
 	var named struct{ Path string }
 	if json.Unmarshal([]byte(arguments), &named) == nil && named.Path != "" {
 		opts = append(opts, sdk.WithStartLocations([]sdk.ToolCallLocation{{Path: s.absolute(named.Path)}}))
@@ -105,25 +105,17 @@ func (s *story) question(id sdk.ToolCallId, approval projections.Approval) sdk.T
 	}
 	call := s.announce(id, q.Tool, q.Arguments).ToolCall
 	return sdk.ToolCallUpdate{
-		ToolCallId: id, Title: sdk.PatchSet(call.Title), Kind: sdk.PatchSet(kindOf(q.Tool)), RawInput: sdk.PatchSet(call.RawInput), Content: sdk.PatchSet(content),
+		ToolCallId: id, Title: sdk.PatchSet(call.Title), Kind: sdk.PatchSet(s.kindOf(q.Tool)), RawInput: sdk.PatchSet(call.RawInput), Content: sdk.PatchSet(content),
 	}
 }
 
-func kindOf(tool string) sdk.ToolKind {
-	switch tool {
-	case "read_file", "skill":
-		return sdk.ToolKindRead
-	case "write_file", "edit_file":
-		return sdk.ToolKindEdit
-	case "list_files", "search_files", "catalog_search", "recall":
-		return sdk.ToolKindSearch
-	case "shell", "shell_output", "shell_kill":
-		return sdk.ToolKindExecute
-	case "web_fetch", "web_search":
-		return sdk.ToolKindFetch
-	default:
+// kindOf relies on the protocol's having the same names for the kinds.
+func (s *story) kindOf(tool string) sdk.ToolKind {
+	kind := s.timeline.KindOf(tool)
+	if kind == "" || kind == events.ToolWait {
 		return sdk.ToolKindOther
 	}
+	return sdk.ToolKind(kind)
 }
 
 func (s *story) absolute(path string) string {

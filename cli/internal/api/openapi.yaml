@@ -661,6 +661,7 @@ components:
         stop: {type: string}
         error: {$ref: "#/components/schemas/Failure"}
         approvals: {type: array, items: {$ref: "#/components/schemas/Approval"}, description: "Those that are open, in the session or below it."}
+        waits: {type: array, items: {$ref: "#/components/schemas/Wait"}, description: "The timers, signals and questions that calls wait for, in the session or below it."}
         retry:
           type: object
           description: Set while the run waits out a provider's limit or outage.
@@ -765,6 +766,22 @@ components:
             type: object
             required: [session, seq, text]
             properties: {session: {type: string}, seq: {type: integer}, text: {type: string}}
+        seq: {type: integer}
+        time: {$ref: "#/components/schemas/Time"}
+
+    Wait:
+      type: object
+      required: [session, wait_id, call, tool, kind, seq, time]
+      properties:
+        session: {type: string, description: The session that waits.}
+        wait_id: {type: string}
+        call: {type: integer}
+        tool: {type: string}
+        kind: {type: string, description: "`timer`, `signal` or `question`. Later versions may add kinds."}
+        until: {$ref: "#/components/schemas/Time"}
+        signal: {type: string, description: The name of the signal.}
+        question: {type: string}
+        options: {$ref: "#/components/schemas/Strings"}
         seq: {type: integer}
         time: {$ref: "#/components/schemas/Time"}
 

@@ -53,9 +53,12 @@ func (p *planner) admit(s *projections.State, i int, ending bool) admission {
 	}
 	// A tracked call does nothing before its checkpoint is open, so without one it is as good as pending.
 	begun := call.Phase == projections.Orphaned && call.Tracking == ""
+	waited := call.Phase == projections.Waiting || call.Phase == projections.Woken
 	switch {
-	case begun && ending && call.Effect == events.EffectRead:
+	case (begun || waited) && ending && call.Effect == events.EffectRead:
 		return decided(receipt(events.OutcomeInterrupted, toolbox.TextReadInterrupted))
+	case waited && ending:
+		return decided(receipt(events.OutcomeInterrupted, toolbox.TextInterrupted))
 	case begun && (ending || call.Effect == events.EffectOnce):
 		return decided(receipt(events.OutcomeUnknown, toolbox.TextUnknown))
 	case ending:

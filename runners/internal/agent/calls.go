@@ -55,10 +55,15 @@ func (p *planner) nextCall(s *projections.State, now time.Time, first int, endin
 // endOfGroup returns the index after the calls that may start together with one.
 func endOfGroup(s *projections.State, first int) int {
 	calls, end := s.Reply.Calls, first+1
-	for calls[first].Effect == events.EffectRead && end < len(calls) && calls[end].Effect == events.EffectRead && calls[end].Phase != projections.Finished {
+	for runsWithOthers(calls[first]) && end < len(calls) && runsWithOthers(calls[end]) {
 		end++
 	}
 	return end
+}
+
+func runsWithOthers(call projections.Call) bool {
+	canStart := call.Phase != projections.Finished && call.Phase != projections.Waiting
+	return canStart && call.Effect == events.EffectRead && call.Kind != events.ToolWait
 }
 
 func (p *planner) propose(s *projections.State, question events.ApprovalRequested) loop.Step {

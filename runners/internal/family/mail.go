@@ -20,7 +20,9 @@ import (
 type Post struct {
 	// Through is the last event that they stem from.
 	Through uint64
-	pools   map[events.SessionID]events.Pool
+	// Timers is the mail that sets or takes back the session's own timers, in order.
+	Timers []projections.Mail
+	pools  map[events.SessionID]events.Pool
 	// letters keeps the order of those to one session.
 	letters map[events.SessionID][]events.Command
 }
@@ -29,8 +31,11 @@ type Post struct {
 func Write(s *projections.State) Post {
 	post := Post{Through: s.Seq, pools: map[events.SessionID]events.Pool{}, letters: map[events.SessionID][]events.Command{}}
 	for _, m := range s.Outbox {
-		cmd := events.Command{Verb: m.Verb, Actor: cmp.Or(m.Actor, s.Session.Actor()), Answer: m.Answer}
+		cmd := events.Command{Verb: m.Verb, Actor: cmp.Or(m.Actor, s.Session.Actor()), Answer: m.Answer, Wake: m.Wake, Signal: m.Signal}
 		switch c := s.Child(m.To); {
+		case m.Timer != nil:
+			post.Timers = append(post.Timers, m)
+			continue
 		case m.Verb == events.VerbReport:
 			cmd.ID = events.CommandID(fmt.Sprintf("child-%.20s-%d", events.Sum([]byte(s.Session)), m.Seq))
 			cmd.Report, post.pools[m.To] = new(s.Report()), s.Family.Pool
@@ -116,5 +121,22 @@ func (p Post) Send(ctx context.Context, store *stream.Store) error {
 			return nil
 		})
 	}
+	all.Go(func() error { return p.sendTimers(ctx, store) })
 	return all.Wait()
+}
+
+func (p Post) sendTimers(ctx context.Context, store *stream.Store) error {
+	for _, m := range p.Timers {
+		if m.Clears {
+			_ = store.ClearTimer(ctx, m.To, m.Timer.ID) // one that is left is ignored when it fires
+		} else if err := store.SetTimer(ctx, m.To, m.Timer.Pool, TimerCommand(m), m.Timer.Due.Time()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// TimerCommand returns what a timer sends when it is due.
+func TimerCommand(m projections.Mail) events.Command {
+	return events.Command{ID: m.Timer.ID, Verb: events.VerbWake, Actor: m.To.Actor(), Wake: &events.WaitEnded{ID: m.Timer.Wait, TimedOut: true}}
 }

@@ -161,5 +161,5 @@ func (c *Session) Close(s *projections.State) {
 		return
 	}
 	hasBackgroundWork := s.Status == events.StatusCompleted && c.Shell != nil && c.Shell.Busy()
-	c.Host.resources.leave(c.Resources, !s.Owned && (s.Waiting() || s.Family.Suspended || hasBackgroundWork))
+	c.Host.resources.leave(c.Resources, !s.Owned && (s.Paused() || hasBackgroundWork))
 }

@@ -40,7 +40,8 @@ func TestAnyInterleavingKeepsThePromises(t *testing.T) {
 			}
 			switch nameOf(next) {
 			case "release":
-				if open := s.state.Approval; open != nil {
+				if approvals := s.state.Approvals(); len(approvals) > 0 {
+					open := approvals[0]
 					s.add(events.ApprovalDecided{ID: open.ID, Decision: rapid.SampledFrom([]events.Decision{events.Approved, events.Denied}).Draw(t, "answer")})
 				}
 			case "wait":

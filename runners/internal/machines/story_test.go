@@ -38,7 +38,9 @@ func newTable(t *testing.T) Table {
 		t.Fatal(err)
 	}
 	var list []tools.Tool
-	for _, spec := range []tools.Spec{{Name: "once"}, {Name: "again", Effect: tools.Idempotent}, {Name: "read", Effect: tools.Read}, {Name: "asks"}} {
+	for _, spec := range []tools.Spec{
+		{Name: "once"}, {Name: "again", Effect: tools.Idempotent}, {Name: "read", Effect: tools.Read}, {Name: "asks"}, {Name: "waits", Effect: tools.Read},
+	} {
 		list = append(list, tools.New(spec, func(context.Context, tools.Call, struct{}) (string, error) { return "", nil }))
 	}
 	registry, err := toolbox.New(list, true)

@@ -1,6 +1,7 @@
 package machines
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -39,7 +40,11 @@ type simulation struct {
 	// pool is the only one that has a runner.
 	pool     events.Pool
 	commands int
-	answered map[events.ApprovalID]bool
+	answered map[events.WaitID]bool
+	// timers are those in the inbox, and woken has the call that each answer or signal has reached.
+	timers []projections.Mail
+	woken  map[events.Text]events.OperationID
+	fault  error
 	// steered says that a user has prompted a child, which may then do more than its parent knows of.
 	steered bool
 }
@@ -108,7 +113,9 @@ func (m *simulation) perform(s *member, step loop.Step) {
 			s.add(data)
 		}
 	case "execute":
-		s.add(events.ToolFinished{Call: s.running()[0], Outcome: events.OutcomeOK})
+		for _, i := range s.running() {
+			s.add(m.execute(s, i))
+		}
 	case "generate":
 		s.add(m.reply(s.state))
 	case "advance":
@@ -121,6 +128,12 @@ func (m *simulation) perform(s *member, step loop.Step) {
 				m.post(to, pool, cmd)
 			}
 		}
+		for _, mail := range post.Timers {
+			m.timers = slices.DeleteFunc(m.timers, func(t projections.Mail) bool { return t.To == mail.To && t.Timer.ID == mail.Timer.ID })
+			if !mail.Clears {
+				m.timers = append(m.timers, mail)
+			}
+		}
 		if m.IntN(10) > 0 { // or else all is sent again
 			s.add(events.MessagesSent{Through: post.Through})
 		}
@@ -129,15 +142,53 @@ func (m *simulation) perform(s *member, step loop.Step) {
 	}
 }
 
+// execute has the tool "waits" wait for something, and now and then wait again.
+func (m *simulation) execute(s *member, i int) events.Payload {
+	call, operation := s.state.Reply.Calls[i], s.id.Operation(s.state.Run, s.state.Turns, i)
+	if wake := call.Wake; wake != nil && !wake.TimedOut {
+		if other, taken := m.woken[wake.Value]; taken && other != operation || wake.Value == "" || wake.By != "user:test" {
+			m.fault = fmt.Errorf("wrongly woken: %s by %+v, which has woken %q", operation, *wake, other)
+		}
+		m.woken[wake.Value] = operation
+	}
+	if call.Tool != "waits" || call.Wake != nil && m.IntN(4) > 0 {
+		return events.ToolFinished{Call: i, Outcome: events.OutcomeOK}
+	}
+	waits := []events.WaitStarted{
+		{Kind: events.WaitTimer, Until: 1}, {Kind: events.WaitQuestion, Question: "which?"},
+		{Kind: events.WaitSignal, Signal: "a"}, {Kind: events.WaitSignal, Signal: "b", Until: 1},
+	}
+	wait := waits[m.IntN(len(waits))]
+	wait.ID, wait.Call = operation.Wait(s.state.Seq), i
+	return wait
+}
+
+// fire sends the command of some timer in the pool that has a runner, and reports whether there is one.
+func (m *simulation) fire() bool {
+	for _, i := range m.Perm(len(m.timers)) {
+		if mail := m.timers[i]; mail.Timer.Pool == m.pool {
+			m.timers = slices.Delete(m.timers, i, i+1)
+			m.post(mail.To, m.pool, family.TimerCommand(mail))
+			return true
+		}
+	}
+	return false
+}
+
+// signal returns one with a payload that no other has.
+func (m *simulation) signal(name string) events.Command {
+	return events.Command{Verb: events.VerbSignal, Signal: &events.SignalReceived{Name: name, Payload: events.JSON(fmt.Sprint(m.commands))}}
+}
+
 func (m *simulation) reply(s *projections.State) events.AssistantMessage {
 	size := 1 + m.Int64N(largestReply)
 	reply := events.AssistantMessage{Usage: events.Usage{InputTokens: size}}
 	if m.IntN(2) == 0 {
 		reply.Usage = events.Usage{OutputTokens: size}
 	}
-	tools := []string{"asks", "once", "agent", "agent", "agent"}
+	tools := []string{"asks", "once", "waits", "waits", "agent", "agent", "agent"}
 	if len(m.members) >= mostSessions {
-		tools = tools[:2]
+		tools = tools[:4]
 	}
 	for i := range m.IntN(4) * max(min(3-s.PromptTurns, 1), 0) {
 		reply.Blocks = append(reply.Blocks, events.Block{Kind: events.BlockCall, ID: fmt.Sprint(i), Tool: tools[m.IntN(len(tools))], Arguments: `{"prompt":"go"}`})
@@ -159,26 +210,32 @@ func (m *simulation) advance(s *member) {
 	s.add(events.WorkflowAdvanced{Results: s.state.Workflow.Returned})
 }
 
-// answer decides an approval that the root shows, at the root or where it was asked.
+// answer ends a wait that the root shows, at the root or where it began.
 func (m *simulation) answer() error {
 	root := m.members[0]
 	root.read()
-	open := root.state.Approvals()
+	open := slices.DeleteFunc(root.state.Waits(), func(w projections.Wait) bool { return !w.Kind.NeedsInput() })
 	if len(open) == 0 {
 		return nil
 	}
 	q, to := open[m.IntN(len(open))], root
 	if m.answered[q.ID] {
-		return fmt.Errorf("asked twice: approval %s", q.ID)
+		return fmt.Errorf("asked twice: %s %s", q.Kind, q.ID)
 	}
-	cmd := events.Command{Verb: events.VerbDecide, Answer: &events.ApprovalDecided{ID: q.ID, Decision: events.Approved}}
+	cmd := events.Command{Verb: events.VerbDecide, Answer: &events.ApprovalDecided{ID: events.ApprovalID(q.ID), Decision: events.Approved}}
+	switch q.Kind {
+	case events.WaitQuestion:
+		cmd = events.Command{Verb: events.VerbWake, Wake: &events.WaitEnded{ID: q.ID, Answer: events.Text(q.ID)}}
+	case events.WaitSignal:
+		cmd = m.signal(q.Signal)
+	}
 	switch m.IntN(4) {
 	case 0:
 		to = m.member(q.Session)
 	case 1:
 		cmd.Settings.Permissions.Allow = []events.Rule{events.Rule("tool_" + q.ID)}
 	}
-	m.answered[q.ID] = to == root
+	m.answered[q.ID] = to == root && q.Kind != events.WaitSignal // a signal may end another wait for its name
 	m.post(to.id, m.pool, cmd)
 	return nil
 }
@@ -186,7 +243,7 @@ func (m *simulation) answer() error {
 // meddle is a user's command, at any moment.
 func (m *simulation) meddle() {
 	root, some := m.members[0], m.members[m.IntN(len(m.members))]
-	switch m.IntN(5) {
+	switch m.IntN(7) {
 	case 0:
 		m.post(root.id, m.pool, events.Command{Verb: events.VerbCancel})
 	case 1:
@@ -201,11 +258,15 @@ func (m *simulation) meddle() {
 		}
 	case 4:
 		m.post(root.id, m.pool, events.Command{Verb: events.VerbResume})
+	case 5:
+		m.post(root.id, m.pool, m.signal("a"))
+	case 6:
+		m.fire()
 	}
 }
 
 func simulate(table Table, seed uint64) (*simulation, error) {
-	m := &simulation{Rand: rand.New(rand.NewPCG(seed, 0)), table: table, pool: "p", answered: map[events.ApprovalID]bool{}}
+	m := &simulation{Rand: rand.New(rand.NewPCG(seed, 0)), table: table, pool: "p", answered: map[events.WaitID]bool{}, woken: map[events.Text]events.OperationID{}}
 	settings := events.Settings{Model: "m/m", Concurrency: 1 + m.IntN(4), Profile: events.Profile{Model: "m/m", Priced: true, Input: 1, Output: 9}}
 	settings = baseSettings.With(settings)
 	if m.IntN(3) > 0 {
@@ -223,12 +284,18 @@ func simulate(table Table, seed uint64) (*simulation, error) {
 	for n := 0; ; n++ {
 		moved := m.step()
 		switch {
+		case m.fault != nil:
+			return m, m.fault
 		case n > 50_000:
 			return m, fmt.Errorf("no end: %d steps", n)
 		case !moved && !root.Running():
 			return m, m.check(settings)
 		case !moved && !root.Waiting():
-			return m, fmt.Errorf("stuck: the root is %s", root.Status)
+			if !m.fire() {
+				return m, fmt.Errorf("stuck: the root is %s", root.Status)
+			}
+		case !moved && slices.ContainsFunc(root.Signals, func(kept projections.Signal) bool { return awaits(root, kept.Name) }):
+			return m, errors.New("withheld: the root keeps a signal that a call waits for")
 		case !moved || m.IntN(20) == 0:
 			if err := m.answer(); err != nil {
 				return m, err
@@ -239,7 +306,18 @@ func simulate(table Table, seed uint64) (*simulation, error) {
 	}
 }
 
+func awaits(s *projections.State, signal string) bool {
+	_, awaited := s.WaitForSignal(signal)
+	return awaited
+}
+
 func (m *simulation) check(settings events.Settings) error {
+	for _, mail := range m.timers {
+		// One that has fired may have been set again by a repeat of the mail.
+		if !m.steered && !m.member(mail.To).obeyed[mail.Timer.ID] {
+			return fmt.Errorf("left behind: %s of %s", mail.Timer.ID, mail.To)
+		}
+	}
 	var spent, agents int64
 	for _, s := range m.members {
 		again := &projections.State{}
@@ -269,8 +347,8 @@ func (m *simulation) String() string {
 	var out strings.Builder
 	for _, s := range m.members {
 		f := s.state.Family
-		fmt.Fprintf(&out, "%s below %q: %s %s in %s, cancelling %v, starved %v, asks %v, allowance %v, spent %d $%.4f, letters %d\n", s.id, f.Lineage.Parent, s.state.Kind,
-			s.state.Status, s.state.Pool, s.state.Cancelling, f.Starved, s.state.Approval != nil, f.Allowance, s.state.Total().Tokens(), s.state.Total().Cost, len(s.inbox))
+		fmt.Fprintf(&out, "%s below %q: %s %s in %s, cancelling %v, starved %v, waits %d, allowance %v, spent %d $%.4f, letters %d\n", s.id, f.Lineage.Parent, s.state.Kind,
+			s.state.Status, s.state.Pool, s.state.Cancelling, f.Starved, len(s.state.Waits()), f.Allowance, s.state.Total().Tokens(), s.state.Total().Cost, len(s.inbox))
 	}
 	return out.String()
 }

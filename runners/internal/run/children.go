@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -183,7 +184,11 @@ func nested(s *projections.State, o toolbox.Order, now time.Time) (*events.Workf
 }
 
 // precedesSending reports whether a step comes before the outbox is emptied, so that what it adds goes with the rest.
-func precedesSending(step loop.Step) bool {
+func precedesSending(s *projections.State, step loop.Step) bool {
+	// A foreground runner stops when the run ends, and would leave the timer in the inbox.
+	if endsRun(step) && slices.ContainsFunc(s.Outbox, func(m projections.Mail) bool { return m.Timer != nil }) {
+		return false
+	}
 	switch step.(type) {
 	case loop.Decision, loop.Load:
 		return true
@@ -200,7 +205,7 @@ func (p *Planner) send(s *projections.State) loop.Step {
 		case err == nil:
 			return []events.Payload{events.MessagesSent{Through: post.Through}}
 		case !errors.Is(err, stream.ErrUnavailable):
-			p.Blocked = fmt.Errorf("session %s cannot reach its parent or a child (%w): resume it when that is mended", session, err)
+			p.Blocked = fmt.Errorf("session %s cannot set a timer, or reach its parent or a child (%w): resume it when that is mended", session, err)
 		}
 		return nil
 	}}

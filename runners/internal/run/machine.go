@@ -67,9 +67,33 @@ func HandleCommand(c loop.Command, handleOwn func(loop.Command)) {
 		}
 	case events.VerbCancel:
 		c.Record(events.CancelRequested{})
+	case events.VerbWake:
+		c.Record(wakeEvent(s, *c.Wake))
+	case events.VerbSignal:
+		c.Record(signalEvent(s, *c.Signal))
 	case events.VerbReport:
 		c.Record(*c.Report)
 	case events.VerbSend, events.VerbResume, events.VerbCompact, events.VerbLaunch:
 		handleOwn(c)
 	}
+	// A timer does not fire while its pool has no runner. Whoever brings one must not find the session still waiting.
+	if starts || c.Direction != nil && c.Direction.Resumed {
+		for _, id := range s.Overdue() {
+			c.Respond(events.WaitEnded{ID: id, TimedOut: true})
+		}
+	}
+}
+
+func wakeEvent(s *projections.State, end events.WaitEnded) events.Payload {
+	if !s.Wakes(end) {
+		return events.WaitIgnored(end)
+	}
+	return end
+}
+
+func signalEvent(s *projections.State, signal events.SignalReceived) events.Payload {
+	if !s.TakesSignal(signal.Name) {
+		return events.SignalIgnored(signal)
+	}
+	return signal
 }

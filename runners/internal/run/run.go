@@ -59,7 +59,7 @@ func (p *Planner) next(s *projections.State, now time.Time) loop.Step {
 		return loop.Release{Blocked: p.Blocked}
 	}
 	step := p.advance(s, now)
-	if len(s.Outbox) > 0 && !precedesSending(step) {
+	if len(s.Outbox) > 0 && !precedesSending(s, step) {
 		return p.send(s)
 	}
 	if !endsRun(step) {

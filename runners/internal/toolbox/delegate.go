@@ -42,15 +42,13 @@ func AgentCall(name string) guard.Call {
 	return guard.Call{Tool: AgentTool, Effect: events.EffectRead, Arguments: events.JSON(arguments)}
 }
 
-type orderKey struct{}
-
-// childTools only read their arguments into the context's order. Children are started by events, not by code.
+// childTools only read their arguments into the call's order. Children are started by events, not by code.
 func childTools() []tools.Tool {
 	return []tools.Tool{
 		tools.New(tools.Spec{Name: AgentTool, Description: "Hand a task to another agent and get its answer. Several calls in one reply run at once. " +
 			"File tools reach their briefs and notes under " + rundir.Visible + "."},
-			func(ctx context.Context, _ tools.Call, args agentArgs) (string, error) {
-				o := ctx.Value(orderKey{}).(*Order)
+			func(_ context.Context, call tools.Call, args agentArgs) (string, error) {
+				o := call.Runtime.(*Order)
 				o.Kind, o.Prompt, o.AgentType = events.KindAgent, events.Text(args.Prompt), events.Text(args.Agent)
 				return "", nil
 			}),
@@ -60,7 +58,7 @@ func childTools() []tools.Tool {
 	}
 }
 
-func readWorkflowArgs(ctx context.Context, _ tools.Call, arguments events.JSON) (string, error) {
+func readWorkflowArgs(_ context.Context, call tools.Call, arguments events.JSON) (string, error) {
 	var args struct {
 		Name, Script string
 		Args         json.RawMessage
@@ -73,7 +71,7 @@ func readWorkflowArgs(ctx context.Context, _ tools.Call, arguments events.JSON) 
 	if (args.Name == "") == (args.Script == "") {
 		return "", errors.New("give either name or script")
 	}
-	o := ctx.Value(orderKey{}).(*Order)
+	o := call.Runtime.(*Order)
 	o.Kind, o.Name, o.Args, o.Source = events.KindWorkflow, events.Text(args.Name), events.JSON(args.Args), args.Script
 	return "", nil
 }
@@ -83,7 +81,7 @@ func (r *Registry) OrderOf(call projections.Call) (o Order, err error) {
 	if !slices.ContainsFunc(r.specs, func(spec events.ToolSpec) bool { return spec.Name == call.Tool && spec.Effect == events.EffectChild }) {
 		return o, fmt.Errorf("not run: this runner has no tool named %s that starts agents", call.Tool)
 	}
-	_, err = r.tools[call.Tool].Run(context.WithValue(context.Background(), orderKey{}, &o), tools.Call{}, call.Arguments)
+	_, err = r.tools[call.Tool].Run(context.Background(), tools.Call{Runtime: &o}, call.Arguments)
 	return o, err
 }
 

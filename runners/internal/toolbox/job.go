@@ -33,13 +33,17 @@ type Job struct {
 	Index   int
 	context tools.Call
 	after   hooks.Run
+	waitID  events.WaitID
 }
 
 // JobOf prepares a call of the latest reply.
 func JobOf(s *projections.State, i int) Job {
-	return Job{Index: i, Call: s.Reply.Calls[i], context: tools.Call{
-		Operation: s.Session.Operation(s.Run, s.Turns, i), Session: s.Session, Workspace: string(s.Workspace),
-	}, after: hooks.RunOf(s, events.HookStarted{On: events.OnAfterTool, Call: i})}
+	call, operation := s.Reply.Calls[i], s.Session.Operation(s.Run, s.Turns, i)
+	return Job{
+		Index: i, Call: call, waitID: operation.Wait(s.Seq),
+		context: tools.Call{Operation: operation, Session: s.Session, Workspace: string(s.Workspace), Started: call.Started, Wake: wakeOf(call)},
+		after:   hooks.RunOf(s, events.HookStarted{On: events.OnAfterTool, Call: i}),
+	}
 }
 
 // HasHooks reports whether any follow the call.
@@ -47,13 +51,17 @@ func (j Job) HasHooks() bool { return !j.after.IsEmpty() }
 
 // RunHooks takes the call's events, and returns them with what its hooks have added.
 func (j Job) RunHooks(ctx context.Context, in Scope, list []events.Payload) []events.Payload {
+	if len(list) > 0 && list[0].Type() == events.TypeWaitStarted { // the call has not ended
+		return list
+	}
 	return j.after.Afterwards(ctx, hooks.Environment{Shell: in.Shell, Redactor: in.Redactor}, list)
 }
 
-// Run returns the call's events, which end with its receipt, or none if it is left to the next owner.
+// Run returns the call's events, which end with its receipt, or its wait, or none if it is left to the next owner.
 func (j Job) Run(ctx context.Context, in Scope) []events.Payload {
 	in.record, in.spend = make(chan events.Payload, 1), new(atomic.Pointer[events.Spend])
-	ctx = sandbox.WithShell(sandbox.WithPolicy(context.WithValue(ctx, scopeKey{}, &in), in.Policy), in.Shell)
+	j.context.Shell, j.context.Runtime = in.Shell, &in
+	ctx = sandbox.WithPolicy(ctx, in.Policy)
 	results := in.Hidden.ForCall(ctx, j.context.Workspace, in.Policy, in.Redactor, j.Arguments)
 	ctx = sandbox.WithRedactor(ctx, results)
 	var read atomic.Pointer[events.FileRead]
@@ -73,6 +81,16 @@ func (j Job) Run(ctx context.Context, in Scope) []events.Payload {
 		}
 		return tool.Run(sandbox.WithReading(ctx, &read), j.context, j.Arguments)
 	})
+	if wait, waits := errors.AsType[tools.Wait](err); waits {
+		started, refusal := j.waitEvent(wait, in.Settings)
+		if refusal == nil {
+			return []events.Payload{started}
+		}
+		err = refusal
+	}
+	if j.Wake != nil {
+		start = j.Started
+	}
 	receipt.Duration, receipt.Spend = time.Since(start), in.spend.Load()
 	var note string
 	switch {

@@ -12,7 +12,7 @@ func Judge(policy *guard.Policy, redactor *guard.Redactor, workspace string, cal
 	if policy == nil {
 		return guard.Verdict{Action: guard.Deny, Rule: "settings", Reason: "the session's rules cannot be read"}
 	}
-	if call.Tracking != "" || call.Tool == ShellTool {
+	if call.Tracking != "" || call.Kind == events.ToolExecute {
 		if placeholder, found := redactor.Placeholder(string(call.Arguments)); found {
 			return guard.Verdict{Action: guard.Deny, Rule: "secret " + placeholder, Reason: placeholder +
 				" only stands for a secret, and writing it would destroy the real value. Leave the lines that hold it as they are"}

@@ -45,7 +45,7 @@ func outputTool() tools.Tool {
 }
 
 func publish(ctx context.Context, call tools.Call, args publishArgs) (string, error) {
-	in := scopeOf(ctx)
+	in := scopeOf(call)
 	out := events.OutputPublished{Name: events.Text(args.Name), Agent: in.Settings.Agent.Slug}
 	if err := checkLength("name", args.Name, maxLabel); err != nil {
 		return "", err

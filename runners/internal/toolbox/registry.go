@@ -19,7 +19,6 @@ import (
 const (
 	ShellTool = "shell"
 	WriteTool = "write_file"
-	EditTool  = "edit_file"
 )
 
 // Registry is the tools that a runner has.
@@ -94,7 +93,8 @@ func (r *Registry) Offer(ctx context.Context, s *projections.State, has Faciliti
 		if s.Workspace == "" || spec.Tracking == events.TrackTree && s.Settings.Checkpoints == events.CoverFiles && !s.MustTrackCommands() {
 			spec.Tracking = ""
 		}
-		if s.Settings.Tools.Allows(spec.Name) {
+		unlisted := s.Settings.Tools == "" && r.tools[spec.Name].IsOptIn()
+		if s.Settings.Tools.Allows(spec.Name) && !unlisted {
 			offered = append(offered, spec)
 		}
 	}

@@ -1,7 +1,6 @@
 package toolbox
 
 import (
-	"context"
 	"sync/atomic"
 
 	"github.com/spool-runtime/spool/events"
@@ -40,9 +39,7 @@ type Scope struct {
 	spend  *atomic.Pointer[events.Spend]
 }
 
-type scopeKey struct{}
-
-func scopeOf(ctx context.Context) Scope { return *ctx.Value(scopeKey{}).(*Scope) }
+func scopeOf(call tools.Call) Scope { return *call.Runtime.(*Scope) }
 
 func (in Scope) tool(name string) (tools.Tool, bool) {
 	if tool, ok := in.Tools.tools[name]; ok || in.Hub == nil {

@@ -42,13 +42,13 @@ type (
 
 func sessionTools() []tools.Tool {
 	return []tools.Tool{
-		tools.New(tools.Spec{Name: events.SkillTool, Effect: tools.Read, Description: "Load a skill's instructions."},
-			func(ctx context.Context, _ tools.Call, args skillArgs) (string, error) {
-				return prompt.Skill(scopeOf(ctx).Sources, args.Name)
+		tools.New(tools.Spec{Name: events.SkillTool, Effect: tools.Read, Kind: events.ToolRead, Description: "Load a skill's instructions."},
+			func(_ context.Context, call tools.Call, args skillArgs) (string, error) {
+				return prompt.Skill(scopeOf(call).Sources, args.Name)
 			}),
 		tools.New(tools.Spec{Name: rememberTool, Effect: tools.Read,
 			Description: "Keep a fact in your working memory, which stays in view when older messages are compacted."}, remember),
-		tools.New(tools.Spec{Name: recallTool, Effect: tools.Read,
+		tools.New(tools.Spec{Name: recallTool, Effect: tools.Read, Kind: events.ToolSearch,
 			Description: "Search or read this session's whole history, including what was compacted or shortened. Give query or seq."}, recall),
 	}
 }
@@ -60,7 +60,7 @@ func SkillOf(call projections.Call) (name string, loads bool) {
 	return args.Name, loads
 }
 
-func remember(ctx context.Context, _ tools.Call, args rememberArgs) (string, error) {
+func remember(_ context.Context, call tools.Call, args rememberArgs) (string, error) {
 	text := strings.TrimSpace(args.Text)
 	if text == "" {
 		return "", errors.New("text is empty; give the fact to keep")
@@ -68,12 +68,12 @@ func remember(ctx context.Context, _ tools.Call, args rememberArgs) (string, err
 	if len(text) > maxNote {
 		return "", fmt.Errorf("text is over %d bytes; keep it shorter", maxNote)
 	}
-	scopeOf(ctx).record <- events.MemoryNoted{Text: events.Text(text)}
+	scopeOf(call).record <- events.MemoryNoted{Text: events.Text(text)}
 	return "Noted. It joins your working memory at the next compaction or run.", nil
 }
 
 func recall(ctx context.Context, call tools.Call, args recallArgs) (string, error) {
-	in := scopeOf(ctx)
+	in := scopeOf(call)
 	transcript, err := history.Transcript(ctx, in.Store, call.Session)
 	if err != nil {
 		return "", err

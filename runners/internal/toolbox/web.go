@@ -27,8 +27,8 @@ const (
 
 // WebTools returns web_fetch and web_search, which work only in a [Registry].
 func WebTools(dialer dial.Dialer) []tools.Tool {
-	return web.New(dialer).Tools(func(ctx context.Context) web.Session {
-		in := scopeOf(ctx)
+	return web.New(dialer).Tools(func(call tools.Call) web.Session {
+		in := scopeOf(call)
 		digester := projections.State{Settings: in.digestSettings()}
 		return web.Session{
 			Settings: in.Settings.Web, Getenv: os.Getenv, Permit: in.permit, Asks: in.asks,

@@ -96,7 +96,7 @@ func (n *internet) saw(list *[]string, want string) {
 // call returns what a model is shown.
 func (n *internet) call(name string, args any) string {
 	arguments, _ := json.Marshal(args)
-	for _, tool := range n.Tools(func(context.Context) Session { return n.Session }) {
+	for _, tool := range n.Tools(func(tools.Call) Session { return n.Session }) {
 		if spec, _ := tool.Spec(); spec.Name == name {
 			text, err := tool.Run(n.t.Context(), tools.Call{}, events.JSON(arguments))
 			if err != nil {

@@ -22,7 +22,7 @@ const lockWait = 30 * time.Second
 
 // stage runs a file tool with its writes held back, and stores the images. Nothing changes until they are committed.
 func (v view) stage(j toolbox.Job, in toolbox.Scope) effect {
-	if j.Answer.Decision == events.Approved && (j.Tool == toolbox.WriteTool || j.Tool == toolbox.EditTool) {
+	if j.Answer.Decision == events.Approved && j.Kind == events.ToolEdit {
 		in.Policy = in.Policy.WithApproval()
 	}
 	return func(ctx context.Context) []events.Payload {
@@ -53,7 +53,7 @@ func (v view) stage(j toolbox.Job, in toolbox.Scope) effect {
 
 // Propose asks for an approval. For the built-in file tools it first finds what they would change.
 func (c *Checkpoints) Propose(s *projections.State, request events.ApprovalRequested) loop.Step {
-	if request.Tool != toolbox.WriteTool && request.Tool != toolbox.EditTool || s.Reply.Calls[request.Call].Tracking != events.TrackFiles {
+	if call := s.Reply.Calls[request.Call]; call.Kind != events.ToolEdit || call.Tracking != events.TrackFiles {
 		return loop.Intent{request}
 	}
 	v, j, in := c.view(s), toolbox.JobOf(s, request.Call), c.Scope(s)

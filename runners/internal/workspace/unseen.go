@@ -27,7 +27,7 @@ var (
 
 // checkStaged refuses a change of the built-in file tools that would destroy what the model has not seen, or that is not the one that was approved.
 func (v view) checkStaged(ctx context.Context, j toolbox.Job, stage *sandbox.Stage) error {
-	approved := (j.Tool == toolbox.WriteTool || j.Tool == toolbox.EditTool) && j.Answer.Decision == events.Approved
+	approved := j.Kind == events.ToolEdit && j.Answer.Decision == events.Approved
 	replaced, replaces := v.replacedBy(j, stage)
 	if !approved && !replaces {
 		return nil

@@ -1,0 +1,38 @@
+package events
+
+import "cmp"
+
+// ToolKind says what sort of work a tool does. The zero kind is any other sort.
+type ToolKind string
+
+// The kinds of tool.
+const (
+	ToolRead   ToolKind = "read"
+	ToolSearch ToolKind = "search"
+	// ToolEdit changes files. With [TrackFiles], a call that needs an approval is first tried without writing, to show its diff.
+	ToolEdit ToolKind = "edit"
+	// ToolExecute runs commands, or works with those that run.
+	ToolExecute ToolKind = "execute"
+	ToolFetch   ToolKind = "fetch"
+	// ToolWait exists to wait. Its calls run alone, so the calls after one start only when it has ended.
+	ToolWait ToolKind = "wait"
+)
+
+// undeclaredKinds has the kinds of the built-in tools for the logs that were written before tools declared them.
+var undeclaredKinds = map[string]ToolKind{
+	"read_file": ToolRead, SkillTool: ToolRead,
+	"list_files": ToolSearch, "search_files": ToolSearch, "catalog_search": ToolSearch, "recall": ToolSearch,
+	"write_file": ToolEdit, "edit_file": ToolEdit,
+	"shell": ToolExecute, "shell_output": ToolExecute, "shell_kill": ToolExecute,
+	"web_fetch": ToolFetch, "web_search": ToolFetch,
+}
+
+// KindOfTool returns the kind of a tool, given those that a model was offered.
+func KindOfTool(offered []ToolSpec, name string) ToolKind {
+	for _, spec := range offered {
+		if spec.Name == name {
+			return cmp.Or(spec.Kind, undeclaredKinds[name])
+		}
+	}
+	return undeclaredKinds[name]
+}
