@@ -152,6 +152,8 @@ func TestEveryRouteOfTheAPI(t *testing.T) {
 	m.equal("the chains", []any{dig(s.get("/verify"), "sessions"), dig(s.get("/sessions/s/verify"), "ok")}, "[4 true]")
 	m.equal("the sources", s.get("/sources"), "map[sources:[]]")
 	m.equal("the actor", dig(s.gives(200, "GET /v1/server", "", "Host", "spool.example", "Origin", "https://spool.example"), "actor"), "token:serve")
+	parsed := s.gives(200, "POST /v1/markdown", `{"text": "**a**"}`, "Authorization", "bearer 0123456789abcdef0")
+	m.equal("Markdown for a read-only token", dig(parsed, "elements", 0, "children", 0, "tag"), "strong")
 	s.gives(200, "GET /v1/openapi.yaml", "", "Authorization", "")
 	for _, operation := range s.operations() {
 		if !s.answered[operation] {
@@ -174,7 +176,7 @@ func (s *site) refusesStrangers() {
 		if !strings.HasSuffix(line, ".yaml") {
 			s.refuses(401, "unauthorized", line, "", "Authorization", "")
 		}
-		if strings.HasPrefix(line, "POST") {
+		if strings.HasPrefix(line, "POST") && line != "POST /v1/markdown" {
 			s.refuses(403, "read_only", line, "", "Authorization", "bearer 0123456789abcdef0")
 		}
 	}

@@ -16,6 +16,8 @@ page.on("pageerror", (error) => faults.push(error.stack));
 page.on("dialog", (dialog) => faults.push(`a script ran: ${dialog.message()}`) && dialog.dismiss());
 page.on("request", (request) => request.url().startsWith(url) || faults.push(`it asked for ${request.url()}`));
 
+/** Reports whether a request of the page asks the server to change something. */
+export const isChange = (request) => request.method() === "POST" && !request.url().endsWith("/markdown");
 export const button = (name, within = page) => within.getByRole("button", { name, exact: true }).first();
 export const sees = (selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
 export const go = (hash) => page.evaluate((to) => (location.hash = to), hash);

@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import { readFileSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { api, button, eventsOf, go, open, page, reaches, sees, token, until, url, visit } from "./console_browser.mjs";
+import { api, button, eventsOf, go, open, isChange, page, reaches, sees, token, until, url, visit } from "./console_browser.mjs";
 
 /** Returns the names of the console's buttons that change something, and checks that it has no other way to do that. */
 function commandsInTheSource(assets) {
@@ -20,7 +20,7 @@ function commandsInTheSource(assets) {
 const posts = [];
 const loading = new Set();
 page.on("request", (request) => {
-  if (request.method() === "POST") posts.push(request.url());
+  if (isChange(request)) posts.push(request.url());
   if (!request.url().includes("/stream")) loading.add(request);
 });
 for (const end of ["requestfinished", "requestfailed"]) page.on(end, (request) => loading.delete(request));
@@ -187,7 +187,7 @@ async function acrossSessions() {
 await visit(async () => {
   await page.clock.install({ time: pageTime });
   await page.route("**/v1/**", async (route) => {
-    if (route.request().method() !== "POST") return route.continue();
+    if (!isChange(route.request())) return route.continue();
     const response = await route.fetch();
     await answersHeld;
     return route.fulfill({ response });

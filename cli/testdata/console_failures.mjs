@@ -1,7 +1,7 @@
 // The console when answers are slow, lost or refused. The model is actionsModel in ../node_test.go.
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
-import { api, button, eventsOf, go, open, page, reaches, sees, token, until, url, visit } from "./console_browser.mjs";
+import { api, button, eventsOf, go, open, isChange, page, reaches, sees, token, until, url, visit } from "./console_browser.mjs";
 
 const box = page.getByLabel("Message");
 const dialog = page.locator("dialog[open]");
@@ -15,7 +15,7 @@ async function holdNextAnswer() {
   const decision = new Promise((resolve) => (decide = resolve));
   let used = false;
   await page.route("**/v1/**", async (route) => {
-    if (used || route.request().method() !== "POST") return route.fallback();
+    if (used || !isChange(route.request())) return route.fallback();
     used = true;
     const response = await route.fetch();
     return (await decision) ? route.fulfill({ response }) : route.abort("connectionreset");

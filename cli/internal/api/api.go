@@ -82,6 +82,7 @@ var routes = []route{
 	{"GET /v1/fleet", (*server).getFleet, nil},
 	{"GET /v1/spend", (*server).getSpend, nil},
 	{"GET /v1/sources", (*server).listSources, nil},
+	{markdownRoute, (*server).parseMarkdown, nil},
 }
 
 // New returns the handler of /v1/. The requests in hand end with ctx.
@@ -133,7 +134,8 @@ func (s *server) admit(c *call, r route) (err error) {
 		c.w.Header().Set("WWW-Authenticate", `Bearer realm="spool"`)
 		return err
 	}
-	if c.token.ReadOnly && c.Method != http.MethodGet && c.Method != http.MethodHead {
+	onlyReads := c.Method == http.MethodGet || c.Method == http.MethodHead || r.pattern == markdownRoute
+	if c.token.ReadOnly && !onlyReads {
 		return refusal{http.StatusForbidden, "read_only", "this token may only read: use another to change anything"}
 	}
 	for name := range c.query {

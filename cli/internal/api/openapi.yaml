@@ -6,7 +6,8 @@ info:
     The HTTP API of `spool serve`, for one namespace. Later versions add fields, routes and kinds of frame: ignore those
     that you do not know. An unknown field or parameter in a request is an error. Times are RFC 3339, in UTC.
 
-    Every POST takes an `idempotency_key`. A repeat changes nothing, and its answer has the header `Idempotent-Replayed: true`.
+    Every POST that changes something takes an `idempotency_key`. A repeat changes nothing, and its answer has the header
+    `Idempotent-Replayed: true`.
 servers:
   - url: http://127.0.0.1:7420
 security:
@@ -523,6 +524,26 @@ paths:
                   sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/markdown:
+    post:
+      operationId: parseMarkdown
+      summary: A model's Markdown as elements, for the console
+      description: |
+        It changes nothing, so a read-only token may use it. HTML stays text, an image becomes a link, and a link is to HTTP or HTTPS.
+        What lies beyond 64 KiB is one `pre` element.
+      requestBody: {required: true, content: {application/json: {schema: {type: object, properties: {text: {type: string}}}}}}
+      responses:
+        "200":
+          description: The elements.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [elements]
+                properties:
+                  elements: {type: array, items: {$ref: "#/components/schemas/Element"}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     token: {type: http, scheme: bearer}
@@ -573,6 +594,16 @@ components:
                   properties: {session: {type: string}, seq: {type: integer}, kind: {type: string}, message: {type: string}}
 
   schemas:
+    Element:
+      type: object
+      description: An element of HTML, or a text if it has no tag.
+      properties:
+        tag: {enum: [p, h3, h4, h5, h6, hr, blockquote, pre, ul, ol, li, table, tr, th, td, code, em, strong, s, a]}
+        text: {type: string}
+        href: {type: string}
+        start: {type: integer, description: The first number of an `ol`.}
+        children: {type: array, items: {$ref: "#/components/schemas/Element"}}
+
     Time: {type: string, format: date-time}
     Strings: {type: array, items: {type: string}}
     Labels: {type: object, additionalProperties: {type: string}}

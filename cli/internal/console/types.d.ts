@@ -11,6 +11,7 @@ type Tone = "good" | "busy" | "warn" | "bad" | "quiet";
 /** Draws a page, which lives until the signal aborts. */
 type Page = (route: Route, signal: AbortSignal) => HTMLElement;
 
+type Prose = { tag?: string; text?: string; href?: string; start?: number; children?: Prose[] };
 type Failure = { code: string; message: string };
 type Usage = { input_tokens: number; output_tokens: number; cache_read_tokens?: number; estimated?: boolean };
 type Diff = { files: { path: string; kind: string; added: number; removed: number; patch?: string }[]; omitted?: number; truncated?: boolean };

@@ -5,8 +5,8 @@ import (
 
 	"github.com/yuin/goldmark/ast"
 	extended "github.com/yuin/goldmark/extension/ast"
-	"github.com/yuin/goldmark/util"
 
+	"github.com/spool-runtime/spool/cli/internal/prose"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 )
 
@@ -35,11 +35,8 @@ func (l layout) spans(out cells, parent ast.Node, style screen.Style) cells {
 	for n := parent.FirstChild(); n != nil; n = n.NextSibling() {
 		switch n := n.(type) {
 		case *ast.Text:
-			text := n.Value(l.bytes)
-			if !n.IsRaw() {
-				text = util.ResolveEntityNames(util.ResolveNumericReferences(util.UnescapePunctuations(text)))
-			}
-			if out = out.add(style, strings.ReplaceAll(string(text), "\n", " ")); n.SoftLineBreak() || n.HardLineBreak() {
+			out = out.add(style, strings.ReplaceAll(prose.Text(n, l.bytes), "\n", " "))
+			if n.SoftLineBreak() || n.HardLineBreak() {
 				out = out.add(style, "\n")
 			}
 		case *ast.CodeSpan:

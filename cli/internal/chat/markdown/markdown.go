@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/parser"
 	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
 
+	"github.com/spool-runtime/spool/cli/internal/prose"
 	"github.com/spool-runtime/spool/cli/internal/screen"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 // maxOpen bounds the text that is parsed at once, and so what a piece can cost. A longer block is shown in parts.
@@ -29,24 +29,7 @@ type Stream struct {
 
 // NewStream lays out for a screen, at whatever width that has at the time.
 func NewStream(s *screen.Screen) *Stream {
-	// There is no HTML and no link definition: both would hide text, and a definition changes what came before it.
-	return &Stream{screen: s, parser: parser.NewParser(
-		parser.WithBlockParsers(inOrder(
-			parser.NewSetextHeadingParser(), parser.NewThematicBreakParser(), parser.NewListParser(), parser.NewListItemParser(),
-			parser.NewCodeBlockParser(), parser.NewATXHeadingParser(), parser.NewFencedCodeBlockParser(), parser.NewBlockquoteParser(),
-			parser.NewParagraphParser())...),
-		parser.WithInlineParsers(inOrder(
-			parser.NewCodeSpanParser(), parser.NewLinkParser(), parser.NewEmphasisParser(), extension.NewStrikethroughParser())...),
-		parser.WithParagraphTransformers(inOrder(extension.NewTableParagraphTransformer())...),
-		parser.WithASTTransformers(inOrder(extension.NewTableASTTransformer())...),
-	)}
-}
-
-func inOrder(parts ...any) (values []util.PrioritizedValue) {
-	for i, part := range parts {
-		values = append(values, util.Prioritized(part, i))
-	}
-	return values
+	return &Stream{screen: s, parser: prose.NewParser()}
 }
 
 // Write adds a piece, and returns the rows that have become final.
@@ -72,11 +55,7 @@ func breakIn(text string) int {
 			return i + 1
 		}
 	}
-	end := len(text) - 1
-	for end > len(text)-4 && text[end]&0xc0 == 0x80 {
-		end--
-	}
-	return end
+	return excerpt.RuneStart(text, len(text)-1)
 }
 
 // Open returns the rows that may still change.
