@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 func describeHooks(data events.HookFinished) string {
@@ -23,12 +24,12 @@ func describeHooks(data events.HookFinished) string {
 
 func describeHook(run events.HookResult) string {
 	if run.Exit < 0 {
-		return "`" + firstWords(run.Command, maxCommand) + "` did not finish"
+		return "`" + excerpt.Line(run.Command, maxCommand) + "` did not finish"
 	}
 	if run.Exit == 0 && run.Decision != "" {
-		return fmt.Sprintf("`%s` said %s", firstWords(run.Command, maxCommand), run.Decision)
+		return fmt.Sprintf("`%s` said %s", excerpt.Line(run.Command, maxCommand), run.Decision)
 	}
-	return fmt.Sprintf("`%s` exited with %d", firstWords(run.Command, maxCommand), run.Exit)
+	return fmt.Sprintf("`%s` exited with %d", excerpt.Line(run.Command, maxCommand), run.Exit)
 }
 
 // hookFailures describes the hooks that went wrong, and passes on what they tell the user. One that refuses something has done its job.

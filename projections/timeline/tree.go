@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/projections"
 )
 
@@ -162,7 +163,7 @@ func (t *Tree) apply(e events.Event) *Member {
 	case events.WorkflowLogged:
 		t.Log = append(t.Log, data.Text)
 	case events.WorkflowCalled:
-		t.add(data.Call, &Member{Kind: data.Kind, Name: cmp.Or(data.Label, start(data.Prompt, maxName), data.Name, data.ScriptPath), Phase: data.Phase, Status: Queued})
+		t.add(data.Call, &Member{Kind: data.Kind, Name: cmp.Or(data.Label, nameFrom(data.Prompt), data.Name, data.ScriptPath), Phase: data.Phase, Status: Queued})
 	case events.AssistantMessage:
 		t.reply, t.calls = data.Blocks.Calls(), nil
 	case events.ChildStarted:
@@ -210,7 +211,7 @@ func (t *Tree) started(data events.ChildStarted) *Member {
 	if m == nil || m.Session != "" {
 		var args struct{ Prompt events.Text }
 		_ = json.Unmarshal([]byte(t.replied(data.Call).Arguments), &args) // without a prompt it goes by its label or its id
-		m = &Member{Kind: data.Kind, Name: cmp.Or(start(args.Prompt, maxName), data.Label, events.Text(data.Child))}
+		m = &Member{Kind: data.Kind, Name: cmp.Or(nameFrom(args.Prompt), data.Label, events.Text(data.Child))}
 		if data.Label != "" && args.Prompt != "" {
 			m.Name = data.Label + ": " + m.Name
 		}
@@ -280,4 +281,8 @@ func (t *Tree) Children() (all []Child) {
 		all = append(all, child)
 	}
 	return all
+}
+
+func nameFrom(prompt events.Text) events.Text {
+	return events.Text(excerpt.Marked(string(prompt), maxName))
 }

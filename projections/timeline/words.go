@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/text/excerpt"
 )
 
 const (
@@ -68,7 +69,7 @@ func Because(rule events.Text) string {
 	if rule == "" {
 		return ""
 	}
-	return " (" + firstWords(string(rule), maxCommand) + ")"
+	return " (" + excerpt.Line(string(rule), maxCommand) + ")"
 }
 
 // Path quotes a path that would not read as itself on one line.
@@ -97,18 +98,4 @@ func count(n int, noun string) string {
 		return "1 " + noun
 	}
 	return fmt.Sprintf("%d %ss", n, noun)
-}
-
-// firstWords returns the start of a text, on one line.
-func firstWords(text string, limit int) string {
-	return start(strings.Join(strings.Fields(text), " "), limit)
-}
-
-func start[T ~string](text T, limit int) T {
-	for i := range string(text) {
-		if i >= limit {
-			return text[:i] + "…"
-		}
-	}
-	return text
 }
