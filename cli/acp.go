@@ -34,7 +34,7 @@ func (a *app) acpCommand() *cobra.Command {
 			return acp.Serve(ctx, acp.Config{
 				Runtime: rt, Version: buildVersion().Version, Logger: a.logger(),
 				Task: func(ctx context.Context, id events.SessionID, dir string) (runners.Task, error) {
-					there, err := a.in(dir)
+					there, err := a.inProject(dir)
 					if err != nil {
 						return runners.Task{}, err
 					}
@@ -56,8 +56,8 @@ func (a *app) acpCommand() *cobra.Command {
 	return cmd
 }
 
-// in returns the app as it would be with the same flags in another project.
-func (a *app) in(dir string) (*app, error) {
+// inProject returns the app as it would be with the same flags in another project.
+func (a *app) inProject(dir string) (*app, error) {
 	there := &app{config: a.config.Unresolved(), dir: dir, progress: screen.New(os.Stderr)}
 	return there, there.resolve()
 }

@@ -23,7 +23,7 @@ func (a *app) approvalsCommand() *cobra.Command {
 		Long:  "List what every session of the namespace waits for. With an ID, print that session's call whole, with its diff.",
 		Args:  takes(0, 1),
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, args []string) error {
-			open, err := a.approvals(ctx, rt, args)
+			open, err := a.openApprovals(ctx, rt, args)
 			switch {
 			case err != nil:
 				return err
@@ -73,7 +73,7 @@ func (q question) who() string {
 	return fmt.Sprintf("agent %s (%s)", screen.Visible(screen.Clip(string(q.Asker), events.MaxIDLength)), q.Session)
 }
 
-func (a *app) approvals(ctx context.Context, rt *runners.Runtime, args []string) (open []question, err error) {
+func (a *app) openApprovals(ctx context.Context, rt *runners.Runtime, args []string) (open []question, err error) {
 	all := make([]projections.Summary, 1)
 	var id events.SessionID
 	if len(args) == 0 {

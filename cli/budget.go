@@ -91,14 +91,14 @@ func (a *app) showBudget(ctx context.Context, rt *runners.Runtime) error {
 	case !report.Set:
 		a.out.Line(screen.Plain, "namespace %s has no budget", report.Namespace)
 	default:
-		a.field("namespace", string(report.Namespace))
-		a.field("budget", fmt.Sprintf("%s per %s; this window ends at %s", runners.Dollars(b.USD), b.Per, b.End.Format("2006-01-02 15:04 MST")))
-		a.field("spent", runners.Dollars(b.Spent))
-		a.field("reserved", runners.Dollars(b.Reserved))
+		a.printField("namespace", string(report.Namespace))
+		a.printField("budget", fmt.Sprintf("%s per %s; this window ends at %s", runners.Dollars(b.USD), b.Per, b.End.Format("2006-01-02 15:04 MST")))
+		a.printField("spent", runners.Dollars(b.Spent))
+		a.printField("reserved", runners.Dollars(b.Reserved))
 		if b.Lost > 0 {
-			a.field("lost", runners.Dollars(b.Lost)+", reserved by runners that died")
+			a.printField("lost", runners.Dollars(b.Lost)+", reserved by runners that died")
 		}
-		a.field("left", runners.Dollars(b.Left))
+		a.printField("left", runners.Dollars(b.Left))
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func (a *app) catalogCommand() *cobra.Command {
 					rows = append(rows, []string{fmt.Sprintf("%.2f", hit.Score), hit.Provenance.Source, hit.Excerpt})
 				}
 			}
-			a.table([]string{"SCORE", "SOURCE", "RECORD"}, rows, "no record matches")
+			a.printTable([]string{"SCORE", "SOURCE", "RECORD"}, rows, "no record matches")
 			return nil
 		}),
 	}

@@ -1,5 +1,3 @@
-// Package cli is the spool command. Each command has a file, and does its work
-// through the same Go API that users' programs have.
 package cli
 
 import (
@@ -84,30 +82,7 @@ func (a *app) root() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print one JSON object, or for a list one on each line")
 	flags.StringVarP(&a.dir, "dir", "C", ".", "the project's `DIR`: the workspace, with its configuration and its last session")
 	a.dirFlag = flags.Lookup("dir")
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Run agents:",
-			[]*cobra.Command{
-				a.demoCommand(), a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.cancelCommand(), a.waitCommand(),
-				a.compactCommand(), a.acpCommand(),
-			}},
-		{"Define agents, workflows and sources:", []*cobra.Command{a.agentCommand(), a.workflowCommand(), a.sourceCommand(), a.catalogCommand()}},
-		{"Approve and trust:",
-			[]*cobra.Command{a.withDecided(a.approvalsCommand()), a.approveCommand(), a.denyCommand(), a.trustCommand()}},
-		{"Read sessions:",
-			[]*cobra.Command{a.lsCommand(), a.showCommand(), a.eventsCommand(), a.receiptsCommand(), a.outputsCommand(), a.tailCommand(), a.searchCommand()}},
-		{"Review and undo changes:",
-			[]*cobra.Command{a.diffCommand(), a.undoCommand(), a.checkpointsCommand(), a.rewindCommand(), a.checkoutCommand()}},
-		{"Go back, branch and exchange:",
-			[]*cobra.Command{a.replayCommand(), a.forkCommand(), a.evalCommand(), a.importCommand(), a.exportCommand()}},
-		{"Operate:",
-			[]*cobra.Command{
-				a.runnerCommand(), a.serveCommand(), a.budgetCommand(), a.auditCommand(), a.eraseCommand(), a.holdCommand(), a.gcCommand(),
-				a.backupCommand(), a.restoreCommand(), a.initCommand(), a.doctorCommand(), a.modelsCommand(), a.rebuildCommand(),
-			}},
-	} {
+	for _, group := range a.commandGroups() {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
 		for _, cmd := range group.commands {
 			cmd.GroupID = group.title

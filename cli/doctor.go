@@ -52,7 +52,7 @@ func (a *app) doctorCommand() *cobra.Command {
 			if a.dir, err = runners.Workspace(a.dir); err != nil {
 				return err
 			}
-			e := a.examine(cmd.Context(), probes)
+			e := a.runChecks(cmd.Context(), probes)
 			if err := cmd.Context().Err(); err != nil {
 				return err
 			}

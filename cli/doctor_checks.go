@@ -19,7 +19,7 @@ import (
 // checkWait bounds the checks that depend on other processes.
 const checkWait = 30 * time.Second
 
-func (a *app) examine(unbounded context.Context, probes bool) (e examination) {
+func (a *app) runChecks(unbounded context.Context, probes bool) (e examination) {
 	ctx, stop := context.WithTimeout(unbounded, checkWait)
 	defer stop()
 	settings := a.checkConfig(&e)

@@ -26,7 +26,7 @@ func (a *app) eraseCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.concludeRemoval(ctx, rt, removal)
+			return a.finishRemoval(ctx, rt, removal)
 		}),
 	}
 	cmd.Flags().BoolVar(&opts.Cascade, "cascade", false, "erase its forks too")
@@ -34,8 +34,8 @@ func (a *app) eraseCommand() *cobra.Command {
 	return cmd
 }
 
-// concludeRemoval discards this machine's projections, and prints the removal.
-func (a *app) concludeRemoval(ctx context.Context, rt *runners.Runtime, r runners.Removal) error {
+// finishRemoval discards this machine's projections, and prints the removal.
+func (a *app) finishRemoval(ctx context.Context, rt *runners.Runtime, r runners.Removal) error {
 	verb := "would erase"
 	if !r.DryRun {
 		verb = "erased"

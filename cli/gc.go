@@ -30,7 +30,7 @@ func (a *app) gcCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.concludeRemoval(ctx, rt, removal)
+			return a.finishRemoval(ctx, rt, removal)
 		}),
 	}
 	cmd.Flags().StringVar(&age, "older-than", "", "the least `AGE`, such as 30d, 2w or 12h")

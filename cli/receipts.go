@@ -38,7 +38,7 @@ func (a *app) receiptsCommand() *cobra.Command {
 					took, screen.Changed(r.Diff), timeline.Arguments(r.Arguments),
 				})
 			}
-			a.table([]string{"EVENT", "TURN", "TOOL", "OUTCOME", "TOOK", "CHANGED", "ARGUMENTS"}, rows, "no tool call has ended in this session")
+			a.printTable([]string{"EVENT", "TURN", "TOOL", "OUTCOME", "TOOK", "CHANGED", "ARGUMENTS"}, rows, "no tool call has ended in this session")
 			return damaged(summary, false)
 		}),
 	}

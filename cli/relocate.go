@@ -8,8 +8,8 @@ import (
 	"github.com/spool-runtime/spool/runners"
 )
 
-// move takes -C for the new place of a session's workspace.
-func (a *app) move() runners.Move {
+// workspaceMove takes -C for the new place of a session's workspace.
+func (a *app) workspaceMove() runners.Move {
 	if a.dirFlag == nil || !a.dirFlag.Changed {
 		return runners.Move{}
 	}
@@ -18,7 +18,7 @@ func (a *app) move() runners.Move {
 
 // relocate lets a session follow -C, if its workspace has been moved.
 func (a *app) relocate(ctx context.Context, rt *runners.Runtime, id events.SessionID) error {
-	moved, err := rt.Relocate(ctx, id, a.move())
+	moved, err := rt.Relocate(ctx, id, a.workspaceMove())
 	if moved && !a.json {
 		a.progress.Line(screen.Plain, "session %s now works in %s", id, screen.Visible(a.dir))
 	}

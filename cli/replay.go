@@ -54,7 +54,7 @@ func (a *app) replayCommand() *cobra.Command {
 			}
 			return err
 		default:
-			return a.verify(ctx, rt, id)
+			return a.verifyReplay(ctx, rt, id)
 		}
 	}
 	cmd := &cobra.Command{
@@ -89,7 +89,7 @@ func (a *app) replayCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) verify(ctx context.Context, rt *runners.Runtime, id events.SessionID) error {
+func (a *app) verifyReplay(ctx context.Context, rt *runners.Runtime, id events.SessionID) error {
 	n, err := rt.Replay(ctx, id)
 	switch {
 	case err != nil:

@@ -37,7 +37,7 @@ func (a *app) rewindCommand() *cobra.Command {
 			}
 		},
 		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) error {
-			rewind.Move = a.move()
+			rewind.Move = a.workspaceMove()
 			if yes || rewind.Token != "" {
 				return a.applyRewind(ctx, rt, s.ID(), rewind, true)
 			}

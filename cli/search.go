@@ -43,7 +43,7 @@ func (a *app) searchCommand() *cobra.Command {
 				}
 				rows = append(rows, []string{string(m.Session), turn, string(m.Role), m.Snippet})
 			}
-			a.table([]string{"SESSION", "TURN", "ROLE", "TEXT"}, rows, "no message holds %.80q", text)
+			a.printTable([]string{"SESSION", "TURN", "ROLE", "TEXT"}, rows, "no message holds %.80q", text)
 			if len(matches) > limit {
 				a.warn("more than " + screen.Count(limit, "message") + " matched: raise --limit to see the rest")
 			}

@@ -70,7 +70,7 @@ func (a *app) serveCommand() *cobra.Command {
 func (a *app) serve(ctx context.Context, rt *runners.Runtime, f serveFlags) error {
 	logger, dir := a.logger(), a.projectionsDir()
 	setup := api.Config{Runtime: rt, Projections: store.NewServer(dir, rt.Store(), logger), Pool: f.pool, Runs: f.run, Version: buildVersion().Version, Logger: logger}
-	own, err := a.tokens(&setup)
+	own, err := a.loadTokens(&setup)
 	if err == nil {
 		err = a.freshTask(&setup.Job)
 	}

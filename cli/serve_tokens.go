@@ -16,8 +16,8 @@ import (
 // ownToken is the name of the token that is not from a list.
 const ownToken = "serve"
 
-// tokens gives the API its tokens, and returns the one that is not from a list, if there is one.
-func (a *app) tokens(setup *api.Config) (own string, err error) {
+// loadTokens gives the API its tokens, and returns the one that is not from a list, if there is one.
+func (a *app) loadTokens(setup *api.Config) (own string, err error) {
 	setup.Tokens = api.Tokens{}
 	if a.tokensFile != "" {
 		text, err := readSmallFile(a.tokensFile)

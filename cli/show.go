@@ -77,16 +77,16 @@ func (a *app) showTranscript(ctx context.Context, rt *runners.Runtime, s *client
 	a.noteWaiting(ctx, rt, summary)
 	// A session that sleeps has no runner by design.
 	needsRunner := summary.Status == events.StatusRunning && len(summary.Waits) == 0
-	if needsRunner && summary.Damage == "" && summary.Lack == "" && unattended(ctx, rt, s.ID(), below) {
+	if needsRunner && summary.Damage == "" && summary.Lack == "" && hasNoRunner(ctx, rt, s.ID(), below) {
 		a.warn("no runner" + onHost(summary) + " is working on this session: `spool resume " + string(cmp.Or(summary.Root, s.ID())) + "` runs it here")
 	}
 	return damaged(summary, false)
 }
 
-// unattended reports whether no runner has a session or any below it. A parent that waits has none itself.
-func unattended(ctx context.Context, rt *runners.Runtime, id events.SessionID, below *timeline.Tree) bool {
+// hasNoRunner reports whether no runner has a session or any below it. A parent that waits has none itself.
+func hasNoRunner(ctx context.Context, rt *runners.Runtime, id events.SessionID, below *timeline.Tree) bool {
 	return rt.Store().Ping(ctx, id) == stream.Silent && (below == nil || !slices.ContainsFunc(below.Members, func(m *timeline.Member) bool {
-		return m.Live() && !unattended(ctx, rt, m.Session, m.Below)
+		return m.Live() && !hasNoRunner(ctx, rt, m.Session, m.Below)
 	}))
 }
 
@@ -107,7 +107,7 @@ func (a *app) showContext(ctx context.Context, rt *runners.Runtime, id events.Se
 		return nil
 	}
 	a.printSummary(summary)
-	a.field("as of", fmt.Sprintf("event %d", summary.Events))
+	a.printField("as of", fmt.Sprintf("event %d", summary.Events))
 	a.out.Context(req)
 	return nil
 }
@@ -123,67 +123,67 @@ func withContent(messages []projections.Message) []projections.Message {
 	return messages
 }
 
-func (a *app) field(name, value string) {
+func (a *app) printField(name, value string) {
 	a.out.Print(screen.Dim, name+strings.Repeat(" ", 11-len(name)))
 	a.out.Print(screen.Plain, screen.Clip(value, maxErrorLength))
 	a.out.EndLine()
 }
 
 func (a *app) printSummary(s projections.Summary) {
-	a.field("session", string(s.Session))
-	a.field("status", screen.RunStatus(s))
+	a.printField("session", string(s.Session))
+	a.printField("status", screen.RunStatus(s))
 	if s.Lack != "" && !s.Status.Ended() {
-		a.field("waits", string(s.Lack))
+		a.printField("waits", string(s.Lack))
 	}
 	if s.Retry != nil {
-		a.field("waits", screen.Retry(*s.Retry))
+		a.printField("waits", screen.Retry(*s.Retry))
 	}
 	if s.Erased {
-		a.field("erased", "its content has been removed")
+		a.printField("erased", "its content has been removed")
 	}
 	if s.Held {
-		a.field("held", "it cannot be removed")
+		a.printField("held", "it cannot be removed")
 	}
 	if s.Error != nil {
-		a.field("error", string(s.Error.Message))
+		a.printField("error", string(s.Error.Message))
 	}
 	for _, approval := range s.Approvals {
-		a.field("approval", fmt.Sprintf("%s (%s): %s", approval.ID, approval.Rule, timeline.CallTitle(approval.Tool, approval.Arguments)))
+		a.printField("approval", fmt.Sprintf("%s (%s): %s", approval.ID, approval.Rule, timeline.CallTitle(approval.Tool, approval.Arguments)))
 	}
 	for _, wait := range s.Waits {
-		a.field(string(wait.Kind), fmt.Sprintf("%s: %s %s", wait.ID, wait.Tool, timeline.DescribeWait(wait.WaitStarted)))
+		a.printField(string(wait.Kind), fmt.Sprintf("%s: %s %s", wait.ID, wait.Tool, timeline.DescribeWait(wait.WaitStarted)))
 	}
 	if s.Fork != nil {
-		a.field("fork of", fmt.Sprintf("%s, at event %d", s.Fork.Session, s.Fork.Seq))
+		a.printField("fork of", fmt.Sprintf("%s, at event %d", s.Fork.Session, s.Fork.Seq))
 	}
 	for _, field := range [][2]string{
 		{"child of", string(s.Parent)}, {"thread of", string(s.Thread)}, {"label", string(s.Label)}, {"agent", s.Agent}, {"labels", labelsOf(s)},
 	} {
 		if field[1] != "" {
-			a.field(field[0], field[1])
+			a.printField(field[0], field[1])
 		}
 	}
-	a.field("model", cmp.Or(string(s.Model), "none")+", mode "+string(s.Mode))
+	a.printField("model", cmp.Or(string(s.Model), "none")+", mode "+string(s.Mode))
 	if s.Portable {
-		a.field("workspace", "portable, launched from "+cmp.Or(string(s.Workspace), "no directory"))
+		a.printField("workspace", "portable, launched from "+cmp.Or(string(s.Workspace), "no directory"))
 	} else {
-		a.field("workspace", string(s.Workspace))
+		a.printField("workspace", string(s.Workspace))
 	}
 	if s.Host != "" {
-		a.field("host", s.Host)
+		a.printField("host", s.Host)
 	}
 	for _, w := range s.Worktrees {
-		a.field("worktree", fmt.Sprintf("%s, on branch %s", w.Dir, w.Branch))
+		a.printField("worktree", fmt.Sprintf("%s, on branch %s", w.Dir, w.Branch))
 	}
 	if s.Kind.RunsScript() {
-		a.field("workflow", strings.TrimPrefix(s.Title, "workflow "))
-		a.field("usage", screen.Agents(s)+"; "+screen.Spend(s.Usage, s.CostUSD))
+		a.printField("workflow", strings.TrimPrefix(s.Title, "workflow "))
+		a.printField("usage", screen.Agents(s)+"; "+screen.Spend(s.Usage, s.CostUSD))
 		return
 	}
-	a.field("usage", screen.Count(s.Turns, "turn")+"; "+screen.Spend(s.Usage, s.CostUSD))
+	a.printField("usage", screen.Count(s.Turns, "turn")+"; "+screen.Spend(s.Usage, s.CostUSD))
 	if s.ContextWindow > 0 {
-		a.field("context", fmt.Sprintf("%d tokens, of a window of %d", s.ContextTokens, s.ContextWindow))
+		a.printField("context", fmt.Sprintf("%d tokens, of a window of %d", s.ContextTokens, s.ContextWindow))
 	} else {
-		a.field("context", fmt.Sprintf("%d tokens; the window is not known", s.ContextTokens))
+		a.printField("context", fmt.Sprintf("%d tokens; the window is not known", s.ContextTokens))
 	}
 }

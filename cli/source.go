@@ -185,7 +185,7 @@ func (a *app) sourceLsCommand() *cobra.Command {
 					rows = append(rows, sourceRow(s))
 				}
 			}
-			a.table([]string{"SOURCE", "INDEX", "RECORDS", "LAST PULL", "NEXT PULL", "LAST ERROR"}, rows, "no sources yet: add one with `spool source add`")
+			a.printTable([]string{"SOURCE", "INDEX", "RECORDS", "LAST PULL", "NEXT PULL", "LAST ERROR"}, rows, "no sources yet: add one with `spool source add`")
 			return nil
 		}),
 	}

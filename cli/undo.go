@@ -35,7 +35,7 @@ func (a *app) undoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rewind.Move = a.move()
+			rewind.Move = a.workspaceMove()
 			if dryRun {
 				return a.previewRewind(ctx, rt, id, rewind)
 			}
@@ -64,7 +64,7 @@ func (a *app) lastToChange(ctx context.Context, rt *runners.Runtime) (id events.
 			return "", err
 		}
 		// What a fork inherits is its source's to undo.
-		if i := slices.IndexFunc(checkpoints, stands); i >= 0 && checkpoints[i].Time.After(newest) && !checkpoints[i].Time.Before(s.Created) {
+		if i := slices.IndexFunc(checkpoints, isUndoable); i >= 0 && checkpoints[i].Time.After(newest) && !checkpoints[i].Time.Before(s.Created) {
 			id, newest = s.Session, checkpoints[i].Time
 		}
 	}
@@ -74,7 +74,7 @@ func (a *app) lastToChange(ctx context.Context, rt *runners.Runtime) (id events.
 	return id, nil
 }
 
-// stands includes a call that has not ended, so that undo is refused and does not take an older run in its place.
-func stands(c projections.Checkpoint) bool {
+// isUndoable includes a call that has not ended, so that undo is refused and does not take an older run in its place.
+func isUndoable(c projections.Checkpoint) bool {
 	return c.Status == projections.CheckpointPrepared || c.Status == projections.CheckpointCompensating || c.Stands()
 }

@@ -29,8 +29,8 @@ type workflowLaunch struct {
 	args string
 }
 
-// launching gives a command the flags that start a workflow, and reads its arguments before the store is opened.
-func (a *app) launching(cmd *cobra.Command, l *workflowLaunch) *cobra.Command {
+// withWorkflowFlags gives a command the flags that start a workflow, and reads its arguments before the store is opened.
+func (a *app) withWorkflowFlags(cmd *cobra.Command, l *workflowLaunch) *cobra.Command {
 	flags := cmd.Flags()
 	a.declareLaunch(flags, &l.launch)
 	flags.Var(config.NewSession(&l.task.Session, lastSession), "session", "the new run's `ID` (default: a random one)")
@@ -55,7 +55,7 @@ func (a *app) launching(cmd *cobra.Command, l *workflowLaunch) *cobra.Command {
 
 func (a *app) workflowRunCommand() *cobra.Command {
 	var l workflowLaunch
-	return a.launching(&cobra.Command{
+	return a.withWorkflowFlags(&cobra.Command{
 		Use:   "run FILE|NAME",
 		Short: "Run a workflow and print its result as JSON",
 		Long: "Run a script, or a saved workflow. The settings are those of its agents.\n" +
@@ -96,7 +96,7 @@ func (a *app) startWorkflow(ctx context.Context, rt *runners.Runtime, w runners.
 
 func (a *app) workflowResumeCommand() *cobra.Command {
 	var l workflowLaunch
-	return a.launching(&cobra.Command{
+	return a.withWorkflowFlags(&cobra.Command{
 		Use:   "resume ID [FILE]",
 		Short: "Go on with a run, or start a new one that reuses its finished agents",
 		Long: "A run that has not ended goes on where it was. From one that has, a new run starts, with the recorded script or with FILE.\n" +

@@ -25,8 +25,8 @@ func (a *app) noteWorktrees(summary projections.Summary) {
 	}
 }
 
-// table prints the rows of a list or, unless that went out as JSON, says that there are none.
-func (a *app) table(heading []string, rows [][]string, none string, args ...any) {
+// printTable prints the rows of a list or, unless that went out as JSON, says that there are none.
+func (a *app) printTable(heading []string, rows [][]string, none string, args ...any) {
 	if len(rows) > 0 {
 		a.out.Table(heading, rows)
 	} else if !a.json {

@@ -12,8 +12,8 @@ import (
 	"github.com/spool-runtime/spool/runners"
 )
 
-// withDecided adds --decided to the approvals command.
-func (a *app) withDecided(cmd *cobra.Command) *cobra.Command {
+// addDecidedFlag adds --decided to the approvals command.
+func (a *app) addDecidedFlag(cmd *cobra.Command) *cobra.Command {
 	decided := cmd.Flags().Bool("decided", false, "list the answers instead: who approved or denied what, and whether that was proven")
 	open := cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
