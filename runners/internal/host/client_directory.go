@@ -201,10 +201,17 @@ func hasInstructions(root string) bool {
 
 // ownsRoot follows no link, since a client may be able to point one elsewhere afterwards.
 func (p *ClientPolicy) ownsRoot(root events.Text) bool {
-	return slices.ContainsFunc(p.Roots, func(own string) bool {
-		own, err := filepath.Abs(own)
-		return err == nil && own == string(root)
-	})
+	return slices.Contains(p.Roots, string(root))
+}
+
+// absolute leaves out a path that cannot be made so, since it could match no session's root.
+func absolute(paths []string) (all []string) {
+	for _, path := range paths {
+		if abs, err := filepath.Abs(path); err == nil {
+			all = append(all, abs)
+		}
+	}
+	return all
 }
 
 // realPath returns a path as absolute and free of links. The empty path stays empty.

@@ -63,6 +63,7 @@ type poolPolicies struct {
 // Enforce makes a policy that of a pool, until release is called.
 func (h *Host) Enforce(pool events.Pool, policy ClientPolicy) (release func()) {
 	policy.Unconfined = policy.Unconfined || h.NoSandbox
+	policy.Roots = absolute(policy.Roots)
 	all := &h.policies
 	all.mu.Lock()
 	defer all.mu.Unlock()

@@ -74,6 +74,8 @@ type planner struct {
 	clients *host.ClientPolicy
 	// blocked is why the store takes no write.
 	blocked error
+	// nextPull is set between its load and the decision that records it.
+	nextPull *events.SourceScheduled
 }
 
 func (*planner) BeforeRelease(*projections.State) loop.Step { return nil }
@@ -88,7 +90,7 @@ func (p *planner) Next(s *projections.State, now time.Time) loop.Step {
 	case src.Orphaned:
 		return loop.Decision{postCut(src)}
 	case src.Unplanned:
-		return loop.Decision{events.SourceScheduled{At: events.InstantOf(ingest.NextPull(src, now))}}
+		return p.schedule(src, now)
 	case src.Unarmed():
 		return loop.Effect{Name: "set timer", Run: p.arm(s), OnStop: loop.MustFinish}
 	case !src.Due():
@@ -101,6 +103,18 @@ func (p *planner) Next(s *projections.State, now time.Time) loop.Step {
 		replaced := func(s *projections.State) bool { return !s.Source.Live || s.Source.Since != src.Since }
 		return loop.Effect{Name: "pull", Run: p.pull(s), Obsolete: replaced}
 	}
+}
+
+// schedule finds the time of the next pull in a load, since a cadence may name a time zone whose file must be read.
+func (p *planner) schedule(src projections.Source, now time.Time) loop.Step {
+	if p.nextPull == nil {
+		return loop.Load{Name: "cadence", Run: func(context.Context) {
+			p.nextPull = &events.SourceScheduled{At: events.InstantOf(ingest.NextPull(src, now))}
+		}}
+	}
+	scheduled := *p.nextPull
+	p.nextPull = nil
+	return loop.Decision{scheduled}
 }
 
 // postCut ends a POST that may have reached its server.
