@@ -28,7 +28,16 @@ func TestMain(m *testing.M) {
 }
 
 // newTable returns the real machines, on a host whose model and tools do nothing. With no workspace, their loads need no files.
-func newTable(t *testing.T) Table {
+func newTable(t *testing.T) Table { return tableOf(t, newHost(t)) }
+
+func tableOf(t *testing.T, h *host.Host) Table {
+	table := New(h)
+	t.Cleanup(table.Close)
+	return table
+}
+
+// newHost has the tools in list besides its own.
+func newHost(t *testing.T, list ...tools.Tool) *host.Host {
 	t.Helper()
 	silent := model.Func(func(context.Context, model.Request, func(model.Delta)) (model.Reply, error) {
 		return model.Reply{}, nil
@@ -37,7 +46,6 @@ func newTable(t *testing.T) Table {
 	if err != nil {
 		t.Fatal(err)
 	}
-	var list []tools.Tool
 	for _, spec := range []tools.Spec{
 		{Name: "once"}, {Name: "again", Effect: tools.Idempotent}, {Name: "read", Effect: tools.Read}, {Name: "asks"}, {Name: "waits", Effect: tools.Read},
 	} {
@@ -49,10 +57,8 @@ func newTable(t *testing.T) Table {
 	}
 	h := host.New(models, registry)
 	h.Data = t.TempDir()
-	table := New(h)
-	t.Cleanup(table.Close)
 	t.Cleanup(h.Close)
-	return table
+	return h
 }
 
 // baseSettings let every tool run but "asks", which needs an approval.
