@@ -33,6 +33,10 @@ var unshown = regexp.MustCompile(`^(` + strings.Join([]string{
 	`.*\.(Baseline|Blobs|Clock|Seed|Fingerprint|Context\.Notes)`,
 }, "|") + `)$`)
 
+var phases = map[projections.Phase]string{
+	projections.Running: "running", projections.Orphaned: "orphaned", projections.Waiting: "waiting", projections.Woken: "woken", projections.Finished: "finished",
+}
+
 // node is a copy of a value without its zero fields: a text, or else the members of a struct or a list.
 type node struct {
 	text    string
@@ -99,7 +103,7 @@ func leafText(v reflect.Value) (text string, isLeaf bool) {
 	case events.Hash:
 		return "#", true
 	case projections.Phase:
-		return []string{"pending", "running", "orphaned", "delegated", "finished"}[value], true
+		return cmp.Or(phases[value], fmt.Sprint(value)), true
 	case projections.Lease:
 		return []string{"none", "held", "kept"}[value], true
 	case events.JSON:

@@ -123,7 +123,11 @@ func (sc *scenario) run(d *datadriven.TestData) {
 		check(sc.t, os.WriteFile(path, []byte(d.Input+"\n"), 0o644))
 		return
 	case "command":
-		sc.command(d)
+		times := 1
+		d.MaybeScanArgs(sc.t, "times", &times)
+		for range times {
+			sc.command(d)
+		}
 	case "events":
 		sc.events(d)
 	case "perform":
