@@ -47,7 +47,7 @@ func (a *app) listAgents() (all []listedAgent, err error) {
 func (a *app) agentLsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ls",
-		Short: "List the definitions of the project, your own and those of plugins",
+		Short: "List the definitions of the project, your own and those of plugins, with their fingerprints",
 		Args:  takes(0, 0),
 		RunE: a.withProject(func([]string) error {
 			all, err := a.listAgents()
@@ -78,6 +78,7 @@ func (a *app) agentCheckCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [SLUG]",
 		Short: "Resolve one definition or all, with their children, and report each fault with its file and line",
+		Long:  "The exit status is 2 if there is a fault.",
 		Args:  takes(0, 1),
 		RunE: a.withProject(func(args []string) error {
 			if len(args) > 0 {

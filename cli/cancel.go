@@ -56,7 +56,7 @@ func (a *app) cancelCommand() *cobra.Command {
 			return err
 		}),
 	}
-	cmd.Flags().Var(config.Labels(&labels), "label", "in place of an ID, stop every run marked `KEY=VALUE`; may be repeated")
+	cmd.Flags().Var(config.Labels(&labels), "label", "in place of an ID, stop every run marked `KEY=VALUE`; if it is repeated, with every label given")
 	return cmd
 }
 

@@ -63,7 +63,8 @@ func (a *app) root() *cobra.Command {
 		Short: "A durable runtime for LLM agents",
 		Long: "Spool runs LLM agents whose every step is an event on NATS JetStream.\n" +
 			"Kill it at any moment: nothing is lost, and nothing is done twice.\n\n" +
-			"Start with `spool demo`, which needs no key.",
+			"Start with `spool demo`, which needs no key.\n\n" +
+			"An ID is 1 to 64 letters, digits, _ or -. The ID `last` is the newest session that you started in the project's directory.",
 		SilenceErrors: true, SilenceUsage: true, SuggestionsMinimumDistance: 2,
 		Args:             noSuchCommand,
 		PersistentPreRun: func(*cobra.Command, []string) { a.started = true },

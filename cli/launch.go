@@ -34,7 +34,8 @@ func (a *app) declareStart(flags *pflag.FlagSet, l *launch) {
 	flags.AddFlagSet(a.config.RunFlags)
 	flags.Var(config.Workspace(&l.workspace), "workspace",
 		"`KIND`: local is this directory, worktree a git worktree of it, portable a copy in the log that any runner can take (default local)")
-	flags.Var(config.Given(&l.task.Repo.URL), "repo", "work in a portable clone of the git repository at `URL`")
+	flags.Var(config.Given(&l.task.Repo.URL), "repo",
+		"work in a portable clone of the git repository at `URL`, with this directory's settings; only --trust makes the clone trusted")
 	flags.Var(config.Given(&l.task.Repo.Ref), "ref", "the branch, tag or commit `REF` of --repo (default: its HEAD)")
 	flags.Var(config.Given(&l.task.Repo.Credential), "repo-credential", "clone with the runner's secret `NAME`, its variable SPOOL_CREDENTIAL_NAME")
 	flags.Var(config.Labels(&l.task.Labels), "label", "mark a new session with `KEY=VALUE`, for ls and cancel; may be repeated")

@@ -27,9 +27,10 @@ func (a *app) lsCommand() *cobra.Command {
 		labels   []events.Label
 	)
 	cmd := &cobra.Command{
-		Use:     "ls",
-		Short:   "List the sessions, newest first",
-		Long:    "List the sessions that no other has started, newest first.",
+		Use:   "ls",
+		Short: "List the sessions, newest first",
+		Long: "List the sessions that no other has started, newest first, without sources. Held, erased and damaged ones are marked.\n" +
+			"The columns PARENT, HOST (of a workspace on another machine) and LABELS appear when a session has one.",
 		Example: "  spool ls --label team=web\n  spool ls --parent last",
 		Args:    takes(0, 0),
 		RunE: a.withRuntime(func(ctx context.Context, rt *runners.Runtime, _ []string) (err error) {
@@ -63,7 +64,7 @@ func (a *app) lsCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.BoolVarP(&children, "all", "a", false, "also list the children of agents and workflows")
 	flags.Var(config.Session(&parent), "parent", "list the children of session `ID`")
-	flags.Var(config.Labels(&labels), "label", "list only those marked `KEY=VALUE`; may be repeated")
+	flags.Var(config.Labels(&labels), "label", "list only those marked `KEY=VALUE`; if it is repeated, with every label given")
 	return cmd
 }
 

@@ -16,7 +16,7 @@ import (
 func (a *app) receiptsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "receipts ID",
-		Short: "List a session's tool calls and how each ended",
+		Short: "List a session's tool calls, how each ended and how much it changed",
 		Args:  takes(1, 1),
 		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, _ []string) error {
 			summary, receipts, err := querySession(ctx, a, rt, s, (*store.DB).Receipts)

@@ -26,7 +26,8 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run an agent to its answer",
 		Long: "Run an agent in this directory and print its answer. A PROMPT of - is read from standard input.\n" +
 			"Ctrl-C cancels the run. After that, or after a crash, `spool resume` carries on.\n" +
-			"A call that needs an approval is asked about on a terminal. Elsewhere the session waits, and the exit status is 3.",
+			"A call that needs an approval is asked about on a terminal. Elsewhere the session waits, and the exit status is 3.\n" +
+			"--workspace, --repo and --label count only for a new session.",
 		Example: "  spool run --model " + example("anthropic") + " --mode auto \"Fix the failing test\"\n" +
 			"  spool run --session last \"Now add a test for it\"\n" +
 			"  git diff | spool run -",

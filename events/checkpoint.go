@@ -32,14 +32,12 @@ type Limits struct {
 // IsZero reports whether no limit is set.
 func (l Limits) IsZero() bool { return l == Limits{} }
 
-// With returns l overridden by the fields that are set in change.
-func (l Limits) With(change Limits) Limits {
-	return Limits{cmp.Or(change.FileSize, l.FileSize), cmp.Or(change.Files, l.Files), cmp.Or(change.TotalSize, l.TotalSize), cmp.Or(change.KeptSize, l.KeptSize)}
-}
-
 // OrDefault fills in the limits that are not set.
 func (l Limits) OrDefault() Limits {
-	return Limits{FileSize: 2 << 20, Files: 100, TotalSize: 16 << 20, KeptSize: 64 << 20}.With(l)
+	return Limits{
+		FileSize: cmp.Or(l.FileSize, 2<<20), Files: cmp.Or(l.Files, 100),
+		TotalSize: cmp.Or(l.TotalSize, 16<<20), KeptSize: cmp.Or(l.KeptSize, 64<<20),
+	}
 }
 
 // Coverage says which calls are checkpointed.
@@ -69,7 +67,8 @@ type WorkspaceMoved struct {
 	Workspace Text `json:"workspace"`
 }
 
-// CheckpointPrepared opens a checkpoint. A session has at most one open.
+// CheckpointPrepared opens a checkpoint, whose id is c and this event's number. A session has at most one open.
+// In a fork that number counts on from the event of the fork.
 type CheckpointPrepared struct {
 	Tracking Tracking `json:"tracking"`
 	// Call is the index of the call in its reply, and Tool is its tool. A rewind has neither.

@@ -1,7 +1,6 @@
 package events
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 )
@@ -96,7 +95,7 @@ type ChildGranted struct {
 	Allowance Allowance `json:"allowance"`
 }
 
-// ParentDirected heads the events of each command from the parent.
+// ParentDirected heads, in a child, the events of each command from the parent.
 type ParentDirected struct {
 	// Seq is the parent's event that the command stems from.
 	Seq       uint64    `json:"seq"`
@@ -215,22 +214,11 @@ type Agent struct {
 // IsZero reports whether there is no definition.
 func (a Agent) IsZero() bool { return a == Agent{} }
 
-func (s Settings) validateTree() error {
-	switch {
-	case s.Concurrency < 0 || s.Concurrency > MaxConcurrency:
-		return Invalidf("the concurrency is %d: give 1 to %d", s.Concurrency, MaxConcurrency)
-	case s.MaxChildren < None || s.MaxChildren > MaxChildren:
-		return Invalidf("the limit on children is %d: give 0 to %d", s.MaxChildren, MaxChildren)
-	case s.MaxDepth < None || s.MaxDepth > MaxDepth:
-		return Invalidf("the limit on depth is %d: give 0 to %d", s.MaxDepth, MaxDepth)
-	case s.Workspace != "" && s.Workspace != WorkspaceLocal && s.Workspace != WorkspaceWorktree && s.Workspace != WorkspacePortable:
-		return Invalidf("workspace %.80q is not known: use local, worktree or portable", s.Workspace)
-	case s.Sharing != "" && s.Sharing != Isolated && s.Sharing != Shareable:
-		return Invalidf("workspace_sharing %.80q is not known: use isolated or shareable", s.Sharing)
-	case len(s.Agent.Slug)+len(s.Agent.Version) > maxListSize:
+func (a Agent) validate() error {
+	if len(a.Slug)+len(a.Version) > maxListSize {
 		return Invalidf("the agent's name and version come to over %d KiB: shorten them", maxListSize>>10)
 	}
-	return cmp.Or(validateSize("agent's bundle", Text(s.Agent.Bundle)), validateSize("schema", Text(s.Schema)))
+	return validateSize("agent's bundle", Text(a.Bundle))
 }
 
 // Type implements [Payload].

@@ -2,6 +2,7 @@ package events
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 )
@@ -22,26 +23,34 @@ func (c Command) format() int {
 	return 1
 }
 
+// keysOfFormat1 are the settings that a runner of format 1 knows, or can do without. No later setting belongs here.
+const keysOfFormat1 = `model max_tokens max_attempts idle_timeout profile mode tools allow ask deny on_ask trust unprotect hooks
+	skip_hooks secrets no_sandbox net publish sandbox.env sandbox.writable sandbox.hidden web.preapproved web.allow_private
+	web.digest_model web.search system persona context_level skills schema agent_definition compaction keep_recent context_window
+	working_memory max_turns token_budget max_usd max_depth max_children concurrency workspace workspace_sharing setup checkpoints
+	max_file_size max_files max_change_size max_kept_size`
+
+var settingsAfterFormat1 = slices.DeleteFunc(slices.Clone(allSettings), func(row *Setting) bool {
+	return slices.Contains(strings.Fields(keysOfFormat1), row.Key)
+})
+
 // needsFormat2 reports whether a runner of format 1 would ignore or refuse a setting.
-// It leaves out the profile's details and the default times, which nobody has chosen.
+// It leaves out the profile's details and the default values, which nobody has chosen.
 func (s Settings) needsFormat2() bool {
 	defaults := DefaultSettings()
-	switch {
-	case len(s.ProviderHosts) > 0, len(s.FallbackModels) > 0, s.Effort != "":
-		return true
-	case s.RetryFor != 0 && s.RetryFor != defaults.RetryFor, s.RequestTimeout != 0 && s.RequestTimeout != defaults.RequestTimeout:
-		return true
-	case len(s.Sandbox.Readable) > 0, s.Sandbox.Memory != 0, s.Sandbox.Processes != 0:
-		return true
-	case len(s.Hooks) > maxHooksOfFormat1, slices.ContainsFunc(s.Hooks, Hook.needsFormat2):
-		return true
-	default:
-		return s.Permissions.needsFormat2() || s.Agent.needsFormat2()
+	for _, row := range settingsAfterFormat1 {
+		if row.IsSet(&s) && !reflect.DeepEqual(row.field.pointer(&s), row.field.pointer(&defaults)) {
+			return true
+		}
 	}
+	if len(s.Hooks) > maxHooksOfFormat1 || slices.ContainsFunc(s.Hooks, Hook.needsFormat2) {
+		return true
+	}
+	return s.Permissions.needsFormat2() || s.Agent.needsFormat2()
 }
 
 func (p Permissions) needsFormat2() bool {
-	return len(p.DenyInRun) > 0 || slices.ContainsFunc(slices.Concat(p.Allow, p.Ask, p.Deny), Rule.needsFormat2)
+	return slices.ContainsFunc(slices.Concat(p.Allow, p.Ask, p.Deny), Rule.needsFormat2)
 }
 
 func (r Rule) needsFormat2() bool {

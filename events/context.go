@@ -49,7 +49,7 @@ const (
 // CompactionCompleted is one pass. It changes what the model is sent, and removes nothing from the log.
 type CompactionCompleted struct {
 	Reason Reason `json:"reason"`
-	// The pass cut the messages from index From of the transcript up to, but not including, index To.
+	// The pass cut the messages from index From of the transcript up to, but not including, index To. The first message is 0.
 	From int `json:"from"`
 	To   int `json:"to"`
 	// Summary stands for every message before To. Notes is the working state that it was made from.
@@ -64,7 +64,7 @@ type CompactionCompleted struct {
 
 // Shortened is the head and the tail of a tool's result, with a pointer to the rest.
 type Shortened struct {
-	// Seq is that of the result's message.
+	// Seq is that of the result's message. In a fork it counts on from the event of the fork.
 	Seq     uint64 `json:"seq"`
 	Content Text   `json:"content"`
 }

@@ -5,7 +5,7 @@ import "fmt"
 // Code classifies a [Failure], for programs.
 type Code string
 
-// Codes of a failed model request.
+// Codes of a failed model request, and of the run that it fails.
 const (
 	CodeAuth            Code = "auth"             // the key is missing, wrong or not permitted
 	CodeQuota           Code = "quota"            // the account has no credit left
@@ -23,33 +23,34 @@ const (
 
 // Further codes of a failed run.
 const (
-	CodeMaxTurns         Code = "max_turns"
-	CodeTokenBudget      Code = "token_budget"
-	CodeMaxUSD           Code = "max_usd"
-	CodeNamespaceBudget  Code = "namespace_budget"
-	CodeContextTooLarge  Code = "context_too_large"
-	CodeReplyCutOff      Code = "reply_cut_off"
-	CodeReplyRefused     Code = "reply_refused"
-	CodeReplyIncomplete  Code = "reply_incomplete" // it ended for a reason that is not known
+	CodeMaxTurns         Code = "max_turns"         // the prompt has taken all of its turns
+	CodeTokenBudget      Code = "token_budget"      // the session's tokens are spent
+	CodeMaxUSD           Code = "max_usd"           // the session's dollars are spent
+	CodeNamespaceBudget  Code = "namespace_budget"  // the namespace's budget does not cover the request
+	CodeContextTooLarge  Code = "context_too_large" // the context does not fit the window, and cannot be compacted enough
+	CodeReplyCutOff      Code = "reply_cut_off"     // the last reply reached a token limit
+	CodeReplyRefused     Code = "reply_refused"     // the provider declined or filtered the last reply
+	CodeReplyIncomplete  Code = "reply_incomplete"  // the last reply ended for a reason that is not known
 	CodeBadPrompt        Code = "prompt_not_readable"
 	CodeTakeovers        Code = "too_many_takeovers"
 	CodeWorkspaceChanged Code = "workspace_binding_changed"
 	CodeNoModel          Code = "model_not_available"
-	CodeBadSettings      Code = "settings_not_usable" // a rule or an MCP file is wrong
+	CodeBadSettings      Code = "settings_not_usable" // a rule, a hook or an MCP file is wrong, or the runner does not allow a setting
 	CodeNoSandbox        Code = "sandbox_not_available"
-	CodeHookStopped      Code = "stopped_by_hook"
+	CodeHookStopped      Code = "stopped_by_hook" // a hook ended the run
 	CodeServerDown       Code = "mcp_server_not_available"
 )
 
 // Codes of children and workflows.
 const (
-	CodeTooManyAgents Code = "too_many_agents"
-	CodeNotResolved   Code = "not_resolved" // a definition, a workflow or a model was not found, or is not valid
+	CodeTooManyAgents Code = "too_many_agents" // the run has started all the agents that it may
+	CodeNotResolved   Code = "not_resolved"    // a definition, a workflow or a model was not found, or is not valid
 	CodeBadAnswer     Code = "answer_does_not_fit_schema"
 	CodeScript        Code = "script_failed"
 	CodePortable      Code = "workspace_not_available" // a portable workspace could not be cloned, written out or set up
 	CodeConflict      Code = "patch_conflict"          // a portable child changed files that have changed in its parent
 	CodeWorktree      Code = "worktree_failed"
+	CodeLogDamaged    Code = "log_damaged" // a log is damaged; a parent gets this in place of such a child's result
 )
 
 // Codes of checkpoints and rewinds.

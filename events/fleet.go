@@ -43,7 +43,7 @@ func ValidateLabels(labels []Label) error {
 	return nil
 }
 
-// SessionPassed says that a runner has left the session to another, for what it lacks.
+// SessionPassed says that a runner has left the session to another, for what it lacks or does not allow.
 type SessionPassed struct {
 	Host   string `json:"host,omitempty"`
 	Reason Text   `json:"reason"`

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -280,6 +281,16 @@ func TestGoldensHoldEveryTypeAndField(t *testing.T) {
 	}
 	for _, cmd := range goldenCommands() {
 		note(cmd)
+	}
+	// A setting that no golden commit has gets a sample of its own, so that adding one needs no new commit.
+	for _, row := range allSettings {
+		var sample Settings
+		fill(row.Value(&sample), 1)
+		before := maps.Clone(set)
+		note(sample)
+		if !maps.Equal(before, set) {
+			pin(t, "setting-"+row.Key+".jsonl", jsonLine(t, sample))
+		}
 	}
 	for name := range payloadTypes {
 		if !types[name] {

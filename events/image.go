@@ -28,6 +28,7 @@ type Image struct {
 	Size   int64 `json:"size,omitempty"`
 	Target Text  `json:"target,omitempty"`
 	// Blob holds the file's content from Offset on. It is zero if the file is empty or was not kept.
+	// Many small files share one blob.
 	Blob   Hash  `json:"blob,omitempty,omitzero"`
 	Offset int64 `json:"offset,omitempty"`
 }
@@ -60,7 +61,8 @@ func (i Image) FileMode() fs.FileMode {
 // Change is what happened, or is to happen, to one path. A directory that comes,
 // goes or changes its mode is a change of its own, whatever it holds.
 type Change struct {
-	Path   Path  `json:"path"`
+	Path Path `json:"path"`
+	// Before and After are absent where there is no file.
 	Before Image `json:"before,omitempty,omitzero"`
 	After  Image `json:"after,omitempty,omitzero"`
 	// Contested says that another session's call overlapped, so that the change may be that one's.

@@ -29,6 +29,14 @@ func union[T comparable](a, b []T) []T {
 	return a
 }
 
+// replacedList returns change in place of list, unless change is empty.
+func replacedList[T any](list, change []T) []T {
+	if len(change) == 0 {
+		return list
+	}
+	return change
+}
+
 func validateList[T ~string](what string, list []T, limit int) error {
 	size := 0
 	for _, item := range list {

@@ -108,13 +108,15 @@ func Payloads() map[Type]Payload {
 type SessionStarted struct {
 	Kind Kind `json:"kind"`
 	// Root is the top of the session's tree; for a session with no parent, itself.
-	Root   SessionID `json:"root"`
+	Root SessionID `json:"root"`
+	// Parent is set in a child.
 	Parent SessionID `json:"parent,omitempty"`
-	// Nesting, Label, Task and Caller are those of a child's [Lineage].
-	Nesting int    `json:"nesting,omitempty"`
-	Label   Text   `json:"label,omitempty"`
-	Task    Text   `json:"task,omitempty"`
-	Caller  Caller `json:"caller,omitempty,omitzero"`
+	// Nesting counts the workflows above a child.
+	Nesting int `json:"nesting,omitempty"`
+	// Label names a child to people, and Task is its folder in its parent's shared run directory.
+	Label  Text   `json:"label,omitempty"`
+	Task   Text   `json:"task,omitempty"`
+	Caller Caller `json:"caller,omitempty,omitzero"`
 	// Pool is where commands for this session go unless they name another.
 	Pool Pool `json:"pool"`
 	// Workspace is the directory that tools work in: absolute, with links resolved.
@@ -128,7 +130,8 @@ type SessionStarted struct {
 	// Worktree is set if the workspace is in one that the session makes for itself.
 	Worktree *Worktree `json:"worktree,omitempty"`
 	// Roots are the directories of instructions, skills and personas outside the workspace.
-	Roots    []Text   `json:"roots,omitempty"`
+	Roots []Text `json:"roots,omitempty"`
+	// Settings, in a fork, has only what the fork changes.
 	Settings Settings `json:"settings"`
 	// Fork is the history that the session goes on from, if any.
 	Fork *Point `json:"fork,omitempty"`
@@ -162,8 +165,9 @@ type SessionResumed struct{}
 // SessionClaimed makes a runner the one owner of the session.
 type SessionClaimed struct {
 	Runner RunnerID `json:"runner"`
-	Fence  Fence    `json:"fence"`
-	Host   string   `json:"host,omitempty"`
+	// Fence is the number of the claim.
+	Fence Fence  `json:"fence"`
+	Host  string `json:"host,omitempty"`
 	// Command is the inbox message whose delivery made the claim.
 	Command CommandID `json:"command,omitempty"`
 }
@@ -174,7 +178,8 @@ type SessionReleased struct{}
 // CancelRequested asks for the current run to stop.
 type CancelRequested struct{}
 
-// UserMessage is a prompt. During a run it steers: it joins the next request.
+// UserMessage is a prompt, or what the runner itself tells the model, such as a hook's words.
+// During a run it steers: it joins the next request.
 type UserMessage struct {
 	Text Text `json:"text"`
 }
@@ -200,6 +205,7 @@ type ToolStarted struct {
 
 // ToolFinished is a call's receipt: exactly what the model is told.
 type ToolFinished struct {
+	// Call is the call's index in its reply, from 0.
 	Call     int           `json:"call"`
 	Tool     string        `json:"tool"`
 	Outcome  Outcome       `json:"outcome"`

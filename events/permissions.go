@@ -38,19 +38,7 @@ type Permissions struct {
 // IsZero reports whether no field is set.
 func (p Permissions) IsZero() bool { return isZero(p) }
 
-// With returns p with the change added. Lists only grow.
-func (p Permissions) With(change Permissions) Permissions {
-	return Permissions{
-		Allow: union(p.Allow, change.Allow), Ask: union(p.Ask, change.Ask), Deny: union(p.Deny, change.Deny),
-		OnAsk: cmp.Or(change.OnAsk, p.OnAsk), Unprotect: union(p.Unprotect, change.Unprotect), Trusted: p.Trusted || change.Trusted,
-		DenyInRun: union(p.DenyInRun, change.DenyInRun), SkipHooks: p.SkipHooks || change.SkipHooks,
-	}
-}
-
 func (p Permissions) validate() error {
-	if p.OnAsk != "" && p.OnAsk != OnAskWait && p.OnAsk != OnAskDeny {
-		return Invalidf("on-ask %.80q is not known: use wait or deny", p.OnAsk)
-	}
 	return cmp.Or(validateList("rules", slices.Concat(p.Allow, p.Ask, p.Deny, p.DenyInRun), maxRulesSize), validateList("unprotected paths", p.Unprotect, maxListSize))
 }
 
@@ -104,15 +92,6 @@ type Sandbox struct {
 // IsZero reports whether no field is set.
 func (s Sandbox) IsZero() bool { return isZero(s) }
 
-// With returns s with the change added. Lists only grow.
-func (s Sandbox) With(change Sandbox) Sandbox {
-	return Sandbox{
-		Confine: cmp.Or(change.Confine, s.Confine), Net: cmp.Or(change.Net, s.Net), Publish: union(s.Publish, change.Publish),
-		Env: union(s.Env, change.Env), Writable: union(s.Writable, change.Writable), Hidden: union(s.Hidden, change.Hidden),
-		Readable: union(s.Readable, change.Readable), Memory: cmp.Or(change.Memory, s.Memory), Processes: cmp.Or(change.Processes, s.Processes),
-	}
-}
-
 // maxPublished bounds [Sandbox.Publish].
 const maxPublished = 64
 
@@ -123,9 +102,6 @@ const (
 )
 
 func (s Sandbox) validate() error {
-	if s.Net != "" && s.Net != NetNone && s.Net != NetRegistries && s.Net != NetAll {
-		return Invalidf("net %.80q is not known: use none, registries or all", s.Net)
-	}
 	if slices.Contains(s.Publish, 0) || len(s.Publish) > maxPublished {
 		return Invalidf("publish at most %d ports, each from 1 to 65535", maxPublished)
 	}
@@ -170,14 +146,6 @@ type Web struct {
 // IsZero reports whether no field is set.
 func (w Web) IsZero() bool { return isZero(w) }
 
-// With returns w with the change added. Lists only grow.
-func (w Web) With(change Web) Web {
-	return Web{
-		Preapproved: union(w.Preapproved, change.Preapproved), AllowPrivate: union(w.AllowPrivate, change.AllowPrivate),
-		DigestModel: cmp.Or(change.DigestModel, w.DigestModel), Search: cmp.Or(change.Search, w.Search),
-	}
-}
-
 func (w Web) validate() error {
 	switch s := w.Search; {
 	case !s.IsZero() && s.Backend != SearXNG && s.Backend != Brave:
@@ -187,6 +155,5 @@ func (w Web) validate() error {
 	case s.Backend == Brave && s.KeyEnv == "":
 		return Invalidf("brave needs a key: name its environment variable in key_env")
 	}
-	return cmp.Or(w.DigestModel.validate(),
-		validateList("web settings", slices.Concat(w.Preapproved, w.AllowPrivate, []string{w.Search.URL, w.Search.KeyEnv}), maxListSize))
+	return validateList("web settings", slices.Concat(w.Preapproved, w.AllowPrivate, []string{w.Search.URL, w.Search.KeyEnv}), maxListSize)
 }

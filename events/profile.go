@@ -7,7 +7,7 @@ type Profile struct {
 	Window int `json:"window,omitempty"`
 	// MaxOutput is the longest reply in tokens, or 0 if it is not known.
 	MaxOutput int `json:"max_output,omitempty"`
-	// Priced says that the prices are known. They are in dollars for a million tokens.
+	// Priced says that the prices Input, Output, CacheRead and CacheWrite are known. They are in dollars for a million tokens.
 	Priced     bool    `json:"priced,omitempty"`
 	Input      float64 `json:"input,omitempty"`
 	Output     float64 `json:"output,omitempty"`

@@ -1,7 +1,6 @@
 package events
 
 import (
-	"slices"
 	"time"
 )
 
@@ -14,7 +13,8 @@ type ModelRequested struct {
 	Model     ModelRef `json:"model"`
 	Renderer  Renderer `json:"renderer"`
 	MaxTokens int      `json:"max_tokens,omitempty"`
-	Digest    Hash     `json:"digest"`
+	// Digest is the SHA-256 of the body.
+	Digest Hash `json:"digest"`
 	// Attempt counts the requests of this turn, from 1.
 	Attempt int `json:"attempt"`
 	// Verify is set if the request is for the check of a compaction, and not for a turn.
@@ -62,13 +62,6 @@ const (
 
 // Efforts returns the levels, from the lowest.
 func Efforts() []Effort { return []Effort{EffortLow, EffortMedium, EffortHigh, EffortXHigh, EffortMax} }
-
-func (e Effort) validate() error {
-	if e != "" && !slices.Contains(Efforts(), e) {
-		return Invalidf("effort %.80q is not known: use low, medium, high, xhigh or max", e)
-	}
-	return nil
-}
 
 // Reasoning is what a request asks of a model's thinking.
 type Reasoning struct {

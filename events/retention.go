@@ -16,7 +16,7 @@ const (
 // SessionErased is a tombstone. It is alone in its commit, which continues the
 // chain and ends it. The commits before it may be gone.
 type SessionErased struct {
-	// Expired says that the session was removed for its age.
+	// Expired says that `spool gc` removed the session for its age.
 	Expired bool `json:"expired,omitempty"`
 	// Parent and Source are the session's parent and the session that it forked or resumed,
 	// so that an erasure which is run again finds all that belongs to it.

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -72,7 +73,7 @@ func (n Names) Allows(name string) bool {
 const maxPathLength = 4096
 
 // Settings govern a session's runs. A zero field means "as before", and in a
-// new session "as in [DefaultSettings]".
+// new session "as in [DefaultSettings]". Each field has a row in [AllSettings].
 type Settings struct {
 	Model ModelRef `json:"model,omitempty"`
 	// FallbackModels are asked, in order, while Model is unavailable. A change replaces the list.
@@ -182,9 +183,7 @@ func (s Settings) IsZero() bool { return isZero(s) }
 func (s Settings) Equal(other Settings) bool { return reflect.DeepEqual(s, other) }
 
 // Rights returns the fields whose changes a parent passes on to its running children.
-func (s Settings) Rights() Settings {
-	return Settings{Mode: s.Mode, Tools: s.Tools, Permissions: s.Permissions, Sandbox: s.Sandbox, Web: s.Web, Hooks: s.Hooks, Secrets: s.Secrets}
-}
+func (s Settings) Rights() Settings { return merge(Settings{}, s, rightsSettings) }
 
 // Known returns the profile of the current model, which is empty if nothing is known of it.
 func (s Settings) Known() Profile {
@@ -199,80 +198,32 @@ func (s Settings) With(change Settings) Settings {
 	if change.Persona != "" { // an earlier system prompt would hide it
 		s.System = ""
 	}
-	if len(change.FallbackModels) > 0 {
-		s.FallbackModels = change.FallbackModels
+	return merge(s, change, allSettings)
+}
+
+// mergeBuffers spares each merge an allocation: settings whose address goes to a row's function would move to the heap.
+var mergeBuffers = sync.Pool{New: func() any { return new([2]Settings) }}
+
+func merge(s, change Settings, rows []*Setting) Settings {
+	pair := mergeBuffers.Get().(*[2]Settings)
+	defer mergeBuffers.Put(pair)
+	pair[0], pair[1] = s, change
+	for _, row := range rows {
+		row.field.merge(&pair[0], &pair[1])
 	}
-	return Settings{
-		Model:          cmp.Or(change.Model, s.Model),
-		FallbackModels: s.FallbackModels,
-		ProviderHosts:  withProviderHosts(s.ProviderHosts, change.ProviderHosts),
-		Effort:         cmp.Or(change.Effort, s.Effort),
-		RetryFor:       cmp.Or(change.RetryFor, s.RetryFor),
-		RequestTimeout: cmp.Or(change.RequestTimeout, s.RequestTimeout),
-		Mode:           cmp.Or(change.Mode, s.Mode),
-		System:         cmp.Or(change.System, s.System),
-		Persona:        cmp.Or(change.Persona, s.Persona),
-		ContextLevel:   cmp.Or(change.ContextLevel, s.ContextLevel),
-		Tools:          cmp.Or(change.Tools, s.Tools),
-		Skills:         cmp.Or(change.Skills, s.Skills),
-		WorkingMemory:  cmp.Or(change.WorkingMemory, s.WorkingMemory),
-		ContextWindow:  cmp.Or(change.ContextWindow, s.ContextWindow),
-		TokenBudget:    cmp.Or(change.TokenBudget, s.TokenBudget),
-		MaxUSD:         cmp.Or(change.MaxUSD, s.MaxUSD),
-		KeepRecent:     cmp.Or(change.KeepRecent, s.KeepRecent),
-		Compaction:     cmp.Or(change.Compaction, s.Compaction),
-		Checkpoints:    cmp.Or(change.Checkpoints, s.Checkpoints),
-		Limits:         s.Limits.With(change.Limits),
-		Profile:        cmp.Or(change.Profile, s.Profile),
-		MaxTurns:       cmp.Or(change.MaxTurns, s.MaxTurns),
-		MaxTokens:      cmp.Or(change.MaxTokens, s.MaxTokens),
-		MaxAttempts:    cmp.Or(change.MaxAttempts, s.MaxAttempts),
-		IdleTimeout:    cmp.Or(change.IdleTimeout, s.IdleTimeout),
-		Permissions:    s.Permissions.With(change.Permissions),
-		Sandbox:        s.Sandbox.With(change.Sandbox),
-		Web:            s.Web.With(change.Web),
-		Hooks:          union(s.Hooks, change.Hooks),
-		Secrets:        union(s.Secrets, change.Secrets),
-		Agent:          cmp.Or(change.Agent, s.Agent),
-		Workspace:      cmp.Or(change.Workspace, s.Workspace),
-		Sharing:        cmp.Or(change.Sharing, s.Sharing),
-		Setup:          cmp.Or(change.Setup, s.Setup),
-		Concurrency:    cmp.Or(change.Concurrency, s.Concurrency),
-		MaxChildren:    cmp.Or(change.MaxChildren, s.MaxChildren),
-		MaxDepth:       cmp.Or(change.MaxDepth, s.MaxDepth),
-		Schema:         cmp.Or(change.Schema, s.Schema),
-	}
+	return pair[0]
 }
 
 // Validate checks the fields that are set.
 func (s Settings) Validate() error {
-	switch s.Mode {
-	case "", ModePlan, ModeAsk, ModeEdits, ModeAuto:
-	default:
-		return Invalidf("mode %.80q is not known: use plan, ask, edits or auto", s.Mode)
-	}
-	if min(s.MaxTurns, s.MaxTokens, s.MaxAttempts, s.ContextWindow) < 0 || min(s.IdleTimeout, s.RetryFor, s.RequestTimeout) < 0 ||
-		s.TokenBudget < None || s.KeepRecent < None || s.MaxUSD != None && !amount(s.MaxUSD) {
-		return Invalidf("a limit is negative: give a number above 0")
-	}
-	if s.ContextLevel != "" && s.ContextLevel != ContextFull && s.ContextLevel != ContextMinimal {
-		return Invalidf("context level %.80q is not known: use full or minimal", s.ContextLevel)
-	}
-	if s.Checkpoints != "" && s.Checkpoints != CoverAll && s.Checkpoints != CoverFiles {
-		return Invalidf("checkpoints %.80q is not known: use all or files", s.Checkpoints)
-	}
-	if l := s.Limits; min(l.FileSize, int64(l.Files), l.TotalSize, l.KeptSize) < 0 || max(l.FileSize, l.TotalSize, l.KeptSize) > 1<<30 {
-		return Invalidf("a limit on checkpoints is negative or over 1 GiB: give one in between")
-	}
-	if s.Compaction != "" && s.Compaction != StrategyStructured && s.Compaction != StrategyVerified {
-		return Invalidf("compaction %.80q is not known: use structured or verified", s.Compaction)
-	}
-	if max(len(s.Persona), len(s.Tools), len(s.Skills), len(s.WorkingMemory), len(s.Setup)) > maxPathLength {
-		return Invalidf("the persona's name, an allow-list or a command is over %d bytes: shorten it", maxPathLength)
-	}
-	return cmp.Or(s.Model.validate(), s.validateFallbacks(), validateProviderHosts(s.ProviderHosts), s.Effort.validate(),
-		s.validateTree(), s.Profile.Validate(), validateSize("system prompt", s.System), s.Permissions.validate(),
+	// These checks span several fields, or go into the parts of one. The table has the rest.
+	err := cmp.Or(validateSize("system prompt", s.System), validateSize("schema", Text(s.Schema)), s.validateFallbacks(),
+		validateProviderHosts(s.ProviderHosts), s.Profile.Validate(), s.Agent.validate(), s.Permissions.validate(),
 		s.Sandbox.validate(), s.Web.validate(), validateHooks(s.Hooks), validateList("names of secrets", s.Secrets, maxListSize))
+	for _, row := range allSettings {
+		err = cmp.Or(err, row.validate(&s))
+	}
+	return err
 }
 
 // NoFallback takes back the fallbacks of earlier settings. It stands alone in [Settings.FallbackModels].

@@ -24,6 +24,7 @@ type WorkflowCalled struct {
 	// Line is where the script made it.
 	Line int `json:"line,omitempty"`
 
+	// Prompt, Schema, Model, AgentType and Isolation are those of a call of agent().
 	Prompt    Text          `json:"prompt,omitempty"`
 	Label     Text          `json:"label,omitempty"`
 	Phase     Text          `json:"phase,omitempty"`
@@ -32,6 +33,7 @@ type WorkflowCalled struct {
 	AgentType Text          `json:"agent_type,omitempty"`
 	Isolation WorkspaceKind `json:"isolation,omitempty"`
 
+	// Name, ScriptPath and Args are those of a call of workflow().
 	Name       Text `json:"name,omitempty"`
 	ScriptPath Text `json:"script_path,omitempty"`
 	Args       JSON `json:"args,omitempty"`
@@ -67,12 +69,12 @@ type WorkflowAdvanced struct {
 	Results int `json:"results"`
 }
 
-// WorkflowPhase starts a group of calls.
+// WorkflowPhase is a call of phase(), which starts a group of calls.
 type WorkflowPhase struct {
 	Title Text `json:"title"`
 }
 
-// WorkflowLogged is a line of progress.
+// WorkflowLogged is a line of progress, from a call of log().
 type WorkflowLogged struct {
 	Text Text `json:"text"`
 }

@@ -232,7 +232,7 @@ func TestAlwaysSuggestsNarrowRulesThatAllowTheCall(t *testing.T) {
 		if !slices.EqualFunc(always, row[2:], func(r events.Rule, want string) bool { return string(r) == want }) {
 			t.Errorf("%q: got %q", row, always)
 		}
-		s.Permissions = s.Permissions.With(events.Permissions{Allow: always})
+		s = s.With(events.Settings{Permissions: events.Permissions{Allow: always}})
 		if v := policyIn(t, s, place).Decide(c); len(always) > 0 && v.Action != guard.Allow {
 			t.Errorf("%q: with %q, got %+v", row, always, v)
 		}

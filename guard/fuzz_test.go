@@ -23,7 +23,7 @@ func FuzzDecide(f *testing.F) {
 			return
 		}
 		always := p.Decide(call("shell", line)).Always
-		s.Permissions = s.Permissions.With(events.Permissions{Allow: always})
+		s = s.With(events.Settings{Permissions: events.Permissions{Allow: always}})
 		if len(always) > 0 {
 			wantLines(t, policyIn(t, s, place), guard.Allow, line)
 		}

@@ -8,44 +8,61 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// Narrow returns the settings of a child that asks for wish. It has its parent's
-// rules, sandbox, web settings and hooks, any guards of its own, and never a higher mode or another
+// Narrow returns the settings of a child that asks for wish, by the rule that each setting's row has for children.
+// It has its parent's rules, sandbox, web settings and hooks, any guards of its own, and never a higher mode or another
 // tool. Its share of the budget is not a setting: see [Purse].
 func Narrow(parent events.Settings, parentKind, kind events.Kind, wish events.Settings) events.Settings {
-	child := parent
-	child.Agent, child.Schema, child.TokenBudget, child.MaxUSD, child.Sandbox.Publish = events.Agent{}, "", 0, 0, nil
-	// A workflow's prompt is meant for its agents. An agent's is its own.
-	if parentKind.Converses() {
-		child.System, child.Persona, child.WorkingMemory = "", "", ""
+	inherited, granted := parent, wish
+	otherModel := wish.Model != "" && wish.Model != parent.Model
+	for _, row := range events.AllSettings() {
+		inherits, chooses := true, true
+		switch row.Child {
+		case events.ChildChooses:
+		case events.ChildLowers:
+			chooses = !row.IsSet(&parent) || row.Number(&wish) < row.Number(&parent)
+		case events.ChildOwns:
+			inherits = false
+		case events.ChildOwnsUnderAgent:
+			inherits = !parentKind.Converses()
+		case events.ChildOwnsWithModel:
+			inherits = !otherModel
+		case events.ChildLacks:
+			inherits, chooses = false, false
+		default:
+			chooses = false
+		}
+		if !inherits {
+			row.Value(&inherited).SetZero()
+		}
+		if !chooses {
+			row.Value(&granted).SetZero()
+		}
 	}
-	if wish.Model != "" && wish.Model != parent.Model {
-		child.ContextWindow, child.MaxTokens = 0, 0
+	return restricted(inherited.With(granted), kind, wish)
+}
+
+// restricted applies the rules of the settings that are marked [events.ChildRestricts]. So far child has its parent's values of them.
+func restricted(child events.Settings, kind events.Kind, wish events.Settings) events.Settings {
+	if wish.Mode != "" && !wish.Mode.Exceeds(child.Mode) {
+		child.Mode = wish.Mode
 	}
-	child.Hooks = slices.DeleteFunc(slices.Clone(parent.Hooks), func(h events.Hook) bool {
+	if wish.Permissions.OnAsk == events.OnAskDeny {
+		child.Permissions.OnAsk = events.OnAskDeny
+	}
+	child.Tools, child.Skills = common(child.Tools, wish.Tools), common(child.Skills, wish.Skills)
+	if kind.Converses() {
+		child.MaxDepth = Lower(cmp.Or(max(Depth(child)-1, 0), events.None), wish.MaxDepth)
+	} else { // a workflow is no level of agents
+		child.MaxDepth = cmp.Or(wish.MaxDepth, child.MaxDepth)
+	}
+	child.Hooks = slices.DeleteFunc(slices.Clone(child.Hooks), func(h events.Hook) bool {
 		return h.On == events.OnSessionStart || h.On == events.OnBeforePrompt || h.On == events.OnRunEnd && h.Event != events.SubagentStop
 	})
-	grantless := wish
-	grantless.Permissions = events.Permissions{Ask: wish.Permissions.Ask, Deny: wish.Permissions.Deny}
-	if wish.Permissions.OnAsk == events.OnAskDeny {
-		grantless.Permissions.OnAsk = events.OnAskDeny
+	own := slices.Clone(wish.Hooks)
+	for i := range own {
+		own[i].MayAllow = false
 	}
-	grantless.Sandbox, grantless.Web, grantless.Hooks = events.Sandbox{Hidden: wish.Sandbox.Hidden}, events.Web{}, slices.Clone(wish.Hooks)
-	for i := range grantless.Hooks {
-		grantless.Hooks[i].MayAllow = false
-	}
-	child = child.With(grantless)
-
-	if child.Mode.Exceeds(parent.Mode) {
-		child.Mode = parent.Mode
-	}
-	child.Tools, child.Skills = common(parent.Tools, wish.Tools), common(parent.Skills, wish.Skills)
-	child.MaxTurns, child.Concurrency = Lower(parent.MaxTurns, wish.MaxTurns), Lower(parent.Concurrency, wish.Concurrency)
-	child.MaxChildren, child.Workspace = Lower(parent.MaxChildren, wish.MaxChildren), wish.Workspace
-	child.Sharing = "" // a child has its parent's workspace or one of its own
-	if depth := Depth(parent); kind.Converses() {
-		child.MaxDepth = Lower(cmp.Or(max(depth-1, 0), events.None), wish.MaxDepth)
-	}
-	return child
+	return child.With(events.Settings{Hooks: own})
 }
 
 // Depth returns how many levels of agents there may be below a session.

@@ -73,6 +73,9 @@ func read[T any](c *call) (body T, err error) {
 		return body, errTooLarge
 	}
 	data = bytes.TrimSpace(text.Decode(data))
+	if in, ok := any(&body).(interface{ takeSettings([]byte) ([]byte, error) }); ok && err == nil {
+		data, err = in.takeSettings(data)
+	}
 	if err == nil && len(data) > 0 {
 		dec := json.NewDecoder(bytes.NewReader(data))
 		dec.DisallowUnknownFields()

@@ -1,31 +1,60 @@
 package api
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/guard/settingtext"
 )
 
-// settings are those that a client may choose. Trust, hooks and the sandbox stay the server's.
-type settings struct {
-	Model         events.ModelRef `json:"model"`
-	Mode          events.Mode     `json:"mode"`
-	System        events.Text     `json:"system"`
-	Allow         []events.Rule   `json:"allow"`
-	Deny          []events.Rule   `json:"deny"`
-	OnAsk         events.OnAsk    `json:"on_ask"`
-	Net           events.Net      `json:"net"`
-	ContextWindow int             `json:"context_window"`
-	MaxTurns      int             `json:"max_turns"`
-	TokenBudget   int64           `json:"token_budget"`
-	MaxUSD        float64         `json:"max_usd"`
-	Effort        events.Effort   `json:"effort"`
-	FallbackModel modelList       `json:"fallback_model"`
-	RetryFor      duration        `json:"retry_for"`
+// settings is embedded in a body that may have the settings which [events.Setting.HTTP] lets a client choose.
+type settings struct{ asked events.Settings }
+
+// takeSettings reads the settings in a JSON object, and returns the object without them.
+func (in *settings) takeSettings(object []byte) ([]byte, error) {
+	var fields map[string]json.RawMessage
+	dec := json.NewDecoder(bytes.NewReader(object))
+	if dec.Decode(&fields) != nil {
+		return object, nil // the decoder of the whole body words the fault
+	}
+	names := slices.Sorted(maps.Keys(fields))
+	for _, row := range events.AllSettings() {
+		for _, name := range names {
+			// Letter case is ignored, as encoding/json does for the other fields.
+			if row.HTTP == events.HTTPNever || !strings.EqualFold(name, row.Key) {
+				continue
+			}
+			if err := in.decode(row, fields[name]); err != nil {
+				return nil, err
+			}
+			delete(fields, name)
+		}
+	}
+	rest, err := encode(fields)
+	return append(rest, object[dec.InputOffset():]...), err
+}
+
+func (in *settings) decode(row *events.Setting, value json.RawMessage) error {
+	target := row.Value(&in.asked).Addr().Interface()
+	switch field := target.(type) {
+	case *time.Duration:
+		target = (*duration)(field)
+	case *[]events.ModelRef:
+		target = (*modelList)(field)
+	}
+	err := json.Unmarshal(value, target)
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		wrong.Field = row.Key
+	}
+	return err
 }
 
 // modelList is a list of models, or one.
@@ -53,44 +82,50 @@ func (d *duration) UnmarshalText(text []byte) error {
 
 // change refuses what goes beyond the server's own settings.
 func (in settings) change(server events.Settings) (events.Settings, error) {
-	change := events.Settings{
-		Model: in.Model, Mode: in.Mode, System: in.System, ContextWindow: in.ContextWindow,
-		MaxTurns: in.MaxTurns, TokenBudget: in.TokenBudget, MaxUSD: in.MaxUSD,
-		Effort: in.Effort, FallbackModels: in.FallbackModel, RetryFor: time.Duration(in.RetryFor),
-		Permissions: events.Permissions{Allow: in.Allow, Deny: in.Deny, OnAsk: in.OnAsk}, Sandbox: events.Sandbox{Net: in.Net},
-	}
-	reaches, reach := []events.Net{events.NetNone, events.NetRegistries, events.NetAll}, cmp.Or(server.Sandbox.Net, events.NetRegistries)
-	switch {
-	case in.Model.IsRecording() && in.Model != server.Model:
+	change := in.asked
+	if change.Model.IsRecording() && change.Model != server.Model {
 		return change, events.Invalidf("a recorded model is a file of the server: give it to `spool serve --model`")
-	case slices.Index(reaches, in.Net) > slices.Index(reaches, reach):
-		return change, events.Invalidf("net %s is more than the server's %s: ask for less, or raise `spool serve --net`", in.Net, reach)
 	}
-	return change, cmp.Or(change.Validate(), within("max_turns", in.MaxTurns, server.MaxTurns),
-		within("token_budget", in.TokenBudget, server.TokenBudget), within("max_usd", in.MaxUSD, server.MaxUSD))
-}
-
-func within[N int | int64 | float64](name string, asked, most N) error {
-	switch {
-	case asked < 0:
-		return events.Invalidf("%s is negative: give a number above 0", name)
-	case most > 0 && asked > most:
-		return events.Invalidf("%s is %v, and the server allows %v: ask for less", name, asked, most)
-	default:
-		return nil
+	if err := change.Validate(); err != nil {
+		return change, err
 	}
+	for _, row := range events.AllSettings() {
+		switch {
+		case row.HTTP == events.HTTPNever:
+		case row.Number(&change) < 0:
+			return change, events.Invalidf("%s is negative: give a number above 0", row.Key)
+		case exceeds(row, &change, &server):
+			return change, events.Invalidf("%s is %s, and the server allows %s: ask for less, or raise `spool serve --%s`",
+				row.Key, shown(row, &change), shown(row, &server), strings.ReplaceAll(row.Key, "_", "-"))
+		}
+	}
+	return change, nil
 }
 
 // capped keeps a definition's limits within the server's.
 func capped(defined, server events.Settings) events.Settings {
-	defined.MaxTurns, defined.TokenBudget = lower(defined.MaxTurns, server.MaxTurns), lower(defined.TokenBudget, server.TokenBudget)
-	defined.MaxUSD = lower(defined.MaxUSD, server.MaxUSD)
+	for _, row := range events.AllSettings() {
+		if exceeds(row, &defined, &server) {
+			row.Value(&defined).Set(row.Value(&server))
+		}
+	}
 	return defined
 }
 
-func lower[N int | int64 | float64](asked, most N) N {
-	if most > 0 && (asked < 0 || asked > most) {
-		return most
+// exceeds reports whether a setting that the server caps is above the server's value, or lifts it.
+func exceeds(row *events.Setting, asked, server *events.Settings) bool {
+	switch {
+	case row.HTTP != events.HTTPCapped || !row.IsSet(asked):
+		return false
+	case row.Form == events.FormWord:
+		return slices.Index(row.Choices, shown(row, asked)) > slices.Index(row.Choices, shown(row, server))
+	default:
+		n, most := row.Number(asked), row.Number(server)
+		return most > 0 && (n < 0 || n > most)
 	}
-	return asked
+}
+
+// shown returns a setting's value, or else its default.
+func shown(row *events.Setting, s *events.Settings) string {
+	return cmp.Or(strings.Join(settingtext.Format(row, s), ", "), row.Default)
 }

@@ -12,8 +12,9 @@ func TestSizes(t *testing.T) {
 		"1": 1, "500k": 500 << 10, "2MiB": 2 << 20, "1.5 m": 3 << 19, "2MB": 2e6, "1_000B": 1000, "1G": 1 << 30,
 		"": 0, "0": 0, "-1": 0, "k": 0, "0.5": 0, "2GiB": 0, "1e3": 0, "1,5M": 0, "NaN": 0, "3 miles": 0,
 	} {
-		var got int64
-		if err := size(&got).Set(text); got != want || (err != nil) != (want == 0) {
+		var s events.Settings
+		err := set(rows["max-file-size"], &s, text)
+		if got := s.Limits.FileSize; got != want || (err != nil) != (want == 0) {
 			t.Errorf("%q gives %d (%v), want %d", text, got, err, want)
 		}
 	}

@@ -1,10 +1,9 @@
 // Package config resolves settings from flags, then the environment, then the
-// project's file, then the user's. Each setting is declared once, as a flag;
-// its variable and its key follow from the flag's name.
+// project's file, then the user's. A session's settings come from [events.AllSettings].
+// Those of the store, and those that name files, are declared here as flags; their variables and keys follow from the flag's name.
 package config
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -70,9 +69,9 @@ func New() *Config {
 		sources: map[string]source{},
 	}
 	f := c.StoreFlags
-	f.Var(path{&c.Data}, "data", "`DIR` of the embedded store and the projections (default $XDG_DATA_HOME/spool)")
+	f.Var(path{&c.Data}, "data", "`DIR` of the embedded store and all else that Spool keeps, which any number of processes can share (default $XDG_DATA_HOME/spool, or ~/.local/share/spool)")
 	f.Var(checked(&c.Namespace, events.Namespace.Validate), "namespace", "tenant `NAME` (default \"default\")")
-	f.StringVar(&c.NATS.URL, "nats", "", "`URL` of an external NATS server, or several with commas")
+	f.StringVar(&c.NATS.URL, "nats", "", "`URL` of an external NATS server, or several with commas; percent-encode , / ? # % in a password")
 	f.StringVar(&c.NATS.Context, "context", "", "`NAME` of a context of the nats CLI")
 	f.Var(path{&c.NATS.Creds}, "creds", "NATS credentials `FILE`")
 	f.Var(path{&c.NATS.NKey}, "nkey", "NATS NKey seed `FILE`")
@@ -84,43 +83,11 @@ func New() *Config {
 	f.Var(Positive(&c.Shards), "shards", "`N` log streams in a new store, 1 to 16 (default 4)")
 	f.Var(Positive(&c.Replicas), "replicas", "`N` replicas in a new store (default 3 on a cluster, else 1)")
 
-	f, s, defaults := c.RunFlags, &c.Settings, events.DefaultSettings()
-	f.Var(checked(&s.Model, func(m events.ModelRef) error { return events.Settings{Model: m}.Validate() }),
-		"model", "`PROVIDER/NAME`; spool models lists some")
-	f.Var(models{&s.FallbackModels}, fallbackFlag, "ask `PROVIDER/NAME` while the model is unavailable; may be repeated")
-	f.Var(Word(&s.Effort, func(e events.Effort) error { return events.Settings{Effort: e}.Validate() }),
-		"effort", "how much the model thinks: `LEVEL` is low, medium, high, xhigh or max (default: the model's)")
-	f.Var(Word(&s.Mode, func(m events.Mode) error { return events.Settings{Mode: m}.Validate() }),
-		"mode", "`MODE`: plan only reads, ask asks before any change, edits changes files and asks for the rest, auto never asks (default ask)")
-	f.Var(Positive(&s.MaxTurns), "max-turns", fmt.Sprintf("stop after `N` turns for one prompt (default %d)", defaults.MaxTurns))
-	f.Var(Positive(&s.MaxTokens), "max-tokens", "at most `N` tokens in one reply (default: the model's limit)")
-	f.Var(Duration(&s.RetryFor), "retry-for", fmt.Sprintf("wait out a provider's limits and outages for this `DURATION` (default %s)", defaults.RetryFor))
-	f.Var(Positive(&s.MaxAttempts), "max-attempts", "fail after `N` failed model requests in a row (default: no limit)")
-	f.Var(Duration(&s.RequestTimeout), "request-timeout", fmt.Sprintf("retry a request that takes over this `DURATION` (default %s)", defaults.RequestTimeout))
-	f.Var(Duration(&s.IdleTimeout), "idle-timeout", fmt.Sprintf("retry a reply that is silent for this `DURATION` (default %s)", defaults.IdleTimeout))
-
-	f.Var(checked(&c.agent, anything), "agent", "take settings from the agent definition `SLUG`")
-	f.Var(checked(&s.System, anything), "system", "the system prompt's `TEXT`, in place of the persona's")
+	f = c.RunFlags
+	f.Var(Given(&c.agent), "agent", "take settings from the agent definition `SLUG`, of the project or an instruction root")
 	f.Var(path{&c.systemFile}, "system-file", "read the system prompt from `FILE`")
-	f.Var(checked(&s.Persona, anything), "persona", "the persona's `NAME`")
 	f.Var(paths{&c.instructions}, "instructions", "also take instructions, skills, personas and agents from `DIR`; may be repeated")
-	f.Var(Word(&s.ContextLevel, func(l events.ContextLevel) error { return events.Settings{ContextLevel: l}.Validate() }),
-		"context-level", "`LEVEL`: full, or minimal to leave out the environment and the instruction files (default full)")
-	f.Var(checked(&s.WorkingMemory, anything), "working-memory", "a shell `COMMAND` that prints the working memory before each request")
-
-	f.Var(Positive(&s.ContextWindow), "context-window", "the model's window is `N` tokens; past 80% of it the context is compacted (default: the model's)")
-	f.Var(orNone(&s.KeepRecent), "keep-recent", fmt.Sprintf("a compaction keeps the newest `N` messages (default %d)", defaults.KeepRecent))
-	f.Var(Word(&s.Compaction, func(v events.Strategy) error { return events.Settings{Compaction: v}.Validate() }),
-		"compaction", "`STRATEGY`: structured, or verified to have the model check each summary (default structured)")
-	f.Var(orNone(&s.TokenBudget), "token-budget", "stop once `N` tokens are spent; 0 is no limit")
-	f.Var(dollars(&s.MaxUSD), "max-usd", "stop once this many `DOLLARS` are spent; 0 is no limit")
-	f.Var(atMost(Positive(&s.Concurrency), &s.Concurrency, events.MaxConcurrency), "concurrency",
-		fmt.Sprintf("an agent or a workflow runs at most `N` children at once (default %d)", events.DefaultConcurrency))
-	f.Var(atMost(orNone(&s.MaxChildren), &s.MaxChildren, events.MaxChildren), "max-children",
-		fmt.Sprintf("one run starts at most `N` agents (default %d)", events.MaxChildren))
-	f.Var(atMost(orNone(&s.MaxDepth), &s.MaxDepth, events.MaxDepth), "max-depth", fmt.Sprintf("agents nest at most `N` deep (default %d)", events.DefaultDepth))
-	c.declareCheckpoints()
-	c.declareGuard()
+	c.declareSettings()
 	return c
 }
 
@@ -149,7 +116,10 @@ func (c *Config) StoreArgs() (args []string) {
 	return args
 }
 
-const fallbackFlag = "fallback-model"
+// NoSandbox reports whether the user has turned the sandbox off. A project cannot do so for the sessions of others.
+func (c *Config) NoSandbox() bool {
+	return c.Settings.Sandbox.Confine == events.Off && c.sources["no-sandbox"] != fromProject
+}
 
 // flagName returns the flag that a key stands for.
 func flagName(key string) string {
@@ -157,7 +127,7 @@ func flagName(key string) string {
 	case rootsKey:
 		return "instructions"
 	case "fallback_models":
-		return fallbackFlag
+		return "fallback-model"
 	default:
 		return strings.ReplaceAll(key, "_", "-")
 	}

@@ -124,13 +124,13 @@ func (f *file) setting(p pair) error {
 		return f.readHooks(p)
 	case sections[p.name] != nil:
 		return f.readSection(p)
-	case lists[p.name] != nil:
-		return f.readList(p.name, p)
+	case addedByFile(p.name) != nil:
+		return f.readAdded(rows[p.name], p)
 	case p.name == "compaction" && p.value.Kind == tree.Mapping:
 		return f.readCompaction(p)
 	case flag == nil:
 		items = nil
-	case p.value.Kind == tree.List && (isList(flag) || p.name == fallbackFlag):
+	case p.value.Kind == tree.List && (isList(flag) || rows[p.name] != nil && rows[p.name].Form == events.FormModels):
 		items = p.value.Children
 	}
 	e := entry{name: p.name, origin: p.origin, base: filepath.Dir(f.name)}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/settingtext"
 )
 
 // FromEnvironment gives the named flags their SPOOL_ variables, where the command line left them out.
@@ -81,7 +82,7 @@ func Address(to *string) pflag.Value {
 // Dollars is a flag for an amount from 0 up.
 func Dollars(to *float64) pflag.Value {
 	return value{func(text string) (err error) {
-		*to, err = parseDollars(text)
+		*to, err = settingtext.ParseDollars(text)
 		return err
 	}}
 }

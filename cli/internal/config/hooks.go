@@ -5,10 +5,7 @@ import (
 	"github.com/spool-runtime/spool/guard/guardfile"
 )
 
-const (
-	hooksKey      = "hooks"
-	skipHooksFlag = "skip-hooks"
-)
+const hooksKey = "hooks"
 
 // source says what the file's paths and hooks mean. A project's hook is confined, since an agent can edit the scripts that it calls.
 func (f *file) source() guardfile.Source {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/settingtext"
 )
 
 const (
@@ -58,7 +59,7 @@ func (f *file) readPrice(model pair) (events.Profile, error) {
 		case amount == nil:
 			err = Positive(limits[field.name]).Set(text)
 		default:
-			*amount, err = parseDollars(text)
+			*amount, err = settingtext.ParseDollars(text)
 			given[field.name] = true
 		}
 		if err != nil {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -85,9 +86,9 @@ type entry struct {
 	adds events.Settings
 }
 
-// flag returns the flag that a key or a variable sets. Only the command line can say --trust.
+// flag returns the flag that a key or a variable sets. Some, such as --trust, are only for the command line.
 func (c *Config) flag(name string) *pflag.Flag {
-	if name == trustFlag {
+	if row := rows[name]; row != nil && row.Sources == events.FlagOnly {
 		return nil
 	}
 	return cmp.Or(c.StoreFlags.Lookup(name), c.RunFlags.Lookup(name))
@@ -103,7 +104,13 @@ func (c *Config) names() []string {
 
 // keys returns what a file may set.
 func (c *Config) keys() string {
-	all := strings.Join(append(c.names(), pricesKey, providersKey, "permissions", "sandbox", "web", hooksKey, "secrets", "unprotect"), ", ")
+	keys := append(c.names(), pricesKey, providersKey)
+	for _, row := range events.AllSettings() {
+		if row.Sources == events.FileOnly && !strings.Contains(row.Key, ".") {
+			keys = append(keys, row.Key)
+		}
+	}
+	all := strings.Join(append(keys, slices.Sorted(maps.Keys(sections))...), ", ")
 	return strings.NewReplacer("instructions", rootsKey, "-", "_").Replace(all)
 }
 
@@ -149,9 +156,9 @@ func (c *Config) environment() (entries []entry, err error) {
 	for _, key := range append(c.names(), rootsKey) {
 		e := entry{name: flagName(key), origin: "SPOOL_" + strings.ToUpper(strings.ReplaceAll(key, "-", "_"))}
 		switch text := strings.TrimSpace(os.Getenv(e.origin)); {
-		case lists[e.name] != nil:
+		case addedByFile(e.name) != nil:
 			for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-				if fault := lists[e.name].add(&e.adds, item); fault != nil && err == nil {
+				if fault := set(rows[e.name], &e.adds, item); fault != nil && err == nil {
 					err = events.Invalidf("%s: %v", e.origin, fault)
 				}
 			}

@@ -1,21 +1,33 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/settingtext"
 )
 
-// sections has the keys of each mapping, spelled as flags.
-var sections = map[string][]string{
-	"permissions": {"allow", "ask", "deny", "on-ask"},
-	"sandbox":     {"env", "readable", "writable", "hidden", "net", "publish", "memory", "processes"},
-	"web":         {"preapproved", "allow-private", "digest-model", "search"},
-}
+// sections has the rows of each mapping, by their keys in it. All keys are spelled as flags.
+var sections = func() map[string]map[string]*events.Setting {
+	all := map[string]map[string]*events.Setting{}
+	for _, row := range events.AllSettings() {
+		section, key, nested := strings.Cut(flagName(cmp.Or(row.NestedKey, row.Key)), ".")
+		if !nested {
+			continue
+		}
+		if all[section] == nil {
+			all[section] = map[string]*events.Setting{}
+		}
+		all[section][key] = row
+	}
+	return all
+}()
 
 // fields returns the pairs of a mapping that may have each of some keys once.
 func (f *file) fields(section pair, keys ...string) ([]pair, error) {
@@ -36,28 +48,43 @@ func (f *file) fields(section pair, keys ...string) ([]pair, error) {
 }
 
 func (f *file) readSection(section pair) error {
-	fields, err := f.fields(section, sections[section.name]...)
+	rows := sections[section.name]
+	fields, err := f.fields(section, slices.Sorted(maps.Keys(rows))...)
+	if err != nil {
+		return err
+	}
 	for _, field := range fields {
-		switch name := section.name + "." + field.name; {
-		case lists[name] != nil:
-			err = f.readList(name, field)
-		case lists[field.name] != nil:
-			err = f.readList(field.name, field)
-		case name == "sandbox.memory", name == "sandbox.processes":
-			field.name = "sandbox-" + field.name
-			err = f.setting(field)
-		case name == "web.digest-model":
-			err = f.readDigestModel(field)
-		case name == "web.search":
-			err = f.readSearch(field)
-		default:
+		row := rows[field.name]
+		field.name = flagName(row.Key)
+		if addedByFile(field.name) != nil {
+			err = f.readAdded(row, field)
+		} else {
 			err = f.setting(field)
 		}
 		if err != nil {
-			break
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// readAdded reads a key for which [addedByFile] has a row.
+func (f *file) readAdded(row *events.Setting, p pair) error {
+	switch {
+	case row.Key == "web.search":
+		return f.readSearch(p)
+	case row.AddsUp():
+		return f.readList(row, p)
+	}
+	text, err := plain(p, p.value)
+	if err != nil || text == "" {
+		return err
+	}
+	var adds events.Settings
+	if err := set(row, &adds, text); err != nil {
+		return events.Invalidf("%s: %v", p.origin, err)
+	}
+	return f.add(p.name, p, adds)
 }
 
 // items returns those of a list, each at its own line. Any other value is a list of one, or of none if it is empty.
@@ -70,14 +97,14 @@ func (f *file) items(p pair) (items []pair) {
 	return items
 }
 
-func (f *file) readList(name string, p pair) error {
+func (f *file) readList(row *events.Setting, p pair) error {
 	var adds events.Settings
 	for _, item := range f.items(p) {
 		text, err := plain(item, item.value)
 		if err != nil {
 			return fmt.Errorf("%w: put it in quotes if it holds a colon or starts with a mark", err)
 		}
-		if err := lists[name].add(&adds, text); err != nil {
+		if err := set(row, &adds, text); err != nil {
 			if strings.Count(text, "(") > strings.Count(text, ")") {
 				err = fmt.Errorf("%w; a rule that holds a comma or a # needs quotes", err)
 			}
@@ -86,7 +113,7 @@ func (f *file) readList(name string, p pair) error {
 	}
 	rules := &adds.Permissions
 	rules.Allow, rules.Ask, rules.Deny = f.source().Anchored(rules.Allow), f.source().Anchored(rules.Ask), f.source().Anchored(rules.Deny)
-	return f.add(name, p, adds)
+	return f.add(p.name, p, adds)
 }
 
 // add records what a key adds to the settings.
@@ -98,14 +125,6 @@ func (f *file) add(name string, p pair, adds events.Settings) error {
 		f.entries = append(f.entries, entry{name: name, origin: p.origin, adds: adds})
 	}
 	return nil
-}
-
-func (f *file) readDigestModel(p pair) error {
-	text, err := plain(p, p.value)
-	if err != nil {
-		return err
-	}
-	return f.add("web.digest-model", p, events.Settings{Web: events.Web{DigestModel: events.ModelRef(text)}})
 }
 
 func (f *file) readSearch(section pair) error {
@@ -125,7 +144,7 @@ func (f *file) readSearch(section pair) error {
 		case field.name == "url":
 			search.URL, err = text, checkSearchURL(text)
 		default:
-			search.KeyEnv, err = text, checkVariable(text)
+			search.KeyEnv, err = text, settingtext.CheckVariable(text)
 		}
 		if err != nil {
 			return events.Invalidf("%s: %v", field.origin, err)

@@ -109,35 +109,8 @@ func (c *Config) definition(chosen events.Settings) (events.Settings, error) {
 	for _, warning := range warnings {
 		c.warn(string(warning))
 	}
-	// A project cannot do through the agent that it names what it cannot do itself.
 	if c.sources["agent"] == fromProject && !c.Trusted() {
-		ignore := func(key, power string) {
-			c.warn(untrusted("the "+key+" of agent "+c.agent, "choose an agent to "+power))
-		}
-		if raises(defined.Mode, chosen.Mode) {
-			defined.Mode = ""
-			ignore("mode", "raise the mode")
-		}
-		if defined.WorkingMemory != "" {
-			defined.WorkingMemory = ""
-			ignore("working_memory", "run a command")
-		}
-		if defined.Setup != "" {
-			defined.Setup = ""
-			ignore("setup", "run a command")
-		}
-		if raisesBudget(defined, chosen) {
-			defined.MaxUSD, defined.TokenBudget = 0, 0
-			ignore("budget", "raise your budget")
-		}
-		if defined.Model != "" {
-			defined.Model = ""
-			ignore("model", "change the model")
-		}
-		if defined.FallbackModels != nil {
-			defined.FallbackModels = nil
-			ignore("fallback_model", "change the model")
-		}
+		defined = c.withinProjectsRights(defined, chosen)
 	}
 	return defined, err
 }

@@ -1,10 +1,8 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -14,8 +12,8 @@ func (c *Config) admit(project, user []entry) []entry {
 	return slices.DeleteFunc(project, func(e entry) bool {
 		power, ofStore := power(e, user), c.StoreFlags.Lookup(e.name) != nil
 		switch {
-		case e.name == "unprotect":
-			c.Ignored = append(c.Ignored, e.origin+" is ignored, because only your own configuration can lift a protection: move it to "+userFile())
+		case userOnly(e):
+			c.Ignored = append(c.Ignored, e.origin+" is ignored, because only your own configuration can "+power+": move it to "+userFile())
 		// --trust is for one session, and the commands that follow must find its store.
 		case power == "" || c.Project.Trusted || c.Flagged.Permissions.Trusted && !ofStore:
 			return false
@@ -32,36 +30,46 @@ func untrusted(what, power string) string {
 	return fmt.Sprintf("%s is ignored, because a project that is not trusted cannot %s: read its files, then run `spool trust`", what, power)
 }
 
+func userOnly(e entry) bool { return rows[e.name] != nil && rows[e.name].UserOnly }
+
 // power says what an entry does that a project may do only once it is trusted, if anything.
 func power(e entry, user []entry) string {
-	switch section, _, _ := strings.Cut(e.name, "."); {
+	switch row := rows[e.name]; {
 	case len(e.values) == 0 && e.adds.IsZero():
 		return ""
-	case e.name == "mode" && raises(settingsOf(e).Mode, settingsOf(user...).Mode):
-		return "raise the mode"
-	case e.name == "allow":
-		return "allow calls"
-	case e.name == skipHooksFlag:
-		return "go on without a hook"
-	case e.name == "working-memory" || e.name == hooksKey:
-		return "run a command"
-	case e.name == "model" || e.name == fallbackFlag:
-		return "choose the model"
-	case strings.HasPrefix(section, "sandbox") || e.name == "no-sandbox" || e.name == "net" || e.name == "publish":
-		return "change the sandbox"
-	case section == "web":
-		return "change the web settings"
+	case row != nil && row.Untrusted != nil && row.Untrusted(settingsOf(e), settingsOf(user...)):
+		return ""
+	case row != nil:
+		return row.Grants()
+	case e.name == "agent" || e.name == "namespace":
+		return ""
 	case e.name == "system-file" || e.name == "instructions":
 		return "send your files to a model"
-	case (e.name == "checkpoints" || e.name == "max-kept-size") && lowersCoverage(settingsOf(e), settingsOf(user...)):
-		return "lessen what can be rewound"
-	case (e.name == "max-usd" || e.name == "token-budget") && raisesBudget(settingsOf(e), settingsOf(user...)):
-		return "raise your budget"
-	case e.name != "namespace" && New().StoreFlags.Lookup(e.name) != nil:
-		return "choose the store"
 	default:
-		return ""
+		return "choose the store"
 	}
+}
+
+// withinProjectsRights takes from a definition what an untrusted project could not set itself, since that project has chosen it.
+func (c *Config) withinProjectsRights(defined, chosen events.Settings) events.Settings {
+	// Hooks stay: the user's own only add checks, and a project's were withheld when its definition was read.
+	limited := slices.DeleteFunc(slices.Clone(events.AllSettings()), func(row *events.Setting) bool {
+		return row.DefinitionKey == "" || row.Key == hooksKey
+	})
+	refused := map[string]bool{}
+	for _, row := range limited {
+		if row.IsSet(&defined) && (row.Untrusted == nil || !row.Untrusted(defined, chosen)) {
+			refused[row.Grants()] = true
+			c.warn(untrusted("the "+row.Key+" of agent "+c.agent, "choose an agent to "+row.Grants()))
+		}
+	}
+	// Settings with one power go together, so that the user's budget holds whole.
+	for _, row := range limited {
+		if refused[row.Grants()] {
+			row.Value(&defined).SetZero()
+		}
+	}
+	return defined
 }
 
 // settingsOf returns what some entries come to by themselves.
@@ -69,17 +77,6 @@ func settingsOf(entries ...entry) events.Settings {
 	c := New()
 	_ = c.apply(entries, fromUser) // they were checked when their file was read
 	return c.Settings
-}
-
-// raises reports whether a mode permits more than the chosen one, which may be the default.
-func raises(mode, chosen events.Mode) bool {
-	return mode.Exceeds(cmp.Or(chosen, events.DefaultSettings().Mode))
-}
-
-// raisesBudget reports whether settings lift or exceed a budget that the user has set.
-func raisesBudget(s, chosen events.Settings) bool {
-	above := func(limit, own float64) bool { return own > 0 && (limit == events.None || limit > own) }
-	return above(s.MaxUSD, chosen.MaxUSD) || above(float64(s.TokenBudget), float64(chosen.TokenBudget))
 }
 
 // Powers lists the entries of a project's file that hold only if it is trusted, each with what it does.
@@ -97,7 +94,7 @@ func Powers(dir string) (powers []string, err error) {
 		for _, hook := range e.adds.Hooks {
 			powers = append(powers, HookPower(e.origin, hook))
 		}
-		if power != "" && e.name != hooksKey {
+		if power != "" && e.name != hooksKey && !userOnly(e) {
 			powers = append(powers, e.origin+" will "+power)
 		}
 	}
@@ -139,8 +136,8 @@ func (c *Config) standing(current events.Settings, project *file, trusted bool) 
 	adds.Permissions.Trusted = trusted && !current.Permissions.Trusted
 	adds.Permissions.SkipHooks = settingsOf(c.own...).Permissions.SkipHooks
 	for i, e := range entries {
-		restricts := e.name == "deny" || e.name == "ask" || e.name == "secrets" || e.name == hooksKey && i < len(c.own)
-		if restricts || adds.Permissions.Trusted && i >= len(c.own) && e.name != "unprotect" {
+		restricts := rows[e.name] != nil && rows[e.name].Restricts || e.name == hooksKey && i < len(c.own)
+		if restricts || adds.Permissions.Trusted && i >= len(c.own) && !userOnly(e) {
 			adds = adds.With(e.adds)
 		}
 	}

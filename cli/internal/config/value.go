@@ -1,12 +1,10 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +12,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/guard"
+	"github.com/spool-runtime/spool/guard/settingtext"
 )
 
 // value is a flag that shows no default, since zero means that it was not given.
@@ -28,7 +27,7 @@ func (value) Type() string            { return "" }
 func checked[T ~string](to *T, validate func(T) error) pflag.Value {
 	return value{func(text string) error {
 		if text == "" {
-			return errors.New("it is empty: give a value")
+			return settingtext.ErrEmpty
 		}
 		*to = T(text)
 		return validate(*to)
@@ -81,17 +80,6 @@ func Labels(to *[]events.Label) pflag.Value {
 	}}
 }
 
-// atMost bounds a flag for a whole number, which is stored at n.
-func atMost(flag pflag.Value, n *int, most int) pflag.Value {
-	return value{func(text string) error {
-		err := flag.Set(text)
-		if err == nil && *n > most {
-			return fmt.Errorf("%d is too many: give at most %d", *n, most)
-		}
-		return err
-	}}
-}
-
 // Command is a flag that names a command.
 func Command(to *events.CommandID) pflag.Value { return checked(to, events.CommandID.Validate) }
 
@@ -103,10 +91,8 @@ func Scope(to *events.Scope) pflag.Value {
 // Positive is a flag for a whole number above 0.
 func Positive(to *int) pflag.Value {
 	return value{func(text string) (err error) {
-		if *to, err = strconv.Atoi(strings.ReplaceAll(text, "_", "")); err != nil || *to < 1 {
-			return fmt.Errorf("%.80q is not a whole number above 0", text)
-		}
-		return nil
+		*to, err = settingtext.ParseCount(text)
+		return err
 	}}
 }
 
@@ -121,34 +107,13 @@ func Duration(to *time.Duration) pflag.Value {
 // Whole is a flag for a whole number from 0 up, which set is given.
 func Whole(set func(int)) pflag.Value {
 	return value{func(text string) error {
-		n, err := strconv.Atoi(strings.ReplaceAll(text, "_", ""))
-		if err != nil || n < 0 {
-			return fmt.Errorf("%.80q is not a whole number from 0 up", text)
+		n, err := settingtext.ParseWhole(text)
+		if err != nil {
+			return err
 		}
 		set(n)
 		return nil
 	}}
-}
-
-// orNone stores 0 as [events.None], since in settings 0 means "as before".
-func orNone[N int | int64](to *N) pflag.Value {
-	return Whole(func(n int) { *to = cmp.Or(N(n), events.None) })
-}
-
-func dollars(to *float64) pflag.Value {
-	return value{func(text string) error {
-		amount, err := parseDollars(text)
-		*to = cmp.Or(amount, events.None)
-		return err
-	}}
-}
-
-func parseDollars(text string) (float64, error) {
-	amount, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimPrefix(text, "$")), 64)
-	if err != nil || (events.Profile{Input: amount}).Validate() != nil {
-		return 0, fmt.Errorf("%.80q is not an amount of dollars from 0 up: write it like 2.50", text)
-	}
-	return amount, nil
 }
 
 // Word is a flag for one of a few words, in any letter case.
@@ -157,20 +122,6 @@ func Word[T ~string](to *T, validate func(T) error) pflag.Value {
 }
 
 func anything[T ~string](T) error { return nil }
-
-// models is a flag for fallback models, which may be repeated.
-type models struct{ to *[]events.ModelRef }
-
-func (m models) Set(text string) error {
-	refs := events.ParseModels(text)
-	if len(refs) == 0 {
-		return errors.New("it is empty: give a value")
-	}
-	*m.to = append(*m.to, refs...)
-	return events.Settings{FallbackModels: *m.to}.Validate()
-}
-func (models) String() string { return "" }
-func (models) Type() string   { return "" }
 
 // paths is a flag that may be repeated.
 type paths struct{ to *[]string }

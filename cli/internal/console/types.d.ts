@@ -1,4 +1,4 @@
-// The types that the console's comments name. Those of the API follow ../api/openapi.yaml and docs/events.md.
+// The types that the console's comments name. Those of the API follow ../api/openapi.yaml and docs/reference/events.md.
 
 type Child = Node | string | number | false | null | undefined | Child[];
 type Attributes = Record<string, string | number | boolean | null | undefined | Record<string, string> | ((event: never) => unknown)>;

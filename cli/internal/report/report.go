@@ -50,7 +50,7 @@ const (
 	Interrupted events.Code = "interrupted"
 	Unavailable events.Code = "nats_unavailable"
 	Denied      events.Code = "nats_denied"
-	Damaged     events.Code = "log_damaged"
+	Damaged     events.Code = events.CodeLogDamaged
 	Newer       events.Code = "newer_format"
 	Mismatch    events.Code = "replay_mismatch"
 )

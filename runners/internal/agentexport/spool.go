@@ -4,11 +4,10 @@ import (
 	"encoding/json"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/guard/settingtext"
 	"github.com/spool-runtime/spool/runners/internal/agentexport/merge"
 	"github.com/spool-runtime/spool/runners/internal/mcp"
 )
@@ -67,8 +66,7 @@ func ruleTexts(rules []events.Rule) (texts []string) {
 }
 
 func definitionFields(m *member) merge.Object {
-	s := m.Settings
-	var children, cost json.RawMessage
+	var children json.RawMessage
 	if m.Children != nil {
 		var links []string
 		for _, link := range m.Children {
@@ -79,26 +77,11 @@ func definitionFields(m *member) merge.Object {
 		}
 		children = fullList(links)
 	}
-	if s.MaxUSD != 0 {
-		cost = strconv.AppendFloat(nil, max(s.MaxUSD, 0), 'f', -1, 64)
-	}
-	var fallbacks []string
-	for _, ref := range s.FallbackModels {
-		fallbacks = append(fallbacks, string(ref))
-	}
-	fields := merge.Object{
-		field("name", jsonString(m.Name)), field("version", jsonString(m.Version)), field("description", jsonString(m.Description)),
-		field("model", jsonString(string(s.Model))), field("persona", jsonString(s.Persona)), field("mode", jsonString(string(s.Mode))),
-		field("fallback_model", list(fallbacks)), field("effort", jsonString(string(s.Effort))),
-		field("retry_for", duration(s.RetryFor)), field("request_timeout", duration(s.RequestTimeout)),
-		field("tools", allowList(s.Tools)), field("disallowedTools", list(ruleTexts(s.Permissions.Deny))),
-		field("skills", allowList(s.Skills)), field("children", children),
-		field("limits", object(field("turns", limit(s.MaxTurns)), field("tokens", limit(s.TokenBudget)), field("cost", cost),
-			field("depth", limit(s.MaxDepth)), field("children", limit(s.MaxChildren)))),
-		field("context_level", jsonString(string(s.ContextLevel))),
-		field("compaction", object(field("strategy", jsonString(string(s.Compaction))), field("keep_recent", limit(s.KeepRecent)), field("context_window", limit(s.ContextWindow)))),
-		field("working_memory", jsonString(string(s.WorkingMemory))), field("setup", jsonString(string(s.Setup))), field("workspace", jsonString(string(s.Workspace))),
-	}
+	fields := slices.Concat(
+		merge.Object{field("name", jsonString(m.Name)), field("version", jsonString(m.Version)), field("description", jsonString(m.Description))},
+		settingFields(&m.Settings, ""),
+		merge.Object{field("disallowedTools", list(ruleTexts(m.Settings.Permissions.Deny))), field("children", children)},
+	)
 	if !slices.ContainsFunc(fields, func(f merge.Field) bool { return f.Value != nil }) {
 		// With no key at all, one at the start of the body would be reported as misplaced.
 		return merge.Object{field("workspace_sharing", jsonString("isolated"))}
@@ -106,23 +89,37 @@ func definitionFields(m *member) merge.Object {
 	return fields
 }
 
-func duration(d time.Duration) json.RawMessage {
-	if d == 0 {
-		return nil
+// settingFields returns the keys that the table of settings gives a mapping of a definition. The top level has no name.
+func settingFields(s *events.Settings, mapping string) (fields merge.Object) {
+	for _, row := range events.AllSettings() {
+		outer, inner, nested := strings.Cut(row.DefinitionKey, ".")
+		switch {
+		case outer == "" || row.Form == events.FormStructured:
+		case mapping == "" && !nested:
+			fields = append(fields, field(outer, settingValue(row, s)))
+		case mapping == outer:
+			fields = append(fields, field(inner, settingValue(row, s)))
+		case mapping == "" && !slices.ContainsFunc(fields, func(f merge.Field) bool { return f.Key == outer }):
+			fields = append(fields, field(outer, settingFields(s, outer).JSON()))
+		}
 	}
-	return jsonString(d.String())
+	return fields
 }
 
-func allowList(names events.Names) json.RawMessage {
-	if names == "" {
+func settingValue(row *events.Setting, s *events.Settings) json.RawMessage {
+	texts := settingtext.Format(row, s)
+	if len(texts) == 0 {
 		return nil
 	}
-	return fullList(names.List())
-}
-
-func limit[N int | int64](n N) json.RawMessage {
-	if n == events.None {
-		return json.RawMessage("0")
+	if names, ok := row.Value(s).Interface().(events.Names); ok {
+		return fullList(names.List())
 	}
-	return number(n)
+	switch {
+	case row.AddsUp(), row.Form == events.FormModels:
+		return list(texts)
+	case row.Form == events.FormCount, row.Form == events.FormCountOrZero, row.Form == events.FormDollars:
+		return json.RawMessage(texts[0])
+	default:
+		return jsonString(texts[0])
+	}
 }

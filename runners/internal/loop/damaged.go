@@ -13,9 +13,6 @@ import (
 	"github.com/spool-runtime/spool/projections/history"
 )
 
-// codeDamaged is the failure that a parent is given in place of a damaged child's result.
-const codeDamaged events.Code = "log_damaged"
-
 // cancelDamaged carries out a cancel for a session whose log can record nothing more. It tells the parent that the
 // session has failed, and takes the session's commands out of the inbox. With no cancel waiting, it returns the damage.
 func (r *Runner) cancelDamaged(ctx context.Context, id events.SessionID, damage error) error {
@@ -87,7 +84,7 @@ func (r *Runner) reportDamage(ctx context.Context, id, parent events.SessionID, 
 		ID: events.CommandID(fmt.Sprintf("child-%.20s-damaged", events.Sum([]byte(id)))), Verb: events.VerbReport, Actor: r.id.Actor(),
 		Report: &events.ChildReported{
 			Child: id, Seq: math.MaxInt32, Heard: child.Directed, Status: events.StatusFailed, Spend: child.Report.Spend,
-			Error: events.Failuref(codeDamaged, "the agent was stopped, and what it has done is not known: %v", damage),
+			Error: events.Failuref(events.CodeLogDamaged, "the agent was stopped, and what it has done is not known: %v", damage),
 		},
 	})
 }

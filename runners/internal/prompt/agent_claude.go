@@ -23,8 +23,8 @@ func (d *definition) claudeCodeKeys() (rest []tree.Node, err error) {
 		"disallowedtools": d.disallowedTools,
 		"hooks":           d.hooks,
 		"permissionmode":  d.permissionMode,
-		"maxturns":        whole(d, &d.result.MaxTurns, 1),
-		"isolation":       d.workspace,
+		"maxturns":        d.readerOf("max_turns"),
+		"isolation":       d.readerOf("workspace"),
 	}
 	for _, field := range d.fields {
 		switch name := spelling.Fold(field.Key); {
@@ -73,7 +73,7 @@ func (d *definition) hooks(field tree.Node) error {
 
 func (d *definition) disallowedTools(field tree.Node) error {
 	deny, err := d.disallowed(d.source(), field)
-	d.result.Permissions = d.result.Permissions.With(events.Permissions{Deny: deny})
+	d.result = d.result.With(events.Settings{Permissions: events.Permissions{Deny: deny}})
 	return err
 }
 

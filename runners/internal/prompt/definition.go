@@ -1,13 +1,11 @@
 package prompt
 
 import (
-	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/text/tree"
@@ -44,28 +42,8 @@ func (l *loader) define(at entry, doc document) (*definition, error) {
 	for _, field := range fields {
 		d.lines[field.Key] = field.Line
 	}
-	err = d.apply(fields, []key{
-		{"name", d.prose(&d.name)},
-		{"version", d.version},
-		{"description", d.prose(&d.description)},
-		{"model", d.model},
-		{"fallback_model", d.fallbackModels},
-		{"effort", d.effort},
-		{"retry_for", d.duration(&d.result.RetryFor)},
-		{"request_timeout", d.duration(&d.result.RequestTimeout)},
-		{"persona", d.persona},
-		{"skills", d.skills},
-		{"tools", d.tools},
-		{"mode", d.mode},
-		{"children", d.children},
-		{"limits", d.limits},
-		{"context_level", d.contextLevel},
-		{"compaction", d.compaction},
-		{"working_memory", d.command(&d.result.WorkingMemory)},
-		{"setup", d.command(&d.result.Setup)},
-		{"workspace", d.workspace},
-		{"workspace_sharing", d.sharing},
-	})
+	own := []key{{"name", d.prose(&d.name)}, {"version", d.version}, {"description", d.prose(&d.description)}, {"children", d.children}}
+	err = d.apply(fields, append(own, d.settingKeys("")...))
 	if refusal := guard.Shareable(d.result, nil); err == nil && refusal != nil {
 		err = d.file.errorAt(d.lines["workspace_sharing"], refusal.Error())
 	}
@@ -140,22 +118,6 @@ func (d *definition) model(field tree.Node) error {
 	return d.unsupported(field, fault, step)
 }
 
-func (d *definition) fallbackModels(field tree.Node) error {
-	items := []tree.Node{field}
-	if field.Kind == tree.List {
-		items = field.Children
-	}
-	for _, item := range items {
-		item.Key = field.Key
-		text, err := d.text(item)
-		if err != nil {
-			return err
-		}
-		d.result.FallbackModels = append(d.result.FallbackModels, events.ParseModels(text)...)
-	}
-	return nil
-}
-
 func (d *definition) effort(field tree.Node) error {
 	text, err := d.text(field)
 	effort := events.Effort(strings.ToLower(text))
@@ -164,19 +126,6 @@ func (d *definition) effort(field tree.Node) error {
 	}
 	d.result.Effort = effort
 	return err
-}
-
-func (d *definition) duration(target *time.Duration) func(tree.Node) error {
-	return func(field tree.Node) error {
-		text, err := d.text(field)
-		if err != nil || text == "" {
-			return err
-		}
-		if *target, err = guard.ParseDuration(text); err != nil {
-			return d.file.errorAt(field.Line, field.Key+": "+err.Error())
-		}
-		return nil
-	}
 }
 
 func (d *definition) persona(field tree.Node) error {
@@ -191,30 +140,10 @@ func (d *definition) persona(field tree.Node) error {
 	return nil
 }
 
-func (d *definition) contextLevel(field tree.Node) error {
-	text, err := d.text(field)
-	d.result.ContextLevel = events.ContextLevel(strings.ToLower(text))
-	return err
-}
-
-func (d *definition) mode(field tree.Node) error {
-	text, err := d.text(field)
-	d.result.Mode = cmp.Or(events.Mode(strings.ToLower(text)), d.result.Mode)
-	return err
-}
-
 func (d *definition) prose(target *string) func(tree.Node) error {
 	return func(field tree.Node) error {
 		text, err := d.text(field)
 		*target = oneLine(text)
-		return err
-	}
-}
-
-func (d *definition) command(target *events.Text) func(tree.Node) error {
-	return func(field tree.Node) error {
-		text, err := d.text(field)
-		*target = events.Text(text)
 		return err
 	}
 }
@@ -231,12 +160,6 @@ func (d *definition) version(field tree.Node) error {
 	}
 	d.ref.version = text
 	return nil
-}
-
-func (d *definition) workspace(field tree.Node) error {
-	text, err := d.text(field)
-	d.result.Workspace = cmp.Or(events.WorkspaceKind(strings.ToLower(text)), d.result.Workspace)
-	return err
 }
 
 func (d *definition) sharing(field tree.Node) error {

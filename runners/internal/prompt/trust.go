@@ -1,9 +1,8 @@
 package prompt
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
+	"strings"
 
 	"github.com/spool-runtime/spool/events"
 )
@@ -17,33 +16,37 @@ func withhold(slug string, asked, chosen events.Settings) (events.Settings, []re
 		return asked, nil
 	}
 	var refused []refusal
-	if asked.Mode.Exceeds(events.DefaultSettings().With(chosen).Mode) {
-		refused = append(refused, refusal{
-			"mode", fmt.Sprintf("mode %s is more than a definition in an untrusted workspace may set", asked.Mode),
-			fmt.Sprintf("run `spool trust`, or pass --mode %s", asked.Mode),
-		})
-		asked.Mode = ""
-	}
-	if provider := asked.Model.Provider(); provider != "" && provider != chosen.Model.Provider() && (chosen.Model != "" || asked.Model.IsRecording()) {
-		refused = append(refused, refusal{"model", "a definition in an untrusted workspace cannot change the provider", "run `spool trust`, or pass --trust"})
-		asked.Model = ""
-	}
-	elsewhere := func(ref events.ModelRef) bool { return ref.Provider() != cmp.Or(chosen.Model, asked.Model).Provider() }
-	if slices.ContainsFunc(asked.Models()[1:], elsewhere) {
-		refused = append(refused, refusal{"fallback_model", "a definition in an untrusted workspace cannot change the provider", "run `spool trust`, or pass --trust"})
-		asked.FallbackModels = nil
-	}
-	drop := func(key string, command *events.Text) {
-		if *command != "" {
-			refused = append(refused, refusal{key, key + " would run a command from an untrusted workspace", "run `spool trust`, or pass --trust"})
-			*command = ""
+	for _, row := range events.AllSettings() {
+		if row.DefinitionKey == "" || !row.IsSet(&asked) {
+			continue
+		}
+		allows := row.UntrustedDefinition
+		if allows == nil {
+			allows = row.Untrusted
+		}
+		if allows != nil && allows(asked, chosen) {
+			continue
+		}
+		refused = append(refused, refusalOf(row, asked))
+		if row.Key == "hooks" {
+			asked.Hooks = standIns("agent "+slug, asked.Hooks)
+		} else {
+			row.Value(&asked).SetZero()
 		}
 	}
-	drop("working_memory", &asked.WorkingMemory)
-	drop("setup", &asked.Setup)
-	if len(asked.Hooks) > 0 {
-		refused = append(refused, refusal{"hooks", "hooks would run a command from an untrusted workspace", "run `spool trust`, or pass --trust"})
-		asked.Hooks = standIns("agent "+slug, asked.Hooks)
-	}
 	return asked, refused
+}
+
+func refusalOf(row *events.Setting, asked events.Settings) refusal {
+	const trust = "run `spool trust`, or pass --trust"
+	key, _, _ := strings.Cut(row.DefinitionKey, ".")
+	switch row.Key {
+	case "mode":
+		fault := fmt.Sprintf("mode %s is more than a definition in an untrusted workspace may set", asked.Mode)
+		return refusal{key, fault, fmt.Sprintf("run `spool trust`, or pass --mode %s", asked.Mode)}
+	case "model", "fallback_model":
+		return refusal{key, "a definition in an untrusted workspace cannot change the provider", trust}
+	default:
+		return refusal{key, row.DefinitionKey + " would " + row.Grants() + " from an untrusted workspace", trust}
+	}
 }
