@@ -112,7 +112,8 @@ func (b *board) observe(ctx context.Context, m *timeline.Member) {
 			if err != nil {
 				return
 			}
-			if observe(e); e.Type() == events.TypeRunFinished {
+			observe(e)
+			if e.Type() == events.TypeRunFinished {
 				return
 			}
 		}

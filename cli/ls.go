@@ -44,7 +44,7 @@ func (a *app) lsCommand() *cobra.Command {
 				return err
 			}
 			all = slices.DeleteFunc(all, func(s projections.Summary) bool {
-				return !s.Kind.HasRuns() || s.Parent != parent && (!children || parent != "") || !s.HasLabels(labels)
+				return s.Kind.PullsData() || s.Parent != parent && (!children || parent != "") || !s.HasLabels(labels)
 			})
 			switch {
 			case a.json:

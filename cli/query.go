@@ -41,7 +41,7 @@ func (a *app) sessions(ctx context.Context, rt *runners.Runtime) ([]projections.
 // rootSessions returns the agents and workflows that no other session has started.
 func (a *app) rootSessions(ctx context.Context, rt *runners.Runtime) ([]projections.Summary, error) {
 	all, err := a.sessions(ctx, rt)
-	return slices.DeleteFunc(all, func(s projections.Summary) bool { return s.Parent != "" || !s.Kind.HasRuns() }), err
+	return slices.DeleteFunc(all, func(s projections.Summary) bool { return s.Parent != "" || s.Kind.PullsData() }), err
 }
 
 // sessionID reads a session's id from the command line.

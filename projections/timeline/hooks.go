@@ -38,7 +38,8 @@ func hookFailures(data events.HookFinished) (failures []string) {
 		if run.Notice != "" {
 			failures = append(failures, fmt.Sprintf("a %s hook says: %s", data.On, run.Notice))
 		}
-		if refused := run.Exit == events.HookDenies && (run.Decision != "" || data.On == events.OnBeforeTool); run.Exit != 0 && !refused {
+		refused := run.Exit == events.HookDenies && (run.Decision != "" || data.On == events.OnBeforeTool)
+		if run.Exit != 0 && !refused {
 			text := fmt.Sprintf("the %s hook %s: %s", data.On, describeHook(run), strings.TrimSpace(string(run.Output)))
 			failures = append(failures, strings.TrimSuffix(text, ": "))
 		}

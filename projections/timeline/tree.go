@@ -227,7 +227,8 @@ func (t *Tree) reported(data events.ChildReported) *Member {
 		return nil
 	}
 	m := t.Members[i]
-	if m.Status, m.Error, m.reported = data.Status, data.Error, data.Spend; m.Live() {
+	m.Status, m.Error, m.reported = data.Status, data.Error, data.Spend
+	if m.Live() {
 		if len(data.Questions)+len(data.Waits) == 0 { // one that waits for an allowance is at work, as people see it
 			m.Status = events.StatusRunning
 		}

@@ -26,7 +26,8 @@ func (most clipper) clip(object []byte) []byte {
 		}
 		start := at + quote + 1
 		cut, end := most.bounds(object[start:])
-		if at = start + end + 1; cut < end {
+		at = start + end + 1
+		if cut < end {
 			out, copied = append(append(out, object[copied:start+cut]...), "…"...), start+end
 		}
 	}
@@ -43,7 +44,8 @@ func (most clipper) bounds(text []byte) (cut, end int) {
 			cut = end
 		}
 		if text[end] == '\\' {
-			if end++; text[end] == 'u' {
+			end++
+			if text[end] == 'u' {
 				end += 4
 			}
 		}

@@ -79,7 +79,8 @@ func (s *server) getContext(c *call) error {
 				Tokens: state.Context.Tokens, Messages: len(state.Messages), Window: state.Window(), Threshold: projections.Threshold(state.Window()),
 			})
 		case events.AssistantMessage:
-			if open.Usage = &data.Usage; !data.Usage.Estimated && data.Usage.InputTokens > 0 {
+			open.Usage = &data.Usage
+			if !data.Usage.Estimated && data.Usage.InputTokens > 0 {
 				open.Tokens = int(data.Usage.InputTokens)
 			}
 		case events.ModelFailed:
@@ -156,7 +157,8 @@ func (s *server) getCompaction(c *call) error {
 		if !ok {
 			return nil
 		}
-		if passes++; passes < n {
+		passes++
+		if passes < n {
 			return nil
 		}
 		answer.compaction, answer.Summary, answer.Cut, answer.Results = compactionOf(n, state, e, pass), pass.Summary, list(cutBy(state, pass)), []shortened{}

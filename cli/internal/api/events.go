@@ -28,7 +28,8 @@ func (s *server) listEvents(c *call) error {
 			return err
 		}
 		// What comes before a damaged commit is given out, and the next page has the error.
-		if more = err != nil || len(page) == limit || size >= maxPageSize; more {
+		more = err != nil || len(page) == limit || size >= maxPageSize
+		if more {
 			break
 		}
 		data, err := encoder.encode(e)

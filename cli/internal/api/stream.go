@@ -197,7 +197,7 @@ func (s *server) sendChanged(ctx context.Context, f *feed, changed map[events.Se
 			if err != nil {
 				return nil, err
 			}
-			if found && summary.Kind.HasRuns() {
+			if found && !summary.Kind.PullsData() {
 				all = append(all, summary)
 			}
 		}

@@ -72,7 +72,8 @@ func (v *view) write(change func(*screen.Screen)) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	change(v.screen)
-	if v.screen.EndLine(); v.lines.Len() > 0 {
+	v.screen.EndLine()
+	if v.lines.Len() > 0 {
 		v.front.print(strings.TrimSuffix(v.lines.String(), "\n"))
 		v.lines.Reset()
 	}
@@ -180,7 +181,8 @@ func (v *view) text(piece string) {
 }
 
 func (v *view) endReply(remark string) {
-	if v.rows(v.reply.End()); v.begun && remark != "" {
+	v.rows(v.reply.End())
+	if v.begun && remark != "" {
 		v.wrap(screen.Dim, remark)
 	}
 	v.begun = false

@@ -28,7 +28,8 @@ func Tree(ctx context.Context, c *client.Client, id events.SessionID, sessions [
 	read(id, func(e events.Event) { t.Apply(e) })
 	for queue := slices.Clone(t.Members); len(queue) > 0; queue = queue[1:] {
 		if m := queue[0]; m.Session != "" && (m.Live() || parents[m.Session]) {
-			if read(m.Session, m.Observe); m.Below != nil {
+			read(m.Session, m.Observe)
+			if m.Below != nil {
 				queue = append(queue, m.Below.Members...)
 			}
 		}

@@ -75,7 +75,8 @@ func (v *Live) stream(thinking bool, style Style, piece string) {
 // progress gives a file one line for each slow step. A terminal gets one that is kept up to date.
 func (v *Live) progress(text string) {
 	v.begin()
-	if text = Clip(text, v.screen.Width-3); v.screen.colour {
+	text = Clip(text, v.screen.Width-3)
+	if v.screen.colour {
 		v.screen.Board([]Row{{Dim, "  " + text}})
 	} else if !v.slow {
 		v.screen.Line(Dim, "  %s", text)
@@ -225,7 +226,8 @@ func (v *Live) output(lines []string, outcome events.Outcome) {
 		lines = lines[hidden:]
 	}
 	for _, line := range lines {
-		if line = Clip(line, v.screen.Width-4); line != "" {
+		line = Clip(line, v.screen.Width-4)
+		if line != "" {
 			v.screen.Line(Dim, "    %s", line)
 		}
 	}

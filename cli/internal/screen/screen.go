@@ -66,7 +66,8 @@ func (s *Screen) Err() error { return s.err }
 
 // Print writes text, made safe, in a style.
 func (s *Screen) Print(style Style, text string) {
-	if text = Safe(text); text == "" {
+	text = Safe(text)
+	if text == "" {
 		return
 	}
 	s.midLine = !strings.HasSuffix(text, "\n")
@@ -93,7 +94,8 @@ func (s *Screen) Redraws() bool { return s.colour }
 
 // Board shows rows until the next write. It is for a screen that redraws.
 func (s *Screen) Board(rows []Row) {
-	if s.EndLine(); slices.Equal(rows, s.board) {
+	s.EndLine()
+	if slices.Equal(rows, s.board) {
 		return
 	}
 	// One write, so that nothing flickers. A row that wrapped would be left behind.

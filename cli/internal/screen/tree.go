@@ -104,7 +104,8 @@ func (s *Screen) tree(t *timeline.Tree, indent string) {
 	for _, g := range t.Groups() {
 		s.row(groupRow(g, indent))
 		for _, m := range g.Members {
-			if s.row(memberRow(m, indent+"  ", s.Width)); m.Below != nil {
+			s.row(memberRow(m, indent+"  ", s.Width))
+			if m.Below != nil {
 				s.tree(m.Below, indent+"    ")
 			}
 		}
@@ -136,7 +137,8 @@ func board(t *timeline.Tree, indent string) (rows []Row) {
 			if m.Doing.Tool != "" {
 				text += "  → " + Clip(timeline.CallTitle(m.Doing.Tool, m.Doing.Arguments), defaultWidth)
 			}
-			if rows = append(rows, Row{statusStyles[m.Status], text}); m.Below != nil {
+			rows = append(rows, Row{statusStyles[m.Status], text})
+			if m.Below != nil {
 				rows = append(rows, board(m.Below, indent+"    ")...)
 			}
 		}
