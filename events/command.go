@@ -53,6 +53,8 @@ type Command struct {
 	Verb  Verb      `json:"verb"`
 	Actor Actor     `json:"actor"`
 	Text  Text      `json:"text,omitempty"`
+	// Parts go with the text of a prompt. The sender has stored their blobs.
+	Parts Parts `json:"parts,omitempty"`
 	// Workspace and Roots count only if the command starts the session.
 	Workspace Text             `json:"workspace,omitempty"`
 	Roots     []Text           `json:"roots,omitempty"`
@@ -98,8 +100,10 @@ func (c Command) Validate() error {
 		return Invalidf("command %.80q is not known: use send, resume, cancel, compact, rewind, decide, wake, signal or launch", c.Verb)
 	case c.Actor == "" || len(c.Actor) > maxActorLength:
 		return Invalidf("a command's actor must have 1 to %d bytes", maxActorLength)
-	case c.Verb == VerbSend && strings.TrimSpace(string(c.Text)) == "":
+	case c.Verb == VerbSend && strings.TrimSpace(string(c.Text)) == "" && len(c.Parts) == 0:
 		return Invalidf("the prompt is empty: say what the agent should do")
+	case c.Verb != VerbSend && len(c.Parts) > 0:
+		return Invalidf("a %s command takes no attachments: send them with a prompt", c.Verb)
 	case c.Verb == VerbRewind && c.Rewind == nil:
 		return Invalidf("a rewind must say where to")
 	case c.Rewind != nil && c.Rewind.Validate() != nil:
@@ -128,7 +132,7 @@ func (c Command) Validate() error {
 			return Invalidf("directory %.80q must be an absolute path of at most %d bytes", dir, maxPathLength)
 		}
 	}
-	if err := validateSize("prompt", c.Text); err != nil {
+	if err := cmp.Or(validateSize("prompt", c.Text), c.Parts.Validate()); err != nil {
 		return err
 	}
 	return c.Settings.Validate()

@@ -156,3 +156,13 @@ func goldenWaits() []Event {
 		signal, SignalIgnored(signal), ChildReported{Waits: []ReportedWait{{Session: "top--1", Wait: question}}},
 	)
 }
+
+var goldenParts = Parts{
+	{MediaType: MediaPNG, Name: "plot.png", Blob: goldenBlob, Size: 4096, Width: 640, Height: 480},
+	{MediaType: MediaPDF, Blob: goldenBlob, Size: 4096, Pages: 3},
+}
+
+// goldenContent has content other than text.
+func goldenContent() []Event {
+	return eventsOf(UserMessage{Text: "Look.", Parts: goldenParts}, ToolFinished{Parts: goldenParts[:1]})
+}

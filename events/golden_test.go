@@ -122,11 +122,13 @@ func goldenEvents() [][]Event {
 		{Data: RewindApplied{Conversation: 5, Note: "Not run.", Notice: "[b stays]", Skipped: []Path{"b"}}},
 		{Data: WorkspaceBound{}}, {Data: CheckpointPrepared{}}, {Data: CheckpointStaged{}}, {Data: CheckpointFailed{}},
 		{Data: RewindRequested{}}, {Data: RewindApplied{}},
-	}, goldenGuard(), goldenTree(), goldenFleet(), goldenShared(), goldenRequests(), goldenHooks(), goldenReach(), goldenAttribution(), eventsOf(SourcePosting{}), goldenWaits()}
+	}, goldenGuard(), goldenTree(), goldenFleet(), goldenShared(), goldenRequests(), goldenHooks(), goldenReach(), goldenAttribution(), eventsOf(SourcePosting{}), goldenWaits(),
+		goldenContent()}
 }
 
 func goldenCommands() map[string]Command {
 	return map[string]Command{
+		"command-parts":    {ID: "c-parts", Verb: VerbSend, Actor: "user:ada", Parts: goldenParts},
 		"command-send":     {ID: "c1", Verb: VerbSend, Actor: "user:ada", Text: "Fix it.", Workspace: "/home/ada/prøject", Settings: goldenSettings},
 		"command-large":    {ID: "c4", Verb: VerbSend, Actor: "user:ada", Text: goldenLarge},
 		"command-compact":  {ID: "c5", Verb: VerbCompact, Actor: "user:ada", Roots: []Text{"/etc/spool"}, Settings: goldenContextSettings},

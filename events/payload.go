@@ -181,7 +181,8 @@ type CancelRequested struct{}
 // UserMessage is a prompt, or what the runner itself tells the model, such as a hook's words.
 // During a run it steers: it joins the next request.
 type UserMessage struct {
-	Text Text `json:"text"`
+	Text  Text  `json:"text"`
+	Parts Parts `json:"parts,omitempty"`
 }
 
 // PromptBuilt records what precedes the conversation in requests from here on.
@@ -210,6 +211,7 @@ type ToolFinished struct {
 	Tool     string        `json:"tool"`
 	Outcome  Outcome       `json:"outcome"`
 	Output   Text          `json:"output"`
+	Parts    Parts         `json:"parts,omitempty"`
 	Duration time.Duration `json:"duration_ns,omitempty"`
 	Diff     *Diff         `json:"diff,omitempty"`
 	// Rule is what refused the call, if something did.

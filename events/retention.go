@@ -116,7 +116,7 @@ func OpenEnvelope(data []byte) (Envelope, error) {
 // Needs lists every blob that the command names, or none if it is not valid.
 func (c Command) Needs() []Hash {
 	_, blobs, _ := c.Encode()
-	var names []Hash
+	names := c.Parts.blobs()
 	for _, blob := range blobs {
 		names = append(names, blob.Name)
 	}

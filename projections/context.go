@@ -136,6 +136,7 @@ func (s *State) finishCompaction(data events.CompactionCompleted) {
 	for _, short := range data.Shortened {
 		if i := slices.IndexFunc(s.Messages, func(m Message) bool { return m.Seq == short.Seq }); i >= 0 {
 			s.Messages[i].Content, s.Messages[i].ShortenedBy = short.Content, s.At()
+			s.Messages[i].Parts = nil
 		}
 	}
 	c.Summary, c.Notes, c.PassAt, c.Tokens = data.Summary, data.Notes, s.At(), data.After

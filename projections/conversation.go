@@ -58,7 +58,7 @@ func (s *State) applyConversation(e events.Event) {
 }
 
 func (s *State) queuePrompt(e events.Event, data events.UserMessage) {
-	message := Message{Seq: s.At(), Role: RoleUser, Run: e.Run, Content: data.Text, Unchecked: e.Cause != ""}
+	message := Message{Seq: s.At(), Role: RoleUser, Run: e.Run, Content: data.Text, Parts: data.Parts, Unchecked: e.Cause != ""}
 	if e.Cause == "" {
 		s.Hooks.Say = ""
 	}
@@ -154,7 +154,7 @@ func (s *State) finishCall(e events.Event, data events.ToolFinished) {
 	}
 	s.appendMessage(Message{
 		Seq: s.At(), Role: RoleTool, Run: e.Run, Turn: e.Turn,
-		Content: data.Output, CallID: call.ID, Tool: call.Tool, Outcome: data.Outcome,
+		Content: data.Output, Parts: data.Parts, CallID: call.ID, Tool: call.Tool, Outcome: data.Outcome,
 	})
 }
 

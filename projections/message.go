@@ -25,6 +25,8 @@ type Message struct {
 	Turn  int  `json:"turn,omitempty"`
 	// Content is a user's text or a tool's output.
 	Content events.Text `json:"content"`
+	// Parts are the images and PDFs that go with Content. A result that is shortened has none.
+	Parts events.Parts `json:"parts,omitempty"`
 
 	// Unchecked marks a queued prompt that the hooks before a prompt have not seen.
 	Unchecked bool `json:"-"`

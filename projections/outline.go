@@ -90,12 +90,14 @@ func (f *filler) message(m *Message) {
 			}
 		}
 	case m.Role == RoleUser:
-		m.Content = read[events.UserMessage](f, m.Seq).Text
+		prompt := read[events.UserMessage](f, m.Seq)
+		m.Content, m.Parts = prompt.Text, prompt.Parts
 	case m.Role == RoleAssistant:
 		m.Blocks = read[events.AssistantMessage](f, m.Seq).Blocks
 	case m.Outcome == events.OutcomeRewound:
 		m.Content = read[events.RewindApplied](f, m.Seq).Note
 	case m.Role == RoleTool:
-		m.Content = read[events.ToolFinished](f, m.Seq).Output
+		result := read[events.ToolFinished](f, m.Seq)
+		m.Content, m.Parts = result.Output, result.Parts
 	}
 }

@@ -20,7 +20,8 @@ type Receipt struct {
 	Arguments events.JSON    `json:"arguments"`
 	Outcome   events.Outcome `json:"outcome"`
 	// Output is what the model was told.
-	Output events.Text `json:"output"`
+	Output events.Text  `json:"output"`
+	Parts  events.Parts `json:"parts,omitempty"`
 	// Attempts counts the times that the call was started: 0 if it never was.
 	Attempts int           `json:"attempts"`
 	Duration time.Duration `json:"duration_ns"`
@@ -42,7 +43,7 @@ func (s *State) Receipt(e events.Event) (Receipt, bool) {
 	return Receipt{
 		Operation: s.Session.Operation(e.Run, e.Turn, data.Call), Seq: e.Seq, Time: e.Time, Run: e.Run, Turn: e.Turn,
 		CallID: call.ID, Tool: call.Tool, Arguments: call.Arguments,
-		Outcome: data.Outcome, Output: data.Output, Attempts: call.Attempts, Duration: data.Duration, Diff: data.Diff,
+		Outcome: data.Outcome, Output: data.Output, Parts: data.Parts, Attempts: call.Attempts, Duration: data.Duration, Diff: data.Diff,
 		Rule: cmp.Or(data.Rule, call.Rule),
 	}, true
 }

@@ -7,6 +7,10 @@ const (
 	BytesPerToken = 4
 	// framingTokens is what a message, a call or a tool's definition costs besides its text.
 	framingTokens = 8
+	// These follow Anthropic's guides to vision and to PDFs. Most models scale down an image that would cost more than maxImageTokens.
+	pixelsPerToken = 750
+	maxImageTokens = 1600
+	tokensPerPage  = 2000
 )
 
 // TokensOf estimates the tokens in so many bytes.
@@ -29,7 +33,16 @@ func (m Message) Tokens() int {
 			framing += 2 * framingTokens
 		}
 	}
-	return framing + (size+BytesPerToken-1)/BytesPerToken
+	tokens := framing + (size+BytesPerToken-1)/BytesPerToken
+	for _, p := range m.Parts {
+		tokens += PartTokens(p)
+	}
+	return tokens
+}
+
+// PartTokens estimates the size of an image or a PDF in a request, which has little to do with its bytes.
+func PartTokens(p events.Part) int {
+	return framingTokens + len(p.Name)/BytesPerToken + min(p.Width*p.Height/pixelsPerToken, maxImageTokens) + p.Pages*tokensPerPage
 }
 
 // PromptTokens estimates the size of the tools and the system prompt.

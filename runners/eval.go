@@ -132,7 +132,7 @@ func (rt *Runtime) evaluate(ctx context.Context, t trial, total *spend) (Evaluat
 		if limit := guard.Budget(t.settings, total.usage, total.cost); limit != nil {
 			return result, limit
 		}
-		reply, spent, err := rt.host.Models.Try(ctx, t.llm, s)
+		reply, spent, err := rt.host.Models.Try(ctx, rt.store, t.llm, s)
 		result.Usage, total.usage, total.cost = result.Usage.Plus(spent.Usage), total.usage.Plus(spent.Usage), total.cost+spent.Cost
 		if profile.Priced {
 			*result.CostUSD += spent.Cost

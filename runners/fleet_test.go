@@ -234,7 +234,7 @@ func TestAFleetLosesAndRepeatsNothing(t *testing.T) {
 	for n := range sessions {
 		id := events.SessionID(fmt.Sprint("s", n))
 		log := p.log(id)
-		equal(t, "prompts", fmt.Sprint(payloads[events.UserMessage](log)), "[{0} {1} {2} {3} {4} {5} {6} {7}]")
+		equal(t, "prompts", fmt.Sprint(promptTexts(log)), "[0 1 2 3 4 5 6 7]")
 		receipts += len(payloads[events.ToolFinished](log))
 		p.inboxEmpties(id)
 	}

@@ -231,6 +231,13 @@ func payloads[P events.Payload](log []events.Event) []P {
 	return found
 }
 
+func promptTexts(log []events.Event) (texts []events.Text) {
+	for _, prompt := range payloads[events.UserMessage](log) {
+		texts = append(texts, prompt.Text)
+	}
+	return texts
+}
+
 func outcomes(log []events.Event) string {
 	var all []events.Outcome
 	for _, receipt := range payloads[events.ToolFinished](log) {

@@ -54,7 +54,7 @@ func TestARecordingsPromptsAreNotRepeatedAfterACancel(t *testing.T) {
 	must(p.Session("s").Cancel(w.ctx, client.Options{}))
 	must(0, p.Settle(w.ctx, "s"))
 	must(p.Resume(w.ctx, runners.Task{Session: "s"}))
-	equal(t, "prompts", fmt.Sprint(payloads[events.UserMessage](p.log("s"))), "[{List it.} {Thanks.}]")
+	equal(t, "prompts", fmt.Sprint(promptTexts(p.log("s"))), "[List it. Thanks.]")
 }
 
 func TestAPromptTooLargeDoesNotBlockItsSession(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
@@ -33,7 +34,7 @@ var errFound = errors.New("found")
 // returns how many there are. The first whose digest differs gives a [*MismatchError].
 // A call that the log starts or answers again after its receipt gives an [*events.Failure].
 func (rt *Runtime) Replay(ctx context.Context, id events.SessionID) (int, error) {
-	digest := rt.host.Models.Digests()
+	digest := rt.host.Models.Digests(ctx, rt.store)
 	return rt.requests(ctx, id, func(n int, s *projections.State, e events.Event, intent events.ModelRequested) error {
 		rebuilt, err := digest(s, intent)
 		return compare(n, e, intent, rebuilt, err)
@@ -48,7 +49,10 @@ func (rt *Runtime) Request(ctx context.Context, id events.SessionID, n int) (req
 			return nil
 		}
 		req = inference.RequestOf(s, intent)
-		req.Body, err = rt.host.Models.Body(intent.Renderer, req)
+		req.Content, err = inference.LoadContent(ctx, rt.store, inference.PartsOf(s, intent), nil)
+		if err == nil {
+			req.Body, err = rt.host.Models.Body(intent.Renderer, req)
+		}
 		err = compare(n, e, intent, events.Sum(req.Body), err)
 		return errFound
 	})
@@ -109,7 +113,7 @@ func (r receipts) check(e events.Event) error {
 	case events.ToolFinished:
 		if first, done := r[data.Call]; !done {
 			r[data.Call] = data
-		} else if first.Outcome != data.Outcome || first.Output != data.Output {
+		} else if first.Outcome != data.Outcome || first.Output != data.Output || !slices.Equal(first.Parts, data.Parts) {
 			return twice(events.CodeReceiptConflict, data.Call, "gives another result for")
 		}
 	}

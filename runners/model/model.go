@@ -5,6 +5,8 @@ package model
 
 import (
 	"context"
+	"encoding/base64"
+	"iter"
 	"time"
 
 	"github.com/spool-runtime/spool/events"
@@ -46,6 +48,8 @@ type Request struct {
 	System, Dynamic, Memory events.Text
 	Tools                   []events.ToolSpec
 	Messages                []projections.Message
+	// Content has the bytes of the messages' parts.
+	Content Content
 	// MaxTokens bounds the reply. Zero leaves it to the model.
 	MaxTokens int
 	// Reasoning is what is asked of the model's thinking.
@@ -62,6 +66,32 @@ type Request struct {
 	Turn int
 	// Body is what Render returned, for a [Renderer]. These are the bytes to send.
 	Body []byte
+}
+
+// Content has the bytes of images and PDFs, by [events.Part.Blob].
+type Content map[events.Hash][]byte
+
+// Parts yields those of all the messages, in order.
+func (r Request) Parts() iter.Seq[events.Part] {
+	return func(yield func(events.Part) bool) {
+		for i := range r.Messages {
+			for _, p := range r.Messages[i].Parts {
+				if !yield(p) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// SizeAsText is the length of Body if each part were text of as many tokens, and not base64. Estimates of tokens start from it.
+func (r Request) SizeAsText() int {
+	encoded, asText := 0, 0
+	for p := range r.Parts() {
+		encoded += base64.StdEncoding.EncodedLen(p.Size)
+		asText += projections.PartTokens(p) * projections.BytesPerToken
+	}
+	return max(len(r.Body)-encoded, 0) + asText
 }
 
 // Reply is a whole answer. The loop fills in what is missing: ids for calls,

@@ -906,6 +906,19 @@ components:
         tokens_after: {type: integer}
         messages_cut: {type: integer}
         results_shortened: {type: integer}
+    Part:
+      type: object
+      description: An image or a PDF in a prompt or a result.
+      required: [media_type, blob, size]
+      properties:
+        media_type: {enum: [image/png, image/jpeg, image/webp, application/pdf]}
+        name: {type: string}
+        blob: {type: string, description: The SHA-256 of its bytes.}
+        size: {type: integer}
+        width: {type: integer}
+        height: {type: integer}
+        pages: {type: integer}
+
     Message:
       type: object
       required: [seq, role, content]
@@ -915,6 +928,7 @@ components:
         run: {type: integer}
         turn: {type: integer}
         content: {type: string, description: A prompt or a result. A reply has `blocks`.}
+        parts: {type: array, items: {$ref: "#/components/schemas/Part"}}
         blocks: {type: array, items: {type: object}, description: As in `message.assistant`.}
         model: {type: string}
         call_id: {type: string}

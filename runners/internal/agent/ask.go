@@ -89,8 +89,11 @@ func (p *planner) intend(k *sketch, intent events.ModelRequested) loop.Step {
 	if k.fallback {
 		intent.Fallback = k.Settings.Profile
 	}
+	if load := p.needContent(inference.PartsOf(k.State, intent)); load != nil {
+		return load
+	}
 	var err error
-	if p.rendered, err = p.Host.Models.Render(k.State, k.llm, intent, p.sent); err != nil {
+	if p.rendered, err = p.Host.Models.Render(k.State, k.llm, intent, p.content, p.sent); err != nil {
 		return fail(events.CodeModel, "the request cannot be written for %s: %v", intent.Model, err)
 	}
 	intent.Digest = p.rendered.Digest()

@@ -50,7 +50,7 @@ func unusable(k *sketch, cause events.Failure) events.ModelFailed {
 // passOver records a request that is not sent, so that the fold chooses the next model and counts the wait.
 func (p *planner) passOver(k *sketch, failed events.ModelFailed) loop.Step {
 	step := p.intend(k, events.ModelRequested{Attempt: k.Request.Attempts + 1})
-	if failureIn(step) != nil {
+	if _, isIntent := step.(loop.Intent); !isIntent || failureIn(step) != nil {
 		return step
 	}
 	failed.Unsent, failed.Waited = true, k.Request.Waited

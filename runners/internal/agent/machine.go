@@ -15,6 +15,7 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/loop"
 	"github.com/spool-runtime/spool/runners/internal/run"
 	"github.com/spool-runtime/spool/runners/internal/script"
+	"github.com/spool-runtime/spool/runners/model"
 )
 
 // Machine implements [loop.Machine] for agents.
@@ -39,7 +40,7 @@ func (m Machine) handleOwn(c loop.Command) {
 	}
 	switch c.Verb {
 	case events.VerbSend:
-		c.Record(events.UserMessage{Text: events.Text(m.Host.RedactorOf(s).Text(string(c.Text)))})
+		c.Record(m.Host.RedactorOf(s).Payload(events.UserMessage{Text: c.Text, Parts: c.Parts}))
 	case events.VerbCompact:
 		c.Record(events.CompactionRequested{})
 	default:
@@ -61,6 +62,9 @@ type planner struct {
 	verdicts    host.Input[map[int]guard.Verdict]
 	skillGuards host.Input[events.Settings]
 	prompt      host.Input[events.PromptBuilt]
+	// content has the bytes of the parts of a request, and contentErr is why they could not be read.
+	content    model.Content
+	contentErr error
 
 	// rendered is the request of the latest intent, and sent is the latest that was committed.
 	rendered, sent inference.Rendering

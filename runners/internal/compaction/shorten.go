@@ -54,12 +54,24 @@ func shortenResults(messages []projections.Message, budget int) ([]events.Shorte
 	var shortened []events.Shortened
 	for _, m := range messages {
 		if size := m.Tokens(); cappedTokens(m, ceiling) < size {
-			content := shorten(m, (ceiling-framing())*projections.BytesPerToken)
+			content := shortenResult(m, (ceiling-framing())*projections.BytesPerToken)
 			shortened = append(shortened, events.Shortened{Seq: m.Seq, Content: content})
 			total += projections.TextTokens(content) - size
 		}
 	}
 	return shortened, total
+}
+
+// shortenResult returns the text, of at most size bytes, that takes the place of a result and of its parts.
+func shortenResult(m projections.Message, size int) events.Text {
+	if len(m.Parts) == 0 {
+		return shorten(m, size)
+	}
+	note := events.Text(fmt.Sprintf("\n[Attachments left out for room; call %s with seq %d]", RecallTool, m.Seq))
+	if len(m.Content)+len(note) <= size {
+		return m.Content + note
+	}
+	return shorten(m, size-len(note)) + note
 }
 
 // shorten returns at most size bytes. The pointer counts bytes of the original

@@ -178,6 +178,7 @@ func (h Run) Afterwards(ctx context.Context, in Environment, list []events.Paylo
 	end, replaced := after.run(ctx, in)
 	if replaced != nil {
 		receipt.Output = excerpt.Result(in.Redactor.Text(string(*replaced)))
+		receipt.Parts = nil // the hook may have replaced the result in order to hide it
 	}
 	for _, result := range end.Runs {
 		if said := strings.TrimSpace(string(result.Output + "\n" + result.Context)); said != "" {

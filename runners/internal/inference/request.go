@@ -1,11 +1,13 @@
 package inference
 
 import (
+	"context"
 	"crypto/sha256"
 	"hash"
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/provider/render"
 	"github.com/spool-runtime/spool/runners/model"
@@ -85,12 +87,14 @@ func (m *Models) Body(version events.Renderer, req model.Request) ([]byte, error
 
 // Render makes the request of an intent. A model with no wire format needs only
 // the digest, which goes on from that of the request before if this one extends it.
-func (m *Models) Render(s *projections.State, llm model.Model, intent events.ModelRequested, before Rendering) (out Rendering, err error) {
+// content has the bytes of [PartsOf].
+func (m *Models) Render(s *projections.State, llm model.Model, intent events.ModelRequested, content model.Content, before Rendering) (out Rendering, err error) {
 	req := RequestOf(s, intent)
+	req.Content = content
 	if intent.Renderer != render.PlainV1 {
 		req.Body, err = m.Body(intent.Renderer, req)
 		relays := s.PrefixOf(intent, s.At()+1).Relay != nil
-		return Rendering{llm: llm, request: req, relays: relays, digest: events.Sum(req.Body), size: len(req.Body)}, err
+		return Rendering{llm: llm, request: req, relays: relays, digest: events.Sum(req.Body), size: req.SizeAsText()}, err
 	}
 	out = Rendering{llm: llm, request: req, cuts: s.Context.Passes + len(s.Context.Gaps)}
 	add := func(line []byte) {
@@ -111,6 +115,9 @@ func (m *Models) Render(s *projections.State, llm model.Model, intent events.Mod
 	}
 	for _, message := range req.Messages[done:] {
 		add(render.PlainLine(message))
+		for _, p := range message.Parts {
+			out.size += projections.PartTokens(p) * projections.BytesPerToken
+		}
 	}
 	if intent.Verify != nil {
 		out.cuts = -1
@@ -120,10 +127,14 @@ func (m *Models) Render(s *projections.State, llm model.Model, intent events.Mod
 }
 
 // Digests returns a function that gives the digest of each of a log's requests in turn.
-func (m *Models) Digests() func(*projections.State, events.ModelRequested) (events.Hash, error) {
+func (m *Models) Digests(ctx context.Context, store *stream.Store) func(*projections.State, events.ModelRequested) (events.Hash, error) {
 	var last Rendering
-	return func(s *projections.State, intent events.ModelRequested) (_ events.Hash, err error) {
-		last, err = m.Render(s, nil, intent, last)
+	return func(s *projections.State, intent events.ModelRequested) (events.Hash, error) {
+		content, err := LoadContent(ctx, store, PartsOf(s, intent), last.request.Content)
+		if err != nil {
+			return events.Hash{}, err
+		}
+		last, err = m.Render(s, nil, intent, content, last)
 		return last.digest, err
 	}
 }

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/model"
 )
 
 // Try asks a model for the reply to a state, with the usual retries and no fallback, and
 // records nothing. The spend covers the failed attempts too. The reply may not be whole.
-func (m *Models) Try(ctx context.Context, llm model.Model, from *projections.State) (events.AssistantMessage, events.Spend, error) {
+func (m *Models) Try(ctx context.Context, store *stream.Store, llm model.Model, from *projections.State) (events.AssistantMessage, events.Spend, error) {
 	// The attempts are folded into a copy, so that each follows from the last as in a run.
 	s := from.Draft()
 	s.Settings, s.Pool = s.Settings.Upgraded(), s.Session.OwnPool()
@@ -22,7 +23,11 @@ func (m *Models) Try(ctx context.Context, llm model.Model, from *projections.Sta
 	spent := func() events.Spend { return events.Spend{Usage: s.Usage, Cost: s.Cost, Unpriced: s.Unpriced} }
 	for ctx.Err() == nil {
 		intent := IntentFor(s, llm, events.ModelRequested{MaxTokens: MaxTokens(s, llm, false)})
-		out, err := m.Render(s, llm, intent, Rendering{})
+		content, err := LoadContent(ctx, store, PartsOf(s, intent), nil)
+		if err != nil {
+			return events.AssistantMessage{}, spent(), err
+		}
+		out, err := m.Render(s, llm, intent, content, Rendering{})
 		if err != nil {
 			return events.AssistantMessage{}, spent(), err
 		}

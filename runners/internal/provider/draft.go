@@ -86,7 +86,7 @@ func (d *draft) partialUsage(req model.Request) events.Usage {
 	counted := usage.OutputTokens > events.PreambleTokens || usage.OutputTokens >= seen/2 && usage.OutputTokens > 0
 	if seen > 0 && !counted {
 		usage.OutputTokens, usage.Estimated = seen, true
-		usage.InputTokens = cmp.Or(usage.InputTokens, projections.TokensOf(len(req.Body)))
+		usage.InputTokens = cmp.Or(usage.InputTokens, projections.TokensOf(req.SizeAsText()))
 	}
 	return usage
 }

@@ -88,7 +88,7 @@ func words(text events.Text) (n int) {
 // fallsShort reports whether the server's count is too low for a request that has only grown since its last count.
 // A server whose counts bear no relation to the requests shows nothing.
 func (s requestSizes) fallsShort(req model.Request, counted int) bool {
-	before, size := req.Tokens-s.added, int(projections.TokensOf(len(req.Body)))
+	before, size := req.Tokens-s.added, int(projections.TokensOf(req.SizeAsText()))
 	plausible := s.calibrated && size/2 < req.Tokens && req.Tokens < size*2 && before <= largestWindow
 	// A count that stays the same is made up, unless it stays at the size of a window.
 	madeUp := counted == before && counted%smallestWindow != 0

@@ -99,7 +99,7 @@ func (in Scope) digest(ctx context.Context, system, prompt string) (string, erro
 	if err != nil {
 		return "", err
 	}
-	reply, spent, err := in.Models.Try(ctx, llm, &aside)
+	reply, spent, err := in.Models.Try(ctx, in.Store, llm, &aside)
 	if !spent.Usage.IsZero() {
 		in.spend.Store(&spent)
 	}

@@ -11,7 +11,7 @@ const (
 )
 
 func anthropic(req model.Request, revision int) []byte {
-	w := newWriter(sizeOf(req))
+	w := writerFor(req)
 	w.put(`{"model":`).quote(req.Model.Name()).put(`,"stream":true`)
 	breakpoints := 1
 	if revision >= 2 {
@@ -94,14 +94,15 @@ func anthropicAnswer(w *writer, t turn, cached bool) {
 	}
 	w.item(`{"role":"user","content":[`)
 	for _, r := range t.results {
-		w.item(`{"type":"tool_result","tool_use_id":`).quote(r.id).put(`,"content":`).text(r.output)
+		w.item(`{"type":"tool_result","tool_use_id":`).quote(r.id).put(`,"content":`).resultContent(anthropicParts, r)
 		if r.failed {
 			w.put(`,"is_error":true`)
 		}
 		endBlock()
 	}
 	for _, prompt := range t.prompts {
-		w.item(`{"type":"text","text":`).text(prompt)
+		w.namedParts(anthropicParts, prompt.parts)
+		w.item(`{"type":"text","text":`).text(prompt.text)
 		endBlock()
 	}
 	w.put("]}")

@@ -91,7 +91,7 @@ func mistralID(id string, _ bool) bool {
 }
 
 func chat(req model.Request, d dialect) []byte {
-	w := newWriter(sizeOf(req))
+	w := writerFor(req)
 	w.put(`{"model":`).quote(req.Model.Name()).put(`,"stream":true,"stream_options":{"include_usage":true}`)
 	if req.Reasoning.Effort != "" && d.effort[0] != "" {
 		w.put(d.effort[0]).quote(string(req.Reasoning.Effort)).put(d.effort[1])
@@ -111,19 +111,13 @@ func chat(req model.Request, d dialect) []byte {
 	}
 	w.put(`,"messages":[`)
 	segments := []events.Text{req.System, req.Dynamic, req.Memory}
-	chatMessages(w, "system", slices.DeleteFunc(segments[:d.joined], blank), true)
-	chatMessages(w, "system", slices.DeleteFunc(segments[d.joined:], blank), false)
+	chatSystem(w, slices.DeleteFunc(segments[:d.joined], blank), true)
+	chatSystem(w, slices.DeleteFunc(segments[d.joined:], blank), false)
 	for i, t := range turnsOf(req, d.acceptsID) {
 		if i > 0 {
 			chatReply(w, t.reply, d)
 		}
-		for _, r := range t.results {
-			w.item(`{"role":"tool","tool_call_id":`).quote(r.id).put(`,"content":`).text(r.output).put("}")
-		}
-		if d.alternate && len(t.results) > 0 && len(t.prompts) > 0 {
-			chatReply(w, []block{{kind: events.BlockText, text: noReply}}, d)
-		}
-		chatMessages(w, "user", t.prompts, d.alternate)
+		chatAnswer(w, t, d)
 	}
 	w.put("]")
 	if req.MaxTokens > 0 {
@@ -132,13 +126,38 @@ func chat(req model.Request, d dialect) []byte {
 	return w.put("}").buf
 }
 
-func chatMessages(w *writer, role string, texts []events.Text, join bool) {
+// chatAnswer sends the parts of results in a user's message after them, since a tool's message takes only text.
+func chatAnswer(w *writer, t turn, d dialect) {
+	var prompts []prompt
+	for _, r := range t.results {
+		w.item(`{"role":"tool","tool_call_id":`).quote(r.id).put(`,"content":`).text(r.output).put("}")
+		if len(r.parts) > 0 {
+			prompts = append(prompts, partsOfCall(r))
+		}
+	}
+	prompts = append(prompts, t.prompts...)
+	if len(prompts) == 0 {
+		return
+	}
+	perMessage := 1
+	if d.alternate {
+		perMessage = len(prompts)
+	}
+	if d.alternate && len(t.results) > 0 {
+		chatReply(w, []block{{kind: events.BlockText, text: noReply}}, d)
+	}
+	for joined := range slices.Chunk(prompts, perMessage) {
+		w.item(`{"role":"user","content":`).promptContent(chatParts, joined...).put("}")
+	}
+}
+
+func chatSystem(w *writer, texts []events.Text, join bool) {
 	for len(texts) > 0 {
 		n := 1
 		if join {
 			n = len(texts)
 		}
-		w.item(`{"role":`).quote(role).put(`,"content":`).text(texts[:n]...).put("}")
+		w.item(`{"role":"system","content":`).text(texts[:n]...).put("}")
 		texts = texts[n:]
 	}
 }

@@ -48,6 +48,11 @@ func output(id string, outcome events.Outcome, s events.Text) projections.Messag
 	return projections.Message{Role: projections.RoleTool, CallID: id, Outcome: outcome, Content: s}
 }
 
+func withParts(m projections.Message, parts ...events.Part) projections.Message {
+	m.Parts = parts
+	return m
+}
+
 func say(s events.Text) events.Block { return events.Block{Kind: events.BlockText, Text: s} }
 
 func think(s events.Text, opaque events.JSON) events.Block {
@@ -81,7 +86,18 @@ func goldenRequests() map[string]model.Request {
 	for i := range restarted {
 		restarted[i].Seq = uint64(i + 1)
 	}
+	picture := events.Part{MediaType: events.MediaPNG, Name: "a.png", Blob: events.Hash{1}}
+	paper := events.Part{MediaType: events.MediaPDF, Name: "docs/b.pdf", Blob: events.Hash{2}}
+	unnamed := events.Part{MediaType: events.MediaPDF, Blob: events.Hash{2}}
+	content := model.Content{picture.Blob: []byte("picture"), paper.Blob: []byte("paper")}
+	attached := []projections.Message{
+		withParts(user("Compare."), picture, paper), reply(self, call("a", "x", "{}"), call("b", "x", "{}"), call("c", "x", "{}")),
+		withParts(output("a", events.OutcomeOK, "both"), picture, unnamed), withParts(output("b", events.OutcomeError, "failed"), picture),
+		output("c", events.OutcomeOK, "text"), withParts(user(""), picture),
+	}
 	return map[string]model.Request{
+		"parts":       {Model: self, Messages: attached, Content: content},
+		"gemma-parts": {Model: "p/gemma3:4b", Messages: attached, Content: content},
 		"plain": {
 			Model: self, System: "Rules.", Dynamic: "Directory: /w", Memory: "[WORKING MEMORY]\nnote", MaxTokens: 1000,
 			Tools: []events.ToolSpec{{Name: "read_file", Description: "Reads.", Schema: `{"type":"object","properties":{"path":{"type":"string"}}}`}},
@@ -131,11 +147,12 @@ func goldenRequests() map[string]model.Request {
 func TestGolden(t *testing.T) {
 	only := map[string]events.Renderer{
 		"mistral": CompatibleV1, "gemma": CompatibleV1, "qwen": CompatibleV1, "gpt-4": ResponsesV1, "claude-3": AnthropicV1, "claude-3-5": AnthropicV1,
-		"budget": AnthropicV2, "gemini": CompatibleV2, "claude": OpenRouterV1,
+		"budget": AnthropicV2, "gemini": CompatibleV2, "gemma-parts": CompatibleV2, "claude": OpenRouterV1,
 	}
 	for _, version := range versions {
 		for name, req := range goldenRequests() {
-			if v, ok := only[name]; ok && v != version || req.PrefixAt != 0 && slices.Index(versions, version) < slices.Index(versions, AnthropicV2) {
+			isRecent := req.PrefixAt != 0 || req.Content != nil && version != PlainV1
+			if v, ok := only[name]; ok && v != version || isRecent && slices.Index(versions, version) < slices.Index(versions, AnthropicV2) {
 				continue
 			}
 			path := filepath.Join("testdata", string(version), name+".json")

@@ -49,6 +49,13 @@ func (w *writer) plainHead(req model.Request) *writer {
 
 func (w *writer) plainLine(m *projections.Message) *writer {
 	w.put(`{"role":`).quote(string(m.Role)).plainText("content", m.Content)
+	if len(m.Parts) > 0 {
+		w.put(`,"parts":[`)
+		for _, p := range m.Parts {
+			w.item(`{"media_type":`).quote(string(p.MediaType)).plainText("name", p.Name).put(`,"blob":`).quote(p.Blob.String()).put("}")
+		}
+		w.put("]")
+	}
 	if len(m.Blocks) > 0 {
 		w.put(`,"blocks":[`)
 		for _, b := range m.Blocks {

@@ -44,6 +44,9 @@ const (
 // Body returns the request in the given version's format. The error for an
 // unknown version matches [events.ErrNewerFormat].
 func Body(version events.Renderer, req model.Request) ([]byte, error) {
+	if err := checkContent(req); err != nil && version != PlainV1 {
+		return nil, err
+	}
 	switch version {
 	case AnthropicV1:
 		return anthropic(req, 1), nil

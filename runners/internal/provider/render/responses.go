@@ -14,7 +14,7 @@ const (
 )
 
 func responses(req model.Request, version events.Renderer) []byte {
-	w := newWriter(sizeOf(req))
+	w := writerFor(req)
 	w.put(`{"model":`).quote(req.Model.Name()).put(`,"stream":true,"store":false`)
 	// Models that do not reason refuse to be asked for their reasoning.
 	if !nameHas(req.Model, "gpt-3.5", "gpt-4", "gpt-5-chat") {
@@ -39,10 +39,10 @@ func responses(req model.Request, version events.Renderer) []byte {
 	for _, t := range turnsOf(req, wordIDs(responsesMaxID)) {
 		responsesReply(w, t, version == ResponsesV1)
 		for _, r := range t.results {
-			w.item(`{"type":"function_call_output","call_id":`).quote(r.id).put(`,"output":`).text(r.output).put("}")
+			w.item(`{"type":"function_call_output","call_id":`).quote(r.id).put(`,"output":`).resultContent(responsesParts, r).put("}")
 		}
 		for _, prompt := range t.prompts {
-			w.item(`{"type":"message","role":"user","content":`).text(prompt).put("}")
+			w.item(`{"type":"message","role":"user","content":`).promptContent(responsesParts, prompt).put("}")
 		}
 	}
 	w.put("]")

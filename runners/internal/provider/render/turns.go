@@ -27,7 +27,12 @@ type turn struct {
 	// verbatim is set if the reply has just the blocks that the model gave.
 	verbatim bool
 	results  []result
-	prompts  []events.Text
+	prompts  []prompt
+}
+
+type prompt struct {
+	text  events.Text
+	parts events.Parts
 }
 
 // block is an [events.Block] with an id, a name and arguments that can be sent.
@@ -43,6 +48,7 @@ type result struct {
 	// id is the one that is sent, and logged the one in the transcript.
 	id, logged string
 	output     events.Text
+	parts      events.Parts
 	failed     bool
 	answered   bool
 }
@@ -61,12 +67,12 @@ func turnsOf(req model.Request, accepts idRule) []turn {
 		case projections.RoleTool:
 			last.answer(m)
 		default:
-			last.prompts = append(last.prompts, orElse(m.Content, noText))
+			last.prompts = append(last.prompts, prompt{orElse(m.Content, noText), m.Parts})
 		}
 	}
 	for i := range turns {
 		if t := &turns[i]; len(t.results)+len(t.prompts) == 0 {
-			t.prompts = []events.Text{noPrompt}
+			t.prompts = []prompt{{text: noPrompt}}
 		}
 	}
 	return turns
@@ -134,11 +140,16 @@ func (t *turn) answer(m *projections.Message) {
 	output := orElse(m.Content, noOutput)
 	i := slices.IndexFunc(t.results, func(r result) bool { return !r.answered && r.logged == m.CallID })
 	if i < 0 {
-		t.prompts = append(t.prompts, output)
+		t.prompts = append(t.prompts, prompt{output, m.Parts})
 		return
 	}
 	r := &t.results[i]
 	r.output, r.failed, r.answered = output, m.Outcome != events.OutcomeOK, true
+	r.parts = m.Parts
+	if r.failed && len(r.parts) > 0 { // Anthropic takes only text in a result that is an error
+		t.prompts = append(t.prompts, partsOfCall(*r))
+		r.parts = nil
+	}
 }
 
 // systemOf returns the system segments that say something, in order.

@@ -1,11 +1,13 @@
 package render
 
 import (
+	"encoding/base64"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/runners/model"
 )
 
 const (
@@ -14,9 +16,23 @@ const (
 )
 
 // writer builds a JSON document that is always valid UTF-8.
-type writer struct{ buf []byte }
+type writer struct {
+	buf     []byte
+	content model.Content
+}
 
 func newWriter(size int) *writer { return &writer{buf: make([]byte, 0, size)} }
+
+// writerFor has room for the whole request, and the bytes of its parts.
+func writerFor(req model.Request) *writer {
+	size := sizeOf(req)
+	for p := range req.Parts() {
+		size += framing + base64.StdEncoding.EncodedLen(len(req.Content[p.Blob]))
+	}
+	w := newWriter(size)
+	w.content = req.Content
+	return w
+}
 
 // put appends syntax as it is.
 func (w *writer) put(syntax string) *writer {
