@@ -12,6 +12,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/store"
 	"github.com/spool-runtime/spool/runners"
@@ -24,6 +25,7 @@ func (a *app) chatCommand() *cobra.Command {
 	var (
 		l      launch
 		goesOn bool
+		attach attachFlag
 	)
 	cmd := &cobra.Command{
 		Use:   "chat",
@@ -32,7 +34,7 @@ func (a *app) chatCommand() *cobra.Command {
 			"/help lists the commands and keys. From a pipe, each line is a prompt, a command or an answer.",
 		Example: "  spool chat --model " + example("anthropic") + " --mode edits\n  spool chat --continue",
 		Args:    takes(0, 0),
-		PreRunE: func(*cobra.Command, []string) error {
+		PreRunE: func(*cobra.Command, []string) (err error) {
 			switch {
 			case a.json:
 				return events.Invalidf("a chat is for people: `spool run --session ID --json` converses in JSON")
@@ -40,6 +42,13 @@ func (a *app) chatCommand() *cobra.Command {
 				return events.Invalidf("--continue and --session are both given: use one of them")
 			case goesOn:
 				l.task.Session = lastSession
+			}
+			if l.task.Attachments, err = attach.read(); err != nil {
+				return err
+			}
+			// A file that is refused would otherwise hold back every prompt.
+			if _, _, err := media.Prompt("", l.task.Attachments); err != nil {
+				return err
 			}
 			return a.checkLaunch(&l)
 		},
@@ -64,6 +73,7 @@ func (a *app) chatCommand() *cobra.Command {
 		}),
 	}
 	a.declareStart(cmd.Flags(), &l)
+	attach.declare(cmd.Flags())
 	cmd.Flags().BoolVarP(&goesOn, "continue", "c", false, "carry on with the last session of this directory")
 	cmd.Flags().Var(config.Session(&l.task.Session), "session", "the session's `ID`: created if new, else continued with its recorded settings")
 	return cmd

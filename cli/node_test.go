@@ -145,6 +145,8 @@ func TestAnEditorOnTheProtocolsOwnSDK(t *testing.T) {
 			return scripted.Reply{Text: "alpha omega"}
 		case last == "fail":
 			return scripted.Reply{Status: 400, Text: "scripted refusal"}
+		case strings.HasSuffix(last, "look"):
+			return calls(tool("read_file", `{"path": "dot.webp"}`))
 		case last == "echo":
 			return calls(tool("mcp__lent__echo", `{"message": "from the editor"}`))
 		default:

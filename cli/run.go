@@ -21,6 +21,7 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var l launch
+	var attach attachFlag
 	cmd := &cobra.Command{
 		Use:   "run PROMPT",
 		Short: "Run an agent to its answer",
@@ -52,12 +53,16 @@ func (a *app) runCommand() *cobra.Command {
 		if err := a.checkLaunch(&l); err != nil {
 			return err
 		}
+		if l.task.Attachments, err = attach.read(); err != nil {
+			return err
+		}
 		if l.task.Prompt, err = readPrompt(cmd.Context(), args); err != nil {
 			return err
 		}
 		return run(cmd, args)
 	}
 	a.declareLaunch(cmd.Flags(), &l)
+	attach.declare(cmd.Flags())
 	cmd.Flags().Var(config.Session(&l.task.Session), "session", "the session's `ID`: created if new, else continued with its recorded settings")
 	return cmd
 }

@@ -14,6 +14,7 @@ import (
 
 func (a *app) sendCommand() *cobra.Command {
 	var key string
+	var attach attachFlag
 	cmd := &cobra.Command{
 		Use:   "send ID TEXT",
 		Short: "Steer a running session, or queue a prompt",
@@ -21,11 +22,15 @@ func (a *app) sendCommand() *cobra.Command {
 			"Otherwise it waits for the session's pool, or for `spool resume`. A TEXT of - is read from standard input.",
 		Args: takes(2, -1),
 		RunE: a.withSession(func(ctx context.Context, rt *runners.Runtime, s *client.Session, args []string) error {
+			files, err := attach.read()
+			if err != nil {
+				return err
+			}
 			text, err := readPrompt(ctx, args)
 			if err != nil {
 				return err
 			}
-			sent, err := rt.Send(ctx, runners.Task{Session: s.ID(), Prompt: text, IdempotencyKey: key}, client.Route{})
+			sent, err := rt.Send(ctx, runners.Task{Session: s.ID(), Prompt: text, Attachments: files, IdempotencyKey: key}, client.Route{})
 			switch {
 			case err != nil:
 				return err
@@ -45,5 +50,6 @@ func (a *app) sendCommand() *cobra.Command {
 		}),
 	}
 	cmd.Flags().Var(config.Given(&key), "idempotency-key", "a repeat with this `KEY` sends nothing new")
+	attach.declare(cmd.Flags())
 	return cmd
 }

@@ -123,7 +123,7 @@ func goldenEvents() [][]Event {
 		{Data: WorkspaceBound{}}, {Data: CheckpointPrepared{}}, {Data: CheckpointStaged{}}, {Data: CheckpointFailed{}},
 		{Data: RewindRequested{}}, {Data: RewindApplied{}},
 	}, goldenGuard(), goldenTree(), goldenFleet(), goldenShared(), goldenRequests(), goldenHooks(), goldenReach(), goldenAttribution(), eventsOf(SourcePosting{}), goldenWaits(),
-		goldenContent()}
+		goldenContent(), eventsOf(ModelRequested{Withheld: Withheld{Images: true, PDFs: true, Oldest: 2}})}
 }
 
 func goldenCommands() map[string]Command {

@@ -3,6 +3,7 @@ package events
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // MediaType is the format of a [Part].
@@ -64,6 +65,15 @@ func (p Part) isWellFormed() bool {
 
 // Parts are those of one prompt or result, in order.
 type Parts []Part
+
+// String describes them all, with commas between.
+func (parts Parts) String() string {
+	descriptions := make([]string, len(parts))
+	for i, p := range parts {
+		descriptions[i] = p.String()
+	}
+	return strings.Join(descriptions, ", ")
+}
 
 // Validate checks each part, and the limits on all of them together.
 func (parts Parts) Validate() error {

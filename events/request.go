@@ -26,12 +26,35 @@ type ModelRequested struct {
 	// Fallback is set if the model is a fallback, and has its window and prices.
 	Fallback Profile `json:"fallback,omitempty,omitzero"`
 
+	// Withheld is the images and PDFs of the conversation that the request leaves out.
+	Withheld Withheld `json:"withheld,omitempty,omitzero"`
+
 	// Prefix is set if the request starts a prefix, and Extends if it goes on with that of the request before.
 	// With neither, it is made from the latest prompt and working memory, and has all earlier thinking.
 	Prefix  *Prefix `json:"prefix,omitempty"`
 	Extends bool    `json:"extends,omitempty"`
 	// Update tells the model what has changed. It stays in the conversation for as long as the prefix does.
 	Update Text `json:"update,omitempty"`
+}
+
+// Withheld says which parts of the conversation a request leaves out. The model gets a note in place of each.
+type Withheld struct {
+	// Images and PDFs are set for a model that cannot take them.
+	Images bool `json:"images,omitempty"`
+	PDFs   bool `json:"pdfs,omitempty"`
+	// Oldest counts the other parts that are left out, from the first on, since a request holds only so many.
+	Oldest int `json:"oldest,omitempty"`
+}
+
+// IsZero reports whether nothing is left out.
+func (w Withheld) IsZero() bool { return w == Withheld{} }
+
+// Excludes reports whether all parts of p's kind are left out.
+func (w Withheld) Excludes(p Part) bool {
+	if p.MediaType.IsImage() {
+		return w.Images
+	}
+	return w.PDFs
 }
 
 // Prefix starts a series of requests, each of which extends the one before. All of them have the
@@ -81,6 +104,8 @@ const (
 	FeatureEarlierThinking Feature = "earlier_thinking"
 	FeatureVisibleThinking Feature = "visible_thinking"
 	FeatureEffort          Feature = "effort"
+	FeatureImages          Feature = "images"
+	FeaturePDFs            Feature = "pdfs"
 )
 
 // ModelFailed ends a request that gave no reply.

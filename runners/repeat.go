@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/client"
@@ -17,6 +18,7 @@ import (
 // firstRequest is what a session has of the first command with some id.
 type firstRequest struct {
 	prompt events.Text
+	parts  events.Parts
 	// settings are those that were in force after it.
 	settings events.Settings
 	// start is set if it started the session, and workflow if it launched one.
@@ -40,10 +42,16 @@ func (rt *Runtime) repeatOf(ctx context.Context, task Task, command events.Comma
 	if first == nil || err != nil {
 		return nil, err
 	}
+	prompt, files, err := media.Prompt(task.Prompt, task.Attachments)
+	if err != nil {
+		return nil, err
+	}
 	asked := rt.host.Redactor(first.settings).Command(events.Command{Settings: task.Settings}).Settings
 	switch {
-	case task.Prompt != "" && !sameText(first.prompt, task.Prompt):
+	case prompt != "" && !sameText(first.prompt, prompt):
 		return nil, keyConflict(task.Session, "another prompt")
+	case !slices.EqualFunc(first.parts, files.Parts(), func(a, b events.Part) bool { return a.Blob == b.Blob }):
+		return nil, keyConflict(task.Session, "other attachments")
 	case !inForce(asked, first.settings):
 		return nil, keyConflict(task.Session, "other settings")
 	case first.start == nil:
@@ -97,10 +105,10 @@ func (rt *Runtime) firstRequest(ctx context.Context, id events.SessionID, comman
 			continue
 		}
 		if state != nil {
-			return &firstRequest{prompt: cmd.Text, settings: state.Settings.With(cmd.Settings), workflow: cmd.Workflow}, nil
+			return &firstRequest{prompt: cmd.Text, parts: cmd.Parts, settings: state.Settings.With(cmd.Settings), workflow: cmd.Workflow}, nil
 		}
 		start := cmd.Start(id, letter.Pool)
-		return &firstRequest{prompt: cmd.Text, settings: start.Settings, start: &start, workflow: cmd.Workflow}, nil
+		return &firstRequest{prompt: cmd.Text, parts: cmd.Parts, settings: start.Settings, start: &start, workflow: cmd.Workflow}, nil
 	}
 	return nil, nil
 }
@@ -114,7 +122,7 @@ func (f *firstRequest) note(s *projections.State, e events.Event) {
 	case events.WorkflowStarted:
 		f.workflow = &data
 	case events.UserMessage: // a notice may come before the prompt
-		f.prompt = data.Text
+		f.prompt, f.parts = data.Text, data.Parts
 	}
 }
 

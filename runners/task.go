@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/client"
@@ -25,6 +26,8 @@ type Task struct {
 	Session events.SessionID
 	// Prompt may be empty for a recorded model, which brings its own.
 	Prompt string
+	// Attachments go with the prompt: images, PDFs and text files.
+	Attachments []media.Attachment
 	// Dir is the workspace of a new session. A session keeps its workspace for life.
 	Dir string
 	// Roots are a new session's directories of instructions, skills and personas outside Dir: at most 8.
@@ -216,7 +219,7 @@ func (rt *Runtime) profiled(current, change events.Settings) (events.Settings, e
 
 // options makes the task's directories absolute, so that they mean the same to every runner.
 func options(task Task) (client.Options, error) {
-	opts := client.Options{Settings: task.Settings}
+	opts := client.Options{Settings: task.Settings, Attachments: task.Attachments}
 	err := cmp.Or(task.Session.Validate(), task.Settings.Validate(), guard.Check(task.Settings))
 	if err == nil && task.Dir != "" {
 		opts.Workspace, err = Workspace(task.Dir)

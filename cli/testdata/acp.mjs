@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readFileSync, realpathSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { Readable, Writable } from "node:stream";
 import { setTimeout } from "node:timers/promises";
 import * as acp from "@agentclientprotocol/sdk";
@@ -61,7 +61,8 @@ await withAgent(async (agent) => {
   await agent.notify(session.cancel, { sessionId });
   assert.equal((await stalled).stopReason, "cancelled");
   await assert.rejects(say(agent, "fail"), /scripted refusal/);
-  await assert.rejects(say(agent, "see", { type: "image", data: "", mimeType: "image/png" }), /only text/);
+  await assert.rejects(say(agent, "see", { type: "image", data: "", mimeType: "image/png" }), /it is empty/);
+  await assert.rejects(say(agent, "hear", { type: "audio", data: "AAAA", mimeType: "audio/wav" }), /leave out sound/);
   await say(agent, "/tidy now");
   await until(() => text("agent_message_chunk").includes("Be tidy."));
 
@@ -93,4 +94,16 @@ await withAgent(async (agent) => {
   await say(agent, "echo");
   await until(() => text("agent_message_chunk").includes("heard"));
   await until(() => /from the editor/.test(text("agent_message_chunk")));
+
+  // The images of a prompt and of a result come back, and a PDF is named.
+  const image = { type: "image", mimeType: "image/webp", data: "UklGRhoAAABXRUJQVlA4TA0AAAAvAAAAEAcQERGIiP4HAA==" };
+  writeFileSync("dot.webp", image.data, "base64");
+  ({ sessionId } = await agent.request(session.new, { cwd, mcpServers: [] }));
+  await say(agent, "look", image, { type: "resource", resource: { uri: "file:///b.pdf", blob: btoa("%PDF-1.4 %%EOF") } });
+  await until(() => of("tool_call_update").at(-1).content?.at(-1).content.type === "image");
+  updates = [];
+  await agent.request(session.load, { sessionId, cwd, mcpServers: [] });
+  await until(() => of("tool_call_update").at(-1)?.content);
+  assert.deepEqual(of("user_message_chunk").slice(1).map((update) => update.content), [image, { type: "text", text: "\n[/b.pdf (application/pdf, 1 page)]" }]);
+  assert.deepEqual(of("tool_call_update").at(-1).content.at(-1).content, image);
 });

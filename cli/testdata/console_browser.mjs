@@ -14,7 +14,7 @@ page.setDefaultTimeout(patience);
 const faults = [];
 page.on("pageerror", (error) => faults.push(error.stack));
 page.on("dialog", (dialog) => faults.push(`a script ran: ${dialog.message()}`) && dialog.dismiss());
-page.on("request", (request) => request.url().startsWith(url) || faults.push(`it asked for ${request.url()}`));
+page.on("request", (request) => request.url().replace(/^blob:/, "").startsWith(url) || faults.push(`it asked for ${request.url()}`));
 
 /** Reports whether a request of the page asks the server to change something. */
 export const isChange = (request) => request.method() === "POST" && !request.url().endsWith("/markdown");

@@ -30,6 +30,9 @@ func Describe(e events.Event) string {
 	case events.SessionResumed, events.CancelRequested, events.CompactionRequested:
 		return "by " + string(e.Actor)
 	case events.UserMessage:
+		if len(data.Parts) > 0 {
+			return fmt.Sprintf("[attached: %s] %s", data.Parts, data.Text)
+		}
 		return string(data.Text)
 	case events.PromptBuilt:
 		if len(data.Warnings) > 0 {

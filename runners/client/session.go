@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/guard"
 )
 
@@ -27,6 +28,8 @@ func (s *Session) ID() events.SessionID { return s.id }
 type Options struct {
 	// Settings changes the fields that it sets, from this command on.
 	Settings events.Settings
+	// Attachments go with a prompt: images, PDFs and text files. Other commands pass over them.
+	Attachments []media.Attachment
 	// Workspace is the directory of a new session: absolute, with links resolved.
 	Workspace string
 	// Roots are a new session's global instruction roots, also absolute.
@@ -44,13 +47,21 @@ type Options struct {
 	Worktree *events.Worktree
 	// ID makes the command safe to send again: a repeat has no effect. The default is random.
 	ID events.CommandID
+
+	// files has the bytes of the command's parts, which are stored only once it has passed the checks.
+	files *media.Set
 }
 
 // Send adds a prompt, and starts the session if it is new. During a run the
 // prompt steers: the model sees it on its next turn. Like every command, it is
 // durable when the call returns, whether or not a runner is about.
 func (s *Session) Send(ctx context.Context, prompt string, opts Options) (events.CommandID, error) {
-	return s.command(ctx, events.Command{Verb: events.VerbSend, Text: events.Text(prompt)}, opts)
+	prompt, files, err := media.Prompt(prompt, opts.Attachments)
+	if err != nil {
+		return "", err
+	}
+	opts.files = files
+	return s.command(ctx, events.Command{Verb: events.VerbSend, Text: events.Text(prompt), Parts: files.Parts()}, opts)
 }
 
 // Launch starts a new session that runs a workflow.
@@ -119,7 +130,13 @@ func (s *Session) command(ctx context.Context, cmd events.Command, opts Options)
 			return "", err
 		}
 	}
-	cmd = guard.NewRedactor(guard.Secrets(os.Getenv, origin.Settings.With(cmd.Settings))).With(s.client.secrets).Command(cmd)
+	redactor := guard.NewRedactor(guard.Secrets(os.Getenv, origin.Settings.With(cmd.Settings))).With(s.client.secrets)
+	if len(cmd.Parts) > 0 {
+		if cmd.Parts, err = opts.files.Store(ctx, s.client.store, redactor.Text); err != nil {
+			return "", err
+		}
+	}
+	cmd = redactor.Command(cmd)
 	if cmd, err = s.client.signer.Sign(s.client.store.Namespace(), s.id, cmd); err != nil {
 		return "", err
 	}

@@ -17,7 +17,7 @@ const maxOutput = 64 << 10
 // [Call.Shell] says, and without one not at all.
 func Builtin() []Tool {
 	return []Tool{
-		New(readSpec, inWorkspace(readFile)),
+		New(readSpec, read),
 		New(writeSpec, inWorkspace(writeFile)),
 		New(editSpec, inWorkspace(editFile)),
 		New(listSpec, inWorkspace(listFiles)),

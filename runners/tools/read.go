@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -22,7 +24,7 @@ var readSpec = Spec{
 	Name:   "read_file",
 	Kind:   events.ToolRead,
 	Effect: Read,
-	Description: fmt.Sprintf("Read a text file in the workspace. Each line is shown as its number, a tab and its text; "+
+	Description: fmt.Sprintf("Read a text file, an image or a PDF in the workspace. Each line of text is shown as its number, a tab and its text; "+
 		"the number and that tab are not part of the file. Gives %d lines by default and at most %d KiB, "+
 		"and says how to read on if there is more. Lines are cut after %d bytes. "+
 		"To find something in a large file, use search_files and then read around the match. "+
@@ -36,7 +38,30 @@ type readArgs struct {
 	Limit  int    `json:"limit,omitempty" jsonschema:"How many lines to read."`
 }
 
-func readFile(ctx context.Context, w *sandbox.Workspace, args readArgs) (string, error) {
+func read(ctx context.Context, call Call, args readArgs) (string, error) {
+	return inWorkspace(func(ctx context.Context, w *sandbox.Workspace, args readArgs) (string, error) {
+		return readFile(ctx, w, call.Attachments, args)
+	})(ctx, call, args)
+}
+
+// readMedia gives the model a whole image or PDF.
+func readMedia(path string, file io.Reader, attachments *media.Set) (string, error) {
+	attachment, err := media.Read(path, file)
+	if err != nil {
+		return "", err
+	}
+	part, err := attachments.Add(attachment)
+	switch {
+	case err != nil:
+		return "", err
+	case part.Blob != events.Sum(attachment.Data):
+		return fmt.Sprintf("[%s, scaled or converted from a file of %s]", part, quantity(len(attachment.Data), "byte")), nil
+	default:
+		return fmt.Sprintf("[%s]", part), nil
+	}
+}
+
+func readFile(ctx context.Context, w *sandbox.Workspace, attachments *media.Set, args readArgs) (string, error) {
 	if args.Offset < 0 || args.Limit < 0 {
 		return "", errors.New("offset and limit cannot be negative; the first line is at offset 1")
 	}
@@ -46,6 +71,11 @@ func readFile(ctx context.Context, w *sandbox.Workspace, args readArgs) (string,
 		return "", err
 	}
 	defer file.Close()
+	content := bufio.NewReader(file)
+	head, _ := content.Peek(media.SniffLength) // a file that is shorter, or cannot be read, is dealt with below
+	if media.Recognizes(head) {
+		return readMedia(args.Path, content, attachments)
+	}
 	file.Shown.Skipped = first - 1
 	info, err := file.Stat()
 	if err != nil {
@@ -53,7 +83,7 @@ func readFile(ctx context.Context, w *sandbox.Workspace, args readArgs) (string,
 	}
 	size := quantity(info.Size(), "byte")
 	lines := newLineReader(maxReadLineSize)
-	if err := lines.start(ctx, file); errors.Is(err, errBinary) {
+	if err := lines.start(ctx, content); errors.Is(err, errBinary) {
 		return "", fmt.Errorf("%s is a binary file of %s; inspect it with a command such as file, od or iconv", args.Path, size)
 	} else if err != nil {
 		return "", err

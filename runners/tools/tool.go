@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -57,6 +58,8 @@ type Call struct {
 	Shell *sandbox.Shell
 	// Runtime is what Spool's own tools have of the session. Other tools have no use for it.
 	Runtime any
+	// Attachments takes images and PDFs that the model is shown with the output, unless the tool returns an error.
+	Attachments *media.Set
 }
 
 // Tool is a function that a model can call. Make one with [New].

@@ -105,7 +105,7 @@ func (a *agent) Initialize(context.Context, sdk.InitializeRequest) (sdk.Initiali
 	return sdk.InitializeResponse{
 		ProtocolVersion: 1, AgentInfo: &sdk.Implementation{Name: "spool", Title: new("Spool"), Version: a.Version},
 		AgentCapabilities: sdk.AgentCapabilities{
-			LoadSession: true, McpCapabilities: sdk.McpCapabilities{Http: true}, PromptCapabilities: sdk.PromptCapabilities{EmbeddedContext: true},
+			LoadSession: true, McpCapabilities: sdk.McpCapabilities{Http: true}, PromptCapabilities: sdk.PromptCapabilities{EmbeddedContext: true, Image: true},
 			SessionCapabilities: sdk.SessionCapabilities{List: &sdk.SessionListCapabilities{}},
 		},
 	}, nil

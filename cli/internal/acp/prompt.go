@@ -13,6 +13,7 @@ import (
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/cli/internal/slash"
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
@@ -24,11 +25,11 @@ func (a *agent) Prompt(ctx context.Context, req sdk.PromptRequest) (sdk.PromptRe
 	if err != nil {
 		return sdk.PromptResponse{}, refusal(err)
 	}
-	text, err := s.textOf(req.Prompt)
+	text, attachments, err := s.promptOf(req.Prompt)
 	if err != nil {
 		return sdk.PromptResponse{}, refusal(err)
 	}
-	summary, err := a.run(ctx, s, text)
+	summary, err := a.run(ctx, s, text, attachments)
 	stop := sdk.StopReasonEndTurn
 	switch {
 	case errors.Is(err, context.Canceled), err == nil && summary.Status == events.StatusCancelled:
@@ -59,7 +60,7 @@ func (a *agent) enter() bool {
 	return true
 }
 
-func (a *agent) run(ctx context.Context, s *session, prompt string) (projections.Summary, error) {
+func (a *agent) run(ctx context.Context, s *session, prompt string, attachments []media.Attachment) (projections.Summary, error) {
 	if !a.enter() {
 		return projections.Summary{}, runners.ErrLeft
 	}
@@ -82,7 +83,7 @@ func (a *agent) run(ctx context.Context, s *session, prompt string) (projections
 	s.mu.Lock()
 	task := s.task
 	s.mu.Unlock()
-	task.Prompt = prompt
+	task.Prompt, task.Attachments = prompt, attachments
 	task.Ask = func(ctx context.Context, approval projections.Approval) (client.Answer, error) {
 		return a.ask(ctx, s, approval)
 	}
@@ -91,7 +92,7 @@ func (a *agent) run(ctx context.Context, s *session, prompt string) (projections
 		Thinking: func(piece string) { a.update(s.id, sdk.UpdateAgentThoughtText(piece)) },
 		Event: func(e events.Event) {
 			for _, item := range s.story.timeline.Apply(e) {
-				a.show(s, item)
+				a.show(context.WithoutCancel(ctx), s, item)
 			}
 		},
 	}
@@ -101,22 +102,25 @@ func (a *agent) run(ctx context.Context, s *session, prompt string) (projections
 }
 
 // show passes on an item of the run in hand.
-func (a *agent) show(s *session, item timeline.Item) {
+func (a *agent) show(ctx context.Context, s *session, item timeline.Item) {
+	var attached []sdk.ContentBlock
 	switch item := item.(type) {
 	case timeline.Prompt: // the session has started, so later prompts need no directory and no settings
 		s.mu.Lock()
 		s.task = runners.Task{Session: s.id}
 		s.mu.Unlock()
+	case timeline.Result:
+		attached = a.blocksOf(ctx, item.Parts)
 	case timeline.Warning:
 		a.Logger.Warn(item.Text, "session", s.id)
 	}
-	for _, update := range s.story.updates(item) {
+	for _, update := range s.story.updates(item, attached) {
 		a.update(s.id, update)
 	}
 }
 
-// textOf puts attached files after the words, and names each where it was mentioned.
-func (s *session) textOf(blocks []sdk.ContentBlock) (string, error) {
+// promptOf puts text files after the words, and names each where it was mentioned.
+func (s *session) promptOf(blocks []sdk.ContentBlock) (text string, attachments []media.Attachment, err error) {
 	var words, files strings.Builder
 	for _, block := range blocks {
 		switch {
@@ -129,17 +133,22 @@ func (s *session) textOf(blocks []sdk.ContentBlock) (string, error) {
 			words.WriteString(" " + pathOf(file.Uri) + " ")
 			fmt.Fprintf(&files, "\n\n<file path=%q>\n%s\n</file>", pathOf(file.Uri), file.Text)
 		default:
-			return "", events.Invalidf("Spool takes only text: leave out images, sound and binary files")
+			file, err := attachmentOf(block)
+			if err != nil {
+				return "", nil, err
+			}
+			attachments = append(attachments, file)
 		}
 	}
-	text := strings.TrimSpace(words.String())
+	text = strings.TrimSpace(words.String())
 	if name, rest, ok := slash.Parse(text); ok {
 		skills, _ := runners.Skills(s.skills) // the run reports what is wrong with the files
 		if slices.ContainsFunc(skills, func(skill runners.Skill) bool { return skill.Name == name }) {
-			return slash.Skill(s.skills, name, rest+files.String())
+			text, err = slash.Skill(s.skills, name, rest+files.String())
+			return text, attachments, err
 		}
 	}
-	return text + files.String(), nil
+	return text + files.String(), attachments, nil
 }
 
 func pathOf(uri string) string {

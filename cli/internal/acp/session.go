@@ -153,8 +153,9 @@ func (a *agent) retell(ctx context.Context, s *session) (*projections.State, err
 	if err == nil {
 		err = cursor.Read(ctx, history.Hooks{Inherited: true, After: func(state *projections.State, e events.Event) error {
 			state.Take()
+			attached := a.blocksOf(ctx, events.PartsOf(e.Data))
 			for _, item := range s.story.timeline.Recall(e) {
-				all = append(all, told{state.At(), append(said(item), s.story.updates(item)...)})
+				all = append(all, told{state.At(), append(said(item, attached), s.story.updates(item, attached)...)})
 			}
 			return nil
 		}})

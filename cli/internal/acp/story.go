@@ -30,11 +30,14 @@ func callID(call timeline.Call) sdk.ToolCallId {
 }
 
 // said returns the words of an item. During a run the editor has its own prompt, and gets a reply in pieces.
-func said(item timeline.Item) (updates []sdk.SessionUpdate) {
+func said(item timeline.Item, attached []sdk.ContentBlock) (updates []sdk.SessionUpdate) {
 	switch item := item.(type) {
 	case timeline.Prompt:
 		typed, _ := slash.Typed(string(item.Text))
 		updates = append(updates, sdk.UpdateUserMessageText(typed))
+		for _, block := range attached {
+			updates = append(updates, sdk.UpdateUserMessage(block))
+		}
 	case timeline.Reply:
 		for _, block := range item.Blocks {
 			if block.Text != "" && block.Kind == events.BlockThinking {
@@ -47,8 +50,8 @@ func said(item timeline.Item) (updates []sdk.SessionUpdate) {
 	return updates
 }
 
-// updates returns all but the words of an item.
-func (s *story) updates(item timeline.Item) (updates []sdk.SessionUpdate) {
+// updates returns all but the words of an item. attached shows the parts of a result.
+func (s *story) updates(item timeline.Item, attached []sdk.ContentBlock) (updates []sdk.SessionUpdate) {
 	switch item := item.(type) {
 	case timeline.Note:
 		if item.For(timeline.InEditor) {
@@ -64,6 +67,9 @@ func (s *story) updates(item timeline.Item) (updates []sdk.SessionUpdate) {
 		content := s.diffs(item.Diff)
 		if s.kindOf(item.Tool) != sdk.ToolKindEdit || len(content) == 0 {
 			content = append(content, fenced(string(item.Output)))
+		}
+		for _, block := range attached {
+			content = append(content, sdk.ToolContent(block))
 		}
 		updates = append(updates, sdk.UpdateToolCall(callID(item.Call), ended(item.Outcome == events.OutcomeOK), sdk.WithUpdateContent(content)))
 	case timeline.Return:

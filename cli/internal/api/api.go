@@ -77,6 +77,7 @@ var routes = []route{
 	{"GET /v1/sessions/{id}/tree", (*server).getTree, nil},
 	{"GET /v1/sessions/{id}/outputs", (*server).listOutputs, nil},
 	{"GET /v1/sessions/{id}/outputs/content", (*server).getOutputContent, []string{"name", "version"}},
+	{"GET /v1/sessions/{id}/attachments/{blob}", (*server).getAttachment, nil},
 	{"GET /v1/sessions/{id}/verify", (*server).verify, nil},
 	{"GET /v1/verify", (*server).verify, nil},
 	{"GET /v1/fleet", (*server).getFleet, nil},

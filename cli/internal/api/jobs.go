@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/store"
 	"github.com/spool-runtime/spool/runners"
@@ -19,14 +20,15 @@ import (
 type job struct {
 	settings
 	keyed
-	Prompt    string                 `json:"prompt"`
-	Session   events.SessionID       `json:"session"`
-	Agent     string                 `json:"agent"`
-	Workspace events.WorkspaceKind   `json:"workspace"`
-	Repo      string                 `json:"repo"`
-	Ref       string                 `json:"ref"`
-	Labels    map[string]events.Text `json:"labels"`
-	Pool      events.Pool            `json:"pool"`
+	Prompt      string                 `json:"prompt"`
+	Attachments []media.Attachment     `json:"attachments"`
+	Session     events.SessionID       `json:"session"`
+	Agent       string                 `json:"agent"`
+	Workspace   events.WorkspaceKind   `json:"workspace"`
+	Repo        string                 `json:"repo"`
+	Ref         string                 `json:"ref"`
+	Labels      map[string]events.Text `json:"labels"`
+	Pool        events.Pool            `json:"pool"`
 }
 
 // task puts a job over its agent's definition, over the server's settings.
@@ -37,6 +39,7 @@ func (j job) task(task runners.Task) (runners.Task, error) {
 		return task, err
 	}
 	task.Prompt, task.Session, task.IdempotencyKey, task.Repo = j.Prompt, j.Session, j.IdempotencyKey, events.Repo{URL: j.Repo, Ref: j.Ref}
+	task.Attachments = j.Attachments
 	for _, key := range slices.Sorted(maps.Keys(j.Labels)) {
 		task.Labels = append(task.Labels, events.Label{Key: key, Value: j.Labels[key]})
 	}
@@ -150,13 +153,14 @@ func (s *server) deliver(c *call, task runners.Task, pool events.Pool, command e
 func (s *server) send(c *call) error {
 	body, err := read[struct {
 		keyed
-		Text string      `json:"text"`
-		Pool events.Pool `json:"pool"`
+		Text        string             `json:"text"`
+		Attachments []media.Attachment `json:"attachments"`
+		Pool        events.Pool        `json:"pool"`
 	}](c)
 	if err != nil {
 		return err
 	}
-	task := runners.Task{Session: c.id, Prompt: body.Text, IdempotencyKey: body.IdempotencyKey}
+	task := runners.Task{Session: c.id, Prompt: body.Text, Attachments: body.Attachments, IdempotencyKey: body.IdempotencyKey}
 	return s.deliver(c, task, body.Pool, body.command(""), (*runners.Runtime).Send)
 }
 

@@ -95,6 +95,7 @@ paths:
               required: [text]
               properties:
                 text: {type: string}
+                attachments: {$ref: "#/components/schemas/Attachments"}
                 idempotency_key: {$ref: "#/components/schemas/IdempotencyKey"}
                 pool: {type: string, description: Moves the session to this pool.}
       responses:
@@ -475,6 +476,17 @@ paths:
         "200": {description: The exact bytes., content: {application/octet-stream: {}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sessions/{id}/attachments/{blob}:
+    parameters: [{$ref: "#/components/parameters/id"}]
+    get:
+      operationId: getAttachment
+      summary: An image or a PDF of a prompt or a result, as the model gets it
+      parameters:
+        - {name: blob, in: path, required: true, description: "That of one of the `parts` in the session's events, or in those that it inherits.", schema: {type: string}}
+      responses:
+        "200": {description: The exact bytes., content: {image/png: {}, image/jpeg: {}, image/webp: {}, application/pdf: {}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sessions/{id}/verify:
     parameters: [{$ref: "#/components/parameters/id"}]
     get:
@@ -666,11 +678,23 @@ components:
       type: string
       description: A repeat of the request with the same key changes nothing, however much later it comes.
 
+    Attachments:
+      type: array
+      description: Images (PNG, JPEG, GIF, WebP), PDFs and text files. A large image is scaled down, and text is added to the prompt's own.
+      items:
+        type: object
+        required: [data]
+        properties:
+          media_type: {type: string, description: "The content decides the type. What is said to be an image or a PDF, and is neither, is refused."}
+          data: {type: string, contentEncoding: base64}
+          name: {type: string, description: It is shown to the model.}
+
     Job:
       allOf: [{$ref: "#/components/schemas/Settings"}]
       required: [prompt]
       properties:
         prompt: {type: string}
+        attachments: {$ref: "#/components/schemas/Attachments"}
         session: {type: string, description: "The new session's id. One that exists gives 409, `session_exists`, unless the job is a repeat."}
         idempotency_key: {type: string, description: A repeat returns the first one's session. Without `session` the key names it.}
         agent: {type: string, description: The slug of a definition that the server has.}

@@ -78,7 +78,7 @@ func Run(ctx context.Context, config Config) (projections.Summary, error) {
 	}
 	if state.Session != "" {
 		state.Settings = state.Settings.With(config.Task.Settings)
-		c.Task, c.skills = runners.Task{Session: c.Task.Session}, slash.Sources(state)
+		c.Task, c.skills = runners.Task{Session: c.Task.Session, Attachments: c.Task.Attachments}, slash.Sources(state)
 	}
 	f := newFront(config)
 	c.view = newView(config.Screen, f, events.DefaultSettings().With(c.skills.Settings))

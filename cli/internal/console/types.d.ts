@@ -15,6 +15,7 @@ type Prose = { tag?: string; text?: string; href?: string; start?: number; child
 type Failure = { code: string; message: string };
 type Usage = { input_tokens: number; output_tokens: number; cache_read_tokens?: number; estimated?: boolean };
 type Diff = { files: { path: string; kind: string; added: number; removed: number; patch?: string }[]; omitted?: number; truncated?: boolean };
+type Attachment = { media_type: string; name?: string; blob: string; size: number; width?: number; height?: number; pages?: number };
 type Block = { kind: "text" | "thinking" | "call"; text?: string; id?: string; tool?: string; arguments?: unknown };
 type Server = { version: string; namespace: string; actor: string; read_only: boolean; pool: string; runs_jobs: boolean; dir?: string; model?: string };
 type Question = { approval_id: string; call: number; tool: string; arguments: unknown; rule: string; reason?: string; diff?: Diff; always?: string[] };
@@ -30,9 +31,9 @@ type Session = {
 type Point = { label: string; detail: string; severity: string };
 type Payloads = {
   "session.resumed": {};
-  "message.user": { text: string };
+  "message.user": { text: string; parts?: Attachment[] };
   "message.assistant": { blocks: Block[] | null; stop: string; usage: Usage };
-  "tool.finished": { call: number; tool: string; outcome: string; output: string; duration_ns?: number; diff?: Diff; rule?: string };
+  "tool.finished": { call: number; tool: string; outcome: string; output: string; parts?: Attachment[]; duration_ns?: number; diff?: Diff; rule?: string };
   "approval.decided": { approval_id: string; decision: string; reason?: string };
   "compaction.completed": { reason: string; tokens_before: number; tokens_after: number };
   "rewind.applied": { conversation?: number };

@@ -133,6 +133,9 @@ func (s *Screen) message(m projections.Message, mark string, full bool) {
 			s.body(Dim, m.Content, resultLines)
 		}
 	}
+	for _, part := range m.Parts {
+		s.body(Dim, events.Text(fmt.Sprintf("[attached: %s]", part)), allLines)
+	}
 }
 
 // Reply writes a model's reply, indented. A full one has its reasoning, and its arguments whole.

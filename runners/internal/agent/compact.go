@@ -25,7 +25,7 @@ func due(s *projections.State) events.Reason {
 	switch size := s.CompactionWindow(); {
 	case s.Request.Overflowed:
 		return events.ReasonOverflow
-	case size > 0 && s.Context.Tokens+inference.PendingTokens(s) > projections.Threshold(size):
+	case size > 0 && s.Context.Tokens+inference.PendingTokens(s)-inference.WithheldTokens(s) > projections.Threshold(size):
 		return events.ReasonThreshold
 	default:
 		return ""
@@ -40,11 +40,12 @@ func (p *planner) compact(k *sketch, reason events.Reason) loop.Step {
 	after.add(memory...)
 	fixed := k.Context.PromptTokens + projections.TextTokens(after.Context.Memory)
 	estimate := k.Context.PromptTokens + projections.TextTokens(k.Context.Memory) + projections.TextTokens(k.Context.Summary)
-	for _, m := range k.Messages {
+	messages := inference.MessagesAsSent(k.State)
+	for _, m := range messages {
 		estimate += m.Tokens()
 	}
 	updates := k.Context.Prefix.UpdateTokens()
-	density := min(max(float64(k.Context.Tokens)/float64(max(estimate+updates, 1)), 1), maxDensity)
+	density := min(max(float64(k.Context.Tokens-inference.WithheldTokens(k.State))/float64(max(estimate+updates, 1)), 1), maxDensity)
 
 	threshold := math.MaxInt32
 	if size := k.State.CompactionWindow(); size > 0 {
@@ -57,7 +58,7 @@ func (p *planner) compact(k *sketch, reason events.Reason) loop.Step {
 			k.Settings.Model, k.Window(), fixed, provider.WindowRemedy)
 	}
 	in := compaction.Input{
-		Task: k.Context.Task, Summary: k.Context.Summary, Notes: k.Context.Notes, Messages: k.Messages,
+		Task: k.Context.Task, Summary: k.Context.Summary, Notes: k.Context.Notes, Messages: messages,
 		KeepRecent: max(k.Settings.KeepRecent, 0), Missed: k.Context.Missed, Run: k.Run,
 		Limit: int(float64(threshold)/density) - fixed,
 	}
@@ -76,7 +77,7 @@ func (p *planner) compact(k *sketch, reason events.Reason) loop.Step {
 		}
 		return fail(events.CodeContextTooLarge, "the context cannot fit: the tools and the system prompt take about %d tokens and "+
 			"what must stay of the conversation %d, while a window of %d allows %d: %s, "+
-			"or start again with a shorter prompt or instruction files", fixed, pass.Tokens, k.Window(), threshold, remedy)
+			"or start again with a shorter prompt, fewer attachments or shorter instruction files", fixed, pass.Tokens, k.Window(), threshold, remedy)
 	}
 	// A pass also replaces the updates with a new head.
 	changes := pass.Cut > 0 || len(pass.Shortened) > 0 || pass.Summary != k.Context.Summary || updates+inference.PendingTokens(k.State) > 0

@@ -25,10 +25,12 @@ func chooseCut(in Input, n *notes) cut {
 			asked = i
 		}
 	}
-	// An old group is worth less than what the user said.
-	for _, c := range cuts[asked:] {
-		if c.least()+c.instructions <= in.Limit {
-			return c
+	// An old group is worth less than what the user said, and than an image or a PDF that the model has just asked for.
+	for _, reserved := range []int{unseenPartTokens(in.Messages), 0} {
+		for _, c := range cuts[asked:] {
+			if c.least()+c.instructions+reserved <= in.Limit {
+				return c
+			}
 		}
 	}
 	for _, c := range cuts[asked:] {
@@ -44,6 +46,16 @@ func chooseCut(in Input, n *notes) cut {
 		}
 	}
 	return smallest
+}
+
+// unseenPartTokens is the size of the parts in the results of the last reply.
+func unseenPartTokens(messages []projections.Message) (tokens int) {
+	for i := len(messages) - 1; i >= 0 && messages[i].Role == projections.RoleTool; i-- {
+		for _, p := range messages[i].Parts {
+			tokens += projections.PartTokens(p)
+		}
+	}
+	return tokens
 }
 
 // possibleCuts lists, in order, the cuts that part no group and spare what must stay. The first cuts nothing.

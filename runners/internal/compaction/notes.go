@@ -2,6 +2,7 @@ package compaction
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -110,6 +111,9 @@ func (n *notes) add(task projections.Message, messages []projections.Message, mi
 	calls := map[string][]events.Block{}
 	for _, m := range messages {
 		n.Extent.add(m)
+		if m.Role == projections.RoleUser && len(m.Parts) > 0 {
+			n.note(entry{Topic: topicInstruction, Seq: m.Seq, Text: fmt.Sprintf("[Attached, and shown again by %s: %s]", RecallTool, m.Parts)})
+		}
 		switch {
 		case isInstruction(m, task):
 			n.note(entry{Topic: topicInstruction, Seq: m.Seq, Text: strings.ToValidUTF8(string(m.Content), "\uFFFD")})

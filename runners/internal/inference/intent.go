@@ -24,6 +24,7 @@ const (
 // IntentFor adds to an intent all that follows from the state and the model.
 func IntentFor(s *projections.State, llm model.Model, intent events.ModelRequested) events.ModelRequested {
 	intent.Model, intent.Renderer = s.Settings.Model, rendererOf(llm)
+	intent.Withheld = withheldFrom(s, s.Messages)
 	reasoning := events.Reasoning{Effort: s.Settings.Effort}
 	if client, builtIn := llm.(*provider.Client); builtIn {
 		intent.Server, reasoning = client.Server(), client.Reasoning(intent.Model, s.Settings.Effort, intent.MaxTokens)

@@ -51,7 +51,8 @@ func relayed(b events.Block) events.Block {
 func planPrefix(s *projections.State, intent *events.ModelRequested, maxTools int) {
 	prefix, head := s.Context.Prefix, s.Head()
 	added := addedTools(prefix.Told.Prompt.Tools, head.Prompt.Tools)
-	if prefix.At != 0 && len(prefix.Declared()) <= maxTools && (prefix.Relay != nil || len(added) == 0) {
+	hasTools := len(prefix.Declared()) <= maxTools && (prefix.Relay != nil || len(added) == 0)
+	if prefix.At != 0 && hasTools && !withholdsMore(s, intent.Withheld) {
 		intent.Extends = true
 		if intent.Verify == nil { // that one is about the older messages only
 			intent.Update = update(prefix.Told, head, added)

@@ -46,6 +46,7 @@ func RequestOf(s *projections.State, intent events.ModelRequested) model.Request
 	} else {
 		req.Messages = prefix.Interleave(slices.Clip(s.Messages), s.Context.Count)
 	}
+	req.Messages = withhold(req.Messages, intent.Withheld)
 	if s.Context.Summary != "" {
 		summary := projections.Message{Seq: s.Context.PassAt, Role: projections.RoleUser, Content: s.Context.Summary}
 		req.Messages = slices.Concat([]projections.Message{summary}, req.Messages)
@@ -58,9 +59,10 @@ type Rendering struct {
 	llm     model.Model
 	request model.Request
 	// relays says that the request declares the relay tool.
-	relays bool
-	digest events.Hash
-	size   int
+	relays   bool
+	withheld events.Withheld
+	digest   events.Hash
+	size     int
 	// For [render.PlainV1], running is the digest's state after the last message,
 	// and cuts is the number of compactions and rewinds before it, or -1 for a request that no other extends.
 	running hash.Cloner
@@ -96,13 +98,13 @@ func (m *Models) Render(s *projections.State, llm model.Model, intent events.Mod
 		relays := s.PrefixOf(intent, s.At()+1).Relay != nil
 		return Rendering{llm: llm, request: req, relays: relays, digest: events.Sum(req.Body), size: req.SizeAsText()}, err
 	}
-	out = Rendering{llm: llm, request: req, cuts: s.Context.Passes + len(s.Context.Gaps)}
+	out = Rendering{llm: llm, request: req, withheld: intent.Withheld, cuts: s.Context.Passes + len(s.Context.Gaps)}
 	add := func(line []byte) {
 		out.size += len(line)
 		out.running.Write(line)
 	}
 	done := 0
-	if old := before.request; before.running != nil && before.cuts == out.cuts && intent.Verify == nil &&
+	if old := before.request; before.running != nil && before.cuts == out.cuts && intent.Verify == nil && before.withheld == out.withheld &&
 		old.Model == req.Model && old.MaxTokens == req.MaxTokens && slices.Equal(old.Tools, req.Tools) &&
 		old.System == req.System && old.Dynamic == req.Dynamic && old.Memory == req.Memory {
 		done, out.size = len(old.Messages), before.size

@@ -89,6 +89,10 @@ func asksFor(intent events.ModelRequested, feature events.Feature) bool {
 		return reasoning.Visible
 	case events.FeatureEffort:
 		return reasoning.Effort != "" || reasoning.Budget > 0
+	case events.FeatureImages:
+		return !intent.Withheld.Images
+	case events.FeaturePDFs:
+		return !intent.Withheld.PDFs
 	default:
 		return false
 	}

@@ -14,6 +14,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/events/suspension"
 	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/guard"
@@ -124,7 +125,7 @@ func (p *peer) withTurn(ctx context.Context, fn func(context.Context) error) err
 }
 
 // call sends one call, once. It first waits for a server that is down.
-func (p *peer) call(ctx context.Context, tool string, arguments events.JSON) (result string, err error) {
+func (p *peer) call(ctx context.Context, tool string, arguments events.JSON, attachments *media.Set) (result string, err error) {
 	err = p.withTurn(ctx, func(ctx context.Context) error {
 		patience := p.startupTimeout()
 		if p.URL != "" { // a remote server comes back by itself, while a program that cannot start seldom does
@@ -136,13 +137,13 @@ func (p *peer) call(ctx context.Context, tool string, arguments events.JSON) (re
 		if err := suspension.Wait(ctx); err != nil {
 			return fmt.Errorf("the call was not sent: %w", err)
 		}
-		result, err = p.send(ctx, tool, arguments)
+		result, err = p.send(ctx, tool, arguments, attachments)
 		return err
 	})
 	return result, err
 }
 
-func (p *peer) send(ctx context.Context, tool string, arguments events.JSON) (string, error) {
+func (p *peer) send(ctx context.Context, tool string, arguments events.JSON, attachments *media.Set) (string, error) {
 	ctx, stop := within(ctx, cmp.Or(p.Timeout, defaultTimeout), "timeout")
 	defer stop()
 	ctx, sent := watchSent(ctx)
@@ -162,7 +163,7 @@ func (p *peer) send(ctx context.Context, tool string, arguments events.JSON) (st
 		}
 		return "", fmt.Errorf("the call %s. The MCP server %s failed, and the next call starts it afresh: %w", outcome, p.Name, err)
 	}
-	text := bound(redact(render(result)))
+	text := bound(redact(render(result, attachments)))
 	switch {
 	case result.NeedsInput():
 		return text, errors.New("the tool did not finish: it asks the client for further input, which is not supported")

@@ -9,6 +9,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/runners/internal/plainjson"
 )
@@ -16,15 +17,18 @@ import (
 // maxResult bounds what a model is shown of one call.
 const maxResult = 64 << 10
 
-// render returns a result as text.
-func render(result *sdk.CallToolResult) string {
+// render returns a result as text, and adds its images and PDFs to attachments.
+func render(result *sdk.CallToolResult, attachments *media.Set) string {
+	if result.IsError || result.NeedsInput() { // the result of a call that has failed holds only text
+		attachments = nil
+	}
 	var parts []string
 	structured := result.StructuredContent
 	for _, content := range result.Content {
 		if text, ok := content.(*sdk.TextContent); ok && structured != nil && repeats(text.Text, structured) {
 			structured = nil
 		}
-		parts = append(parts, describe(content))
+		parts = append(parts, describe(content, attachments))
 	}
 	if structured != nil {
 		parts = append(parts, string(plainjson.Of(structured)))
@@ -48,19 +52,19 @@ func repeats(text string, structured any) bool {
 	return same(structured)
 }
 
-func describe(content sdk.Content) string {
+func describe(content sdk.Content, attachments *media.Set) string {
 	switch c := content.(type) {
 	case *sdk.TextContent:
 		return c.Text
 	case *sdk.ImageContent:
-		return unseen("Image", c.MIMEType, c.Data)
+		return attach(attachments, "Image", media.Attachment{MediaType: c.MIMEType, Data: c.Data})
 	case *sdk.AudioContent:
 		return unseen("Audio", c.MIMEType, c.Data)
 	case *sdk.ResourceLink:
 		return strings.TrimSpace(fmt.Sprintf("[Resource %s: %s] %s", c.URI, cmp.Or(c.Title, c.Name), c.Description))
 	case *sdk.EmbeddedResource:
 		if r := c.Resource; r != nil && r.Blob != nil {
-			return unseen("Resource "+r.URI, r.MIMEType, r.Blob)
+			return attach(attachments, "Resource "+r.URI, media.Attachment{MediaType: r.MIMEType, Data: r.Blob})
 		} else if r != nil {
 			return fmt.Sprintf("[Resource %s]\n%s", r.URI, r.Text)
 		}
@@ -68,8 +72,19 @@ func describe(content sdk.Content) string {
 	return "[Content of a kind that is not shown]"
 }
 
-func unseen(what, media string, data []byte) string {
-	return fmt.Sprintf("[%s, not shown: %.80s, %d bytes]", what, cmp.Or(media, "binary"), len(data))
+func attach(to *media.Set, what string, file media.Attachment) string {
+	if to == nil || !media.Recognizes(file.Data) {
+		return unseen(what, file.MediaType, file.Data)
+	}
+	part, err := to.Add(file)
+	if err != nil {
+		return fmt.Sprintf("[%s, not shown: %v]", what, err)
+	}
+	return fmt.Sprintf("[%s: %s]", what, part)
+}
+
+func unseen(what, mediaType string, data []byte) string {
+	return fmt.Sprintf("[%s, not shown: %.80s, %d bytes]", what, cmp.Or(mediaType, "binary"), len(data))
 }
 
 func bound(text string) string {

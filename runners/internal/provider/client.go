@@ -113,6 +113,7 @@ func (c *Client) Generate(ctx context.Context, req model.Request, emit func(mode
 	case ctx.Err() != nil:
 		return model.Reply{Usage: d.partialUsage(req)}, ctx.Err()
 	}
+	f.blameParts(req)
 	return model.Reply{}, e.explain(f, d.partialUsage(req))
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/events/text/excerpt"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/contain"
@@ -65,6 +66,7 @@ func (j Job) Run(ctx context.Context, in Scope) []events.Payload {
 	results := in.Hidden.ForCall(ctx, j.context.Workspace, in.Policy, in.Redactor, j.Arguments)
 	ctx = sandbox.WithRedactor(ctx, results)
 	var read atomic.Pointer[events.FileRead]
+	j.context.Attachments = new(media.Set)
 	receipt := events.ToolFinished{Call: j.Index, Tool: j.Tool, Outcome: events.OutcomeOK}
 	start := time.Now()
 	output, err := contain.Call(ctx, contain.Grace, func() (string, error) {
@@ -92,6 +94,9 @@ func (j Job) Run(ctx context.Context, in Scope) []events.Payload {
 		start = j.Started
 	}
 	receipt.Duration, receipt.Spend = time.Since(start), in.spend.Load()
+	if err == nil {
+		output += j.storeAttachments(ctx, in, results.Text, &receipt)
+	}
 	var note string
 	switch {
 	case err == nil:
@@ -115,4 +120,14 @@ func (j Job) Run(ctx context.Context, in Scope) []events.Payload {
 		return []events.Payload{<-in.record, receipt}
 	}
 	return []events.Payload{receipt}
+}
+
+// storeAttachments puts a call's images and PDFs on its receipt, or returns a note of why not.
+// The call has had its effects by now, so it does not fail for this.
+func (j Job) storeAttachments(ctx context.Context, in Scope, redact func(string) string, receipt *events.ToolFinished) (note string) {
+	var err error
+	if receipt.Parts, err = j.context.Attachments.Store(ctx, in.Store, redact); err != nil {
+		return fmt.Sprintf("\n[No attachment is shown: %v]", err)
+	}
+	return ""
 }

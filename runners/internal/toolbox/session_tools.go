@@ -9,10 +9,12 @@ import (
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/events/media"
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
 	"github.com/spool-runtime/spool/runners/internal/compaction"
+	"github.com/spool-runtime/spool/runners/internal/inference"
 	"github.com/spool-runtime/spool/runners/internal/prompt"
 	"github.com/spool-runtime/spool/runners/tools"
 )
@@ -80,6 +82,24 @@ func recall(ctx context.Context, call tools.Call, args recallArgs) (string, erro
 	}
 	// A hook may yet refuse a prompt that is queued.
 	transcript = slices.DeleteFunc(transcript, func(m projections.Message) bool { return m.Unchecked })
+	if i := slices.IndexFunc(transcript, func(m projections.Message) bool { return m.Seq == args.Seq }); i >= 0 && args.Offset == 0 {
+		if err := attachAgain(ctx, in, call.Attachments, transcript[i].Parts); err != nil {
+			return "", err
+		}
+	}
 	// An eighth of the window, so that a result does not bring on the next compaction by itself.
 	return compaction.Recall(transcript, args.Query, args.Seq, args.Offset, guard.Lower(maxRecall, in.Window*projections.BytesPerToken/8))
+}
+
+func attachAgain(ctx context.Context, in Scope, to *media.Set, parts events.Parts) error {
+	content, err := inference.LoadContent(ctx, in.Store, parts, nil)
+	if err != nil {
+		return err
+	}
+	for _, p := range parts {
+		if _, err := to.Add(media.Attachment{Name: string(p.Name), Data: content[p.Blob]}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

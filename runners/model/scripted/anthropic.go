@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -35,7 +36,9 @@ type anthropicExchange struct {
 
 type anthropicBlock struct {
 	Type, Text, Thinking, Signature string
-	ID, Name, Content               string
+	ID, Name                        string
+	Content                         content
+	Source                          *base64Source
 	Input                           object
 	ToolUseID                       string                 `json:"tool_use_id"`
 	IsError                         bool                   `json:"is_error"`
@@ -77,7 +80,7 @@ func (a *anthropicExchange) read(req *Request) error {
 	case a.breakpoints > maxBreakpoints:
 		return fmt.Errorf("a maximum of %d blocks with cache_control may be provided", maxBreakpoints)
 	}
-	return a.checkParameters()
+	return cmp.Or(a.checkParameters(), checkAnthropicFiles(req))
 }
 
 func (a *anthropicExchange) checkParameters() error {
@@ -99,17 +102,25 @@ func (a *anthropicExchange) checkParameters() error {
 		checkChoice("output_config.effort", a.OutputConfig.Effort, "low", "medium", "high", "xhigh", "max"))
 }
 
-func (a *anthropicExchange) readMessage(req *Request, role string, content []anthropicBlock) error {
+func (a *anthropicExchange) readMessage(req *Request, role string, blocks []anthropicBlock) error {
 	reply := Message{Role: role}
-	for i, block := range content {
-		if err := a.checkBlock(role, block, i == len(content)-1); err != nil {
+	for i, block := range blocks {
+		if err := a.checkBlock(role, block, i == len(blocks)-1); err != nil {
 			return fmt.Errorf("%d: %w", i, err)
 		}
 		switch {
 		case block.Type == "tool_use":
 			reply.Calls = append(reply.Calls, callRef{block.ID})
 		case block.Type == "tool_result":
-			req.Messages = append(req.Messages, Message{Role: "tool", Content: block.Content, CallID: block.ToolUseID})
+			text, err := block.Content.read(req, "tool", "text", "image", "document")
+			if err != nil {
+				return fmt.Errorf("%d: %w", i, err)
+			}
+			req.Messages = append(req.Messages, Message{Role: "tool", Content: text, CallID: block.ToolUseID})
+		case block.Type == "image", block.Type == "document":
+			if err := (contentPart{Type: block.Type, Source: block.Source}).addFile(req, role); err != nil {
+				return fmt.Errorf("%d: %w", i, err)
+			}
 		case role == "assistant":
 			reply.Content += block.Text
 		default:
@@ -140,8 +151,15 @@ func (a *anthropicExchange) checkBlock(role string, block anthropicBlock, last b
 		}
 		a.callIDs[block.ID] = true
 	case "tool_result":
-		if block.IsError && block.Content == "" {
+		if block.IsError && block.Content.Text == "" && len(block.Content.Parts) == 0 {
 			return errors.New("content cannot be empty if `is_error` is true")
+		}
+		if block.IsError && slices.ContainsFunc(block.Content.Parts, func(p contentPart) bool { return p.Type != "text" }) {
+			return errors.New("all content must be type `text` if `is_error` is true")
+		}
+	case "image", "document":
+		if role != "user" {
+			return fmt.Errorf("`%s` blocks are permitted only in user turns", block.Type)
 		}
 	default:
 		return fmt.Errorf("the type %q does not match any of the expected tags", block.Type)

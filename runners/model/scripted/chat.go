@@ -38,7 +38,8 @@ type chatExchange struct {
 }
 
 type chatMessage struct {
-	Role, Content    string
+	Role             string
+	Content          content
 	CallID           string                                   `json:"tool_call_id"`
 	Calls            []chatCall                               `json:"tool_calls"`
 	ReasoningContent *string                                  `json:"reasoning_content"`
@@ -87,10 +88,11 @@ func (c *chatExchange) read(req *Request) error {
 		req.Tools = append(req.Tools, tool.Function.Name)
 	}
 	for i, m := range c.Messages {
-		if err := cmp.Or(c.checkMessage(i, m), c.checkThinking(m)); err != nil {
+		text, err := m.Content.read(req, m.Role, "text", "image_url", "file")
+		if err := cmp.Or(c.checkMessage(i, m), c.checkThinking(m), err); err != nil {
 			return fmt.Errorf("messages.%d: %w", i, err)
 		}
-		message := Message{Role: m.Role, Content: m.Content, CallID: m.CallID}
+		message := Message{Role: m.Role, Content: text, CallID: m.CallID}
 		for _, call := range m.Calls {
 			message.Calls = append(message.Calls, callRef{call.ID})
 		}
@@ -121,6 +123,8 @@ func (c *chatExchange) checkMessage(i int, m chatMessage) error {
 	switch {
 	case !slices.Contains([]string{"system", "user", "assistant", "tool"}, m.Role):
 		return fmt.Errorf("the role %q is not supported", m.Role)
+	case m.Role != "user" && slices.ContainsFunc(m.Content.Parts, func(p contentPart) bool { return p.Type != "text" }):
+		return fmt.Errorf("image URLs and files are only allowed for messages with role 'user', but this message has role '%s'", m.Role)
 	case m.Calls != nil && len(m.Calls) == 0:
 		return errors.New("invalid 'tool_calls': empty array")
 	case m.Role == "system" && i > 0 && strings.Contains(c.Model, "qwen"): // Source: the chat template of Qwen 3.5.

@@ -2,7 +2,6 @@ package scripted
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -31,23 +30,23 @@ type responsesExchange struct {
 
 type responsesItem struct {
 	Type, ID, Role, Status, Phase string
-	Name, Arguments, Output       string
+	Name, Arguments               string
 	CallID                        string `json:"call_id"`
-	Content                       json.RawMessage
+	Content, Output               content
 	Summary                       []struct{ Type, Text string }
 	EncryptedContent              string `json:"encrypted_content"`
 }
 
-// text returns a message's content, which is a string or a list of parts.
-func (it responsesItem) text() (text string) {
-	var parts []struct{ Text string }
-	if json.Unmarshal(it.Content, &parts) != nil {
-		_ = json.Unmarshal(it.Content, &text) // anything else has no text
+// read adds the item's files to the request, and returns its text.
+func (it responsesItem) read(req *Request) (string, error) {
+	switch {
+	case it.Type == "function_call_output":
+		return it.Output.read(req, "tool", "input_text", "input_image", "input_file")
+	case fromModel(it):
+		return it.Content.read(req, "assistant", "output_text")
+	default:
+		return it.Content.read(req, it.Role, "input_text", "input_image", "input_file")
 	}
-	for _, part := range parts {
-		text += part.Text
-	}
-	return text
 }
 
 const (
@@ -73,20 +72,21 @@ func (r *responsesExchange) read(req *Request) error {
 		req.Tools = append(req.Tools, tool.Name)
 	}
 	for i, item := range r.Input {
-		if err := r.checkItem(i, item); err != nil {
+		text, err := item.read(req)
+		if err := cmp.Or(r.checkItem(i, item), err); err != nil {
 			return fmt.Errorf("input[%d]: %w", i, err)
 		}
 		switch {
 		case item.Type == "function_call_output":
-			req.Messages = append(req.Messages, Message{Role: "tool", Content: item.Output, CallID: item.CallID})
+			req.Messages = append(req.Messages, Message{Role: "tool", Content: text, CallID: item.CallID})
 		case !fromModel(item):
-			req.Messages = append(req.Messages, Message{Role: item.Role, Content: item.text()})
+			req.Messages = append(req.Messages, Message{Role: item.Role, Content: text})
 		default:
 			if i == 0 || !fromModel(r.Input[i-1]) {
 				req.Messages = append(req.Messages, Message{Role: "assistant"})
 			}
 			reply := &req.Messages[len(req.Messages)-1]
-			reply.Content += item.text()
+			reply.Content += text
 			if item.Type == "function_call" {
 				reply.Calls = append(reply.Calls, callRef{item.CallID})
 			}

@@ -30,6 +30,8 @@ type Request struct {
 	Tools []string
 	// Messages is the conversation as Chat Completions has it, whatever the API.
 	Messages []Message
+	// Files are the images and PDFs of all the messages, in order.
+	Files []File
 	// Turn is one more than the number of replies in Messages.
 	Turn int
 	// Body and HTTP are the request as it arrived.

@@ -3,6 +3,7 @@ import { h } from "../lib/dom.js";
 import { brief, clock, date, duration, gist, line, plain } from "../lib/format.js";
 import { server } from "../lib/live.js";
 import { eventLink, sessionLink } from "../lib/route.js";
+import { attachments } from "../ui/attachments.js";
 import { diffView, tally } from "../ui/diff.js";
 import { action, copy } from "../ui/feedback.js";
 import { icon, toolIcon } from "../ui/icon.js";
@@ -33,7 +34,7 @@ const INCOMPLETE = new Map([
 
 /** @param {Host} host @param {EventRow} row @returns {[Child, Child]} */
 function said(host, { event }) {
-  if (event.type === "message.user") return [icon("user"), h("div.bubble", h("p.who", by(event)), folded(event.data.text, 12, (text) => h("p.text", text)), rest(host, event))];
+  if (event.type === "message.user") return [icon("user"), h("div.bubble", h("p.who", by(event)), folded(event.data.text, 12, (text) => h("p.text", text)), attachments(host.id, event.data.parts), rest(host, event))];
   if (event.type !== "message.assistant") return ["", ""];
   const { blocks, stop } = event.data;
   const parts = (blocks ?? []).map(({ kind, text }) => text && (kind === "thinking" ? h("div.thinking", folded(text, 2, (part) => h("p.text", part))) : folded(text, 60, markdown)));
@@ -57,7 +58,7 @@ function call(host, row) {
   const edits = diff && /^(edit|write)_file$/.test(row.tool);
   const body = row.open && h("div.detail",
     edits ? diffView(diff) : [fields(row.arguments), output && code(output), diff && diffView(diff)],
-    rest(host, row.reply), rest(host, row.finished ?? row.returned),
+    attachments(host.id, result?.parts), rest(host, row.reply), rest(host, row.finished ?? row.returned),
     row.decided && h("p.hint", `${row.decided.data.decision} by `, by(row.decided), row.decided.data.reason && `: ${row.decided.data.reason}`));
   const child = row.child && h("a.child", { href: sessionLink(row.child) }, "Open", icon("right"));
   return [toolIcon(row.tool), h(`div.call.${tone(outcome)}`, h("div.line", head, child), body)];
