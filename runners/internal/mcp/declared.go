@@ -49,7 +49,7 @@ func (h heldBack) hide(v *tree.Node, keys []string) {
 	for i, child := range v.Children {
 		path := keys
 		if v.Kind == tree.Mapping {
-			path = append(keys, spelling.Fold(child.Key))
+			path = append(path, spelling.Fold(child.Key))
 		}
 		h.hide(&v.Children[i], path)
 	}
