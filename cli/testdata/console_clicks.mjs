@@ -11,7 +11,8 @@ function commandsInTheSource(assets) {
   const source = (name) => readFileSync(join(assets, name), "utf8");
   const filesWith = (pattern) => files.filter((name) => pattern.test(source(name)));
   assert.deepEqual(filesWith(/\bfetch\(|XMLHttpRequest|sendBeacon/), ["lib/api.js"]);
-  assert.deepEqual(filesWith(/\bmethod\b *[:,}]/), ["ui/post.js"], "change things with commandButton or commandDialog");
+  // Markdown is posted only to be parsed, which changes nothing.
+  assert.deepEqual(filesWith(/\bmethod\b *[:,}]/), ["ui/markdown.js", "ui/post.js"], "change things with commandButton or commandDialog");
   assert.deepEqual(filesWith(/\/post\.js"/), ["session/composer.js", "ui/command.js"], "change things with commandButton or commandDialog");
   const uses = files.filter((name) => name !== "ui/command.js").flatMap((name) => [...source(name).matchAll(/\bcommand(?:Button|Dialog)\(\s*([^,]*)/g)]);
   return ["send", ...uses.map((use) => JSON.parse(use[1]))].sort();
