@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -72,7 +73,7 @@ func (p *page) flags(flags, elsewhere *pflag.FlagSet) {
 			return
 		}
 		_, usage := pflag.UnquoteUsage(f)
-		if f.DefValue != "" && !strings.Contains(" false 0 0s [] ", " "+f.DefValue+" ") {
+		if !slices.Contains([]string{"", "false", "0", "0s", "[]"}, f.DefValue) {
 			usage += " (default " + code(f.DefValue) + ")"
 		}
 		rows = append(rows, []string{flagSyntax(f), literal(usage)})

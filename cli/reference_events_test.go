@@ -177,7 +177,11 @@ func (src *eventSource) fields(name string) (fields []storedField) {
 func (src *eventSource) describe(p *page, name string) {
 	fields := src.fields(name)
 	p.block("### " + code(src.shown(name)))
-	p.block(src.prose(strings.Replace(src.docs[name], name, code(src.shown(name)), 1), fields))
+	// In a type's comment, a word that starts a sentence is English, even if a field has that name.
+	named := slices.DeleteFunc(slices.Clone(fields), func(field storedField) bool {
+		return strings.Contains(strings.ReplaceAll(src.docs[name], "\n", " "), ". "+field.goName+" ")
+	})
+	p.block(src.prose(strings.Replace(src.docs[name], name, code(src.shown(name)), 1), named))
 
 	var rows [][]string
 	for i, field := range fields {
