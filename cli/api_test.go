@@ -96,6 +96,10 @@ func TestEveryRouteOfTheAPI(t *testing.T) {
 	s.refuses(409, "approval_not_open", fmt.Sprintf("POST /v1/sessions/s/approvals/%s/deny", first), "")
 	s.gives(200, fmt.Sprintf("POST /v1/sessions/s/approvals/%s/deny", dig(s.rests("s", "waiting"), "approvals", 0, "approval_id")), `{"reason": "not b"}`)
 	m.equal("the result", dig(s.rests("s", "completed"), "result"), "done")
+	s.gives(200, "POST /v1/sessions/s/signals/ci.finished?idempotency_key=k", `[1, 2]`)
+	s.gives(200, "POST /v1/sessions/s/signals/ci.finished?idempotency_key=k", `[1, 2]`)
+	s.refuses(400, "invalid_input", "POST /v1/sessions/s/signals/ci.finished", `{"open`)
+	m.equal("signals", strings.Count(m.spool("events", "s", "--type", "signal.*", "--json"), `"payload":[1,2]`), 1)
 	m.equal("the files", append(m.words("a.txt"), m.words("b.txt")...), "[one]")
 
 	page := s.get("/sessions/s/events?after=1&limit=2")

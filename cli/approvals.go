@@ -115,6 +115,7 @@ func (a *app) printAnswers(to *screen.Screen, q question) {
 
 // noteWaiting says what a session waits for, if anything.
 func (a *app) noteWaiting(ctx context.Context, rt *runners.Runtime, summary projections.Summary) {
+	a.noteWaits(summary)
 	for _, approval := range summary.Approvals {
 		if a.json {
 			return

@@ -65,13 +65,18 @@ func (a *app) decide(ctx context.Context, rt *runners.Runtime, s *client.Session
 		return nil
 	}
 	a.out.Line(screen.Plain, "%s %s", given.ID, given.Decision)
-	resume := a.commandLine("resume", string(decision.Session))
-	if decision.Pool.IsOwn() {
-		a.progress.Line(screen.Plain, "unless a terminal still shows the question, `%s` carries on", resume)
-	} else {
-		a.progress.Line(screen.Plain, "a runner of pool %s carries on; with none, `%s` does", decision.Pool, resume)
-	}
+	a.noteWhoCarriesOn(decision.Delivery)
 	return nil
+}
+
+// noteWhoCarriesOn follows a command that has ended a wait.
+func (a *app) noteWhoCarriesOn(delivery client.Delivery) {
+	resume := a.commandLine("resume", string(delivery.Session))
+	if delivery.Pool.IsOwn() {
+		a.progress.Line(screen.Plain, "unless a terminal still shows the session, `%s` carries on", resume)
+	} else {
+		a.progress.Line(screen.Plain, "a runner of pool %s carries on; with none, `%s` does", delivery.Pool, resume)
+	}
 }
 
 // keepRules saves the rules of an answer, if it has any, and says so.

@@ -12,7 +12,7 @@ type commandGroup struct {
 func (a *app) commandGroups() []commandGroup {
 	return []commandGroup{
 		{"Run agents:", []*cobra.Command{
-			a.demoCommand(), a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.cancelCommand(), a.waitCommand(),
+			a.demoCommand(), a.runCommand(), a.chatCommand(), a.resumeCommand(), a.sendCommand(), a.signalCommand(), a.cancelCommand(), a.waitCommand(),
 			a.compactCommand(), a.acpCommand(),
 		}},
 		{"Define agents, workflows and sources:", []*cobra.Command{

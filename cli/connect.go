@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -64,7 +65,7 @@ func (a *app) open(ctx context.Context, use func(*runners.Runtime) error) error 
 	setup := runners.Config{
 		Data: c.Data, Namespace: c.Namespace, Shards: c.Shards, Replicas: c.Replicas,
 		Providers: c.Providers, Profiles: c.Profiles,
-		Tools: tools.Builtin(), Web: true, Agents: true, Host: os.Getenv("SPOOL_HOST"), Logger: a.logger(),
+		Tools: slices.Concat(tools.Builtin(), tools.Waiting()), Web: true, Agents: true, Host: os.Getenv("SPOOL_HOST"), Logger: a.logger(),
 		NoSandbox: a.servesPool && c.NoSandbox(), Private: c.Private(), Secrets: a.secrets(),
 	}
 	if a.tokensFile != "" {

@@ -89,7 +89,7 @@ func verdict(s projections.Summary) error {
 		return &exitError{status: exitFailed, inJSON: true, message: fmt.Sprintf("the answer of session %s is not whole (%s): ask for it again", s.Session, s.Stop)}
 	case s.Status == events.StatusCompleted:
 		return nil
-	case len(s.Approvals) > 0:
+	case len(s.Approvals) > 0 || len(s.Waits) > 0:
 		return &exitError{status: exitWaiting, inJSON: true}
 	case s.Status == events.StatusWaiting:
 		return &exitError{status: exitWaiting, inJSON: true,

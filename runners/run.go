@@ -96,7 +96,7 @@ func (rt *Runtime) Compact(ctx context.Context, task Task) (projections.Summary,
 		return summary, err
 	}
 	if state.Waiting() {
-		return summary, fmt.Errorf("the pass is recorded: it happens once the approval that session %s waits for is answered", task.Session)
+		return summary, fmt.Errorf("the pass is recorded: it happens once session %s has what it waits for", task.Session)
 	}
 	if state.Context.Asked && !state.Owned && state.Pool.IsOwn() {
 		return summary, &client.Error{
@@ -171,6 +171,9 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 	defer rt.serveOwn(alive, stop, opts.Pool)()
 	if task.Ask != nil {
 		task.Observer.Approval = func(open projections.Approval) (bool, error) { return rt.ask(alive, task, open, opts.Pool) }
+	}
+	if task.StayForSignals {
+		task.Observer.Wait = func(open projections.Wait) (bool, error) { return open.Kind == events.WaitSignal, nil }
 	}
 	var summary projections.Summary
 	var known bool

@@ -48,6 +48,8 @@ type Task struct {
 	// Ask, if set, answers approvals in place. Its context ends if another client answers first, and if a
 	// message arrives: it is then asked again, with the message. With [context.Canceled] it cancels the run, and with any other error leaves it waiting.
 	Ask func(context.Context, projections.Approval) (client.Answer, error)
+	// StayForSignals keeps a run in this process while it waits for a signal. Otherwise it returns as waiting.
+	StayForSignals bool
 }
 
 // prompted is prepare for a task that may start its session.

@@ -33,7 +33,7 @@ func (s *Session) reply(ctx context.Context, r reply, route Route) (Delivery, er
 	if err != nil {
 		return Delivery{}, err
 	}
-	delivery := Delivery{Session: taker.id, Command: r.command, Pool: state.Pool, Repeat: repeat}
+	delivery := Delivery{Session: taker.id, Command: r.command, Pool: state.Pool, Repeat: repeat, Awaited: r.awaited(state)}
 	if !repeat {
 		if delivery.Command, err = r.send(ctx, taker, state); err != nil {
 			return delivery, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 
 	"github.com/spool-runtime/spool/events"
@@ -27,14 +28,16 @@ type Observer struct {
 	// Approval is called for each approval that is open. While it reports that it has
 	// seen to an answer, the wait goes on.
 	Approval func(projections.Approval) (answered bool, err error)
+	// Wait does the same for each signal and question that a call waits for.
+	Wait func(projections.Wait) (answered bool, err error)
 }
 
 // Wait follows the session from a command to the end of the run that the
 // command started, joined or cancelled, or to the compaction or rewind that it asked for.
 // With no command it waits for the work that the session has now. It also returns
-// when the run needs an approval. A run that fails is a result, not an error.
+// when the run needs an approval, an answer or a signal. A run that fails is a result, not an error.
 func (s *Session) Wait(ctx context.Context, command events.CommandID, observer Observer) (projections.Summary, error) {
-	w := &waiter{command: command, observer: observer, answered: map[events.ApprovalID]bool{}, left: observer.Approval == nil}
+	w := &waiter{command: command, observer: observer, answered: map[events.WaitID]bool{}}
 	if observer.Text != nil || observer.Thinking != nil || observer.Progress != nil {
 		stop, err := s.client.store.WatchPieces(s.id, w.piece)
 		if err != nil {
@@ -87,7 +90,7 @@ type waiter struct {
 	forChore bool
 	result   *projections.Summary
 	// answered holds the open approvals that the observer has seen to, and left says that it has let one be.
-	answered map[events.ApprovalID]bool
+	answered map[events.WaitID]bool
 	left     bool
 
 	mu       sync.Mutex
@@ -123,7 +126,10 @@ func (w *waiter) after(state *projections.State, e events.Event) error {
 	if t := e.Type(); e.Cause == w.command && (t == events.TypeCancelRequested || t == events.TypeSessionResumed) && !state.Busy() && !state.Running() {
 		w.result = new(state.Summary())
 	}
-	maps.DeleteFunc(w.answered, func(id events.ApprovalID, _ bool) bool { return !state.Awaits(id) })
+	maps.DeleteFunc(w.answered, func(id events.WaitID, _ bool) bool {
+		_, open := state.OpenWait(id)
+		return !open
+	})
 	w.seq, w.open = e.Seq, 0
 	if state.Request.Open {
 		w.open = state.Request.Seq
@@ -166,27 +172,38 @@ func (w *waiter) showEarly() {
 	}
 }
 
-// offer shows the observer the approvals that are new. It ends the wait if the run needs an answer that is not coming.
+// offer shows the observer the waits that are new. It ends the wait if the run needs input that is not coming.
 func (w *waiter) offer(state *projections.State) error {
 	if !w.begun || state.Rejudge {
 		return nil
 	}
-	for _, open := range state.Approvals() {
-		if w.left || w.answered[open.ID] {
+	for _, open := range state.Waits() {
+		if _, offered := w.answered[open.ID]; offered || !open.Kind.NeedsInput() {
 			continue
 		}
-		answered, err := w.observer.Approval(open)
+		answered, err := w.offerOne(open)
 		if err != nil {
 			return err
 		}
-		if w.left = !answered; answered {
-			w.answered[open.ID] = true
-		}
+		w.answered[open.ID] = answered
 	}
-	if state.Waiting() && len(w.answered) == 0 {
+	if state.Waiting() && !slices.Contains(slices.Collect(maps.Values(w.answered)), true) {
 		return errEnough
 	}
 	return nil
+}
+
+func (w *waiter) offerOne(open projections.Wait) (answered bool, err error) {
+	approval, isApproval := open.Approval()
+	switch {
+	case w.left:
+	case isApproval && w.observer.Approval != nil:
+		answered, err = w.observer.Approval(approval)
+		w.left = !answered
+	case !isApproval && w.observer.Wait != nil:
+		answered, err = w.observer.Wait(open)
+	}
+	return answered, err
 }
 
 // end makes sure that the observer is not called after Wait has returned.

@@ -28,6 +28,14 @@ func Builtin() []Tool {
 	}
 }
 
+// Waiting returns the tools that wait without holding a runner. An agent has sleep and wait_for_signal only if its tools list them.
+func Waiting() []Tool {
+	return []Tool{
+		New(sleepSpec, sleep),
+		New(signalSpec, waitForSignal),
+	}
+}
+
 // inWorkspace opens the call's workspace for fn.
 func inWorkspace[A any](fn func(context.Context, *sandbox.Workspace, A) (string, error)) func(context.Context, Call, A) (string, error) {
 	return func(ctx context.Context, call Call, args A) (string, error) {

@@ -84,6 +84,7 @@ func (a *agent) run(ctx context.Context, s *session, prompt string, attachments 
 	task := s.task
 	s.mu.Unlock()
 	task.Prompt, task.Attachments = prompt, attachments
+	task.StayForSignals = true
 	task.Ask = func(ctx context.Context, approval projections.Approval) (client.Answer, error) {
 		return a.ask(ctx, s, approval)
 	}

@@ -282,6 +282,25 @@ paths:
         "200": {$ref: "#/components/responses/Session"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sessions/{id}/signals/{name}:
+    parameters:
+      - {$ref: "#/components/parameters/id"}
+      - {name: name, in: path, required: true, schema: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$"}}
+    post:
+      operationId: signal
+      summary: Send a signal
+      description: It ends the first wait for its name, in the session or below it. If no call waits for it yet, the session keeps it, up to 100 signals.
+      parameters:
+        - {name: idempotency_key, in: query, schema: {$ref: "#/components/schemas/IdempotencyKey"}}
+      requestBody:
+        description: "The payload: any JSON value of at most 64 KiB, or nothing."
+        content:
+          application/json:
+            schema: {}
+      responses:
+        "200": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sessions/{id}/patch:
     parameters: [{$ref: "#/components/parameters/id"}]
     get:
