@@ -69,6 +69,8 @@ func TestEveryRouteOfTheAPI(t *testing.T) {
 			}}
 		case "publish":
 			return calls(tool("publish_output", `{"name": "notes", "content": "`+strings.Repeat("é", 200)+`"}`))
+		case "ask":
+			return calls(askUser("Which?"))
 		case "hang":
 			<-req.HTTP.Context().Done()
 		}
@@ -138,6 +140,15 @@ func TestEveryRouteOfTheAPI(t *testing.T) {
 	for _, setting := range []string{`"effort":"low"`, `"fallback_models":["openai/other"]`, `"retry_for_ns":60000000000`} {
 		m.equal(setting, strings.Contains(configured, setting), true)
 	}
+	s.gives(202, "POST /v1/sessions/f/messages", `{"text": "ask"}`)
+	question := dig(s.rests("f", "waiting"), "waits", 0, "wait_id")
+	m.equal("the open question", []any{dig(s.get("/questions"), "questions", 0, "wait_id"), dig(s.get("/approvals"), "approvals", 0)}, []any{question, nil})
+	answer := fmt.Sprintf("POST /v1/sessions/f/questions/%s/answer", question)
+	s.refuses(400, "invalid_input", answer, `{"text": ""}`)
+	s.gives(200, answer, `{"text": "red", "idempotency_key": "k"}`)
+	s.gives(200, answer, `{"text": "red", "idempotency_key": "k"}`)
+	s.refuses(409, "question_not_open", answer, `{"text": "blue"}`)
+	s.rests("f", "completed")
 	s.gives(202, "POST /v1/sessions/f/messages", `{"text": "hang"}`)
 	m.equal("after a cancel", dig(s.gives(200, "POST /v1/sessions/f/cancel", ""), "status"), "cancelled")
 

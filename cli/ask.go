@@ -15,25 +15,30 @@ import (
 // screenful is the most rows that are sure to be in view above a question.
 const screenful = 18
 
+// person returns the keyboard, and reports whether somebody there can see a question and answer it.
+func (a *app) person() (keyboard.Keyboard, bool) {
+	keys, isTerminal := keyboard.Open(os.Stdin)
+	return keys, isTerminal && a.progress.Terminal && !a.json
+}
+
 // asker returns what asks for approvals in place, or nil if no person is there.
 func (a *app) asker(rt *runners.Runtime) func(context.Context, projections.Approval) (client.Answer, error) {
-	keys, isTerminal := keyboard.Open(os.Stdin)
-	if !isTerminal || !a.progress.Terminal || a.json {
+	keys, present := a.person()
+	if !present {
 		return nil
 	}
-	var pacer answer.Pacer
 	return func(ctx context.Context, approval projections.Approval) (client.Answer, error) {
-		defer pacer.Ended()
+		defer a.pacer.Ended()
 		if q := questionOf(ctx, rt, approval); q.Root != "" {
 			a.progress.Line(screen.Bold, "%s asks:", q.who())
 		}
-		given, err := a.ask(ctx, keys, &pacer, approval)
+		given, err := a.ask(ctx, keys, approval)
 		a.keepRules(ctx, rt, rt.Session(approval.Session), given.Always)
 		return given, err
 	}
 }
 
-func (a *app) ask(ctx context.Context, keys keyboard.Keyboard, pacer *answer.Pacer, approval projections.Approval) (client.Answer, error) {
+func (a *app) ask(ctx context.Context, keys keyboard.Keyboard, approval projections.Approval) (client.Answer, error) {
 	rows := a.progress.Question(approval.ApprovalRequested)
 	rows += a.progress.Unseen(approval.Messages)
 	if rows > screenful {
@@ -42,23 +47,35 @@ func (a *app) ask(ctx context.Context, keys keyboard.Keyboard, pacer *answer.Pac
 	if len(approval.Always) > 0 {
 		a.progress.Line(screen.Dim, "Always saves for this project: %s", screen.Rules(approval.Always))
 	}
-	// What is typed just after the last question has ended was meant for that one.
-	if err := pacer.Wait(ctx); err != nil {
-		return client.Answer{}, err
-	}
-	if err := keys.Clear(); err != nil {
+	if err := a.dropTypedAhead(ctx, keys); err != nil {
 		return client.Answer{}, err
 	}
 	for {
-		a.progress.Print(screen.Bold, "Allow? "+answer.Choices(approval)+": ")
-		line, err := keys.Line(ctx)
+		line, err := a.readLine(ctx, keys, "Allow? "+answer.Choices(approval)+": ")
 		if err != nil {
-			a.progress.EndLine()
 			return client.Answer{}, err
 		}
-		a.progress.Entered()
 		if given, ok := answer.Read(line, approval); ok {
 			return given, nil
 		}
 	}
+}
+
+// dropTypedAhead also drops what is typed just after the last question has ended, which was meant for that one.
+func (a *app) dropTypedAhead(ctx context.Context, keys keyboard.Keyboard) error {
+	if err := a.pacer.Wait(ctx); err != nil {
+		return err
+	}
+	return keys.Clear()
+}
+
+func (a *app) readLine(ctx context.Context, keys keyboard.Keyboard, prompt string) (string, error) {
+	a.progress.Print(screen.Bold, prompt)
+	line, err := keys.Line(ctx)
+	if err != nil {
+		a.progress.EndLine()
+		return "", err
+	}
+	a.progress.Entered()
+	return line, nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/spool-runtime/spool/cli/internal/answer"
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
@@ -31,6 +32,8 @@ type app struct {
 	tokensFile string
 	// started says that the command line was accepted.
 	started bool
+	// pacer is shared by approvals and questions, since an answer typed twice must reach neither.
+	pacer answer.Pacer
 }
 
 // Main runs the command line of this process, and returns its exit status.

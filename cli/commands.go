@@ -19,7 +19,7 @@ func (a *app) commandGroups() []commandGroup {
 			a.agentCommand(), a.workflowCommand(), a.sourceCommand(), a.catalogCommand(),
 		}},
 		{"Approve and trust:", []*cobra.Command{
-			a.addDecidedFlag(a.approvalsCommand()), a.approveCommand(), a.denyCommand(), a.trustCommand(),
+			a.addDecidedFlag(a.approvalsCommand()), a.approveCommand(), a.denyCommand(), a.answerCommand(), a.trustCommand(),
 		}},
 		{"Read sessions:", []*cobra.Command{
 			a.lsCommand(), a.showCommand(), a.eventsCommand(), a.receiptsCommand(), a.outputsCommand(), a.tailCommand(), a.searchCommand(),

@@ -42,7 +42,7 @@ func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.
 	live.Warn = a.warn
 	live.Timeline.Resume(view.calls)
 	task.Observer, task.Ask = live.Observer(), a.asker(rt)
-	task.StayForSignals = task.Ask != nil
+	task.Answer, task.StayForSignals = a.answerer(task.Session), task.Ask != nil
 	if view.streamJSON {
 		task.Observer = client.Observer{Event: func(e events.Event) {
 			a.out.JSON(e)

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spool-runtime/spool/cli/internal/screen"
 	"github.com/spool-runtime/spool/events"
-	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/timeline"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
@@ -50,13 +49,7 @@ func animate(ctx context.Context, rt *runners.Runtime, live *screen.Live, task *
 	b := &board{rt: rt, live: live, followed: map[*timeline.Member]context.CancelFunc{}}
 	o := &task.Observer
 	o.Event, o.Text, o.Thinking, o.Progress = inTurn(&b.mu, o.Event), inTurn(&b.mu, o.Text), inTurn(&b.mu, o.Thinking), inTurn(&b.mu, o.Progress)
-	if ask := task.Ask; ask != nil {
-		task.Ask = func(ctx context.Context, approval projections.Approval) (client.Answer, error) {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			return ask(ctx, approval)
-		}
-	}
+	task.Ask, task.Answer = askInTurn(&b.mu, task.Ask), askInTurn(&b.mu, task.Answer)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx)) // the children take time to stop
 	b.workers.Go(func() { b.run(ctx) })
 	return func() { cancel(); b.workers.Wait() }
@@ -118,4 +111,16 @@ func (b *board) observe(ctx context.Context, m *timeline.Member) {
 			}
 		}
 	})
+}
+
+// askInTurn keeps the view from being redrawn while a person is asked.
+func askInTurn[Q, A any](mu *sync.Mutex, ask func(context.Context, Q) (A, error)) func(context.Context, Q) (A, error) {
+	if ask == nil {
+		return nil
+	}
+	return func(ctx context.Context, question Q) (A, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		return ask(ctx, question)
+	}
 }

@@ -73,7 +73,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	m.equal("the exact bytes", string(shown), first)
 }
 
-// actionsModel writes a file for "write NAME", makes four calls that no one rule covers for "ask NAME", and otherwise answers.
+// actionsModel writes a file for "write NAME", makes four calls that no one rule covers for "ask NAME", asks three questions for "question", and otherwise answers.
 // After the last of those four it hangs, so that there is a run to cancel.
 func actionsModel(req scripted.Request) scripted.Reply {
 	verb, name, _ := strings.Cut(req.Last().Content, " ")
@@ -82,6 +82,8 @@ func actionsModel(req scripted.Request) scripted.Reply {
 		<-req.HTTP.Context().Done()
 	case verb == "ask":
 		return calls(shell("touch "+name), shell("mkdir "+name+".d"), shell("cp "+name+" "+name+".copy"), shell("rm "+name))
+	case verb == "question":
+		return calls(askUser("First?"), askUser("Second?"), askUser("Third?"))
 	case verb == "write":
 		return calls(tool("write_file", `{"path": "`+name+`", "content": "new"}`))
 	case verb == "publish":
@@ -141,6 +143,8 @@ func TestAnEditorOnTheProtocolsOwnSDK(t *testing.T) {
 			return scripted.Reply{Text: "I edit.", Calls: []scripted.Call{tool("edit_file", `{"path": "a.txt", "edits": [{"old_text": "two", "new_text": "2"}]}`)}}
 		case last == "write":
 			return calls(tool("write_file", `{"path": "b.txt", "content": "new"}`))
+		case last == "choose":
+			return calls(askUser("Which colour?"))
 		case last == "stall":
 			return scripted.Reply{Text: "alpha omega"}
 		case last == "fail":

@@ -17,4 +17,14 @@ func (a *app) noteWaits(summary projections.Summary) {
 			a.progress.Line(screen.Plain, "To send it:\n  %s", a.commandLine("signal", string(wait.Session), wait.Signal))
 		}
 	}
+	questions := summary.Questions()
+	for _, question := range questions {
+		a.progress.Line(screen.Yellow, "spool: session %s is waiting for an answer", summary.Session)
+		a.progress.Inquiry(question, summary.Session)
+		args := []string{"answer", string(summary.Session), "TEXT"}
+		if len(questions) > 1 {
+			args = append(args, "--question", string(question.ID))
+		}
+		a.progress.Line(screen.Plain, "To answer:\n  %s", a.commandLine(args...))
+	}
 }

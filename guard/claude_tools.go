@@ -43,7 +43,7 @@ var (
 		skillTool:       {[]string{"Skill"}, map[string]string{"name": "skill"}},
 		agentTool:       {[]string{"Agent", "Task"}, map[string]string{"agent": "subagent_type"}},
 		"workflow":      {[]string{"Workflow"}, nil},
-		"remember":      {}, "recall": {}, "publish_output": {}, "catalog_search": {}, "sleep": {}, "wait_for_signal": {},
+		"remember":      {}, "recall": {}, "publish_output": {}, "catalog_search": {}, "sleep": {}, "wait_for_signal": {}, "ask_user": {},
 	}
 )
 

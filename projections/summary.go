@@ -69,6 +69,11 @@ func (s Summary) UnderWay() bool {
 	return s.Status == events.StatusRunning || len(s.Approvals) > 0 || len(s.Waits) > 0
 }
 
+// Questions returns the waits that are for a person's answer.
+func (s Summary) Questions() []Wait {
+	return slices.DeleteFunc(slices.Clone(s.Waits), func(wait Wait) bool { return wait.Kind != events.WaitQuestion })
+}
+
 // HasLabels reports whether the session has all of them.
 func (s Summary) HasLabels(labels []events.Label) bool {
 	return !slices.ContainsFunc(labels, func(label events.Label) bool {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/spool-runtime/spool/events"
@@ -24,24 +25,38 @@ var errMessageArrived = errors.New("a message has arrived since the question was
 // ask puts an approval to the task's asker, and reports whether it has been
 // settled, by the asker or meanwhile by another client.
 func (rt *Runtime) ask(ctx context.Context, task Task, approval projections.Approval, pool events.Pool) (bool, error) {
+	var answer client.Answer
+	ask := func(ctx context.Context, wait projections.Wait) (err error) {
+		current, _ := wait.Approval()
+		answer, err = task.Ask(ctx, current)
+		answer.ID = approval.ID
+		return err
+	}
+	send := func() error {
+		_, err := rt.Session(task.Session).Decide(ctx, answer, client.Options{Pool: pool})
+		return err
+	}
 	for {
-		settled, err := rt.askOnce(ctx, task, approval.ID, pool)
+		settled, err := rt.askWhileOpen(ctx, task.Session, events.WaitID(approval.ID), pool, ask, send)
 		if !errors.Is(err, errMessageArrived) {
 			return settled, err
 		}
 	}
 }
 
-func (rt *Runtime) askOnce(ctx context.Context, task Task, id events.ApprovalID, pool events.Pool) (bool, error) {
-	session := rt.Session(task.Session)
-	cursor, err := history.Open(rt.store, task.Session)
+// askWhileOpen calls ask with a wait as it stands, and then send. It stops ask if the wait ends or changes
+// meanwhile, and cancels the run if ask returns [context.Canceled]. It reports whether the wait has been settled.
+func (rt *Runtime) askWhileOpen(ctx context.Context, session events.SessionID, id events.WaitID, pool events.Pool,
+	ask func(context.Context, projections.Wait) error, send func() error,
+) (bool, error) {
+	cursor, err := history.Open(rt.store, session)
 	if err == nil {
 		err = cmp.Or(cursor.Skip(ctx), cursor.Read(ctx, history.Hooks{}))
 	}
 	if err != nil {
 		return true, err
 	}
-	approval, open := cursor.State.OpenApproval(id)
+	wait, open := cursor.State.OpenWait(id)
 	if !open {
 		return true, nil
 	}
@@ -51,26 +66,26 @@ func (rt *Runtime) askOnce(ctx context.Context, task Task, id events.ApprovalID,
 	defer stop(nil)
 	watcher.Go(func() {
 		stop(cursor.Follow(asking, history.Hooks{After: func(s *projections.State, _ events.Event) error {
-			switch now, open := s.OpenApproval(id); {
+			switch now, open := s.OpenWait(id); {
 			case !open:
 				return client.ErrNotAwaited
-			case !now.SameQuestion(approval):
+			case !slices.Equal(now.Messages, wait.Messages):
 				return errMessageArrived
 			default:
 				return nil
 			}
 		}}))
 	})
-	answer, err := task.Ask(asking, approval)
-	switch answer.ID = approval.ID; {
+	err = ask(asking, wait)
+	switch {
 	case asking.Err() != nil:
 		err = context.Cause(asking)
 	case errors.Is(err, context.Canceled):
-		_, err = session.Cancel(ctx, client.Options{Pool: pool})
+		_, err = rt.Session(session).Cancel(ctx, client.Options{Pool: pool})
 	case err != nil:
 		return false, nil
 	default:
-		_, err = session.Decide(ctx, answer, client.Options{Pool: pool})
+		err = send()
 	}
 	if errors.Is(err, client.ErrNotAwaited) {
 		err = nil

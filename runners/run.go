@@ -172,8 +172,8 @@ func (rt *Runtime) foreground(ctx context.Context, task Task, opts client.Option
 	if task.Ask != nil {
 		task.Observer.Approval = func(open projections.Approval) (bool, error) { return rt.ask(alive, task, open, opts.Pool) }
 	}
-	if task.StayForSignals {
-		task.Observer.Wait = func(open projections.Wait) (bool, error) { return open.Kind == events.WaitSignal, nil }
+	if task.StayForSignals || task.Answer != nil {
+		task.Observer.Wait = func(open projections.Wait) (bool, error) { return rt.attend(alive, task, open, opts.Pool) }
 	}
 	var summary projections.Summary
 	var known bool

@@ -18,16 +18,17 @@ async function until(holds) {
   while (!holds()) await setTimeout(10);
 }
 
-async function withAgent(use) {
+async function withAgent(use, clientCapabilities = {}) {
   // It starts elsewhere, as an editor's agent may.
   const child = spawn("spool", ["acp", "--mode", "ask"], { cwd: "..", stdio: ["pipe", "pipe", "inherit"] });
   const exited = once(child, "exit");
   const editor = acp.client({ name: "test" })
     .onNotification(acp.methods.client.session.update, ({ params }) => void updates.push(params.update))
+    .onRequest(acp.methods.client.elicitation.create, ({ params }) => onQuestion(params))
     .onRequest(acp.methods.client.session.requestPermission, ({ params }) => onQuestion(params));
   try {
     await editor.connectWith(acp.ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)), async (agent) => {
-      const { protocolVersion, agentCapabilities } = await agent.request(initialize, { protocolVersion: 1 });
+      const { protocolVersion, agentCapabilities } = await agent.request(initialize, { protocolVersion: 1, clientCapabilities });
       assert.deepEqual([protocolVersion, agentCapabilities.loadSession], [1, true]);
       updates = [];
       await use(agent);
@@ -87,6 +88,13 @@ await withAgent(async (agent) => {
   assert.equal((await say(agent, "go on")).stopReason, "end_turn");
   assert.equal(readFileSync("b.txt", "utf8"), "new");
 
+  // This editor has no forms, so an agent's question ends the turn, and the next prompt answers it.
+  onQuestion = () => assert.fail("a form was asked for");
+  assert.equal((await say(agent, "choose")).stopReason, "end_turn");
+  await until(() => /Which colour\?[^]*2\) blue/.test(text("agent_message_chunk")));
+  await say(agent, "2");
+  await until(() => text("agent_message_chunk").includes("heard The user answers: blue"));
+
   const server = { name: "lent", command: `${realpathSync("../node_modules")}/.bin/mcp-server-everything`, args: ["stdio"], env: [] };
   ({ sessionId } = await agent.request(session.new, { cwd, mcpServers: [server] }));
   await agent.request(session.setMode, { sessionId, modeId: "auto" });
@@ -107,3 +115,16 @@ await withAgent(async (agent) => {
   assert.deepEqual(of("user_message_chunk").slice(1).map((update) => update.content), [image, { type: "text", text: "\n[/b.pdf (application/pdf, 1 page)]" }]);
   assert.deepEqual(of("tool_call_update").at(-1).content.at(-1).content, image);
 });
+
+await withAgent(async (agent) => {
+  ({ sessionId } = await agent.request(session.new, { cwd, mcpServers: [] }));
+  let form;
+  onQuestion = (params) => {
+    form = params;
+    return { action: "accept", content: { answer: "green" } };
+  };
+  assert.equal((await say(agent, "choose")).stopReason, "end_turn");
+  assert.equal(form.sessionId, sessionId);
+  assert.match(form.message, /Which colour\?/);
+  await until(() => text("agent_message_chunk").includes("heard The user answers: green"));
+}, { elicitation: { form: {} } });

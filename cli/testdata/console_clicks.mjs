@@ -131,6 +131,20 @@ async function everyButton(clicks, name) {
   await opensOnce(button("Fork"), clicks);
   await doesOnce(button("Fork", dialog), clicks, sessions);
   await sees(".vitals", "fork of");
+
+  // Each answer brings the next question, with the same options, to the same spot.
+  const asker = `asker-${name}`;
+  await api("/sessions", { session: asker, prompt: "question" });
+  await open(asker);
+  await sees(".approval", "First?");
+  await doesOnce(button("blue"), clicks, counter(asker, "wait.ended"), has(asker, "waiting"));
+  await sees(".approval", "Second?");
+  await opensOnce(button("Answer…"), clicks);
+  await page.getByLabel("Your answer").fill("green");
+  await doesOnce(button("Send", dialog), clicks, counter(asker, "wait.ended"), has(asker, "waiting"));
+  await sees(".approval", "Third?");
+  assert.deepEqual((await eventsOf(asker, "wait.ended")).map((event) => event.data.answer), ["blue", "green"]);
+  await api(`/sessions/${asker}/cancel`, {});
 }
 
 /** Moves the stopped clock on in small steps until the page shows something, which has then only just appeared. */

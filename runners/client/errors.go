@@ -18,6 +18,8 @@ var (
 // The codes of an [Error].
 const (
 	CodeApprovalNotOpen    events.Code = "approval_not_open"     // the approval is unknown, or has its answer
+	CodeQuestionNotOpen    events.Code = "question_not_open"     // the question is unknown, or has its answer
+	CodeSeveralQuestions   events.Code = "several_questions"     // the answer does not say which question it is for
 	CodeNoRunner           events.Code = "no_runner"             // the command is stored, and no runner has acted on it
 	CodeIsSource           events.Code = "session_is_source"     // an ingestion source has no runs
 	CodeWorkflowEnded      events.Code = "workflow_ended"        // a workflow that has ended cannot be resumed

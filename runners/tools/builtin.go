@@ -33,6 +33,7 @@ func Waiting() []Tool {
 	return []Tool{
 		New(sleepSpec, sleep),
 		New(signalSpec, waitForSignal),
+		New(askSpec, askUser),
 	}
 }
 

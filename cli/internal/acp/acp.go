@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -37,6 +38,8 @@ type agent struct {
 	connected chan struct{}
 	// present ends when the editor has gone, or the process is told to stop.
 	present context.Context
+	// hasForms says that the editor can ask its user to fill in a form.
+	hasForms atomic.Bool
 
 	mu       sync.Mutex
 	sessions map[sdk.SessionId]*session
@@ -101,7 +104,9 @@ func refusal(err error) error {
 	return sdk.NewRequestError(number, report.MessageOf(err), map[string]events.Code{"code": code})
 }
 
-func (a *agent) Initialize(context.Context, sdk.InitializeRequest) (sdk.InitializeResponse, error) {
+func (a *agent) Initialize(_ context.Context, req sdk.InitializeRequest) (sdk.InitializeResponse, error) {
+	elicitation := req.ClientCapabilities.Elicitation
+	a.hasForms.Store(elicitation != nil && elicitation.Form != nil)
 	return sdk.InitializeResponse{
 		ProtocolVersion: 1, AgentInfo: &sdk.Implementation{Name: "spool", Title: new("Spool"), Version: a.Version},
 		AgentCapabilities: sdk.AgentCapabilities{

@@ -85,6 +85,9 @@ func (a *agent) run(ctx context.Context, s *session, prompt string, attachments 
 	s.mu.Unlock()
 	task.Prompt, task.Attachments = prompt, attachments
 	task.StayForSignals = true
+	task.Answer = func(ctx context.Context, question projections.Wait) (string, error) {
+		return a.elicit(ctx, s, question)
+	}
 	task.Ask = func(ctx context.Context, approval projections.Approval) (client.Answer, error) {
 		return a.ask(ctx, s, approval)
 	}
@@ -97,7 +100,10 @@ func (a *agent) run(ctx context.Context, s *session, prompt string, attachments 
 			}
 		},
 	}
-	summary, err := a.Runtime.Run(running, task)
+	summary, err := a.runOrAnswer(running, s, task)
+	if err == nil {
+		a.showQuestion(s, summary)
+	}
 	a.meter(summary)
 	return summary, err
 }

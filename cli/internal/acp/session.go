@@ -23,9 +23,11 @@ const maxListed = 200
 // session is one that the editor has opened.
 type session struct {
 	id events.SessionID
-	// turn is held for a prompt, and guards story.
+	// turn is held for a prompt, and guards story and shown.
 	turn  sync.Mutex
 	story story
+	// shown is the agent's question with which the last turn ended, if any.
+	shown *projections.Wait
 	// skills says where skills are looked up.
 	skills runners.Task
 

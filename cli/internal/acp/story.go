@@ -131,13 +131,15 @@ func (s *story) absolute(path string) string {
 	return filepath.Join(s.dir, path)
 }
 
-// fenced keeps text from being read as Markdown.
-func fenced(text string) sdk.ToolCallContent {
-	fence := "```"
-	for strings.Contains(text, fence) {
-		fence += fence
+func fenced(text string) sdk.ToolCallContent { return sdk.ToolContent(sdk.TextBlock(fence(text))) }
+
+// fence keeps text from being read as Markdown.
+func fence(text string) string {
+	mark := "```"
+	for strings.Contains(text, mark) {
+		mark += mark
 	}
-	return sdk.ToolContent(sdk.TextBlock(fence + "\n" + strings.TrimSuffix(text, "\n") + "\n" + fence))
+	return mark + "\n" + strings.TrimSuffix(text, "\n") + "\n" + mark
 }
 
 // diffs gives each hunk as its text before and after.

@@ -1,6 +1,8 @@
 package answer
 
 import (
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spool-runtime/spool/events"
@@ -38,4 +40,17 @@ func Read(line string, approval projections.Approval) (answer client.Answer, ok 
 func Bare(line string) bool {
 	given, ok := Read(line, projections.Approval{ApprovalRequested: events.ApprovalRequested{Always: []events.Rule{"any"}}})
 	return ok && given.Reason == ""
+}
+
+// Choose returns the option that a line names by its number, or else the line. Where an option is a number itself, none is named so.
+func Choose(line string, question projections.Wait) string {
+	isNumber := func(option events.Text) bool {
+		_, err := strconv.Atoi(string(option))
+		return err == nil
+	}
+	n, err := strconv.Atoi(strings.TrimSpace(line))
+	if err != nil || n < 1 || n > len(question.Options) || slices.ContainsFunc(question.Options, isNumber) {
+		return line
+	}
+	return string(question.Options[n-1])
 }

@@ -64,6 +64,8 @@ var routes = []route{
 	{"GET /v1/approvals", (*server).listApprovals, nil},
 	{"POST /v1/sessions/{id}/approvals/{approval}/approve", (*server).approve, nil},
 	{"POST /v1/sessions/{id}/approvals/{approval}/deny", (*server).deny, nil},
+	{"GET /v1/questions", (*server).listQuestions, nil},
+	{"POST /v1/sessions/{id}/questions/{question}/answer", (*server).answerQuestion, nil},
 	{"POST /v1/sessions/{id}/signals/{name}", (*server).signal, []string{"idempotency_key"}},
 	{"GET /v1/sessions/{id}/patch", (*server).getPatch, []string{"checkpoint"}},
 	{"GET /v1/sessions/{id}/diff", (*server).getDiff, []string{"checkpoint"}},

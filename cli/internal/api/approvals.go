@@ -46,16 +46,24 @@ func (s *server) deny(c *call) error {
 func (s *server) decide(c *call, key keyed, decided events.ApprovalDecided, always bool) error {
 	decided.ID = events.ApprovalID(c.PathValue("approval"))
 	given := client.Answer{ApprovalDecided: decided, AlwaysAsOffered: always, Command: key.command(fmt.Sprintf("%s %s ", decided.Decision, decided.ID))}
+	return s.endWait(c, given.Command, func(session *client.Session, route client.Route) (client.Delivery, error) {
+		decision, err := session.Resolve(c.Context(), given, route)
+		return decision.Delivery, err
+	})
+}
+
+// endWait carries out an operation that gives the call's session something that it waits for, and replies with the session.
+func (s *server) endWait(c *call, command events.CommandID, operation func(*client.Session, client.Route) (client.Delivery, error)) error {
 	// The lock names no session, since one answer can be posted to a child and to its root.
-	if err := s.lockCommand(c, "", given.Command); err != nil {
+	if err := s.lockCommand(c, "", command); err != nil {
 		return err
 	}
 	rt, err := s.acting(c)
 	if err != nil {
 		return err
 	}
-	decision, err := rt.Session(c.id).Resolve(c.Context(), given, s.replyRoute())
-	c.markRepeat(decision.Repeat)
+	delivery, err := operation(rt.Session(c.id), s.replyRoute())
+	c.markRepeat(delivery.Repeat)
 	if err != nil {
 		return err
 	}

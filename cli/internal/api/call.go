@@ -141,7 +141,10 @@ func refusalOf(err error) refusal {
 		return r
 	}
 	r := refusal{http.StatusConflict, report.CodeOf(err), report.MessageOf(err)}
+	failed, _ := errors.AsType[*client.Error](err)
 	switch {
+	case failed != nil && failed.Code == client.CodeQuestionNotOpen:
+		r.code = failed.Code
 	case errors.Is(err, client.ErrNotAwaited):
 		r.code = client.CodeApprovalNotOpen
 	case errors.Is(err, events.ErrErased):

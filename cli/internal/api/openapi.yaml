@@ -282,6 +282,44 @@ paths:
         "200": {$ref: "#/components/responses/Session"}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/questions:
+    get:
+      operationId: listQuestions
+      summary: The questions that agents have asked, the oldest first
+      responses:
+        "200":
+          description: The open questions.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [questions]
+                properties:
+                  questions: {type: array, items: {$ref: "#/components/schemas/Wait"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{id}/questions/{question}/answer:
+    parameters:
+      - {$ref: "#/components/parameters/id"}
+      - {name: question, in: path, required: true, description: "Its `wait_id`.", schema: {type: string}}
+    post:
+      operationId: answerQuestion
+      summary: Answer a question
+      description: The session is the one that asks, or its root. A question that is not open gives 409, `question_not_open`.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [text]
+              properties:
+                text: {type: string, description: "Any text of at most 64 KiB, whether or not it is one of the options."}
+                idempotency_key: {$ref: "#/components/schemas/IdempotencyKey"}
+      responses:
+        "200": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/sessions/{id}/signals/{name}:
     parameters:
       - {$ref: "#/components/parameters/id"}

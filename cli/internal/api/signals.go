@@ -2,7 +2,6 @@ package api
 
 import (
 	"encoding/json"
-	"net/http"
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/client"
@@ -16,17 +15,7 @@ func (s *server) signal(c *call) error {
 	}
 	signal := client.Signal{SignalReceived: events.SignalReceived{Name: c.PathValue("name"), Payload: events.JSON(payload)}}
 	signal.Command = keyed{c.query.Get("idempotency_key")}.command("signal " + signal.Name + " ")
-	if err := s.lockCommand(c, "", signal.Command); err != nil {
-		return err
-	}
-	rt, err := s.acting(c)
-	if err != nil {
-		return err
-	}
-	delivery, err := rt.Session(c.id).Signal(c.Context(), signal, s.replyRoute())
-	c.markRepeat(delivery.Repeat)
-	if err != nil {
-		return err
-	}
-	return s.replySession(c, http.StatusOK, c.id)
+	return s.endWait(c, signal.Command, func(session *client.Session, route client.Route) (client.Delivery, error) {
+		return session.Signal(c.Context(), signal, route)
+	})
 }

@@ -127,8 +127,8 @@ func (c *chat) leave(ctx context.Context) (projections.Summary, error) {
 // errLeave is how a command ends the conversation.
 var errLeave = errors.New("leave")
 
-// hear acts on a line. asked is the question that was on show when it was entered, if any.
-func (c *chat) hear(ctx context.Context, line string, asked *projections.Approval) error {
+// hear acts on a line. asked or question is what was on show when it was entered, if anything.
+func (c *chat) hear(ctx context.Context, line string, asked *projections.Approval, question *projections.Wait) error {
 	if asked != nil {
 		if given, ok := answer.Read(line, *asked); ok {
 			return c.decide(ctx, given)
@@ -137,6 +137,11 @@ func (c *chat) hear(ctx context.Context, line string, asked *projections.Approva
 	if name, rest, ok := slash.Parse(line); ok {
 		c.view.echo(line)
 		return c.command(ctx, name, rest)
+	}
+	if question != nil {
+		c.view.echo(line)
+		_, err := c.session.Respond(ctx, client.Response{Question: question.ID, Text: answer.Choose(line, *question)}, client.Route{Pool: c.pool})
+		return err
 	}
 	return c.send(ctx, line)
 }

@@ -20,7 +20,10 @@ import (
 	"github.com/spool-runtime/spool/runners"
 )
 
-const maxSuggestions = 6
+const (
+	maxSuggestions = 6
+	answerPrompt   = "Type your answer."
+)
 
 // The messages of the program, besides keys, a status and the offers.
 type (
@@ -46,8 +49,9 @@ type model struct {
 	pacer         answer.Pacer
 	// begun is how things stood when the user began the line in the editor.
 	begun struct {
-		asked  *projections.Approval
-		paused bool
+		asked    *projections.Approval
+		question *projections.Wait
+		paused   bool
 	}
 }
 
@@ -79,10 +83,18 @@ func (m *model) asked() *projections.Approval {
 	return m.status.asked()
 }
 
+// question does the same for an agent's question.
+func (m *model) question() *projections.Wait {
+	if m.pacer.Paused(time.Now()) {
+		return nil
+	}
+	return m.status.question()
+}
+
 // beforeInput notes what a line is begun in reply to.
 func (m *model) beforeInput() {
 	if m.editor.area.Value() == "" {
-		m.begun.asked, m.begun.paused = m.asked(), m.pacer.Paused(time.Now())
+		m.begun.asked, m.begun.question, m.begun.paused = m.asked(), m.question(), m.pacer.Paused(time.Now())
 	}
 }
 
@@ -93,6 +105,9 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 			m.since = time.Now()
 		}
 		if was, now := m.status.asked(), msg.asked(); was != nil && (now == nil || now.ID != was.ID) {
+			m.pacer.Ended()
+		}
+		if was := m.status.questionID(); was != "" && was != msg.questionID() {
 			m.pacer.Ended()
 		}
 		m.status = msg
@@ -163,6 +178,10 @@ func (m *model) enter() tea.Cmd {
 	if asked != nil && (m.begun.asked == nil || !asked.SameQuestion(*m.begun.asked)) {
 		asked = nil
 	}
+	question := m.begun.question
+	if question != nil && question.ID != m.status.questionID() {
+		question = nil
+	}
 	nearQuestion := m.status.asked() != nil || m.begun.asked != nil || m.begun.paused
 	bare := nearQuestion && answer.Bare(strings.TrimSpace(m.editor.area.Value()))
 	shown, text := m.editor.take(!bare)
@@ -182,7 +201,7 @@ func (m *model) enter() tea.Cmd {
 	}
 	done := make(chan error, 1)
 	queued := m.queue(func(ctx context.Context, c *chat) error {
-		err := c.hear(ctx, text, asked)
+		err := c.hear(ctx, text, asked, question)
 		done <- err
 		return err
 	})
@@ -216,6 +235,8 @@ func (m *model) View() tea.View {
 	lead := ""
 	if asked := m.asked(); asked != nil {
 		lead = style(screen.Yellow, "Allow? "+answer.Choices(*asked))
+	} else if m.question() != nil {
+		lead = style(screen.Yellow, answerPrompt)
 	} else if m.status.Status == events.StatusRunning {
 		took := time.Since(m.since)
 		spinner := []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")[took/(120*time.Millisecond)%10]

@@ -37,6 +37,8 @@ type plain struct {
 	// asked is the last question that was put, and askedAt is when.
 	asked   projections.Approval
 	askedAt time.Time
+	// question is the last that an agent asked. askedAt holds for it too.
+	question events.WaitID
 }
 
 // inputLine is a line of input, and when it arrived.
@@ -70,9 +72,12 @@ func (p *plain) run(ctx context.Context, c *chat) error {
 	}()
 	<-c.recalled
 	for p.settle(ctx, c) {
-		asked := c.view.current().asked()
+		current := c.view.current()
+		asked, question := current.asked(), current.question()
 		if asked != nil {
 			p.ask(ctx, *asked)
+		} else if question != nil {
+			p.askQuestion(ctx, question.ID)
 		}
 		select {
 		case <-ctx.Done():
@@ -85,7 +90,7 @@ func (p *plain) run(ctx context.Context, c *chat) error {
 			case line.text == "":
 				continue
 			}
-			if err := p.hear(ctx, c, line, asked); errors.Is(err, errLeave) {
+			if err := p.hear(ctx, c, line, asked, question); errors.Is(err, errLeave) {
 				return nil
 			} else if err != nil {
 				c.view.fail(err)
@@ -103,22 +108,31 @@ func (p *plain) ask(ctx context.Context, asked projections.Approval) {
 	p.print("Allow? " + answer.Choices(asked))
 }
 
-// hear keeps a line that a person typed before a question from answering it.
-func (p *plain) hear(ctx context.Context, c *chat, line inputLine, asked *projections.Approval) error {
-	if !p.typed {
-		return c.hear(ctx, line.text, asked)
+func (p *plain) askQuestion(ctx context.Context, id events.WaitID) {
+	if id != p.question {
+		_ = p.pacer.Wait(ctx) // the caller sees the end of ctx next
+		p.question, p.askedAt = id, time.Now()
 	}
-	early := p.pacer.Paused(line.at) || asked != nil && line.at.Before(p.askedAt)
+	p.print(answerPrompt)
+}
+
+// hear keeps a line that a person typed before a question from answering it.
+func (p *plain) hear(ctx context.Context, c *chat, line inputLine, asked *projections.Approval, question *projections.Wait) error {
+	if !p.typed {
+		return c.hear(ctx, line.text, asked, question)
+	}
+	open := asked != nil || question != nil
+	early := p.pacer.Paused(line.at) || open && line.at.Before(p.askedAt)
 	switch {
 	case early && answer.Bare(line.text):
 		c.ignore(line.text)
 		return nil
 	case early:
-		asked = nil
-	case asked != nil:
+		asked, question = nil, nil
+	case open:
 		p.pacer.Ended()
 	}
-	return c.hear(ctx, line.text, asked)
+	return c.hear(ctx, line.text, asked, question)
 }
 
 // settle waits until the session has no work and the view has shown all of it. It reports whether ctx still lasts.

@@ -41,6 +41,23 @@ func (s status) asked() *projections.Approval {
 	return &s.Approvals[0]
 }
 
+// question returns the agent's question that a line would answer, if any. Approvals come first.
+func (s status) question() *projections.Wait {
+	open := s.Questions()
+	if len(open) == 0 || len(s.Approvals) > 0 {
+		return nil
+	}
+	return &open[0]
+}
+
+// questionID is "" if there is no question.
+func (s status) questionID() events.WaitID {
+	if question := s.question(); question != nil {
+		return question.ID
+	}
+	return ""
+}
+
 // view turns the log into lines and a status. It is safe for concurrent use.
 type view struct {
 	mu     sync.Mutex
@@ -228,7 +245,11 @@ func (v *view) changed(summary projections.Summary) {
 		if i := slices.IndexFunc(summary.Approvals, func(a projections.Approval) bool { return a.ID == v.shown.ID }); i > 0 {
 			summary.Approvals[0], summary.Approvals[i] = summary.Approvals[i], summary.Approvals[0]
 		}
+		before := v.status.questionID()
 		v.status.Summary = summary
+		if question := v.status.question(); question != nil && question.ID != before {
+			s.Inquiry(*question, summary.Session)
+		}
 		asked := v.status.asked()
 		if asked == nil || asked.SameQuestion(v.shown) {
 			return

@@ -21,8 +21,9 @@ type Server = { version: string; namespace: string; actor: string; read_only: bo
 type Question = { approval_id: string; call: number; tool: string; arguments: unknown; rule: string; reason?: string; diff?: Diff; always?: string[] };
 type UnseenMessage = { session: string; seq: number; text: string };
 type Approval = Question & { session: string; seq: number; time: string; messages?: UnseenMessage[] };
+type Wait = { session: string; wait_id: string; kind: string; seq: number; time: string; question?: string; options?: string[] };
 type Session = {
-  session: string; kind: string; status: string; result: unknown; error?: Failure; approvals?: Approval[]; waits_because?: string;
+  session: string; kind: string; status: string; result: unknown; error?: Failure; approvals?: Approval[]; waits?: Wait[]; waits_because?: string;
   turns: number; usage: Usage; cost_usd: number | null; context_tokens: number; context_window?: number; parent?: string; label?: string;
   agents?: number; labels?: Record<string, string>; host?: string; portable?: boolean; held?: boolean; erased?: boolean;
   fork?: { session: string; seq: number }; model: string; mode: string; workspace: string; title: string; events: number;

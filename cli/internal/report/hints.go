@@ -14,6 +14,8 @@ const WayOutOfDamage = "`spool fork ID --turn N` goes on from the sound part, an
 // hints has the next step, as a command line, for each code of a [client.Error] that has one. ID stands for the session.
 var hints = map[events.Code]string{
 	client.CodeApprovalNotOpen:    "`spool approvals ID` lists those that wait",
+	client.CodeQuestionNotOpen:    "`spool show ID` says what it waits for",
+	client.CodeSeveralQuestions:   "name one with --question, as `spool show ID` lists them",
 	client.CodeIsSource:           "use `spool source pull KEY` or `spool source rm KEY`",
 	client.CodeWorkflowEnded:      "`spool workflow resume ID` starts a new run that reuses its finished agents",
 	client.CodeWorkflowNotEnded:   "go on with `spool resume ID`, or end it with `spool workflow stop ID`",

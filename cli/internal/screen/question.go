@@ -12,6 +12,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/spool-runtime/spool/events"
+	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/timeline"
 )
 
@@ -47,6 +48,21 @@ func (s *Screen) Question(q events.ApprovalRequested) (rows int) {
 		}
 	}
 	return rows
+}
+
+// Inquiry writes a question that an agent asks, whole, with its options. It names the agent unless that is the session on show.
+func (s *Screen) Inquiry(question projections.Wait, onShow events.SessionID) {
+	if question.Session == onShow {
+		s.Line(Yellow, "The agent asks:")
+	} else {
+		s.Line(Yellow, "Agent %s asks:", question.Session)
+	}
+	for line := range strings.SplitSeq(strings.TrimSpace(string(question.Question)), "\n") {
+		s.quote(Bold, line)
+	}
+	for i, option := range question.Options {
+		s.quote(Plain, fmt.Sprintf("%d) %s", i+1, option))
+	}
 }
 
 // Unseen writes the messages that wait behind a call, whole, and returns the rows that took.

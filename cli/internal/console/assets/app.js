@@ -16,6 +16,7 @@ import { sessionPage } from "./session/page.js";
 import { dialog } from "./ui/feedback.js";
 import { icon } from "./ui/icon.js";
 import { empty, iconButton, messageOf } from "./ui/parts.js";
+import { allOpen } from "./ui/question.js";
 
 /** @type {{name: string, title: string, icon: import("./ui/icon.js").IconName, key: string, draw: Page}[]} */
 const pages = [
@@ -88,9 +89,8 @@ function frame(signal) {
     [["?"], "These keys", showKeys],
   ]);
   const count = async () => {
-    /** @type {{approvals: Approval[]} | undefined} */
-    const open = await get("/approvals", {}, signal).catch(() => undefined);
-    waiting.textContent = open ? String(open.approvals.length || "") : "?";
+    const open = await allOpen(signal).catch(() => undefined);
+    waiting.textContent = open ? String(open.length || "") : "?";
   };
   watch(signal, serial(count, signal, 1000));
   connect(signal, (connected) => {

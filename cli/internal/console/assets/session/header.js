@@ -26,7 +26,7 @@ async function showDetails(s) {
 
 /** @param {Session} s @param {boolean} stranded whether its pool has no runner */
 function possibleActions(s, stranded) {
-  const underWay = s.status === "running" || !!s.approvals;
+  const underWay = s.status === "running" || !!s.approvals || !!s.waits;
   const writable = !server.read_only && !s.erased;
   const resumable = stranded ? !!s.pool?.startsWith("~") : s.converses && !underWay && s.status !== "completed";
   // A damaged session has no sound end to resume or to fork from.

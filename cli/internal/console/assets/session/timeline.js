@@ -10,6 +10,7 @@ import { approvalCards } from "../ui/approval.js";
 import { toast } from "../ui/feedback.js";
 import { icon } from "../ui/icon.js";
 import { loading, messageOf, notice, searchBox, segments } from "../ui/parts.js";
+import { questionsAmong } from "../ui/question.js";
 import { VirtualList } from "../ui/virtual.js";
 import { composer } from "./composer.js";
 import { rewind } from "./rewind.js";
@@ -138,7 +139,7 @@ export function timelineTab(view) {
 
   const questions = h("div.questions");
   const cardsOf = approvalCards(id);
-  const ask = () => arrange(questions, cardsOf(view.session.approvals ?? []));
+  const ask = () => arrange(questions, cardsOf([...(view.session.approvals ?? []), ...questionsAmong(view.session.waits)]));
   view.changed(ask);
   ask();
   const box = searchBox("Filter", (typed) => {

@@ -9,6 +9,7 @@ import { diffView } from "./diff.js";
 import { toast } from "./feedback.js";
 import { icon, toolIcon } from "./icon.js";
 import { ago, field, notice } from "./parts.js";
+import { questionCard } from "./question.js";
 import { fields } from "./text.js";
 
 /** A message that came after the call may take back what the call is for. @param {UnseenMessage[]} messages */
@@ -44,19 +45,19 @@ function approvalCard(approval, within) {
 }
 
 /**
- * Returns a function that gives the cards of a list of approvals. An approval that has not changed keeps its card, so
+ * Returns a function that gives the cards of a list of approvals and questions. One that has not changed keeps its card, so
  * that a user who is reading one is not disturbed when another comes or goes.
  * @param {string} [within] the session on show
  */
 export function approvalCards(within) {
   /** @type {Map<string, HTMLElement>} */
   let cards = new Map();
-  return (/** @type {Approval[]} */ approvals) => {
+  return (/** @type {(Approval | Wait)[]} */ open) => {
     const before = cards;
     cards = new Map();
-    for (const approval of approvals) {
-      const key = JSON.stringify(approval);
-      cards.set(key, before.get(key) ?? approvalCard(approval, within));
+    for (const item of open) {
+      const key = JSON.stringify(item);
+      cards.set(key, before.get(key) ?? ("wait_id" in item ? questionCard(item, within) : approvalCard(item, within)));
     }
     return [...cards.values()];
   };
