@@ -207,6 +207,10 @@ func (s *State) failRequest(data events.ModelFailed) {
 		return
 	default:
 		r.Fatal = &data.Error
+		// If attachments were blamed, the request has now failed without them too, so the next run tries them again.
+		status.Rejected = slices.DeleteFunc(slices.Clone(status.Rejected), func(f events.Feature) bool {
+			return f == events.FeatureImages || f == events.FeaturePDFs
+		})
 	}
 	s.setStatus(status)
 }

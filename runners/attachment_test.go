@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -106,6 +107,22 @@ func TestAModelIsToldWhatItCannotSee(t *testing.T) {
 	}
 	last := p.attach(runners.Task{Session: "long", Settings: events.Settings{Model: "deepseek/deepseek-v4-pro", ContextWindow: 20_000}}, pdfFile(90, ""))
 	equal(t, "a PDF that is not sent takes no room", strings.Contains(last.Last().Content, "cannot read PDFs"), true)
+}
+
+func TestAttachmentsThatWereWronglyBlamedAreSentAgain(t *testing.T) {
+	t.Parallel()
+	var pulled atomic.Bool
+	w := newWorld(t, func(req scripted.Request) scripted.Reply {
+		if !pulled.Load() {
+			return scripted.Reply{Status: http.StatusNotFound, Text: `model "llama-vision" not found`}
+		}
+		return sayDone(req)
+	})
+	p := w.start(w.data)
+	first := must(p.Run(w.ctx, runners.Task{Session: "s", Attachments: []media.Attachment{pngFile(4, 4)}, Settings: auto}))
+	equal(t, "the first run", first.Status, events.StatusFailed)
+	pulled.Store(true)
+	equal(t, "files in the next run", len(p.attach(runners.Task{Session: "s"}).Files), 1)
 }
 
 func TestARequestLeavesOutTheOldestAttachments(t *testing.T) {
