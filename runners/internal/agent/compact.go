@@ -48,7 +48,7 @@ func (p *planner) compact(k *sketch, reason events.Reason) loop.Step {
 	density := min(max(float64(k.Context.Tokens-inference.WithheldTokens(k.State))/float64(max(estimate+updates, 1)), 1), maxDensity)
 
 	threshold := math.MaxInt32
-	if size := k.State.CompactionWindow(); size > 0 {
+	if size := k.CompactionWindow(); size > 0 {
 		threshold = min(projections.Threshold(size), threshold)
 	}
 	// In so little room each result would push out the one before.
