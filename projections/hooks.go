@@ -96,14 +96,15 @@ func (c *Call) checkedBy(data events.HookFinished) {
 	}
 }
 
-// resetHookChecks has the calls that are yet to start checked again if there are new hooks for them.
+// resetHookChecks has the calls that are yet to start, or to run again after a wait, checked again if there are new hooks for them.
 func (s *State) resetHookChecks(settings events.Settings) {
 	if slices.Equal(settings.HooksOn(events.OnBeforeTool), s.Settings.HooksOn(events.OnBeforeTool)) {
 		return
 	}
 	s.Rejudge = s.ownApproval() != nil
 	for i, call := range s.Reply.Calls {
-		if call.Phase == Pending {
+		runsAgain := (call.Phase == Waiting || call.Phase == Woken) && call.Effect != events.EffectChild
+		if call.Phase == Pending || runsAgain {
 			s.Reply.Calls[i].Checked = nil
 		}
 	}

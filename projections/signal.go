@@ -34,15 +34,24 @@ func (s *State) receiveSignal(signal Signal) {
 	}
 }
 
-// deliverSignals follows each new wait, which may be for a signal that came early.
+// deliverSignals follows each new wait, which may be for a signal that came early. A command to a child takes
+// its id from its event, so a child is sent one signal at a time, and the next when it has reported again.
 func (s *State) deliverSignals() {
 	kept := s.Signals
 	s.Signals = nil
 	for _, signal := range kept {
-		if !s.deliverSignal(signal) {
+		if s.hasJustDirectedWaiter(signal.Name) || !s.deliverSignal(signal) {
 			s.Signals = append(s.Signals, signal)
 		}
 	}
+}
+
+// hasJustDirectedWaiter reports whether the present event has led to a command for the child that a signal would go to.
+func (s *State) hasJustDirectedWaiter(name string) bool {
+	wait, awaited := s.WaitForSignal(name)
+	return awaited && slices.ContainsFunc(s.Family.Children, func(c Child) bool {
+		return c.Directed == s.Seq && slices.ContainsFunc(c.Waits, func(own Wait) bool { return own.ID == wait.ID })
+	})
 }
 
 // deliverSignal reports whether the signal has ended a wait.

@@ -3,6 +3,7 @@ package runners_test
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -97,6 +98,51 @@ func TestEarlySignalsAreKeptInOrderAndReachChildren(t *testing.T) {
 	equal(t, "who takes a child's signal", must(p.signal(p.children("s")[0], "first", "")).Session, "s")
 	equal(t, "result", must(p.Resume(w.ctx, runners.Task{Session: "s"})).Result,
 		"Signal first came, with no payload.|Signal next came, with the payload: 0|Signal next came, with the payload: 1")
+}
+
+func TestEarlySignalsReachAChildThatReportsSeveralWaitsAtOnce(t *testing.T) {
+	t.Parallel()
+	awaiting := func(name string) tools.Tool {
+		return waitingTool(name, tools.Read, func() tools.Wait { return tools.Wait{Signal: name} })
+	}
+	w := newNursery(t, obeying, awaiting("start"), awaiting("a"), awaiting("b"))
+	p := w.start(w.data)
+	must(p.Run(w.ctx, taskOf("s", "", toolCall("start"), delegate(toolCall("a"), toolCall("b")))))
+	for _, name := range []string{"a", "b", "start"} {
+		must(p.signal("s", name, ""))
+	}
+	equal(t, "status", must(p.Resume(w.ctx, runners.Task{Session: "s"})).Status, events.StatusCompleted)
+}
+
+func TestAnswersAndSignalsLoseTheSecretsOfTheProjectsFiles(t *testing.T) {
+	t.Parallel()
+	const secret = "hunter2-0123456789abcdef"
+	dir := t.TempDir()
+	put(dir, ".mcp.json", `{"mcpServers": {"db": {"command": "db", "env": {"DB_TOKEN": "`+secret+`"}}}}`)
+	w := newNursery(t, obeying, tools.Waiting()...)
+	p := w.start(w.data)
+	task := waitingTask("s", toolCall("ask_user", "question", "Which token?"))
+	task.Dir = dir
+	must(p.Run(w.ctx, task))
+	must(p.signal("s", "token", `"`+secret+`"`))
+	must(p.Session("s").Respond(w.ctx, client.Response{Text: secret}, client.Route{}))
+	log := p.log("s")
+	equal(t, "the answer has it", strings.Contains(string(payloads[events.WaitEnded](log)[0].Answer), secret), false)
+	equal(t, "the signal has it", strings.Contains(string(payloads[events.SignalReceived](log)[0].Payload), secret), false)
+}
+
+func TestAHookThatIsAddedDuringAWaitChecksTheWokenCall(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying, waitingTool("deploy", tools.Once, func() tools.Wait { return tools.Wait{Signal: "go"} }))
+	p := w.start(w.data)
+	task := taskOf("s", t.TempDir(), toolCall("deploy"))
+	task.Settings.Hooks = []events.Hook{{On: events.OnBeforeTool, Command: "true"}}
+	must(p.Run(w.ctx, task))
+	denying := events.Settings{Hooks: []events.Hook{{On: events.OnBeforeTool, Command: "exit 2"}}}
+	must(0, p.Configure(w.ctx, runners.Task{Session: "s", Settings: denying}))
+	must(p.signal("s", "go", ""))
+	must(p.Resume(w.ctx, runners.Task{Session: "s"}))
+	equal(t, "outcomes", outcomes(p.log("s")), "[refused]")
 }
 
 func TestATimeoutThatPassedWithNoRunnerCountsAtTheResume(t *testing.T) {

@@ -29,7 +29,7 @@ func (m Machine) Handle(c loop.Command) {
 	if c.Verb == events.VerbLaunch {
 		c.Verb = events.VerbResume
 	}
-	run.HandleCommand(c, m.handleOwn)
+	m.HandleCommand(c, m.handleOwn)
 }
 
 func (m Machine) handleOwn(c loop.Command) {

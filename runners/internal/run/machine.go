@@ -32,7 +32,7 @@ func (m Machine) Group(s *projections.State) string {
 }
 
 // HandleCommand records a command. handleOwn is given one whose verb only some kinds take: send, resume, compact or launch.
-func HandleCommand(c loop.Command, handleOwn func(loop.Command)) {
+func (m Machine) HandleCommand(c loop.Command, handleOwn func(loop.Command)) {
 	s := c.State
 	if c.Source != nil {
 		c.Record(events.SourceIgnored{Reason: "the session is not a source"})
@@ -68,9 +68,9 @@ func HandleCommand(c loop.Command, handleOwn func(loop.Command)) {
 	case events.VerbCancel:
 		c.Record(events.CancelRequested{})
 	case events.VerbWake:
-		c.Record(wakeEvent(s, *c.Wake))
+		c.Record(m.Host.RedactorOf(s).Payload(wakeEvent(s, *c.Wake)))
 	case events.VerbSignal:
-		c.Record(signalEvent(s, *c.Signal))
+		c.Record(m.Host.RedactorOf(s).Payload(signalEvent(s, *c.Signal)))
 	case events.VerbReport:
 		c.Record(*c.Report)
 	case events.VerbSend, events.VerbResume, events.VerbCompact, events.VerbLaunch:

@@ -41,7 +41,7 @@ func (m *Machine) Handle(c loop.Command) {
 	if c.Verb == events.VerbSend || c.Verb == events.VerbCompact || c.Verb == events.VerbLaunch && c.State.Run > 0 {
 		c.Verb = events.VerbResume
 	}
-	run.HandleCommand(c, func(c loop.Command) {
+	m.HandleCommand(c, func(c loop.Command) {
 		if c.Verb == events.VerbLaunch {
 			c.Record(*c.Workflow)
 		} else {
