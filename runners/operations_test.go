@@ -170,6 +170,26 @@ func TestAnAnswerWithAFallbackMovesTheRunWithItsNewRules(t *testing.T) {
 	p.wantOutcomes("s", "[refused]")
 }
 
+func TestAnAnswerDoesNotResumeARunThatItsForegroundProcessThenEnds(t *testing.T) {
+	t.Parallel()
+	w := newNursery(t, obeying)
+	p := w.start(w.data)
+	task := asking("s", t.TempDir(), write("a", "1"))
+	task.Settings.MaxTurns = 1
+	open := awaited(t, must(p.Run(w.ctx, task)))
+	leave := p.serve(runners.ServeOptions{Pool: "~s"})
+	w.eventually("a foreground process", func() bool { return len(must(p.Fleet(w.ctx))) > 0 })
+	endAndLeave := func(context.Context, events.SessionID) error {
+		equal(t, "status", p.wait("s").Status, events.StatusFailed)
+		leave()
+		return nil
+	}
+	console := client.New(p.Store(), client.Config{Local: client.Local{Settle: endAndLeave}})
+	decision := must(console.Session("s").Resolve(w.ctx, answer(open, events.Denied, ""), client.Route{Fallback: "api"}))
+	equal(t, "pool", decision.Pool, "~s")
+	equal(t, "status afterwards", must(p.Session("s").Summary(w.ctx)).Status, events.StatusFailed)
+}
+
 func TestAClientWithNoRunnerOfItsOwnAnswersAndStops(t *testing.T) {
 	t.Parallel()
 	w := newNursery(t, obeying)

@@ -34,6 +34,13 @@ func (s *Session) reply(ctx context.Context, r reply, route Route) (Delivery, er
 		return Delivery{}, err
 	}
 	delivery := Delivery{Session: taker.id, Command: r.command, Pool: state.Pool, Repeat: repeat, Awaited: r.awaited(state)}
+	// The pool is chosen first, since a foreground process may take the reply, end the run and leave at once.
+	pool := state.Pool
+	if !repeat && state.Running() {
+		if pool, err = taker.choosePool(ctx, state, route); err != nil {
+			return delivery, err
+		}
+	}
 	if !repeat {
 		if delivery.Command, err = r.send(ctx, taker, state); err != nil {
 			return delivery, err
@@ -43,10 +50,6 @@ func (s *Session) reply(ctx context.Context, r reply, route Route) (Delivery, er
 		slices.Reverse(path)
 	}
 	err = taker.await(ctx, r.what, state.Pool, func(ctx context.Context) error { return r.confirm(ctx, path, delivery.Command) })
-	if err != nil || repeat || !state.Running() {
-		return delivery, err
-	}
-	pool, err := taker.choosePool(ctx, state, route)
 	if err != nil || pool == state.Pool {
 		return delivery, err
 	}
