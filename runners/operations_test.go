@@ -140,7 +140,7 @@ func TestAnAnswerToAGrandchildIsTakenByTheRootAndCanBeRepeated(t *testing.T) {
 	asker, yes := p.Session(open.Session), answer(open, events.Approved, "")
 	yes.AlwaysAsOffered, yes.Command = true, "yes"
 
-	want := client.Decision{Delivery: client.Delivery{Session: "s", Command: "yes", Pool: "~s"}, Always: open.Always}
+	want := client.Decision{Delivery: client.Delivery{Session: "s", Command: "yes", Pool: "~s", Awaited: true}, Always: open.Always}
 	if diff := cmp.Diff(want, must(asker.Resolve(w.ctx, yes, client.Route{}))); diff != "" || len(open.Always) == 0 {
 		t.Errorf("with the rules %q: %s", open.Always, diff)
 	}
@@ -148,7 +148,7 @@ func TestAnAnswerToAGrandchildIsTakenByTheRootAndCanBeRepeated(t *testing.T) {
 		equal(t, "answers in "+string(id), len(payloads[events.ApprovalDecided](p.log(id))), 1)
 	}
 
-	want.Repeat, want.Always = true, nil
+	want.Repeat, want.Awaited, want.Always = true, false, nil
 	if diff := cmp.Diff(want, must(asker.Resolve(w.ctx, yes, client.Route{Pool: "gpu"}))); diff != "" {
 		t.Errorf("the repeat: %s", diff)
 	}
