@@ -8,8 +8,8 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/spool-runtime/spool/cli/internal/atomicfile"
 	"github.com/spool-runtime/spool/cli/internal/screen"
-	"github.com/spool-runtime/spool/cli/internal/whole"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners"
@@ -26,7 +26,7 @@ func (a *app) exportBundle(ctx context.Context, rt *runners.Runtime, id events.S
 	}
 	switch {
 	case file != "":
-		err = whole.Stream(file, write)
+		err = atomicfile.Stream(file, write)
 	case a.json || a.out.Terminal:
 		return events.Invalidf("a bundle is not text: name a file with --output")
 	default:

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/atomicfile"
 	"github.com/spool-runtime/spool/cli/internal/config"
 	"github.com/spool-runtime/spool/cli/internal/screen"
-	"github.com/spool-runtime/spool/cli/internal/whole"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
 )
@@ -40,7 +40,7 @@ func (a *app) auditSealCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := whole.Stream(flags.out, seal.Write); err != nil {
+			if err := atomicfile.Stream(flags.out, seal.Write); err != nil {
 				return fmt.Errorf("cannot write %s: %w", flags.out, cmp.Or(errors.Unwrap(err), err))
 			}
 			a.printSealed(flags.out, seal, previous, report)

@@ -26,8 +26,8 @@ type finding struct {
 	Detail string `json:"detail"`
 }
 
-// examination is the outcome of `spool doctor`.
-type examination struct {
+// diagnosis is the outcome of `spool doctor`.
+type diagnosis struct {
 	OK bool `json:"ok"`
 	// Confinement is the mechanism that a new session's commands would run under, or "none".
 	Confinement string    `json:"confinement"`
@@ -35,7 +35,7 @@ type examination struct {
 	Checks      []finding `json:"checks"`
 }
 
-func (e *examination) note(name string, status health, format string, args ...any) {
+func (e *diagnosis) note(name string, status health, format string, args ...any) {
 	e.Checks = append(e.Checks, finding{name, status, fmt.Sprintf(format, args...)})
 }
 

@@ -19,7 +19,7 @@ import (
 // checkWait bounds the checks that depend on other processes.
 const checkWait = 30 * time.Second
 
-func (a *app) runChecks(unbounded context.Context, probes bool) (e examination) {
+func (a *app) runChecks(unbounded context.Context, probes bool) (e diagnosis) {
 	ctx, stop := context.WithTimeout(unbounded, checkWait)
 	defer stop()
 	settings := a.checkConfig(&e)
@@ -54,7 +54,7 @@ func (a *app) runChecks(unbounded context.Context, probes bool) (e examination) 
 	return e
 }
 
-func (e *examination) checkSandbox(settings events.Settings) {
+func (e *diagnosis) checkSandbox(settings events.Settings) {
 	e.Confinement = "none"
 	switch mechanism, err := sandbox.Confinement(); {
 	case err != nil:
@@ -67,7 +67,7 @@ func (e *examination) checkSandbox(settings events.Settings) {
 	}
 }
 
-func (a *app) checkKeys(e *examination, settings events.Settings) {
+func (a *app) checkKeys(e *diagnosis, settings events.Settings) {
 	var states []string
 	for _, name := range append([]string{"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL", settings.Web.Search.KeyEnv}, settings.Secrets...) {
 		if os.Getenv(name) != "" {
@@ -92,7 +92,7 @@ func (a *app) checkKeys(e *examination, settings events.Settings) {
 }
 
 // checkConfig returns a new session's settings or, after a fault, as much of them as is known.
-func (a *app) checkConfig(e *examination) events.Settings {
+func (a *app) checkConfig(e *diagnosis) events.Settings {
 	var settings events.Settings
 	err := a.config.Resolve(a.dir, func(warning string) { e.note("config", doubted, "%s", warning) })
 	if err == nil {
@@ -115,7 +115,7 @@ func (a *app) checkConfig(e *examination) events.Settings {
 	return settings
 }
 
-func (a *app) checkStore(ctx context.Context, e *examination) {
+func (a *app) checkStore(ctx context.Context, e *diagnosis) {
 	where := "embedded in " + a.config.Data
 	if a.config.NATS.External() {
 		servers, _ := a.config.NATS.Where() // opening the store reports a bad URL
@@ -138,7 +138,7 @@ func (a *app) checkStore(ctx context.Context, e *examination) {
 }
 
 // checkMCP also reads the file of a project that is not trusted, whose faults do not count yet.
-func (a *app) checkMCP(e *examination) {
+func (a *app) checkMCP(e *diagnosis) {
 	task := runners.Task{Dir: a.dir, Roots: a.config.Roots()}
 	task.Settings.Permissions.Trusted = e.Trusted
 	servers, err := runners.CheckMCP(task)

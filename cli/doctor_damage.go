@@ -9,7 +9,7 @@ import (
 )
 
 // checkDamage fails while there is a damaged session, or a loss that the user has not acknowledged.
-func (a *app) checkDamage(ctx context.Context, e *examination, rt *runners.Runtime) {
+func (a *app) checkDamage(ctx context.Context, e *diagnosis, rt *runners.Runtime) {
 	incidents, err := rt.Incidents(ctx)
 	if err != nil {
 		e.note("damage", doubted, "the store's files cannot be checked: %v", err)

@@ -10,7 +10,7 @@ import (
 )
 
 // probeModels tries the model and then each fallback, since a fallback that does not work would otherwise show only in an outage.
-func (a *app) probeModels(ctx context.Context, e *examination, settings events.Settings) {
+func (a *app) probeModels(ctx context.Context, e *diagnosis, settings events.Settings) {
 	if settings.Model == "" || settings.Model.IsRecording() {
 		e.note("probe", failed, "there is no live model to try: pass --model, or set SPOOL_MODEL")
 		return

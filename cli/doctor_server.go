@@ -22,7 +22,7 @@ var lacksDirectorySync = regexp.MustCompile(`^2\.15\.[0-3]\b`)
 const inboxOutdated = "a client can empty the inbox, or its upgrade was cut short: as admin, run `spool init`"
 
 // checkServer warns of what makes an external server unsafe.
-func (e *examination) checkServer(setup stream.Setup) {
+func (e *diagnosis) checkServer(setup stream.Setup) {
 	version := make([]int, 2)
 	if _, err := fmt.Sscanf(setup.Version, "%d.%d", &version[0], &version[1]); err != nil || slices.Compare(version, testedServer) < 0 {
 		e.note("server", doubted, "nats-server %s is older than any that Spool is tested on: upgrade to %d.%d or later", setup.Version, testedServer[0], testedServer[1])
@@ -69,13 +69,13 @@ func (e *examination) checkServer(setup stream.Setup) {
 }
 
 // checkOwnCertificate leaves a missing or unreadable pair to the connection, which reports it.
-func (e *examination) checkOwnCertificate(certFile, keyFile string) {
+func (e *diagnosis) checkOwnCertificate(certFile, keyFile string) {
 	if pair, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil {
 		e.checkCertificate("your", pair.Leaf.NotAfter)
 	}
 }
 
-func (e *examination) checkCertificate(whose string, ends time.Time) {
+func (e *diagnosis) checkCertificate(whose string, ends time.Time) {
 	if time.Until(ends) < renewWithin {
 		e.note("tls", doubted, "%s certificate is valid only until %s: renew it", whose, ends.Format(time.DateOnly))
 	} else {

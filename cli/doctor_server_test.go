@@ -26,7 +26,7 @@ func TestDoctorWarnsOfOneFaultAtATime(t *testing.T) {
 			CertificateEnds: time.Now().AddDate(0, 0, 31), Sync: &stream.SyncSetting{Always: true},
 		}
 		c.change(&setup)
-		var e examination
+		var e diagnosis
 		e.checkServer(setup)
 		var warned []string
 		for _, check := range e.Checks {

@@ -58,7 +58,7 @@ type batch struct {
 }
 
 func (e *evaluation) plan(ctx context.Context, rt *runners.Runtime, args []string) ([]batch, error) {
-	asked, err := e.config.Trial()
+	asked, err := e.config.ChangeForEval()
 	if err != nil {
 		return nil, err
 	}

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/spool-runtime/spool/cli/internal/atomicfile"
 	"github.com/spool-runtime/spool/cli/internal/screen"
-	"github.com/spool-runtime/spool/cli/internal/whole"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners"
 	"github.com/spool-runtime/spool/runners/client"
@@ -60,7 +60,7 @@ func (a *app) exportCommand() *cobra.Command {
 			}{Session: s.ID(), Format: format}
 			switch {
 			case output != "":
-				if err := whole.Write(output, text); err != nil {
+				if err := atomicfile.Write(output, text); err != nil {
 					return fmt.Errorf("cannot write %s: %w", output, cmp.Or(errors.Unwrap(err), err))
 				}
 				if report.Output = output; a.json {

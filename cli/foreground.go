@@ -54,7 +54,7 @@ func (a *app) foreground(ctx context.Context, rt *runners.Runtime, task runners.
 	}
 	stop := func() {}
 	if progress.Redraws() {
-		stop = animate(ctx, rt, live, &task)
+		stop = redrawUntilStopped(ctx, rt, live, &task)
 	}
 	summary, err := run(ctx, task)
 	stop()

@@ -34,8 +34,8 @@ func recall(ctx context.Context, s *client.Session, live *screen.Live, next func
 	}
 }
 
-// board keeps a terminal's view of a tree up to date, from the logs of the children at work.
-type board struct {
+// treeView keeps a terminal's view of a tree up to date, from the logs of the children at work.
+type treeView struct {
 	rt   *runners.Runtime
 	live *screen.Live
 	// mu guards the screen and the tree. It is held while a question is open.
@@ -44,9 +44,9 @@ type board struct {
 	workers  sync.WaitGroup
 }
 
-// animate redraws a view until stop is called, and makes the task's callbacks take turns with that.
-func animate(ctx context.Context, rt *runners.Runtime, live *screen.Live, task *runners.Task) (stop func()) {
-	b := &board{rt: rt, live: live, followed: map[*timeline.Member]context.CancelFunc{}}
+// redrawUntilStopped redraws a view until stop is called, and makes the task's callbacks take turns with that.
+func redrawUntilStopped(ctx context.Context, rt *runners.Runtime, live *screen.Live, task *runners.Task) (stop func()) {
+	b := &treeView{rt: rt, live: live, followed: map[*timeline.Member]context.CancelFunc{}}
 	o := &task.Observer
 	o.Event, o.Text, o.Thinking, o.Progress = inTurn(&b.mu, o.Event), inTurn(&b.mu, o.Text), inTurn(&b.mu, o.Thinking), inTurn(&b.mu, o.Progress)
 	task.Ask, task.Answer = askInTurn(&b.mu, task.Ask), askInTurn(&b.mu, task.Answer)
@@ -63,7 +63,7 @@ func inTurn[T any](mu *sync.Mutex, call func(T)) func(T) {
 	}
 }
 
-func (b *board) run(ctx context.Context) {
+func (b *treeView) run(ctx context.Context) {
 	ticker := time.NewTicker(redrawEvery)
 	defer ticker.Stop()
 	for {
@@ -85,7 +85,7 @@ func (b *board) run(ctx context.Context) {
 	}
 }
 
-func (b *board) follow(ctx context.Context, t *timeline.Tree) {
+func (b *treeView) follow(ctx context.Context, t *timeline.Tree) {
 	for _, m := range t.Members {
 		switch {
 		case !m.Live():
@@ -97,7 +97,7 @@ func (b *board) follow(ctx context.Context, t *timeline.Tree) {
 	}
 }
 
-func (b *board) observe(ctx context.Context, m *timeline.Member) {
+func (b *treeView) observe(ctx context.Context, m *timeline.Member) {
 	ctx, b.followed[m] = context.WithCancel(ctx)
 	session, observe := b.rt.Session(m.Session), inTurn(&b.mu, m.Observe)
 	b.workers.Go(func() {

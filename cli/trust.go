@@ -96,7 +96,7 @@ func (a *app) trust(ctx context.Context, dir string) error {
 			return err
 		}
 	}
-	powers, err := config.Powers(dir)
+	powers, err := config.TrustedEffects(dir)
 	if err != nil {
 		a.warn(err.Error())
 	}

@@ -27,7 +27,7 @@ func prompt(id events.CommandID) events.Command {
 // waiting lists a session's commands and timers in the inbox.
 func waiting(t *testing.T, store *stream.Store, session events.SessionID) (found []string) {
 	t.Helper()
-	_, err := store.Parcels(limited(t), 0, func(p stream.Parcel, cmd events.Command) {
+	_, err := store.ExportCommands(limited(t), 0, func(p stream.ExportedCommand, cmd events.Command) {
 		if p.Session == session && p.Due.IsZero() {
 			found = append(found, string(cmd.ID))
 		} else if p.Session == session {

@@ -136,8 +136,8 @@ func (c cluster) work(t *testing.T) {
 	check(t, runner.SetTimer(ctx, "dropped", events.DefaultPool, timer, time.Now().Add(time.Hour)))
 	check(t, runner.ClearTimer(ctx, "dropped", timer.ID))
 
-	pieces := make(chan stream.Piece, 1)
-	unwatch, err := rt.Store().WatchPieces("live", func(piece stream.Piece) {
+	pieces := make(chan stream.Delta, 1)
+	unwatch, err := rt.Store().WatchPieces("live", func(piece stream.Delta) {
 		select {
 		case pieces <- piece:
 		default:
@@ -149,7 +149,7 @@ func (c cluster) work(t *testing.T) {
 	check(t, err)
 	defer silence()
 	eventually(t, "the client sees streamed text and an owner", func() bool {
-		runner.PublishPiece("live", stream.Piece{Text: "Re"})
+		runner.PublishDelta("live", stream.Delta{Text: "Re"})
 		return len(pieces) == 1 && rt.Store().Ping(ctx, "live") == stream.Working
 	})
 

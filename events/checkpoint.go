@@ -58,7 +58,7 @@ type WorkspaceBound struct {
 	Prefix     Path `json:"prefix,omitempty"`
 	// Commit is HEAD, or "" in a repository with no commit.
 	Commit string `json:"commit,omitempty"`
-	// Changes has the after-image of each path that differs from Commit.
+	// Changes has the new state of each path that differs from Commit.
 	Changes []Change `json:"changes,omitempty"`
 }
 
@@ -88,7 +88,7 @@ type CheckpointStaged struct {
 // CheckpointCompleted says that every path is in its after state. It shares a commit with the receipt.
 type CheckpointCompleted struct{}
 
-// CheckpointCompensating is the intent to put the before-images back.
+// CheckpointCompensating is the intent to put the earlier states back.
 type CheckpointCompensating struct {
 	Error Failure `json:"error"`
 }

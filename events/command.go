@@ -194,7 +194,7 @@ func DecodeCommand(data []byte, blobs BlobSource) (Command, error) {
 		stored, err = decodeAs[storedCommand](in, data)
 	}
 	if err != nil {
-		return Command{}, in.blame("a command", err)
+		return Command{}, in.classifyError("a command", err)
 	}
 	return stored.Command, stored.Validate()
 }

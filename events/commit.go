@@ -190,7 +190,7 @@ func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource
 		err = errors.New("it has no version, number or events")
 	}
 	if err != nil {
-		return Commit{}, in.blame("a commit", err)
+		return Commit{}, in.classifyError("a commit", err)
 	}
 	c := Commit{
 		Format: stored.Format, ID: stored.ID, Seq: stored.Seq, Prev: stored.Prev,
@@ -202,13 +202,13 @@ func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource
 		seq := c.Seq + i
 		e, err := decodeEvent(in, c.Format, c.Events)
 		if err != nil {
-			return Commit{}, in.blame(fmt.Sprintf("event %d", seq), err)
+			return Commit{}, in.classifyError(fmt.Sprintf("event %d", seq), err)
 		}
 		e.Namespace, e.Session, e.Seq, e.Actor = ns, session, seq, cmp.Or(e.Actor, writer)
 		c.Events = append(c.Events, e)
 	}
 	if len(in.data) > 0 {
-		return Commit{}, in.blame("a commit", errors.New("bytes follow its events"))
+		return Commit{}, in.classifyError("a commit", errors.New("bytes follow its events"))
 	}
 	return c, nil
 }

@@ -113,19 +113,19 @@ func decodeScalar(_ *input, t token, into reflect.Value) error {
 	case integer && into.CanFloat():
 		into.SetFloat(float64(t.n))
 	default:
-		return misfit(into)
+		return wrongType(into)
 	}
 	return nil
 }
 
-func misfit(into reflect.Value) error { return fmt.Errorf("the value is no %s", into.Type()) }
+func wrongType(into reflect.Value) error { return fmt.Errorf("the value is no %s", into.Type()) }
 
 func sliceDecoder(elem decoder) decoder {
 	// An item may be stored in one byte and take hundreds, so room is made as items come.
 	const trusted = 64
 	return func(in *input, t token, into reflect.Value) (err error) {
 		if t.form != formArray {
-			return misfit(into)
+			return wrongType(into)
 		}
 		into.Set(reflect.MakeSlice(into.Type(), 0, int(min(t.n, trusted))))
 		in.depth++
@@ -157,7 +157,7 @@ func fieldsOf(t reflect.Type) (fields []field) {
 func structDecoder(fields []field) decoder {
 	return func(in *input, t token, into reflect.Value) (err error) {
 		if t.form != formMap {
-			return misfit(into)
+			return wrongType(into)
 		}
 		in.depth++
 		for ; t.n > 0 && err == nil; t.n-- {

@@ -57,7 +57,7 @@ const (
 const (
 	CodeCheckpointFailed      Code = "checkpoint_failed"                     // a change could not be made or recorded
 	CodeCheckpointCut         Code = "checkpoint_interrupted"                // its runner stopped, or its run ended
-	CodeCheckpointCorrupt     Code = "checkpoint_corrupt"                    // an image is missing or fails its digest
+	CodeCheckpointCorrupt     Code = "checkpoint_corrupt"                    // a file state is missing or fails its digest
 	CodeOutcomeUnknown        Code = "checkpoint_outcome_unknown"            // a checkpoint is not settled yet
 	CodeExternalModified      Code = "checkpoint_external_modified"          // somebody else changed the path
 	CodeContested             Code = "checkpoint_contested"                  // another session may have changed the path

@@ -141,7 +141,7 @@ func goldenReach() []Event {
 func goldenAttribution() []Event {
 	return eventsOf(
 		CheckpointPrepared{Tracking: TrackBackground, Attributed: true},
-		CheckpointStaged{Change: Change{Path: "a", Partial: true, Left: Image{Kind: ImageFile, Hash: goldenBlob, Size: 1}, HasLeft: true}},
+		CheckpointStaged{Change: Change{Path: "a", Partial: true, Left: FileState{Kind: FileRegular, Hash: goldenBlob, Size: 1}, HasLeft: true}},
 	)
 }
 

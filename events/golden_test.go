@@ -110,8 +110,8 @@ func goldenEvents() [][]Event {
 		{Data: WorkspaceBound{Repository: "/home/ada/repo", Prefix: "sub", Commit: "4b825dc642cb6eb9a060e54bf8d69288fbee4904", Changes: []Change{{Path: "gone"}}}},
 		{Data: CheckpointPrepared{Tracking: TrackTree, Call: 1, Tool: "shell", Baseline: "b1"}},
 		{Data: CheckpointStaged{Change: Change{
-			Path: notUTF8, Before: Image{Kind: ImageLink, Target: "../a"}, Contested: true, Doubt: CodeExternalModified,
-			After: Image{Kind: ImageFile, Mode: 0o4755, Hash: Sum([]byte("0123")), Size: 4, Blob: Sum([]byte(goldenLarge)), Offset: 16},
+			Path: notUTF8, Before: FileState{Kind: FileLink, Target: "../a"}, Contested: true, Doubt: CodeExternalModified,
+			After: FileState{Kind: FileRegular, Mode: 0o4755, Hash: Sum([]byte("0123")), Size: 4, Blob: Sum([]byte(goldenLarge)), Offset: 16},
 		}}},
 		{Data: CheckpointCompleted{}},
 		{Data: ToolFinished{Diff: &Diff{Files: []FileDiff{{Path: "a", Kind: DiffEdit, Added: 1, Removed: 2, Patch: "@@ -1,2 +1 @@\n-a\n-b\n+c\n"}}, Omitted: 3, Truncated: true}}},

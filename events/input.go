@@ -52,37 +52,37 @@ type token struct {
 	bytes []byte
 }
 
-// lead is what a first byte says: a form, and either n or the width of the n that follows.
-type lead struct {
+// valueHeader is what a first byte says: a form, and either n or the width of the n that follows.
+type valueHeader struct {
 	form  form
 	width uint8
 	n     int8
 }
 
-var leads = func() (table [256]lead) {
-	for first, l := range map[byte]lead{
+var leads = func() (table [256]valueHeader) {
+	for first, l := range map[byte]valueHeader{
 		code.Nil: {form: formNil}, code.False: {form: formBool}, code.True: {form: formBool, n: 1},
 		code.Float: {formFloat, 4, 0}, code.Double: {formFloat, 8, 0},
 		code.Array16: {formArray, 2, 0}, code.Array32: {formArray, 4, 0}, code.Map16: {formMap, 2, 0}, code.Map32: {formMap, 4, 0},
 	} {
 		table[first] = l
 	}
-	run := func(first byte, count int, each func(i int) lead) {
+	run := func(first byte, count int, each func(i int) valueHeader) {
 		for i := range count {
 			table[int(first)+i] = each(i)
 		}
 	}
 	for first, f := range map[byte]form{code.Str8: formBytes, code.Bin8: formBytes, code.Ext8: formExt} {
-		run(first, 3, func(i int) lead { return lead{form: f, width: 1 << i} })
+		run(first, 3, func(i int) valueHeader { return valueHeader{form: f, width: 1 << i} })
 	}
-	run(code.Uint8, 4, func(i int) lead { return lead{form: formUint, width: 1 << i} })
-	run(code.Int8, 4, func(i int) lead { return lead{form: formInt, width: 1 << i} })
-	run(code.FixExt1, 5, func(i int) lead { return lead{form: formExt, n: 1 << i} })
-	run(0, 128, func(i int) lead { return lead{form: formUint, n: int8(i)} })
-	run(code.NegFixedNumLow, 32, func(i int) lead { return lead{form: formInt, n: int8(i - 32)} })
-	run(code.FixedMapLow, 16, func(i int) lead { return lead{form: formMap, n: int8(i)} })
-	run(code.FixedArrayLow, 16, func(i int) lead { return lead{form: formArray, n: int8(i)} })
-	run(code.FixedStrLow, 32, func(i int) lead { return lead{form: formBytes, n: int8(i)} })
+	run(code.Uint8, 4, func(i int) valueHeader { return valueHeader{form: formUint, width: 1 << i} })
+	run(code.Int8, 4, func(i int) valueHeader { return valueHeader{form: formInt, width: 1 << i} })
+	run(code.FixExt1, 5, func(i int) valueHeader { return valueHeader{form: formExt, n: 1 << i} })
+	run(0, 128, func(i int) valueHeader { return valueHeader{form: formUint, n: int8(i)} })
+	run(code.NegFixedNumLow, 32, func(i int) valueHeader { return valueHeader{form: formInt, n: int8(i - 32)} })
+	run(code.FixedMapLow, 16, func(i int) valueHeader { return valueHeader{form: formMap, n: int8(i)} })
+	run(code.FixedArrayLow, 16, func(i int) valueHeader { return valueHeader{form: formArray, n: int8(i)} })
+	run(code.FixedStrLow, 32, func(i int) valueHeader { return valueHeader{form: formBytes, n: int8(i)} })
 	return table
 }()
 
@@ -183,8 +183,8 @@ func (in *input) blob(name Hash) ([]byte, error) {
 	return data, nil
 }
 
-// blame tells a failure to fetch a blob from a fault in the stored bytes.
-func (in *input) blame(what string, err error) error {
+// classifyError tells a failure to fetch a blob from a fault in the stored bytes.
+func (in *input) classifyError(what string, err error) error {
 	if in.failed != nil {
 		return in.failed
 	}

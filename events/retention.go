@@ -99,7 +99,7 @@ func OpenEnvelope(data []byte) (Envelope, error) {
 	var in input
 	stored, err := decodeAs[storedEnvelope](&in, data)
 	if err != nil {
-		return Envelope{}, in.blame("a commit", err)
+		return Envelope{}, in.classifyError("a commit", err)
 	}
 	env := Envelope{Seq: stored.Seq, Prev: stored.Prev, Needs: stored.Blobs}
 	if len(env.Needs) > 0 || len(data) > maxTombstoneSize {

@@ -7,8 +7,8 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// Purse is a session's budget, which it shares with its children.
-type Purse struct {
+// Budget is a session's budget, which it shares with its children.
+type Budget struct {
 	Settings events.Settings
 	// Allowance is what its own parent has granted.
 	Allowance events.Allowance
@@ -18,13 +18,13 @@ type Purse struct {
 }
 
 // Promise sets aside what a running child has left of its allowance.
-func (p *Purse) Promise(allowance events.Allowance, spent events.Spend) {
+func (p *Budget) Promise(allowance events.Allowance, spent events.Spend) {
 	p.Promised.Tokens += max(allowance.Tokens-spent.Tokens(), 0)
 	p.Promised.USD += max(allowance.USD-spent.Cost, 0)
 }
 
 // Limit returns the lower of the session's own budget and its allowance.
-func (p Purse) Limit() events.Allowance {
+func (p Budget) Limit() events.Allowance {
 	return events.Allowance{Tokens: Lower(max(p.Settings.TokenBudget, 0), p.Allowance.Tokens), USD: Lower(max(p.Settings.MaxUSD, 0), p.Allowance.USD)}
 }
 
@@ -33,12 +33,12 @@ func Lower[N int | int64 | float64](a, b N) N { return min(cmp.Or(a, b), cmp.Or(
 
 // Check says whether anything more may be spent. If not, there is either a
 // failure, or the session is starved, and must ask its parent for more.
-func (p Purse) Check() (failure *events.Failure, starved bool) {
+func (p Budget) Check() (failure *events.Failure, starved bool) {
 	own := p.Settings
 	if own.MaxUSD <= 0 && p.Allowance.USD > 0 {
 		own.MaxUSD = math.Inf(1) // the price must still be known
 	}
-	if failure := Budget(own, p.Spent.Usage, p.Spent.Cost); failure != nil {
+	if failure := CheckBudget(own, p.Spent.Usage, p.Spent.Cost); failure != nil {
 		return failure, false
 	}
 	refuse := func(code events.Code, flag string) (*events.Failure, bool) {
@@ -62,7 +62,7 @@ func (p Purse) Check() (failure *events.Failure, starved bool) {
 //
 // Promises never add up to more than is left, and a child overshoots its own by
 // at most one generation. So the tree overshoots by at most one for each running agent.
-func (p Purse) Share(spent events.Spend, among int) (share events.Allowance, ok bool) {
+func (p Budget) Share(spent events.Spend, among int) (share events.Allowance, ok bool) {
 	limit, parts := p.Limit(), int64(among+1)
 	if limit.Tokens > 0 {
 		free := limit.Tokens - p.Spent.Tokens() - p.Promised.Tokens

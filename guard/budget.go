@@ -4,9 +4,9 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// Budget returns what forbids another generation after the given spend, or nil.
+// CheckBudget returns what forbids another generation after the given spend, or nil.
 // It is asked before each one, so a session overshoots by at most one.
-func Budget(settings events.Settings, usage events.Usage, cost float64) *events.Failure {
+func CheckBudget(settings events.Settings, usage events.Usage, cost float64) *events.Failure {
 	switch spent := usage.InputTokens + usage.OutputTokens; {
 	case settings.TokenBudget > 0 && spent >= settings.TokenBudget:
 		return events.Failuref(events.CodeTokenBudget, "%d tokens are spent, of a budget of %d: go on with a higher --token-budget, or 0 for none", spent, settings.TokenBudget)

@@ -126,7 +126,7 @@ func (p *Policy) hold(call Call, q *request) (Verdict, bool) {
 		return Verdict{Action: Ask, Rule: p.ask.name(asks)}, true
 	}
 	for _, list := range []*rules{&p.deny, &p.ask} {
-		switch r := list.suspect(q); {
+		switch r := list.firstPossible(q); {
 		case r == nil:
 		case q.malformed:
 			return Verdict{Action: Deny, Rule: list.name(r), Reason: fmt.Sprintf(

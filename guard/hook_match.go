@@ -73,5 +73,5 @@ func MayCover(source events.Rule, place Place, call Call) bool {
 	p := Policy{place: place.clean()}
 	list, err := newRules(Ask, []events.Rule{source}, p.place)
 	q := p.request(call)
-	return err != nil || list.find(q) != nil || list.suspect(q) != nil
+	return err != nil || list.find(q) != nil || list.firstPossible(q) != nil
 }

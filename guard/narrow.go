@@ -10,7 +10,7 @@ import (
 
 // Narrow returns the settings of a child that asks for wish, by the rule that each setting's row has for children.
 // It has its parent's rules, sandbox, web settings and hooks, any guards of its own, and never a higher mode or another
-// tool. Its share of the budget is not a setting: see [Purse].
+// tool. Its share of the budget is not a setting: see [Budget].
 func Narrow(parent events.Settings, parentKind, kind events.Kind, wish events.Settings) events.Settings {
 	inherited, granted := parent, wish
 	otherModel := wish.Model != "" && wish.Model != parent.Model

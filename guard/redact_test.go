@@ -77,7 +77,7 @@ func TestPayload(t *testing.T) {
 	t.Parallel()
 	// Each pair of payloads differs just in the texts that are to be redacted.
 	payloads := func(text events.Text) []events.Payload {
-		change := events.Change{Path: key, After: events.Image{Target: key}}
+		change := events.Change{Path: key, After: events.FileState{Target: key}}
 		return []events.Payload{
 			events.SessionStarted{Workspace: key, Roots: []events.Text{key}, Settings: events.Settings{System: text, WorkingMemory: key}, Import: &events.Import{Patches: []events.Text{text}}},
 			events.UserMessage{Text: text},

@@ -139,8 +139,8 @@ func (l *rules) allowing(line *shell.Line) (first *rule) {
 	return first
 }
 
-// suspect returns the first rule that may cover what is not known of a request, or nil.
-func (l *rules) suspect(q *request) *rule {
+// firstPossible returns the first rule that may cover what is not known of a request, or nil.
+func (l *rules) firstPossible(q *request) *rule {
 	return l.first(q.subject, func(r *rule) bool {
 		return q.malformed || q.subject == commands && r.command.MayCatch(q.line) || q.subject == edits && len(q.paths) == 0
 	})

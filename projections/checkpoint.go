@@ -59,7 +59,7 @@ func (s *State) applyCheckpoint(e events.Event) {
 		}
 		s.Checkpoint = Open{}
 	case events.RewindRequested:
-		if s.Unsettled() == nil {
+		if s.RewindObstacle() == nil {
 			s.Rewind = &Rewind{Command: e.Cause, RewindRequested: data}
 		}
 	case events.RewindRefused:
@@ -71,8 +71,8 @@ func (s *State) applyCheckpoint(e events.Event) {
 	}
 }
 
-// Unsettled returns why no rewind can start now, or nil.
-func (s *State) Unsettled() *events.Failure {
+// RewindObstacle returns why no rewind can start now, or nil.
+func (s *State) RewindObstacle() *events.Failure {
 	switch {
 	case s.Checkpoint.At != 0 || s.Rewind != nil:
 		return events.Failuref(events.CodeOutcomeUnknown,

@@ -20,7 +20,7 @@ type Context struct {
 	// Tokens is the size of the next request: what the provider last reported,
 	// plus an estimate for what has changed since.
 	Tokens int
-	// Count is the number of messages so far, and Taken those that [State.Take] has returned.
+	// Count is the number of messages so far, and Taken those that [State.TakeMessages] has returned.
 	Count, Taken int
 	// Gaps is what rewinds have taken back.
 	Gaps []Gap
@@ -71,9 +71,9 @@ func (s *State) Window() int {
 	return min(window, cmp.Or(stated, window))
 }
 
-// Take removes the messages from the state and returns those that are new. A reader that
+// TakeMessages removes the messages from the state and returns those that are new. A reader that
 // keeps or needs no context calls it as it goes. It also drops a workflow's calls and results.
-func (s *State) Take() []Message {
+func (s *State) TakeMessages() []Message {
 	taken := s.Messages
 	s.Messages = taken[len(taken):]
 	// A rewind brings back messages that were taken before.

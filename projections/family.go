@@ -94,7 +94,7 @@ func (s *State) ChildOf(call int) *Child {
 
 // treeIsIdle reports whether nothing in the session's tree can go on without input from outside, or a grant.
 func (s *State) treeIsIdle() bool {
-	if s.Cancelling || slices.ContainsFunc(s.Outbox, func(m Mail) bool { return m.Verb != events.VerbReport }) {
+	if s.Cancelling || slices.ContainsFunc(s.Outbox, func(m OutboxCommand) bool { return m.Verb != events.VerbReport }) {
 		return false
 	}
 	if wait := s.blockingWait(); wait != nil {
@@ -114,7 +114,7 @@ func (s *State) applyChildren(e events.Event) {
 	case events.ChildGranted:
 		if c := s.Child(data.Child); c != nil {
 			c.Allowance = data.Allowance
-			s.queueForChild(c, Mail{Verb: events.VerbUpdate})
+			s.queueForChild(c, OutboxCommand{Verb: events.VerbUpdate})
 		}
 	case events.ChildReported:
 		s.takeReport(e, data)
@@ -128,7 +128,7 @@ func (s *State) applyChildren(e events.Event) {
 	case events.ParentDirected:
 		s.takeDirection(data)
 	case events.MessagesSent:
-		s.Outbox = slices.DeleteFunc(slices.Clone(s.Outbox), func(m Mail) bool { return m.Seq <= data.Through })
+		s.Outbox = slices.DeleteFunc(slices.Clone(s.Outbox), func(m OutboxCommand) bool { return m.Seq <= data.Through })
 	case events.SessionMoved:
 		s.moveToPool(data.Pool)
 	case events.RunSuspended:
@@ -161,7 +161,7 @@ func (s *State) takeDirection(data events.ParentDirected) {
 			s.queueForChildren(events.VerbUpdate)
 		}
 	} else if data.Pool != f.Pool { // the report may lie in a pool that nobody serves any more
-		s.Outbox = append(s.Outbox, Mail{Seq: s.Seq, To: f.Lineage.Parent, Verb: events.VerbReport})
+		s.Outbox = append(s.Outbox, OutboxCommand{Seq: s.Seq, To: f.Lineage.Parent, Verb: events.VerbReport})
 	}
 	f.Heard, f.Pool = data.Seq, data.Pool
 }
@@ -185,7 +185,7 @@ func (s *State) revokeAllowances(was, is events.Allowance) bool {
 func (s *State) addChild(data events.ChildStarted) {
 	f := &s.Family
 	f.Children = append(f.Children, Child{ChildStarted: data})
-	s.queueForChild(&f.Children[len(f.Children)-1], Mail{Verb: events.VerbSend})
+	s.queueForChild(&f.Children[len(f.Children)-1], OutboxCommand{Verb: events.VerbSend})
 	if data.Kind.Converses() || s.Kind.Converses() {
 		f.Started++
 	}
@@ -216,7 +216,7 @@ func (s *State) takeReport(e events.Event, data events.ChildReported) {
 	}
 	// A user's prompt that crossed the cancel has begun another run, which nobody would answer or grant anything.
 	if c.Stopped && c.Current() && (data.Starved || len(waits) > 0) {
-		s.queueForChild(c, Mail{Verb: events.VerbCancel})
+		s.queueForChild(c, OutboxCommand{Verb: events.VerbCancel})
 	}
 	// A report that crossed the end of a wait still has that wait. The child reports again once it has heard.
 	if !c.Current() || c.Stopped {

@@ -64,7 +64,7 @@ func join(started, ended pathChanges) events.Change {
 }
 
 // result returns the state in which a call itself left the path.
-func result(change events.Change) events.Image {
+func result(change events.Change) events.FileState {
 	if change.HasLeft {
 		return change.Left
 	}
@@ -72,11 +72,11 @@ func result(change events.Change) events.Image {
 }
 
 // finding counts the changes that start from a state, and leaving those that end in it.
-func (all pathChanges) finding(state events.Image) int {
+func (all pathChanges) finding(state events.FileState) int {
 	return all.count(func(c events.Change) bool { return c.Before.Same(state) })
 }
 
-func (all pathChanges) leaving(state events.Image) int {
+func (all pathChanges) leaving(state events.FileState) int {
 	return all.count(func(c events.Change) bool { return result(c).Same(state) })
 }
 
@@ -95,7 +95,7 @@ func (all pathChanges) explain(change events.Change) bool {
 }
 
 // first returns the state before all the changes. The call that started first need not be the first to change the path.
-func (all pathChanges) first(last events.Image) events.Image {
+func (all pathChanges) first(last events.FileState) events.FileState {
 	for _, change := range all {
 		if all.leaving(change.Before) == 0 {
 			return change.Before
@@ -111,7 +111,7 @@ func (all pathChanges) first(last events.Image) events.Image {
 }
 
 // last returns the state after all the changes.
-func (all pathChanges) last() events.Image {
+func (all pathChanges) last() events.FileState {
 	last := all[0]
 	for _, change := range all {
 		// A call can end after a later change that it did not see.

@@ -261,8 +261,8 @@ func (l *Ledger) LastRun() events.CheckpointID {
 	return first.ID
 }
 
-// Staged reports whether a file tool, and not a command, has given a path the image.
-func (l *Ledger) Staged(path events.Path, image events.Image) bool {
+// Staged reports whether a file tool, and not a command, has given a path the file state.
+func (l *Ledger) Staged(path events.Path, image events.FileState) bool {
 	gives := func(change events.Change) bool { return change.Path == path && change.After.Same(image) }
 	return slices.ContainsFunc(l.Checkpoints, func(c Checkpoint) bool { return c.staged && c.happened() && slices.ContainsFunc(c.Changes, gives) })
 }
@@ -284,8 +284,8 @@ func Net(checkpoints []Checkpoint) []events.Change {
 
 // TreeAt returns the state, after an event, of each path that a checkpoint had
 // changed by then. With later it adds the paths that were changed only afterwards.
-func (l *Ledger) TreeAt(at uint64, later bool) map[events.Path]events.Image {
-	tree := map[events.Path]events.Image{}
+func (l *Ledger) TreeAt(at uint64, later bool) map[events.Path]events.FileState {
+	tree := map[events.Path]events.FileState{}
 	for _, c := range l.Checkpoints {
 		for i := 0; i < len(c.Changes) && c.happened(); i++ {
 			change := c.Changes[i]
@@ -305,7 +305,7 @@ func sorted(changes map[events.Path]events.Change) []events.Change {
 
 // leaf reports whether a change is that of a file or a link.
 func leaf(c events.Change) bool {
-	return c.Before.Kind != events.ImageDir && !c.Before.IsZero() || c.After.Kind != events.ImageDir && !c.After.IsZero()
+	return c.Before.Kind != events.FileDir && !c.Before.IsZero() || c.After.Kind != events.FileDir && !c.After.IsZero()
 }
 
 func paths(changes []events.Change) []events.Path {

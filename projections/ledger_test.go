@@ -11,7 +11,7 @@ import (
 
 func TestChangesFromAComparisonWithoutAttributionAreUnverified(t *testing.T) {
 	stage := func(path events.Path) events.Payload {
-		return events.CheckpointStaged{Change: events.Change{Path: path, After: events.Image{Kind: events.ImageFile}}}
+		return events.CheckpointStaged{Change: events.Change{Path: path, After: events.FileState{Kind: events.FileRegular}}}
 	}
 	for name, test := range map[string]struct {
 		prepared events.CheckpointPrepared

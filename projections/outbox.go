@@ -10,9 +10,9 @@ import (
 // maxWaitBytes bounds the waits in one report. The rest follow as those end.
 const maxWaitBytes = 256 << 10
 
-// Mail is a command that the session owes another, or a timer of its own. It stays in the outbox until
+// OutboxCommand is a command that the session owes another, or a timer of its own. It stays in the outbox until
 // messages.sent, so a new owner sends it again, and its id makes that harmless.
-type Mail struct {
+type OutboxCommand struct {
 	// Seq is the event that it stems from.
 	Seq  uint64
 	To   events.SessionID
@@ -29,7 +29,7 @@ type Mail struct {
 	Resumed bool
 }
 
-func (s *State) queueForChild(c *Child, m Mail) {
+func (s *State) queueForChild(c *Child, m OutboxCommand) {
 	m.Seq, m.To, c.Directed = s.Seq, c.Child, s.Seq
 	s.Outbox = append(s.Outbox, m)
 }
@@ -40,7 +40,7 @@ func (s *State) queueForChildren(verb events.Verb) {
 			if verb == events.VerbCancel {
 				c.Stopped, c.Waits = true, nil
 			}
-			s.queueForChild(c, Mail{Verb: verb})
+			s.queueForChild(c, OutboxCommand{Verb: verb})
 		}
 	}
 }
@@ -49,7 +49,7 @@ func (s *State) queueForChildren(verb events.Verb) {
 func (s *State) resumeChildren() {
 	for i := range s.Family.Children {
 		if c := &s.Family.Children[i]; !c.Ended() {
-			s.queueForChild(c, Mail{Verb: events.VerbUpdate, Resumed: true})
+			s.queueForChild(c, OutboxCommand{Verb: events.VerbUpdate, Resumed: true})
 		}
 	}
 }
@@ -143,8 +143,8 @@ func (s *State) queueReport() {
 		return
 	}
 	f.Told = news
-	s.Outbox = slices.DeleteFunc(slices.Clone(s.Outbox), func(m Mail) bool { return m.Verb == events.VerbReport })
-	s.Outbox = append(s.Outbox, Mail{Seq: s.Seq, To: f.Lineage.Parent, Verb: events.VerbReport})
+	s.Outbox = slices.DeleteFunc(slices.Clone(s.Outbox), func(m OutboxCommand) bool { return m.Verb == events.VerbReport })
+	s.Outbox = append(s.Outbox, OutboxCommand{Seq: s.Seq, To: f.Lineage.Parent, Verb: events.VerbReport})
 	if s.Status.Ended() {
 		// Another run may begin before it is sent, and no further grant will come for that one.
 		f.Last, f.Allowance.Final = new(s.Report()), !f.Allowance.IsZero()

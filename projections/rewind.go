@@ -14,7 +14,7 @@ import (
 // Disk is the workspace as it is now, for planning a rewind.
 type Disk interface {
 	// Capture returns a path's state, without following links.
-	Capture(events.Path) (events.Image, error)
+	Capture(events.Path) (events.FileState, error)
 	// Names returns what a directory holds.
 	Names(events.Path) ([]string, error)
 }
@@ -92,7 +92,7 @@ func (p Preview) pathsWhere(keep func(RewindFile) bool) (paths []events.Path) {
 // Preview plans a rewind of a session that is at rest in state s.
 //
 // Rewinds are checkpoints too, so the history of a path is one line: going back
-// means the before-image of its first change since the target.
+// means the earlier state of its first change since the target.
 func (l *Ledger) Preview(s *State, req events.RewindRequested, disk Disk) (Preview, error) {
 	from := l.index(req.To)
 	if from < 0 {
@@ -177,14 +177,14 @@ func (p *planner) undo(checkpoints []Checkpoint) error {
 		}
 		p.judge(path, whole, now)
 	}
-	return p.fit()
+	return p.fitDirectories()
 }
 
-func (p *planner) judge(path events.Path, t trail, now events.Image) {
+func (p *planner) judge(path events.Path, t trail, now events.FileState) {
 	switch {
 	case p.unsafe[path] != "":
 	case now.Same(t.first):
-	case now.Kind == events.ImageDir && t.last.Kind == events.ImageDir && t.first.IsZero():
+	case now.Kind == events.FileDir && t.last.Kind == events.FileDir && t.first.IsZero():
 		// A directory holds nothing by itself, and goes only if it is empty.
 		p.changes[path] = events.Change{Path: path, Before: now}
 	case !now.Same(t.last):
@@ -198,11 +198,11 @@ func (p *planner) judge(path events.Path, t trail, now events.Image) {
 	}
 }
 
-// fit makes the changes agree with what is around them: a directory goes only
+// fitDirectories makes the changes agree with what is around them: a directory goes only
 // if it will be empty, and a path comes back only where there is a directory for it.
-func (p *planner) fit() error {
+func (p *planner) fitDirectories() error {
 	for _, c := range slices.Backward(sorted(p.changes)) {
-		if c.Before.Kind != events.ImageDir || c.After.Kind == events.ImageDir {
+		if c.Before.Kind != events.FileDir || c.After.Kind == events.FileDir {
 			continue
 		}
 		names, err := p.disk.Names(c.Path)
@@ -220,7 +220,7 @@ func (p *planner) fit() error {
 		if c.After.IsZero() {
 			continue
 		}
-		if housed, err := p.house(c.Path); err != nil {
+		if housed, err := p.addParents(c.Path); err != nil {
 			return err
 		} else if !housed {
 			delete(p.changes, c.Path)
@@ -230,31 +230,31 @@ func (p *planner) fit() error {
 	return nil
 }
 
-// house adds the directories that a path needs, and reports whether it can have them.
-func (p *planner) house(inside events.Path) (bool, error) {
+// addParents adds the directories that a path needs, and reports whether it can have them.
+func (p *planner) addParents(inside events.Path) (bool, error) {
 	if !strings.Contains(string(inside), "/") {
 		return true, nil
 	}
 	dir := events.Path(path.Dir(string(inside)))
 	change, planned := p.changes[dir]
-	if planned && (!change.After.IsZero() || change.Before.Kind != events.ImageDir) {
-		return change.After.Kind == events.ImageDir, nil
+	if planned && (!change.After.IsZero() || change.Before.Kind != events.FileDir) {
+		return change.After.Kind == events.FileDir, nil
 	}
 	delete(p.changes, dir)
 	now, err := p.disk.Capture(dir)
-	if err != nil || !now.IsZero() && now.Kind != events.ImageDir {
+	if err != nil || !now.IsZero() && now.Kind != events.FileDir {
 		return false, err
 	}
-	housed, err := p.house(dir)
+	housed, err := p.addParents(dir)
 	if housed && now.IsZero() {
-		p.changes[dir] = events.Change{Path: dir, After: events.Image{Kind: events.ImageDir, Mode: 0o755}}
+		p.changes[dir] = events.Change{Path: dir, After: events.FileState{Kind: events.FileDir, Mode: 0o755}}
 	}
 	return housed, err
 }
 
 // Towards plans the changes that give paths the wanted states, in a tree where
 // nothing needs sparing. It also returns the paths that cannot be given theirs.
-func Towards(want map[events.Path]events.Image, disk Disk) ([]events.Change, []events.Path, error) {
+func Towards(want map[events.Path]events.FileState, disk Disk) ([]events.Change, []events.Path, error) {
 	p := planner{disk: disk, changes: map[events.Path]events.Change{}, unsafe: map[events.Path]events.Code{}}
 	for path, image := range want {
 		now, err := disk.Capture(path)
@@ -268,6 +268,6 @@ func Towards(want map[events.Path]events.Image, disk Disk) ([]events.Change, []e
 			p.changes[path] = events.Change{Path: path, Before: now, After: image}
 		}
 	}
-	err := p.fit()
+	err := p.fitDirectories()
 	return sorted(p.changes), slices.Sorted(maps.Keys(p.unsafe)), err
 }

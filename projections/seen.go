@@ -134,9 +134,9 @@ func coverFile(parts []events.FileRead) bool {
 func (k *knowledge) change(c Checkpoint) {
 	unseen, removesUnseen := map[events.Hash]bool{}, false
 	for _, change := range c.Changes {
-		if change.Before.Kind == events.ImageFile && !k.knows(change.Path, change.Before.Hash) {
+		if change.Before.Kind == events.FileRegular && !k.knows(change.Path, change.Before.Hash) {
 			unseen[change.Before.Hash] = true
-			removesUnseen = removesUnseen || change.After.Kind != events.ImageFile
+			removesUnseen = removesUnseen || change.After.Kind != events.FileRegular
 		}
 	}
 	for _, change := range c.Changes {

@@ -60,7 +60,7 @@ func (s *State) deliverSignal(signal Signal) bool {
 	if !awaited {
 		return false
 	}
-	if call := s.endWait(wait.ID, Mail{Verb: events.VerbSignal, Signal: &signal.SignalReceived, Actor: signal.By}); call != nil {
+	if call := s.endWait(wait.ID, OutboxCommand{Verb: events.VerbSignal, Signal: &signal.SignalReceived, Actor: signal.By}); call != nil {
 		call.Phase, call.Wake = Woken, &Wake{Value: events.Text(signal.Payload), By: signal.By}
 	}
 	return true

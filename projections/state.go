@@ -35,7 +35,7 @@ type State struct {
 
 	Hooks     Hooks
 	Family    Family
-	Outbox    []Mail
+	Outbox    []OutboxCommand
 	Workflow  Workflow
 	Source    Source
 	Retention Retention

@@ -23,12 +23,12 @@ func (s *State) queueTimers(cause events.CommandID) {
 		if old := call.Timer; old != nil && (!timed || old.Pool != s.Pool) {
 			call.Timer = nil
 			if old.ID != cause { // one that has fired has left the inbox
-				s.Outbox = append(s.Outbox, Mail{Seq: s.Seq, To: s.Session, Verb: events.VerbWake, Timer: old, Clears: true})
+				s.Outbox = append(s.Outbox, OutboxCommand{Seq: s.Seq, To: s.Session, Verb: events.VerbWake, Timer: old, Clears: true})
 			}
 		}
 		if timed && call.Timer == nil {
 			call.Timer = &WaitTimer{ID: events.CommandID(fmt.Sprintf("timer-%d-%d", s.Seq, i)), Pool: s.Pool, Wait: call.Wait.ID, Due: call.Wait.Until}
-			s.Outbox = append(s.Outbox, Mail{Seq: s.Seq, To: s.Session, Verb: events.VerbWake, Timer: call.Timer})
+			s.Outbox = append(s.Outbox, OutboxCommand{Seq: s.Seq, To: s.Session, Verb: events.VerbWake, Timer: call.Timer})
 		}
 	}
 }

@@ -22,7 +22,7 @@ func (m netMarks) or(other netMarks) netMarks {
 
 // trail is one path through changes that follow on from each other.
 type trail struct {
-	first, last events.Image
+	first, last events.FileState
 	// doubt is why the changes cannot be taken back.
 	doubt events.Code
 	netMarks

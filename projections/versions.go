@@ -7,8 +7,8 @@ func (l *Ledger) FileVersions() map[events.Path][]events.Hash {
 	versions := map[events.Path][]events.Hash{}
 	add := func(changes []events.Change) {
 		for _, change := range changes {
-			for _, image := range []events.Image{change.Before, change.After} {
-				if image.Kind == events.ImageFile {
+			for _, image := range []events.FileState{change.Before, change.After} {
+				if image.Kind == events.FileRegular {
 					versions[change.Path] = append(versions[change.Path], image.Hash)
 				}
 			}

@@ -67,8 +67,8 @@ func (s *State) beginWait(wait Wait) {
 	}
 }
 
-// endWait returns the session's own call that had the wait. If a child has it, the child is sent the mail instead.
-func (s *State) endWait(id events.WaitID, down Mail) *Call {
+// endWait returns the session's own call that had the wait. If a child has it, the child is sent the command instead.
+func (s *State) endWait(id events.WaitID, down OutboxCommand) *Call {
 	ended := func(wait Wait) bool { return wait.ID == id }
 	for i := range s.Family.Children {
 		c := &s.Family.Children[i]
@@ -88,7 +88,7 @@ func (s *State) endWait(id events.WaitID, down Mail) *Call {
 }
 
 func (s *State) wake(by events.Actor, data events.WaitEnded) {
-	if call := s.endWait(data.ID, Mail{Verb: events.VerbWake, Wake: &data, Actor: by}); call != nil {
+	if call := s.endWait(data.ID, OutboxCommand{Verb: events.VerbWake, Wake: &data, Actor: by}); call != nil {
 		call.Phase, call.Wake = Woken, &Wake{TimedOut: data.TimedOut, Value: data.Answer, By: by}
 	}
 }

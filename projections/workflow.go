@@ -5,7 +5,7 @@ import "github.com/spool-runtime/spool/events"
 // Workflow is how far a workflow's script has come.
 type Workflow struct {
 	Script events.WorkflowStarted
-	// Calls and Results only grow. [State.Take] drops them.
+	// Calls and Results only grow. [State.TakeMessages] drops them.
 	Calls   []events.WorkflowCalled
 	Results []events.WorkflowReturned
 	// Taken says for each call that it has a child or a result. None before Next lacks both.

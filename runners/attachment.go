@@ -16,7 +16,7 @@ import (
 func (rt *Runtime) Attachment(ctx context.Context, id events.SessionID, blob events.Hash) (events.Part, []byte, error) {
 	var found events.Parts
 	_, err := rt.fold(ctx, id, history.Hooks{Inherited: true, After: func(s *projections.State, e events.Event) error {
-		s.Take()
+		s.TakeMessages()
 		parts := events.PartsOf(e.Data)
 		if i := slices.IndexFunc(parts, func(p events.Part) bool { return p.Blob == blob }); i >= 0 {
 			found = parts[i : i+1]

@@ -60,7 +60,7 @@ func TestBackupRestoresEverything(t *testing.T) {
 	value, _, _ := q.Store().Load(w.ctx, "some.value")
 	equal(t, "a register", string(value), "kept")
 	var timer time.Time
-	must(q.Store().Parcels(w.ctx, 0, func(p stream.Parcel, cmd events.Command) {
+	must(q.Store().ExportCommands(w.ctx, 0, func(p stream.ExportedCommand, cmd events.Command) {
 		if cmd.ID == "timer" {
 			timer = p.Due
 		}

@@ -15,7 +15,7 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
-	"github.com/spool-runtime/spool/runners/internal/images"
+	"github.com/spool-runtime/spool/runners/internal/filecontent"
 	"github.com/spool-runtime/spool/runners/internal/patch"
 	"github.com/spool-runtime/spool/runners/internal/portable"
 	"github.com/spool-runtime/spool/runners/internal/workspace"
@@ -45,12 +45,12 @@ func (rt *Runtime) Diff(ctx context.Context, id events.SessionID, only events.Ch
 			startFrom(base, chosen)
 		}
 	}
-	return patch.Write(w, projections.Net(chosen), patch.Content(workspace.Drawn(rt.host.RedactorOf(state), images.Source(ctx, rt.store))))
+	return patch.Write(w, projections.Net(chosen), patch.Content(workspace.RedactedContent(rt.host.RedactorOf(state), filecontent.Source(ctx, rt.store))))
 }
 
 // Content returns a file of a checkpoint. It is exact, so pass it through [Runtime.Redactor] before it is shown.
-func (rt *Runtime) Content(ctx context.Context, image events.Image) ([]byte, error) {
-	return images.Source(ctx, rt.store)(image)
+func (rt *Runtime) Content(ctx context.Context, image events.FileState) ([]byte, error) {
+	return filecontent.Source(ctx, rt.store)(image)
 }
 
 // Redactor knows those secrets of a session that this process has.
@@ -89,7 +89,7 @@ const (
 // Checkout writes a session's tree at a moment into a directory that is new or
 // empty. Ignored files and .git are left out. After an error the directory is as it was.
 func (rt *Runtime) Checkout(ctx context.Context, id events.SessionID, at Moment, dir string) (out Checkout, err error) {
-	cursor, _, err := rt.travel(ctx, id, at)
+	cursor, _, err := rt.foldUntil(ctx, id, at)
 	if err != nil {
 		return out, err
 	}
@@ -141,7 +141,7 @@ func (rt *Runtime) Checkout(ctx context.Context, id events.SessionID, at Moment,
 		return out, err
 	}
 	defer w.Close()
-	batch := sandbox.Batch{ID: "checkout", Content: images.Source(ctx, rt.store)}
+	batch := sandbox.Batch{ID: "checkout", Content: filecontent.Source(ctx, rt.store)}
 	if batch.Changes, out.Missing, err = projections.Towards(want, w); err == nil {
 		err = w.Apply(batch)
 	}

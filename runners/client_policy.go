@@ -40,9 +40,9 @@ func (rt *Runtime) enforce(ctx context.Context, pool events.Pool, policy ClientP
 	if !pool.IsOwn() {
 		return rt.host.Enforce(pool, policy), nil
 	}
-	// The letters come first, so that one which is recorded meanwhile is in the state.
+	// The commands come first, so that one which is recorded meanwhile is in the state.
 	session := rt.Session(events.SessionID(pool[1:]))
-	letters, err := rt.store.Letters(ctx, session.ID(), 0)
+	letters, err := rt.store.Inbox(ctx, session.ID(), 0)
 	if err != nil {
 		return nil, err
 	}

@@ -84,7 +84,7 @@ func TestCancellingADamagedSessionIsNoNewIncident(t *testing.T) {
 	must(0, p.Hold(w.ctx, "s", "evidence"))
 	must(p.CancelDamaged(w.ctx, "s"))
 	must(0, p.Settle(w.ctx, "s"))
-	equal(t, "its commands", len(must(p.Store().Letters(w.ctx, "s", 0))), 0)
+	equal(t, "its commands", len(must(p.Store().Inbox(w.ctx, "s", 0))), 0)
 	must(p.Collect(w.ctx, runners.CollectOptions{}))
 	equal(t, "incidents", len(must(p.Incidents(w.ctx))), 1)
 }

@@ -324,7 +324,7 @@ func TestATreeWithADamagedChildCanBeCancelledAndErased(t *testing.T) {
 	must(p.Session("s").Cancel(w.ctx, client.Options{}))
 	must(0, p.Settle(w.ctx, "s"))
 	equal(t, "the parent", must(p.Session("s").Summary(w.ctx)).Status, events.StatusCancelled)
-	equal(t, "the child's commands", len(must(p.Store().Letters(w.ctx, child, 0))), 0)
+	equal(t, "the child's commands", len(must(p.Store().Inbox(w.ctx, child, 0))), 0)
 
 	must(0, p.Hold(w.ctx, child, "evidence"))
 	p.eraseGives(child, runners.EraseOptions{}, "session_held")

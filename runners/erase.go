@@ -43,16 +43,16 @@ func (rt *Runtime) Hold(ctx context.Context, id events.SessionID, reason string)
 	if len(reason) > maxHoldReason {
 		return events.Invalidf("the reason has %d bytes: give at most %d", len(reason), maxHoldReason)
 	}
-	return retention.Keeper{Store: rt.store, Actor: rt.Actor()}.Hold(ctx, id, events.HoldPlaced{Reason: events.Text(reason)})
+	return retention.Remover{Store: rt.store, Actor: rt.Actor()}.Hold(ctx, id, events.HoldPlaced{Reason: events.Text(reason)})
 }
 
 // Release ends a hold.
 func (rt *Runtime) Release(ctx context.Context, id events.SessionID) error {
-	return retention.Keeper{Store: rt.store, Actor: rt.Actor()}.Hold(ctx, id, events.HoldReleased{})
+	return retention.Remover{Store: rt.store, Actor: rt.Actor()}.Hold(ctx, id, events.HoldReleased{})
 }
 
 // remover also opens the embedded store's reserve until done, since removing begins with writing.
-func (rt *Runtime) remover(ctx context.Context, dryRun bool) (keeper retention.Keeper, done func(), err error) {
+func (rt *Runtime) remover(ctx context.Context, dryRun bool) (keeper retention.Remover, done func(), err error) {
 	data, err := rt.host.DataDir()
 	if err != nil {
 		return keeper, nil, err
@@ -73,7 +73,7 @@ func (rt *Runtime) remover(ctx context.Context, dryRun bool) (keeper retention.K
 	under := func(kind string, id events.SessionID) string {
 		return filepath.Join(data, kind, string(namespace), string(id))
 	}
-	return retention.Keeper{
+	return retention.Remover{
 		Store: rt.store, Actor: rt.Actor(),
 		Copies: func(id events.SessionID) []string {
 			return []string{rundir.New(filepath.Join(data, "runs")).Host(namespace, id), under("portable", id)}

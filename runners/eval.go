@@ -129,7 +129,7 @@ func (rt *Runtime) evaluate(ctx context.Context, t trial, total *spend) (Evaluat
 		result.CostUSD = new(0.0)
 	}
 	for i, s := range t.states {
-		if limit := guard.Budget(t.settings, total.usage, total.cost); limit != nil {
+		if limit := guard.CheckBudget(t.settings, total.usage, total.cost); limit != nil {
 			return result, limit
 		}
 		reply, spent, err := rt.host.Models.Try(ctx, rt.store, t.llm, s)

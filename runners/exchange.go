@@ -62,7 +62,7 @@ func (rt *Runtime) Export(ctx context.Context, id events.SessionID, format Forma
 		if pass, ok := e.Data.(events.CompactionCompleted); ok {
 			out.Steps, passes[&pass] = append(out.Steps, export.Step{Time: e.Time, Pass: &pass, Inherited: e.Session != id}), s.At()
 		}
-		for _, m := range s.Take() {
+		for _, m := range s.TakeMessages() {
 			step := export.Step{Time: e.Time, Message: m, Inherited: e.Session != id}
 			if reply, ok := e.Data.(events.AssistantMessage); ok && m.Role == projections.RoleAssistant {
 				if !reply.Stop.Whole() {

@@ -11,13 +11,13 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/loop"
 )
 
-// Duty is a runner at work for one pool.
-type Duty = loop.Duty
+// RunnerStatus is a runner at work for one pool.
+type RunnerStatus = loop.Status
 
 // Fleet returns the runners that answer within 300 ms, by pool and then the oldest first. It needs a runner's credentials.
-func (rt *Runtime) Fleet(ctx context.Context) ([]Duty, error) {
-	all, err := loop.CallRoll(ctx, rt.store)
-	slices.SortFunc(all, func(a, b Duty) int { return cmp.Or(cmp.Compare(a.Pool, b.Pool), a.Started.Compare(b.Started)) })
+func (rt *Runtime) Fleet(ctx context.Context) ([]RunnerStatus, error) {
+	all, err := loop.ListRunners(ctx, rt.store)
+	slices.SortFunc(all, func(a, b RunnerStatus) int { return cmp.Or(cmp.Compare(a.Pool, b.Pool), a.Started.Compare(b.Started)) })
 	return all, err
 }
 
@@ -30,7 +30,7 @@ func (rt *Runtime) ActFor(ctx context.Context, actor events.Actor) (*Runtime, er
 	if err := rt.store.Permit(ctx, stream.WriteLogs); err != nil {
 		return nil, err
 	}
-	signer, err := loop.Vouch(ctx, rt.store, actor)
+	signer, err := loop.RegisterSigner(ctx, rt.store, actor)
 	if err != nil {
 		return nil, err
 	}

@@ -173,7 +173,7 @@ func TestSettleRecordsWithoutRunning(t *testing.T) {
 	session := p.submit("s")
 	must(0, p.Settle(w.ctx, "s"))
 	equal(t, "log", fmt.Sprint(p.commits("s")), "[[session.started message.user]]")
-	equal(t, "letters", len(must(p.Store().Letters(w.ctx, "s", 0))), 1)
+	equal(t, "letters", len(must(p.Store().Inbox(w.ctx, "s", 0))), 1)
 	must(session.Cancel(w.ctx, client.Options{}))
 	must(0, p.Settle(w.ctx, "s"))
 	equal(t, "status", must(session.Summary(w.ctx)).Status, events.StatusCancelled)

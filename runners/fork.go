@@ -26,7 +26,7 @@ type Moment struct {
 // View returns a session as it was at a moment, and its context then: all that
 // the model had in view, with compactions applied.
 func (rt *Runtime) View(ctx context.Context, id events.SessionID, at Moment) (projections.Summary, model.Request, error) {
-	cursor, _, err := rt.travel(ctx, id, at)
+	cursor, _, err := rt.foldUntil(ctx, id, at)
 	if err != nil {
 		return projections.Summary{}, model.Request{}, err
 	}
@@ -50,7 +50,7 @@ func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment,
 	if err = cmp.Or(err, rt.host.Models.Known(task.Settings.Model)); err != nil {
 		return projections.Summary{}, err
 	}
-	cursor, point, err := rt.travel(ctx, source, at)
+	cursor, point, err := rt.foldUntil(ctx, source, at)
 	if err != nil {
 		return projections.Summary{}, err
 	}
@@ -120,7 +120,7 @@ func (rt *Runtime) earlierFork(ctx context.Context, source events.SessionID, at 
 	made := *first.start.Fork
 	asked := events.Point{Session: source, Seq: cmp.Or(at.Seq, made.Seq)} // the source's present may have moved on since
 	if at.Turn != nil {
-		if _, asked, err = rt.travel(ctx, source, at); err != nil {
+		if _, asked, err = rt.foldUntil(ctx, source, at); err != nil {
 			return fork, false, err
 		}
 	}
@@ -161,15 +161,15 @@ func (rt *Runtime) create(ctx context.Context, id events.SessionID, cause events
 	return state.Summary(), nil
 }
 
-// travel folds a session up to a moment. A turn that a fork inherits is a point of its source.
-func (rt *Runtime) travel(ctx context.Context, id events.SessionID, at Moment) (*history.Cursor, events.Point, error) {
+// foldUntil folds a session up to a moment. A turn that a fork inherits is a point of its source.
+func (rt *Runtime) foldUntil(ctx context.Context, id events.SessionID, at Moment) (*history.Cursor, events.Point, error) {
 	if at.Turn != nil && at.Seq != 0 {
 		return nil, events.Point{}, events.Invalidf("a turn and an event are both given: name one of them")
 	}
 	point := events.Point{Session: id}
 	var sound *projections.State
 	now, err := rt.fold(ctx, id, history.Hooks{Inherited: true, After: func(s *projections.State, e events.Event) error {
-		s.Take()
+		s.TakeMessages()
 		sound = s
 		switch e.Data.(type) {
 		case events.AssistantMessage, events.ToolFinished:

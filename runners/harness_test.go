@@ -259,7 +259,7 @@ func (w *world) eventually(what string, holds func() bool) {
 
 func (p *process) inboxEmpties(id events.SessionID) {
 	p.world.t.Helper()
-	p.world.eventually("an empty inbox", func() bool { return len(must(p.Store().Letters(p.world.ctx, id, 0))) == 0 })
+	p.world.eventually("an empty inbox", func() bool { return len(must(p.Store().Inbox(p.world.ctx, id, 0))) == 0 })
 }
 
 func equal[T comparable](t *testing.T, what string, got, want T) {

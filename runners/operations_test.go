@@ -231,5 +231,5 @@ func TestADamagedParentIsStoppedThoughAChildCannotBe(t *testing.T) {
 		t.Fatalf("got %+v and %v, want the damage and the missing child's error", summary, err)
 	}
 	equal(t, "the other child", must(p.Session(child).Summary(w.ctx)).Status, events.StatusCancelled)
-	equal(t, "the parent's commands", len(must(p.Store().Letters(w.ctx, "s", 0))), 0)
+	equal(t, "the parent's commands", len(must(p.Store().Inbox(w.ctx, "s", 0))), 0)
 }

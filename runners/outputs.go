@@ -47,7 +47,7 @@ func (rt *Runtime) published(ctx context.Context, id events.SessionID) ([]Output
 	}
 	var sources []source
 	state, err := rt.fold(ctx, id, history.Hooks{Inherited: true, After: func(s *projections.State, e events.Event) error {
-		s.Take()
+		s.TakeMessages()
 		switch data := e.Data.(type) {
 		case events.OutputPublished:
 			sources = append(sources, source{at: s.At(), output: Output{OutputPublished: data, Session: e.Session, Time: e.Time.UTC()}})

@@ -140,7 +140,7 @@ func checkResemblance(ctx context.Context, ledger *projections.Ledger, dir strin
 	var missing error
 	for _, path := range slices.Sorted(maps.Keys(versions)) {
 		image, err := w.Capture(path)
-		if err != nil || image.Kind != events.ImageFile {
+		if err != nil || image.Kind != events.FileRegular {
 			missing = events.Invalidf("it lacks %.200q", path)
 		} else if image.Size > 0 && slices.Contains(versions[path], image.Hash) {
 			return nil

@@ -79,14 +79,14 @@ func (rt *Runtime) firstRequest(ctx context.Context, id events.SessionID, comman
 		return nil, err
 	}
 	// A command moves from the inbox to the log, so reading them in that order cannot miss it.
-	letters, err := rt.store.Letters(ctx, id, 0)
+	letters, err := rt.store.Inbox(ctx, id, 0)
 	if err != nil {
 		return nil, err
 	}
 	var first firstRequest
 	var recorded bool
 	state, err := rt.fold(ctx, id, history.Hooks{After: func(s *projections.State, e events.Event) error {
-		s.Take()
+		s.TakeMessages()
 		if e.Cause == command && e.Session == id {
 			recorded = true
 			first.note(s, e)

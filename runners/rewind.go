@@ -136,7 +136,7 @@ func (r Rewind) request(ledger *projections.Ledger) (events.RewindRequested, err
 }
 
 func (rt *Runtime) preview(ctx context.Context, r Rewind, ledger *projections.Ledger, s *projections.State) (req events.RewindRequested, plan projections.Preview, err error) {
-	if refusal := s.Unsettled(); refusal != nil {
+	if refusal := s.RewindObstacle(); refusal != nil {
 		return req, plan, refusal
 	}
 	dir, err := rt.destination(ctx, s, r.Move)

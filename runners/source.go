@@ -83,7 +83,7 @@ func (rt *Runtime) AddSource(ctx context.Context, manifest events.Manifest, opts
 	}
 	id, err := roster.Session(ctx, rt.store, manifest.Key)
 	if err == nil {
-		err = rt.enter(ctx, id, manifest.Index)
+		err = rt.listSource(ctx, id, manifest.Index)
 	}
 	if err == nil {
 		_, err = rt.Session(id).Direct(ctx, order, client.Options{Pool: order.Declare.Pool, Settings: opts.Settings})
@@ -91,8 +91,8 @@ func (rt *Runtime) AddSource(ctx context.Context, manifest events.Manifest, opts
 	return rt.Session(id), err
 }
 
-// enter changes the list of sources ahead of the source's runner. A client that may only send commands leaves it to that.
-func (rt *Runtime) enter(ctx context.Context, id events.SessionID, index string) error {
+// listSource changes the list of sources ahead of the source's runner. A client that may only send commands leaves it to that.
+func (rt *Runtime) listSource(ctx context.Context, id events.SessionID, index string) error {
 	if rt.store.Permit(ctx, stream.WriteLogs) == nil {
 		return roster.Set(ctx, rt.store, id, index)
 	}
@@ -126,7 +126,7 @@ func (rt *Runtime) Sources(ctx context.Context) ([]SourceStatus, error) {
 
 // sourceAt returns a source as it will be once the commands in its inbox are recorded, and a cursor at the end of its log.
 func (rt *Runtime) sourceAt(ctx context.Context, id events.SessionID) (projections.Source, *history.Cursor, error) {
-	letters, err := rt.store.Letters(ctx, id, 0)
+	letters, err := rt.store.Inbox(ctx, id, 0)
 	if err != nil {
 		return projections.Source{}, nil, err
 	}
@@ -164,7 +164,7 @@ func (rt *Runtime) RequestPull(ctx context.Context, key string, settings events.
 func (rt *Runtime) RemoveSource(ctx context.Context, key string, here bool) (events.SessionID, error) {
 	status, err := rt.direct(ctx, key, events.SourceCommand{Remove: true}, events.Settings{}, here)
 	if err == nil && !here {
-		err = rt.enter(ctx, status.Session, "")
+		err = rt.listSource(ctx, status.Session, "")
 	}
 	return status.Session, err
 }

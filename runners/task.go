@@ -86,7 +86,7 @@ func (rt *Runtime) prepareStart(ctx context.Context, task *Task, current *projec
 		return opts, err
 	}
 	opts.Labels = task.Labels
-	return opts, rt.place(ctx, *task, &opts)
+	return opts, rt.planWorkspace(ctx, *task, &opts)
 }
 
 // sameRepo refuses a task that names another repository than its session has, if that exists.
@@ -121,8 +121,8 @@ func (t *Task) name() {
 	t.Session = cmp.Or(t.Session, events.NewID[events.SessionID]())
 }
 
-// place says where a new session's files are.
-func (rt *Runtime) place(ctx context.Context, task Task, opts *client.Options) (err error) {
+// planWorkspace says where a new session's files are.
+func (rt *Runtime) planWorkspace(ctx context.Context, task Task, opts *client.Options) (err error) {
 	if err := cmp.Or(events.ValidateLabels(task.Labels), rt.host.Shareable(opts.Settings)); err != nil {
 		return err
 	}
@@ -214,7 +214,7 @@ func (rt *Runtime) profiled(current, change events.Settings) (events.Settings, e
 		if i > 0 {
 			next.Model, next.Profile = ref, rt.host.Models.Profile(ref)
 		}
-		if refusal := guard.Budget(next, events.Usage{}, 0); ref != "" && refusal != nil {
+		if refusal := guard.CheckBudget(next, events.Usage{}, 0); ref != "" && refusal != nil {
 			return change, events.Invalidf("%s", refusal.Message)
 		}
 	}

@@ -21,9 +21,9 @@ var (
 	ErrCorrupt = errors.New("the recorded content does not match its hash")
 )
 
-// Content returns the bytes of a file's image. It is not asked for an empty
+// Content returns the bytes of a file in some state. It is not asked for an empty
 // file, or for one of which only the mode changes.
-type Content func(events.Image) ([]byte, error)
+type Content func(events.FileState) ([]byte, error)
 
 // Batch is a set of changes that are made or undone together.
 type Batch struct {
@@ -54,7 +54,7 @@ func (w *Workspace) Apply(b Batch) error {
 	}
 	if err := t.each(moves, func(m *move) error { return t.expect(m.path, m.from) }); err != nil {
 		// Looking may have unlocked directories.
-		return untouched{errors.Join(err, t.settle(nil))}
+		return untouched{errors.Join(err, t.setDirectoryModes(nil))}
 	}
 	moves = slices.DeleteFunc(moves, func(m *move) bool { return m.from.Same(m.to) })
 	if err := t.carryOut(moves); err != nil {
@@ -63,7 +63,7 @@ func (w *Workspace) Apply(b Batch) error {
 	if err := t.syncDirectories(moves); err != nil {
 		return err
 	}
-	return t.settle(moves)
+	return t.setDirectoryModes(moves)
 }
 
 type untouched struct{ error }
@@ -73,7 +73,7 @@ func (e untouched) Unwrap() []error { return []error{e.error, ErrUntouched} }
 // move takes one path from one state to another.
 type move struct {
 	path     string
-	from, to events.Image
+	from, to events.FileState
 	// temporary is the name, in the path's directory, under which the new state is built.
 	temporary string
 	// invalid says why the move can never be made.
@@ -102,11 +102,11 @@ func movesOf(b Batch) []*move {
 }
 
 // checkImage refuses a state that could not be made, or not be recognised afterwards.
-func checkImage(image events.Image) error {
+func checkImage(image events.FileState) error {
 	switch image.Kind {
-	case events.ImageAbsent, events.ImageDir, events.ImageLink:
+	case events.FileAbsent, events.FileDir, events.FileLink:
 		return nil
-	case events.ImageFile:
+	case events.FileRegular:
 		if image.Mode&0o400 != 0 || os.Geteuid() == 0 {
 			return nil
 		}
@@ -126,7 +126,7 @@ func only(moves []*move, keep func(*move) bool) []*move {
 
 // clears reports whether the old state must go first, as no rename can replace it.
 func (m *move) clears() bool {
-	return !m.from.IsZero() && (m.to.IsZero() || (m.from.Kind == events.ImageDir) != (m.to.Kind == events.ImageDir))
+	return !m.from.IsZero() && (m.to.IsZero() || (m.from.Kind == events.FileDir) != (m.to.Kind == events.FileDir))
 }
 
 // keepsContent reports whether nothing but the mode changes.
@@ -137,12 +137,12 @@ func (m *move) keepsContent() bool {
 }
 
 // builds selects the moves that make a new file, link or directory.
-func builds(kind events.ImageKind) func(*move) bool {
+func builds(kind events.FileKind) func(*move) bool {
 	return func(m *move) bool { return m.to.Kind == kind && !m.keepsContent() }
 }
 
 // chmods selects the moves that change the mode of a file or directory in place.
-func chmods(kind events.ImageKind) func(*move) bool {
+func chmods(kind events.FileKind) func(*move) bool {
 	return func(m *move) bool { return m.to.Kind == kind && m.keepsContent() }
 }
 

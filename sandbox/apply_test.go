@@ -41,7 +41,7 @@ func TestCapture(t *testing.T) {
 	}
 	w = workspace(t, nil)
 	must(t, unix.Mkfifo(w.at("fifo"), 0o644))
-	if got, err := w.Capture("fifo"); err != nil || got.Kind != events.ImageOther {
+	if got, err := w.Capture("fifo"); err != nil || got.Kind != events.FileOther {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -81,8 +81,8 @@ func TestBadContent(t *testing.T) {
 	before, after := model{"f": fileNode(0o644, "old")}, model{"f": fileNode(0o644, "new")}
 	w, good := planted(t, before), batchBetween(before, after)
 	corrupt, offline, errOffline := good, good, errors.New("offline")
-	corrupt.Content = func(events.Image) ([]byte, error) { return []byte("bad"), nil }
-	offline.Content = func(events.Image) ([]byte, error) { return nil, errOffline }
+	corrupt.Content = func(events.FileState) ([]byte, error) { return []byte("bad"), nil }
+	offline.Content = func(events.FileState) ([]byte, error) { return nil, errOffline }
 	wantIs(t, w.Apply(corrupt), ErrCorrupt, "f: ")
 	wantIs(t, w.Apply(offline), errOffline, "f: ")
 	wantUndone(t, w, offline, before, "with nothing to put back")
@@ -115,7 +115,7 @@ func TestApplyRefuses(t *testing.T) {
 		"somebody else":        {{Path: "link/f", Before: empty}},
 		"directory is missing": {{Path: "link/new", After: empty}},
 		"not a clean path":     {{Path: "link/../new", After: empty}},
-		"special":              {{Path: "new", After: events.Image{Kind: events.ImageOther}}},
+		"special":              {{Path: "new", After: events.FileState{Kind: events.FileOther}}},
 		"more than one":        {{Path: "new", After: empty}, {Path: "new", Before: empty}},
 	} {
 		b := Batch{ID: part, Changes: changes}

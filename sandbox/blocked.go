@@ -39,7 +39,7 @@ type blockedAccess struct {
 	home   string
 	// settings is the directory with the copies of the user's settings.
 	settings   string
-	notes      *notebook
+	notes      *noteList
 	line       []byte
 	complaints int
 }

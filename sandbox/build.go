@@ -20,7 +20,7 @@ func (t *transition) buildFiles(moves []*move) error {
 		}
 		var file *os.File
 		var old fs.FileInfo
-		if err := t.operate("create", m, func(p place) (err error) {
+		if err := t.operate("create", m, func(p dirEntry) (err error) {
 			old, _ = p.dir.Lstat(p.name)
 			// The file may be private, so nobody may open it before it has its mode.
 			file, err = p.dir.OpenFile(m.temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
@@ -47,7 +47,7 @@ func (t *transition) buildFiles(moves []*move) error {
 	return t.each(moves, func(m *move) error { return failures[m.path] })
 }
 
-func (t *transition) content(image events.Image) (data []byte, err error) {
+func (t *transition) content(image events.FileState) (data []byte, err error) {
 	if image.Size > 0 && t.batch.Content != nil {
 		if data, err = t.batch.Content(image); err != nil {
 			return nil, contentError{err}
@@ -90,7 +90,7 @@ func setMode(file *os.File, mode uint32) error {
 }
 
 func (t *transition) buildLink(m *move) error {
-	return t.operate("link", m, func(p place) error { return p.dir.Symlink(string(m.to.Target), m.temporary) })
+	return t.operate("link", m, func(p dirEntry) error { return p.dir.Symlink(string(m.to.Target), m.temporary) })
 }
 
 // makeDirectory goes through a temporary name, as mkdir alone obeys the umask
@@ -103,10 +103,10 @@ func (t *transition) makeDirectory(m *move) error {
 			return err
 		}
 	}
-	if err := t.operate("mkdir", m, func(p place) error { return p.dir.Mkdir(m.temporary, fileMode(mode).Perm()) }); err != nil {
+	if err := t.operate("mkdir", m, func(p dirEntry) error { return p.dir.Mkdir(m.temporary, fileMode(mode).Perm()) }); err != nil {
 		return err
 	}
-	if err := t.operate("chmod", m, func(p place) error {
+	if err := t.operate("chmod", m, func(p dirEntry) error {
 		file, err := p.dir.Open(m.temporary)
 		if errors.Is(err, fs.ErrPermission) && p.dir.Chmod(m.temporary, toWrite) == nil {
 			file, err = p.dir.Open(m.temporary)

@@ -18,14 +18,14 @@ const captureTries = 4
 
 // Capture returns the state of a path. It follows no link, so what is below a
 // link or a file is absent. What is special or cannot be read is
-// [events.ImageOther]. The path must be clean, local and outside every .git.
-func (w *Workspace) Capture(path events.Path) (events.Image, error) {
+// [events.FileOther]. The path must be clean, local and outside every .git.
+func (w *Workspace) Capture(path events.Path) (events.FileState, error) {
 	if err := checkPath(string(path)); err != nil {
-		return events.Image{}, explain(string(path), err)
+		return events.FileState{}, explain(string(path), err)
 	}
 	image, err := w.capture(string(path), nil, io.Discard)
 	if err != nil {
-		return events.Image{}, explain(string(path), err)
+		return events.FileState{}, explain(string(path), err)
 	}
 	return image, nil
 }
@@ -43,7 +43,7 @@ func checkPath(path string) error {
 }
 
 // capture also copies a file's content to out.
-func (w *Workspace) capture(at string, visit visitor, out io.Writer) (image events.Image, err error) {
+func (w *Workspace) capture(at string, visit visitor, out io.Writer) (image events.FileState, err error) {
 	for range captureTries {
 		var dir *os.Root
 		if dir, err = w.descend(path.Dir(at), visit); err == nil {
@@ -56,38 +56,38 @@ func (w *Workspace) capture(at string, visit visitor, out io.Writer) (image even
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return events.Image{}, nil
+		return events.FileState{}, nil
 	case errors.Is(err, fs.ErrPermission):
-		return events.Image{Kind: events.ImageOther}, nil
+		return events.FileState{Kind: events.FileOther}, nil
 	}
 	return image, err
 }
 
-func captureIn(dir *os.Root, name string, out io.Writer) (events.Image, error) {
+func captureIn(dir *os.Root, name string, out io.Writer) (events.FileState, error) {
 	info, err := dir.Lstat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return events.Image{}, nil
+		return events.FileState{}, nil
 	case err != nil:
-		return events.Image{}, err
+		return events.FileState{}, err
 	case info.IsDir():
-		return events.Image{Kind: events.ImageDir, Mode: modeOf(info)}, nil
+		return events.FileState{Kind: events.FileDir, Mode: modeOf(info)}, nil
 	case info.Mode().Type() == fs.ModeSymlink:
 		target, err := dir.Readlink(name)
-		return events.Image{Kind: events.ImageLink, Target: events.Text(target)}, err
+		return events.FileState{Kind: events.FileLink, Target: events.Text(target)}, err
 	case !info.Mode().IsRegular():
-		return events.Image{Kind: events.ImageOther}, nil
+		return events.FileState{Kind: events.FileOther}, nil
 	}
 	file, err := openSame(dir, name, info)
 	if err != nil {
-		return events.Image{}, err
+		return events.FileState{}, err
 	}
 	defer file.Close()
 	hash := sha256.New()
 	// Most files are small, and a buffer of the default size would cost more than reading them.
 	buffer := make([]byte, min(info.Size()+512, 128<<10))
 	size, err := io.CopyBuffer(io.MultiWriter(hash, out), struct{ io.Reader }{file}, buffer)
-	return events.Image{Kind: events.ImageFile, Mode: modeOf(info), Hash: events.Hash(hash.Sum(nil)), Size: size}, err
+	return events.FileState{Kind: events.FileRegular, Mode: modeOf(info), Hash: events.Hash(hash.Sum(nil)), Size: size}, err
 }
 
 // openSame opens for reading what info describes, and nothing that has taken its name since.
@@ -109,10 +109,10 @@ func openSame(dir *os.Root, name string, info fs.FileInfo) (*os.File, error) {
 
 func statOf(info fs.FileInfo) *syscall.Stat_t { return info.Sys().(*syscall.Stat_t) }
 
-// modeOf returns the mode as an [events.Image] has it, and fileMode is the reverse.
+// modeOf returns the mode as an [events.FileState] has it, and fileMode is the reverse.
 func modeOf(info fs.FileInfo) uint32 { return uint32(statOf(info).Mode & 0o7777) } //nolint:unconvert // 16 bits on macOS
 
-func fileMode(mode uint32) fs.FileMode { return events.Image{Mode: mode}.FileMode() }
+func fileMode(mode uint32) fs.FileMode { return events.FileState{Mode: mode}.FileMode() }
 
 // Names returns all that a directory holds, ignored or not.
 func (w *Workspace) Names(path events.Path) ([]string, error) {

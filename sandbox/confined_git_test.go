@@ -204,7 +204,7 @@ func TestConfinedChangesAreNotLoadedBeforeTheyAreJudged(t *testing.T) {
 	s.outside("cd ws; git worktree add -q --detach ../tree")
 	during := []string{s.loaded("ws/CLAUDE.md"), s.loaded("tree/CLAUDE.md")}
 	// With the sandbox killed, nobody knows that the change is the command's.
-	s.enclosure.box.Close()
+	s.shared.box.Close()
 	<-b.Done()
 	if diff := cmp.Diff([]string{users, users, users}, append(during, s.loaded("ws/CLAUDE.md"))); diff != "" {
 		t.Errorf("what is loaded (-want +got):\n%s", diff)

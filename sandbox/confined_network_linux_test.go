@@ -131,10 +131,10 @@ func TestConfinedServerIsPublished(t *testing.T) {
 	s.wantNote("")
 
 	busy.Close()
-	crossed := crossing{port: s.options.Settings.Publish[0]}
+	crossed := portForward{port: s.options.Settings.Publish[0]}
 	eventually(t, "the port to be published", func() bool {
 		s.succeed("true")
-		return s.enclosure.ports[crossed] != nil
+		return s.shared.ports[crossed] != nil
 	})
 	response, err := (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}}).Get("http://" + address)
 	must(t, err)
@@ -142,9 +142,9 @@ func TestConfinedServerIsPublished(t *testing.T) {
 	if body, err := io.ReadAll(response.Body); string(body) != "inside" || err != nil {
 		t.Errorf("the published port gives %q, %v", body, err)
 	}
-	listener := s.enclosure.ports[crossed]
+	listener := s.shared.ports[crossed]
 	s.set(events.Settings{})
-	if s.succeed("true"); len(s.enclosure.ports) > 0 {
+	if s.succeed("true"); len(s.shared.ports) > 0 {
 		t.Errorf("%s is still published", listener.Addr())
 	}
 }

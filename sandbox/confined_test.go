@@ -177,7 +177,7 @@ func TestConfinedProgram(t *testing.T) {
 	if out, err := io.ReadAll(child.Stdout); string(out) != "confined hello\n" || err != nil {
 		t.Errorf("the program says %q, %v", out, err)
 	}
-	caches := s.enclosure.caches.temporary
+	caches := s.shared.caches.temporary
 	s.Close()
 	if _, err := os.Stat(caches); caches == "" || err == nil {
 		t.Errorf("the temporary caches %q are left", caches)
@@ -192,7 +192,7 @@ func TestConfinedCommandsEnd(t *testing.T) {
 	}
 	b, err := s.Start(t.Context(), "bg", "sleep 600", 0)
 	must(t, err)
-	s.enclosure.box.Close()
+	s.shared.box.Close()
 	<-b.Done()
 	s.succeed("touch a")
 	s.wantNote("started again")

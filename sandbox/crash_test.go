@@ -135,7 +135,7 @@ func TestUndoSparesTheUsersChange(t *testing.T) {
 			before.plant(t, w.dir)
 			more = interrupt(b, i, true, func(b Batch) { check(t, w.Apply(b)) })
 			stopped := scan(t, w.dir, true)
-			if kind := stopped[mine].kind; kind == events.ImageDir || kind == events.ImageAbsent && strings.Contains(mine, "/") {
+			if kind := stopped[mine].kind; kind == events.FileDir || kind == events.FileAbsent && strings.Contains(mine, "/") {
 				continue
 			}
 			stopped[mine] = fileNode(0o644, "the user's")
@@ -148,7 +148,7 @@ func TestUndoSparesTheUsersChange(t *testing.T) {
 				switch name := string(c.Path); {
 				case strings.HasPrefix(name, mine+"/") && !c.Before.IsZero():
 					left = append(left, c.Path)
-				case strings.HasPrefix(mine, name+"/") && c.Before.Kind != events.ImageDir:
+				case strings.HasPrefix(mine, name+"/") && c.Before.Kind != events.FileDir:
 					want[name], left = after[name], append(left, c.Path)
 				}
 			}

@@ -30,7 +30,7 @@ type denied struct {
 }
 
 // restrict adds the files to v. If ctx ends, it leaves some out.
-func (d *denied) restrict(ctx context.Context, v *confine.View, o ShellOptions, notes *notebook) {
+func (d *denied) restrict(ctx context.Context, v *confine.View, o ShellOptions, notes *noteList) {
 	spans := o.Policy.Patterned()
 	if len(spans) == 0 {
 		return

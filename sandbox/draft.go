@@ -26,7 +26,7 @@ type draft struct {
 // load returns the file's entry, from the disk if it is not staged. vet can refuse it by its size before it is read.
 func (d draft) load(vet func(size int64) error) (entry, error) {
 	if e, ok := d.stage.entries[d.path]; ok {
-		if e.After.Kind == events.ImageDir {
+		if e.After.Kind == events.FileDir {
 			return entry{}, errDirectory
 		}
 		return e, nil
@@ -58,10 +58,10 @@ func (d draft) load(vet func(size int64) error) (entry, error) {
 		return e, err
 	}
 	switch e.Before.Kind {
-	case events.ImageFile:
+	case events.FileRegular:
 		e.After, e.before, e.after = e.Before, content.data.Bytes(), content.data.Bytes()
 		return e, nil
-	case events.ImageOther:
+	case events.FileOther:
 		return e, syscall.EACCES
 	}
 	return e, ErrModified
@@ -74,7 +74,7 @@ func (d draft) store(e entry, content string) error {
 	}
 	mask := umask()
 	if e.After.IsZero() {
-		e.After = events.Image{Kind: events.ImageFile, Mode: 0o666 &^ mask}
+		e.After = events.FileState{Kind: events.FileRegular, Mode: 0o666 &^ mask}
 	}
 	e.after = []byte(content)
 	e.After.Hash, e.After.Size = events.Sum(e.after), int64(len(content))
@@ -86,7 +86,7 @@ func (d draft) store(e entry, content string) error {
 		return err
 	}
 	for _, dir := range missing {
-		after := events.Image{Kind: events.ImageDir, Mode: 0o777&^mask | inherited}
+		after := events.FileState{Kind: events.FileDir, Mode: 0o777&^mask | inherited}
 		d.stage.entries[dir] = entry{Change: events.Change{Path: events.Path(dir), After: after}}
 	}
 	if e.changed() {
@@ -102,7 +102,7 @@ func (d draft) store(e entry, content string) error {
 func (d draft) missingParents() (missing []string, inherited uint32, err error) {
 	for dir := path.Dir(d.path); ; dir = path.Dir(dir) {
 		if e, ok := d.stage.entries[dir]; ok {
-			if e.After.Kind != events.ImageDir {
+			if e.After.Kind != events.FileDir {
 				return nil, 0, syscall.ENOTDIR
 			}
 			return missing, e.After.Mode & syscall.S_ISGID, nil

@@ -69,7 +69,7 @@ func (h *HiddenContent) ForCall(ctx context.Context, workspace string, policy *g
 		var v confine.View
 		v.Hidden, _ = policy.Paths()
 		o := ShellOptions{Workspace: realPath(workspace), Policy: policy}
-		new(denied).restrict(context.WithoutCancel(ctx), &v, o, new(notebook))
+		new(denied).restrict(context.WithoutCancel(ctx), &v, o, new(noteList))
 		h.locate(ctx, findProject(o.Workspace, policy, os.Environ()).top, policy, v.Hidden, nil)
 	}
 	h.disclose(stringsIn(arguments))

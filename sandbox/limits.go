@@ -23,7 +23,7 @@ func (o ShellOptions) limits() confine.Limits {
 type limitedProcess struct {
 	*confine.Process
 	limits confine.Limits
-	notes  *notebook
+	notes  *noteList
 }
 
 func (p limitedProcess) Wait() (code int, signal syscall.Signal) {

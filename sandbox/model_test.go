@@ -16,24 +16,24 @@ import (
 
 // node is a path's state in a model. data is a file's content or a link's target.
 type node struct {
-	kind events.ImageKind
+	kind events.FileKind
 	mode uint32
 	data string
 }
 
 type model map[string]node
 
-func fileNode(mode uint32, data string) node { return node{events.ImageFile, mode, data} }
-func dirNode(mode uint32) node               { return node{events.ImageDir, mode, ""} }
-func linkNode(target string) node            { return node{events.ImageLink, 0, target} }
+func fileNode(mode uint32, data string) node { return node{events.FileRegular, mode, data} }
+func dirNode(mode uint32) node               { return node{events.FileDir, mode, ""} }
+func linkNode(target string) node            { return node{events.FileLink, 0, target} }
 
 func (n node) String() string { return fmt.Sprintf("(%s %o %.20q)", n.kind, n.mode, n.data) }
 
-func (n node) image() events.Image {
-	if n.kind == events.ImageFile {
-		return events.Image{Kind: n.kind, Mode: n.mode, Hash: events.Sum([]byte(n.data)), Size: int64(len(n.data))}
+func (n node) image() events.FileState {
+	if n.kind == events.FileRegular {
+		return events.FileState{Kind: n.kind, Mode: n.mode, Hash: events.Sum([]byte(n.data)), Size: int64(len(n.data))}
 	}
-	return events.Image{Kind: n.kind, Mode: n.mode, Target: events.Text(n.data)}
+	return events.FileState{Kind: n.kind, Mode: n.mode, Target: events.Text(n.data)}
 }
 
 type fataler interface {
@@ -58,16 +58,16 @@ func (m model) plant(t fataler, root string) {
 	names := slices.Sorted(maps.Keys(m))
 	for _, name := range names {
 		switch n, at := m[name], filepath.Join(root, name); n.kind {
-		case events.ImageDir:
+		case events.FileDir:
 			check(t, os.Mkdir(at, 0o700))
-		case events.ImageLink:
+		case events.FileLink:
 			check(t, os.Symlink(n.data, at))
 		default:
 			check(t, os.WriteFile(at, []byte(n.data), 0o600))
 		}
 	}
 	for _, name := range slices.Backward(names) {
-		if n := m[name]; n.kind != events.ImageLink {
+		if n := m[name]; n.kind != events.FileLink {
 			check(t, os.Chmod(filepath.Join(root, name), fileMode(n.mode)))
 		}
 	}
@@ -123,7 +123,7 @@ func batchBetween(before, after model) Batch {
 			contents[n.image().Hash], all[name] = []byte(n.data), n
 		}
 	}
-	b := Batch{ID: "batch", Content: func(i events.Image) ([]byte, error) { return contents[i.Hash], nil }}
+	b := Batch{ID: "batch", Content: func(i events.FileState) ([]byte, error) { return contents[i.Hash], nil }}
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(all))) {
 		if before[name] != after[name] {
 			b.Changes = append(b.Changes, events.Change{Path: events.Path(name), Before: before[name].image(), After: after[name].image()})
@@ -151,10 +151,10 @@ func drawModel(t *rapid.T, base model) model {
 			case "link":
 				n = linkNode(rapid.SampledFrom([]string{"a", ".", "nowhere"}).Draw(t, "target"))
 			}
-			if n.kind != events.ImageAbsent {
+			if n.kind != events.FileAbsent {
 				m[name] = n
 			}
-			if n.kind == events.ImageDir {
+			if n.kind == events.FileDir {
 				fill(name, depth+1)
 			}
 		}

@@ -59,7 +59,7 @@ func targetOf(address string) (proxy.Target, bool) {
 type network struct {
 	proxy   proxy.Proxy
 	options *atomic.Pointer[ShellOptions]
-	notes   *notebook
+	notes   *noteList
 	// registries asks the tools at its first call, which can take a second.
 	registries func() []toolchain.Registry
 	// loopbackRegistry says that one of them may be on the machine's loopback.

@@ -13,13 +13,13 @@ const maxNotes = 6
 // for the model: above all the connections that it blocked, as clients seldom show why.
 func (s *Shell) Notes() []string { return s.notes.take() }
 
-type notebook struct {
+type noteList struct {
 	mu       sync.Mutex
 	notes    []string
 	overflow bool
 }
 
-func (n *notebook) addf(format string, args ...any) {
+func (n *noteList) addf(format string, args ...any) {
 	note := fmt.Sprintf("%.380s", fmt.Sprintf(format, args...))
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -32,7 +32,7 @@ func (n *notebook) addf(format string, args ...any) {
 	}
 }
 
-func (n *notebook) take() []string {
+func (n *noteList) take() []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	notes := n.notes

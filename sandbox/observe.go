@@ -34,12 +34,12 @@ func (s *Shell) Observe(path string, began time.Time, hashes bool) {
 	if err != nil {
 		return
 	}
-	s.enclosure.mu.Lock()
-	defer s.enclosure.mu.Unlock()
+	s.shared.mu.Lock()
+	defer s.shared.mu.Unlock()
 	s.observer.mu.Lock()
 	s.observer.file, s.observer.scope = file, journal.Scope{Root: realPath(o.Workspace), Began: began, Hashes: hashes}
 	s.observer.mu.Unlock()
-	if box := s.enclosure.box; box != nil && box.Alive() {
+	if box := s.shared.box; box != nil && box.Alive() {
 		s.observer.attach(box)
 	}
 }

@@ -16,21 +16,21 @@ import (
 )
 
 // A crossing is a port that listens on one of the two loopbacks, and leads to the other.
-type crossing struct {
+type portForward struct {
 	port uint16
 	// host is the name of the machine's loopback that commands may reach, or "" for a published port.
 	host string
 }
 
 // ports has the server of each crossing, or nil where the port was busy.
-type ports map[crossing]*proxy.Server
+type ports map[portForward]*proxy.Server
 
 // update opens and closes ports to agree with the options. A busy one is told of once, and tried at each command.
 func (p *ports) update(box *confine.Box, n *network, o ShellOptions) {
 	if box.SharesHost() {
 		return
 	}
-	wanted, old := crossings(n, o), *p
+	wanted, old := portForwards(n, o), *p
 	*p = ports{}
 	for _, c := range wanted {
 		if server, tried := old[c]; tried {
@@ -64,15 +64,15 @@ func (p *ports) close() {
 	*p = nil
 }
 
-// crossings has each port once: one that crossed both ways would lead to itself.
-func crossings(n *network, o ShellOptions) (all []crossing) {
-	add := func(c crossing) {
-		if !slices.ContainsFunc(all, func(other crossing) bool { return other.port == c.port }) {
+// portForwards has each port once: one that crossed both ways would lead to itself.
+func portForwards(n *network, o ShellOptions) (all []portForward) {
+	add := func(c portForward) {
+		if !slices.ContainsFunc(all, func(other portForward) bool { return other.port == c.port }) {
 			all = append(all, c)
 		}
 	}
 	for _, port := range o.Settings.Publish {
-		add(crossing{port: port})
+		add(portForward{port: port})
 	}
 	// Clients never send a connection to localhost through a proxy, so what is allowed there is brought in.
 	sites := o.Policy.Addresses()
@@ -87,7 +87,7 @@ func crossings(n *network, o ShellOptions) (all []crossing) {
 	}
 	for _, site := range sites {
 		if isLoopback(site.Host) && o.Policy.Reach(site.Host, site.Port, registries).Action == guard.Allow {
-			add(crossing{site.Port, site.Host})
+			add(portForward{site.Port, site.Host})
 		}
 	}
 	return all
@@ -95,7 +95,7 @@ func crossings(n *network, o ShellOptions) (all []crossing) {
 
 func isLoopback(host string) bool { return web.Localhost(host) || host == "127.0.0.1" }
 
-func (c crossing) open(box *confine.Box, n *network) (*proxy.Server, error) {
+func (c portForward) open(box *confine.Box, n *network) (*proxy.Server, error) {
 	if c.host == "" {
 		l, err := net.ListenTCP("tcp4", net.TCPAddrFromAddrPort(netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), c.port)))
 		if err != nil {

@@ -56,7 +56,7 @@ func (p *project) name() string {
 }
 
 // restrict adds to a view what git needs, and what must be kept from it.
-func (p *project) restrict(ctx context.Context, v *confine.View, policy *guard.Policy, granted []string, notes *notebook) {
+func (p *project) restrict(ctx context.Context, v *confine.View, policy *guard.Policy, granted []string, notes *noteList) {
 	writable := slices.Clone(v.Writable)
 	if p.top != "" {
 		writable = append(writable, p.top)
@@ -99,7 +99,7 @@ func gitPrograms(config *repository.Configuration, top string, lifted func(strin
 }
 
 // leaveToGit takes the mounts off the protected paths that git must be able to read or replace.
-func (p *project) leaveToGit(ctx context.Context, v *confine.View, notes *notebook) {
+func (p *project) leaveToGit(ctx context.Context, v *confine.View, notes *noteList) {
 	inTree := func(path string) bool { return insideDir(p.top, path) && !insideDir(path, p.workspace) }
 	forGit := func(path string) bool { return inTree(path) && (path == p.gitDir || !insideDir(p.gitDir, path)) }
 	var hidden []string

@@ -27,10 +27,10 @@ type reviewer struct {
 	policy *guard.Policy
 	env    environment
 	cache  string
-	notes  *notebook
+	notes  *noteList
 }
 
-func newReviewer(p *project, v confine.View, policy *guard.Policy, env environment, notes *notebook) *reviewer {
+func newReviewer(p *project, v confine.View, policy *guard.Policy, env environment, notes *noteList) *reviewer {
 	r := &reviewer{project: p, review: p.review(), nested: map[string]*repository.Review{}, policy: policy, env: env, cache: v.Cache, notes: notes}
 	r.review.CanFetch, r.review.Notef = r.canFetch, notes.addf
 	return r

@@ -80,7 +80,7 @@ func (s *Shell) startScript(ctx, life context.Context, c Command) (*process.Job,
 	if strings.ContainsRune(c.Script, 0) {
 		return nil, errors.New(`the command holds a NUL byte; produce one with printf '\0' instead`)
 	}
-	where := placement{unconfined: c.Unconfined, needs: environment(c.Env).paths()}
+	where := commandContext{unconfined: c.Unconfined, needs: environment(c.Env).paths()}
 	if c.Errors == nil { // only the model's commands have one stream
 		where.script = c.Script
 	}

@@ -57,11 +57,11 @@ type Shell struct {
 	background []*Background
 
 	// environ returns the runner's environment.
-	environ   func() []string
-	dialer    dial.Dialer
-	enclosure enclosure
-	observer  observer
-	notes     notebook
+	environ  func() []string
+	dialer   dial.Dialer
+	shared   sharedSandbox
+	observer observer
+	notes    noteList
 }
 
 // NewShell returns a Shell, which costs nothing until its first command. The caller must close it.
@@ -89,11 +89,11 @@ func (s *Shell) Close() {
 	s.jobs.Wait()
 	resume := s.EndObserving()
 	resume()
-	s.enclosure.close()
+	s.shared.close()
 }
 
-// placement says where a command runs.
-type placement struct {
+// commandContext says where a command runs.
+type commandContext struct {
 	unconfined bool
 	// needs are paths that the user gave it. The sandbox shows them even in the home or under /tmp.
 	needs []string
@@ -102,7 +102,7 @@ type placement struct {
 }
 
 // needed adds to the needs what was installed with those that are programs or scripts in a home.
-func (p placement) needed(homes []string) []string {
+func (p commandContext) needed(homes []string) []string {
 	paths := slices.Clone(p.needs)
 	for _, path := range p.needs {
 		info, err := os.Stat(path)
@@ -117,7 +117,7 @@ func (p placement) needed(homes []string) []string {
 
 // start starts c under ctx, to be killed when life or the Shell ends. Its Env
 // is added to the session's, and its Dir is relative to the workspace.
-func (s *Shell) start(ctx, life context.Context, where placement, c process.Command) (*process.Job, error) {
+func (s *Shell) start(ctx, life context.Context, where commandContext, c process.Command) (*process.Job, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
@@ -150,7 +150,7 @@ func (s *Shell) admit(ctx context.Context) (life context.Context, release func()
 	return life, func() { stop(); cancel(); s.jobs.Done() }, nil
 }
 
-func (s *Shell) launch(ctx, life context.Context, where placement, c process.Command) (*process.Job, error) {
+func (s *Shell) launch(ctx, life context.Context, where commandContext, c process.Command) (*process.Job, error) {
 	o := *s.options.Load()
 	if o.Confined && o.Policy == nil {
 		return nil, errors.New("a confined shell needs a policy; set ShellOptions.Policy")

@@ -54,7 +54,7 @@ func (s *Shell) Spawn(ctx context.Context, p Program) (*Child, error) {
 	}
 	defer theirOutput.Close()
 	needs := slices.DeleteFunc(slices.Concat(p.Argv, []string{p.Dir}, environment(p.Env).paths()), func(path string) bool { return !filepath.IsAbs(path) })
-	job, err := s.start(ctx, s.life, placement{unconfined: p.Unconfined, needs: needs}, process.Command{
+	job, err := s.start(ctx, s.life, commandContext{unconfined: p.Unconfined, needs: needs}, process.Command{
 		Launch: process.Launch{Argv: p.Argv, Env: p.Env, Dir: p.Dir, Stdin: theirInput, Stdout: theirOutput},
 		Errors: p.Errors,
 	})

@@ -91,9 +91,9 @@ func (s *Stage) Content(hash events.Hash) ([]byte, bool) {
 	defer s.mu.Unlock()
 	for _, e := range s.entries {
 		switch {
-		case e.After.Kind == events.ImageFile && e.After.Hash == hash:
+		case e.After.Kind == events.FileRegular && e.After.Hash == hash:
 			return e.after, true
-		case e.Before.Kind == events.ImageFile && e.Before.Hash == hash:
+		case e.Before.Kind == events.FileRegular && e.Before.Hash == hash:
 			return e.before, true
 		}
 	}
@@ -116,7 +116,7 @@ func (s *Stage) checkTotals(file entry) error {
 	}
 	files, total := 1, file.Before.Size+file.After.Size
 	for _, e := range s.entries {
-		if e.Path != file.Path && e.After.Kind == events.ImageFile && e.changed() {
+		if e.Path != file.Path && e.After.Kind == events.FileRegular && e.changed() {
 			files++
 			total += e.Before.Size + e.After.Size
 		}

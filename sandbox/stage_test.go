@@ -44,7 +44,7 @@ func TestStageThenApplyThenUndo(t *testing.T) {
 	}
 	want := batchBetween(before, after).Changes
 	slices.Reverse(want)
-	b := Batch{Changes: stage.Changes(), Content: func(i events.Image) ([]byte, error) {
+	b := Batch{Changes: stage.Changes(), Content: func(i events.FileState) ([]byte, error) {
 		data, _ := stage.Content(i.Hash)
 		return data, nil
 	}}
@@ -87,7 +87,7 @@ func TestUnreadableFile(t *testing.T) {
 	must(t, os.Chmod(w.at("file"), 0o200))
 	ctx, _ := staging(t)
 	wantError(t, write(ctx, w, "file", "new"), "file: permission denied")
-	if got, err := w.Capture("file"); err != nil || got != (events.Image{Kind: events.ImageOther}) {
+	if got, err := w.Capture("file"); err != nil || got != (events.FileState{Kind: events.FileOther}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }

@@ -63,16 +63,16 @@ func (t *transition) each(moves []*move, do func(*move) error) error {
 }
 
 // carryOut makes the moves, but for the modes of directories, which
-// [transition.settle] sets. All new content is on disk before any file is
+// [transition.setDirectoryModes] sets. All new content is on disk before any file is
 // replaced, so that a full disk is met while the old files are still there.
 func (t *transition) carryOut(moves []*move) error {
 	removals := only(moves, (*move).clears)
 	slices.Reverse(removals)
-	files, links := only(moves, builds(events.ImageFile)), only(moves, builds(events.ImageLink))
+	files, links := only(moves, builds(events.FileRegular)), only(moves, builds(events.FileLink))
 	if err := t.each(removals, t.remove); err != nil {
 		return err
 	}
-	if err := t.each(only(moves, builds(events.ImageDir)), t.makeDirectory); err != nil {
+	if err := t.each(only(moves, builds(events.FileDir)), t.makeDirectory); err != nil {
 		return err
 	}
 	for group := range slices.Chunk(files, syncGroup) {
@@ -86,10 +86,10 @@ func (t *transition) carryOut(moves []*move) error {
 	if err := t.each(slices.Concat(files, links), t.install); err != nil {
 		return err
 	}
-	if err := t.each(only(moves, chmods(events.ImageFile)), t.chmodFile); err != nil {
+	if err := t.each(only(moves, chmods(events.FileRegular)), t.chmodFile); err != nil {
 		return err
 	}
-	written := only(moves, func(m *move) bool { return !chmods(events.ImageDir)(m) })
+	written := only(moves, func(m *move) bool { return !chmods(events.FileDir)(m) })
 	return t.each(written, func(m *move) error { return t.expect(m.path, m.to) })
 }
 
@@ -101,7 +101,7 @@ func (t *transition) step(op, path string) error {
 }
 
 // observe is Capture that sees into locked directories, and gives an unlocked one its true mode.
-func (t *transition) observe(path string) (events.Image, error) {
+func (t *transition) observe(path string) (events.FileState, error) {
 	var unlockErr error
 	image, err := t.w.capture(path, func(parent *os.Root, dir string, info fs.FileInfo) error {
 		unlockErr = t.unlock(parent, dir, info, toRead)
@@ -113,7 +113,7 @@ func (t *transition) observe(path string) (events.Image, error) {
 	return t.trueImage(path, image), err
 }
 
-func (t *transition) expect(path string, want events.Image) error {
+func (t *transition) expect(path string, want events.FileState) error {
 	now, err := t.observe(path)
 	if err == nil && !now.Same(want) {
 		return ErrModified
@@ -121,14 +121,14 @@ func (t *transition) expect(path string, want events.Image) error {
 	return err
 }
 
-// place is a name in an open directory.
-type place struct {
+// dirEntry is a name in an open directory.
+type dirEntry struct {
 	dir  *os.Root
 	name string
 }
 
 // operate makes one step that changes the entries of a move's directory.
-func (t *transition) operate(op string, m *move, do func(place) error) error {
+func (t *transition) operate(op string, m *move, do func(dirEntry) error) error {
 	parent := path.Dir(m.path)
 	dir, err := t.enter(parent, toWrite)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -142,11 +142,11 @@ func (t *transition) operate(op string, m *move, do func(place) error) error {
 		return err
 	}
 	t.dirty[parent] = true
-	return do(place{dir, path.Base(m.path)})
+	return do(dirEntry{dir, path.Base(m.path)})
 }
 
 // recheck is the last look before a path is replaced or removed.
-func (t *transition) recheck(p place, path string, want events.Image) error {
+func (t *transition) recheck(p dirEntry, path string, want events.FileState) error {
 	now, err := captureIn(p.dir, p.name, io.Discard)
 	if err == nil && !t.trueImage(path, now).Same(want) {
 		return ErrModified
@@ -155,7 +155,7 @@ func (t *transition) recheck(p place, path string, want events.Image) error {
 }
 
 func (t *transition) remove(m *move) error {
-	return t.operate("remove", m, func(p place) error {
+	return t.operate("remove", m, func(p dirEntry) error {
 		if err := t.recheck(p, m.path, m.from); err != nil {
 			return err
 		}
@@ -173,10 +173,10 @@ func (t *transition) remove(m *move) error {
 
 // install renames what was built onto its path.
 func (t *transition) install(m *move) error {
-	return t.operate("rename", m, func(p place) error {
+	return t.operate("rename", m, func(p dirEntry) error {
 		want := m.from
 		if m.clears() {
-			want = events.Image{}
+			want = events.FileState{}
 		}
 		if err := t.recheck(p, m.path, want); err != nil {
 			return err

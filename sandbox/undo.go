@@ -39,7 +39,7 @@ func (w *Workspace) Undo(b Batch) (left []events.Path, err error) {
 		t.dirty[path.Dir(m.path)] = true
 	}
 	_ = t.syncDirectories(moves)
-	_ = t.settle(moves)
+	_ = t.setDirectoryModes(moves)
 	if err != nil {
 		return nil, err
 	}
@@ -83,5 +83,5 @@ func (t *transition) removeTemporary(m *move) error {
 	if _, err := dir.Lstat(m.temporary); err != nil {
 		return err
 	}
-	return t.operate("remove temporary", m, func(p place) error { return p.dir.Remove(m.temporary) })
+	return t.operate("remove temporary", m, func(p dirEntry) error { return p.dir.Remove(m.temporary) })
 }

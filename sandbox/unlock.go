@@ -49,8 +49,8 @@ func (t *transition) unlock(parent *os.Root, dir string, info fs.FileInfo, need 
 }
 
 // trueImage gives an unlocked directory the mode that it had.
-func (t *transition) trueImage(path string, image events.Image) events.Image {
-	if mode, ok := t.notes[path]; ok && image.Kind == events.ImageDir && image.Mode == mode|toWrite {
+func (t *transition) trueImage(path string, image events.FileState) events.FileState {
+	if mode, ok := t.notes[path]; ok && image.Kind == events.FileDir && image.Mode == mode|toWrite {
 		image.Mode = mode
 	}
 	return image
@@ -109,11 +109,11 @@ func (t *transition) readNotes(moves []*move) {
 	}
 }
 
-// settle gives directories their last modes: the new one if a move changes it,
+// setDirectoryModes gives directories their last modes: the new one if a move changes it,
 // and else the true one. Children go first, as a parent's mode may shut them in.
-func (t *transition) settle(moves []*move) error {
+func (t *transition) setDirectoryModes(moves []*move) error {
 	changes := map[string]*move{}
-	for _, m := range only(moves, chmods(events.ImageDir)) {
+	for _, m := range only(moves, chmods(events.FileDir)) {
 		changes[m.path] = m
 	}
 	// Reaching a directory can unlock its parents, so they are all visited.
@@ -154,7 +154,7 @@ func (t *transition) settleDirectory(dir string, change *move) error {
 		modified = ErrModified
 		fallthrough
 	default:
-		if noted && now.Kind == events.ImageDir && now.Mode == mode {
+		if noted && now.Kind == events.FileDir && now.Mode == mode {
 			err = t.chmodDirectory(dir, mode)
 		}
 	}

@@ -15,7 +15,7 @@ import (
 var privateDirs = []string{"/tmp", "/var/tmp", "/run"}
 
 // view returns what a command sees. needs are paths that it must see even if they lie in the home or a private directory.
-func (e *enclosure) view(ctx context.Context, o ShellOptions, p *project, needs []string, notes *notebook) (confine.View, error) {
+func (e *sharedSandbox) view(ctx context.Context, o ShellOptions, p *project, needs []string, notes *noteList) (confine.View, error) {
 	env := environment(e.user.Env)
 	home := env.get("HOME")
 	granted, readable := o.granted(home), expandHome(o.Settings.Readable, home)

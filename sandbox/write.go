@@ -59,7 +59,7 @@ func (w *Workspace) change(ctx context.Context, name string, revise func(draft) 
 	if err := w.changeIn(ctx, stage, name, revise); err != nil {
 		return err
 	}
-	batch := Batch{ID: rand.Text(), Changes: stage.Changes(), Content: func(image events.Image) ([]byte, error) {
+	batch := Batch{ID: rand.Text(), Changes: stage.Changes(), Content: func(image events.FileState) ([]byte, error) {
 		data, _ := stage.Content(image.Hash)
 		return data, nil
 	}}
@@ -67,7 +67,7 @@ func (w *Workspace) change(ctx context.Context, name string, revise func(draft) 
 	if errors.Is(err, ErrModified) {
 		// What looks like this write may be the other writer's, so only the temporary files go.
 		t, _ := resume(w, batch)
-		_ = t.settle(nil)
+		_ = t.setDirectoryModes(nil)
 	} else if err != nil {
 		_, _ = w.Undo(batch)
 	}

@@ -112,8 +112,8 @@ func (d dialer) ReserveForCancel() {
 	}
 }
 
-// fit sets the account's limit, and reports whether there is room.
-func (h *host) fit(dir string) bool {
+// setStorageLimit sets the account's limit, and reports whether there is room.
+func (h *host) setStorageLimit(dir string) bool {
 	layBallast(dir)
 	free := spare(dir)
 	account := h.server.GlobalAccount()
@@ -133,10 +133,10 @@ func (n *Node) tendDisk() {
 		return
 	}
 	n.host.verifyIfDue(n.dir)
-	hasRoomAgain := n.host.fit(n.dir) && n.host.log.outOfSpace.Load()
+	hasRoomAgain := n.host.setStorageLimit(n.dir) && n.host.log.outOfSpace.Load()
 	metDamage := n.host.open.Err() != nil
 	if hasRoomAgain || metDamage || len(openRequests(n.dir, "")) > 0 {
-		n.resign()
+		n.stopHosting()
 		return
 	}
 	n.compactJournal(maxJournalSize)

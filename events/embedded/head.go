@@ -17,7 +17,7 @@ func (d dialer) Head(subject string) witness.Entry {
 }
 
 // Head knows of no message, because this connection belongs to the inspection that deals with the missing ones.
-func (direct) Head(string) witness.Entry { return witness.Entry{} }
+func (inProcessDialer) Head(string) witness.Entry { return witness.Entry{} }
 
 // InspectFor is called by package stream. An inspection restarts the server, so a message gets only one.
 func (d dialer) InspectFor(ctx context.Context, missing witness.Entry) error {

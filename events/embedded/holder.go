@@ -9,8 +9,8 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// holder is a file that this process keeps locked, so that others can tell when the leases on its blobs are of no further use.
-type holder struct {
+// leaseHolder is a file that this process keeps locked, so that others can tell when the leases on its blobs are of no further use.
+type leaseHolder struct {
 	once sync.Once
 	name string
 	lock *flock.Flock
@@ -42,7 +42,7 @@ func (d dialer) HolderGone(name string) bool {
 	return free
 }
 
-func (h *holder) close() {
+func (h *leaseHolder) close() {
 	h.once.Do(func() {})
 	if h.lock != nil {
 		_ = os.Remove(h.lock.Path()) // a sweep removes one that is left

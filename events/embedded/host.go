@@ -30,7 +30,7 @@ const maxPending = 1 << 30
 // of a thread that waits for the disk, so with fewer the cores stand idle.
 const minThreads = 6
 
-// host is a running server and its door for other processes.
+// host is a running server and its listener for other processes.
 type host struct {
 	server *server.Server
 	secret string

@@ -21,7 +21,7 @@ type inspection struct {
 	dir       string
 	journal   *witness.Journal
 	known     witness.Summary
-	surveys   []*survey
+	surveys   []*streamContents
 	suspicion witness.Suspicion
 	incident  Incident
 }
@@ -50,11 +50,11 @@ func inspect(dir string, journal *witness.Journal) (*inspection, error) {
 // missing returns what the journal has and the files lack. During an upgrade of
 // the inbox it leaves out commands and timers, which stay in the journal for a later inspection.
 func (in *inspection) missing() []witness.Entry {
-	upgrading := slices.ContainsFunc(in.surveys, func(s *survey) bool { return s.beingReplaced })
+	upgrading := slices.ContainsFunc(in.surveys, func(s *streamContents) bool { return s.beingReplaced })
 	return slices.DeleteFunc(in.known.Missing(foundIn(in.surveys)), func(e witness.Entry) bool { return upgrading && e.Kind == witness.Sent })
 }
 
-func (in *inspection) repair(s *survey) error {
+func (in *inspection) repair(s *streamContents) error {
 	if err := in.restoreConfig(s); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ func (in *inspection) repair(s *survey) error {
 }
 
 // restoreConfig replaces a damaged configuration, with which the server would pass over the whole stream.
-func (in *inspection) restoreConfig(s *survey) error {
+func (in *inspection) restoreConfig(s *streamContents) error {
 	config := streamIn(configsDir(in.dir), s.Name()).Config()
 	if !s.lacksConfig() || config == nil {
 		return nil
@@ -106,7 +106,7 @@ func (in *inspection) restoreConfig(s *survey) error {
 }
 
 // judgeHarm notes the losses of a stream that cannot be traced to a session.
-func (in *inspection) judgeHarm(s *survey) {
+func (in *inspection) judgeHarm(s *streamContents) {
 	lastLost := s.lastHole
 	if s.newest < s.end() {
 		lastLost = s.end()

@@ -45,8 +45,8 @@ type Node struct {
 	done chan struct{}
 
 	recorder *recorder
-	holder   holder
-	news     news
+	holder   leaseHolder
+	news     pendingIncidents
 	// hostingFailure is why this process last failed to become the host, until it or another has.
 	hostingFailure atomic.Pointer[error]
 	// inspectedFor has the missing messages for which this process has had the files inspected.
@@ -96,7 +96,7 @@ func (n *Node) Close() {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.closed = true
-	n.resign()
+	n.stopHosting()
 	n.holder.close()
 	n.recorder.close()
 }
@@ -168,13 +168,13 @@ func (n *Node) tryHosting() error {
 		return err
 	}
 	if n.host, err = n.startHost(); err != nil {
-		n.resign()
+		n.stopHosting()
 	}
 	return err
 }
 
-// resign stops serving before it lets go of the lock.
-func (n *Node) resign() {
+// stopHosting stops serving before it lets go of the lock.
+func (n *Node) stopHosting() {
 	if n.host != nil {
 		n.stopHost()
 		n.host = nil

@@ -36,7 +36,7 @@ func (n *Node) startHost() (*host, error) {
 	_ = copyConfigs(n.dir) // on a full disk the store must still open
 	// What the server said of files that had just been inspected is no news, unless it stopped the host.
 	h.log.doubtful.Store(h.open.Err() != nil)
-	h.fit(n.dir)
+	h.setStorageLimit(n.dir)
 	if err := h.listen(n.dir); err != nil {
 		h.stop()
 		return nil, err
@@ -89,16 +89,16 @@ func (n *Node) startWithInspection() (*host, error) {
 	return h, nil
 }
 
-// direct connects to a server that takes no other connections.
-type direct struct {
+// inProcessDialer connects to a server that takes no other connections.
+type inProcessDialer struct {
 	dialer
 	host *host
 }
 
-func (d direct) InProcessConn() (net.Conn, error) { return d.host.server.InProcessConn() }
+func (d inProcessDialer) InProcessConn() (net.Conn, error) { return d.host.server.InProcessConn() }
 
 func (n *Node) connectDirectly(h *host) (*nats.Conn, error) {
-	return nats.Connect("", nats.InProcessServer(direct{dialer{n}, h}), nats.Token(h.secret), nats.NoReconnect(), nats.Timeout(joinTimeout))
+	return nats.Connect("", nats.InProcessServer(inProcessDialer{dialer{n}, h}), nats.Token(h.secret), nats.NoReconnect(), nats.Timeout(joinTimeout))
 }
 
 // stopHost carries out the open requests, and leaves a manifest if the next host need not inspect the files.
@@ -142,14 +142,14 @@ func (n *Node) compactJournal(from int64) {
 	}
 }
 
-// news holds the incidents that this process has found, until it has a logger to tell.
-type news struct {
+// pendingIncidents holds the incidents that this process has found, until it has a logger to tell.
+type pendingIncidents struct {
 	mu     sync.Mutex
 	logger *slog.Logger
 	untold []Incident
 }
 
-func (n *news) tell(incidents ...Incident) {
+func (n *pendingIncidents) tell(incidents ...Incident) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.untold = append(n.untold, incidents...)

@@ -12,8 +12,8 @@ import (
 	"github.com/spool-runtime/spool/events/internal/witness"
 )
 
-// survey is what one stream's files hold. Making it changes nothing.
-type survey struct {
+// streamContents is what one stream's files hold. Making it changes nothing.
+type streamContents struct {
 	blockfile.Stream
 	// found has the newest message of each log and register, and every command, also those that have been removed.
 	found   witness.Summary
@@ -32,12 +32,12 @@ type survey struct {
 }
 
 // surveyAll reads every block of every stream.
-func surveyAll(dir string, known witness.Summary) ([]*survey, error) {
-	var all []*survey
+func surveyAll(dir string, known witness.Summary) ([]*streamContents, error) {
+	var all []*streamContents
 	var group errgroup.Group
 	group.SetLimit(runtime.NumCPU())
 	for _, stream := range listStreams(dir) {
-		s := &survey{
+		s := &streamContents{
 			Stream: stream, found: witness.NewSummary(), removed: map[uint64]bool{},
 			acknowledged: stream.IndexedLast(), beingReplaced: isBeingReplaced(dir, stream),
 		}
@@ -50,7 +50,7 @@ func surveyAll(dir string, known witness.Summary) ([]*survey, error) {
 	return all, group.Wait()
 }
 
-func (s *survey) read() error {
+func (s *streamContents) read() error {
 	blocks, err := s.Blocks()
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (s *survey) read() error {
 	return nil
 }
 
-func (s *survey) add(record blockfile.Record) {
+func (s *streamContents) add(record blockfile.Record) {
 	s.last = max(s.last, record.Seq)
 	if record.Tombstone {
 		if s.Name() == inboxStream {
@@ -100,26 +100,26 @@ func (s *survey) add(record blockfile.Record) {
 }
 
 // end returns the sequence that the stream had reached.
-func (s *survey) end() uint64 { return max(s.last, s.acknowledged) }
+func (s *streamContents) end() uint64 { return max(s.last, s.acknowledged) }
 
 // cutShort reports whether the stream's newest messages are gone.
-func (s *survey) cutShort() bool { return s.last < s.acknowledged }
+func (s *streamContents) cutShort() bool { return s.last < s.acknowledged }
 
 // holes counts the messages that are gone from the files, for whatever reason.
-func (s *survey) holes() uint64 { return s.end() - min(s.messages, s.end()) }
+func (s *streamContents) holes() uint64 { return s.end() - min(s.messages, s.end()) }
 
 // hasNewHoles reports whether more messages are gone than were erased. Only logs and blobs lose none otherwise.
-func (s *survey) hasNewHoles(known witness.Summary) bool {
+func (s *streamContents) hasNewHoles(known witness.Summary) bool {
 	return (s.isLog() || s.Name() == blobStream) && s.holes() > known.Removed[s.Name()]
 }
 
 // lacksConfig reports whether the stream's configuration is missing or damaged.
-func (s *survey) lacksConfig() bool { return !s.beingReplaced && s.Config() == nil }
+func (s *streamContents) lacksConfig() bool { return !s.beingReplaced && s.Config() == nil }
 
-func (s *survey) isLog() bool { return strings.HasPrefix(s.Name(), logPrefix) }
+func (s *streamContents) isLog() bool { return strings.HasPrefix(s.Name(), logPrefix) }
 
 // foundIn adds up what the streams' files hold.
-func foundIn(surveys []*survey) witness.Summary {
+func foundIn(surveys []*streamContents) witness.Summary {
 	found := witness.NewSummary()
 	for _, s := range surveys {
 		for _, entry := range s.found.Entries() {

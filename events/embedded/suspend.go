@@ -116,9 +116,9 @@ func (n *Node) wakeHost() {
 	if err != nil || c.PID <= 0 || c.Space != pidSpace() || !suspended(c.PID) {
 		return
 	}
-	// A dead host's card may name a process that has since been given its id.
+	// A dead host's record may name a process that has since been given its id.
 	if free, err := n.lock.TryLock(); free || err != nil {
-		n.resign()
+		n.stopHosting()
 		return
 	}
 	if writeRequest(requestPath(n.dir, c.PID), seenAt) != nil {
@@ -151,7 +151,7 @@ func (n *Node) yield(ctx context.Context, w *suspensionWatch) {
 	}
 	for continued := false; !continued; {
 		stopSelfAfter(func() bool {
-			n.resign()
+			n.stopHosting()
 			continued = w.awaitUser(ctx, firstSignalWait)
 			return !continued
 		})

@@ -68,7 +68,7 @@ func TestAKillDuringTheUpgradeOfTheInboxIsNotDamage(t *testing.T) {
 			n = open(t, data)
 			incidents(t, n, 0)
 			wantDamaged(t, n, map[events.SessionID]bool{"s": false})
-			letters, err := openStore(t, n).Letters(ctx, "s", 0)
+			letters, err := openStore(t, n).Inbox(ctx, "s", 0)
 			check(t, err)
 			var waiting []events.CommandID
 			for _, letter := range letters {

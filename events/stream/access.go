@@ -98,7 +98,7 @@ func (js refusable) PublishMsg(ctx context.Context, msg *nats.Msg, opts ...jetst
 	ack, err := js.JetStream.PublishMsg(ctx, msg, opts...)
 	if errors.Is(err, context.DeadlineExceeded) {
 		if last := js.Conn().LastError(); errors.Is(last, nats.ErrPermissionViolation) && strings.Contains(last.Error(), strconv.Quote(msg.Subject)) {
-			err = lasting{fmt.Errorf("%w write to %s: check the namespace, and use a role that may", ErrDenied, msg.Subject)}
+			err = permanentError{fmt.Errorf("%w write to %s: check the namespace, and use a role that may", ErrDenied, msg.Subject)}
 		}
 	}
 	return ack, err

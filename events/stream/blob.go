@@ -87,7 +87,7 @@ func (s *Store) putPiece(ctx context.Context, name events.Hash, n, pieces int, p
 			return cmp.Or(err, errors.New("the server neither takes a piece nor has it"))
 		}
 		if have, of, err := unpack(found); err != nil || of != pieces || !bytes.Equal(have, piece) {
-			return lasting{fmt.Errorf("%w: %s holds other content; purge that subject", events.ErrCorrupt, msg.Subject)}
+			return permanentError{fmt.Errorf("%w: %s holds other content; purge that subject", events.ErrCorrupt, msg.Subject)}
 		}
 		if mark == nil || mark.Sequence < found.Sequence {
 			return nil

@@ -37,17 +37,17 @@ type FollowOptions struct {
 	Ready func()
 }
 
-// place is how far a reader has come in each source.
-type place struct {
+// readPosition is how far a reader has come in each source.
+type readPosition struct {
 	// Reader makes each reader's bytes its own, so that it can tell its write from another's.
 	Reader  string           `json:"reader"`
 	Store   string           `json:"store"`
 	Session events.SessionID `json:"session,omitempty"`
-	Marks   []mark           `json:"marks"`
+	Marks   []lastCommit     `json:"marks"`
 }
 
-// mark is the last commit that was passed on. Its hash shows whether positions still mean what they did.
-type mark struct {
+// lastCommit is the last commit that was passed on. Its hash shows whether positions still mean what they did.
+type lastCommit struct {
 	Position Position    `json:"position"`
 	Hash     events.Hash `json:"hash,omitzero"`
 }
@@ -61,7 +61,7 @@ type follower struct {
 	saved   []byte
 
 	mu    sync.Mutex
-	place place
+	place readPosition
 }
 
 // Follow passes commits to fn until ctx ends or fn fails. Sources are read side
@@ -80,7 +80,7 @@ func (s *Store) follower(ctx context.Context, opts FollowOptions) (f *follower, 
 	if f.sources, err = s.Sources(opts.Session); err != nil {
 		return nil, err
 	}
-	f.place = place{Reader: events.NewID[string](), Store: s.id, Session: opts.Session, Marks: make([]mark, len(f.sources))}
+	f.place = readPosition{Reader: events.NewID[string](), Store: s.id, Session: opts.Session, Marks: make([]lastCommit, len(f.sources))}
 	if opts.Durable != "" {
 		if f.saved, f.version, err = s.Load(ctx, opts.Durable); err != nil {
 			return nil, err
@@ -99,7 +99,7 @@ func (s *Store) follower(ctx context.Context, opts FollowOptions) (f *follower, 
 
 // resume takes the saved marks that still hold. For any other it starts over: a repeat is better than a gap.
 func (f *follower) resume(ctx context.Context) error {
-	var old place
+	var old readPosition
 	readable := json.Unmarshal(f.saved, &old) == nil
 	if readable && old.Session != f.opts.Session {
 		what := "every session"
@@ -132,7 +132,7 @@ func (f *follower) resume(ctx context.Context) error {
 
 // fresh reports whether the reader has passed nothing on yet.
 func (f *follower) fresh() bool {
-	return !slices.ContainsFunc(f.place.Marks, func(m mark) bool { return m.Position != 0 })
+	return !slices.ContainsFunc(f.place.Marks, func(m lastCommit) bool { return m.Position != 0 })
 }
 
 func (f *follower) run(ctx context.Context, fn func(context.Context, Record) error) error {
@@ -154,7 +154,7 @@ func (f *follower) run(ctx context.Context, fn func(context.Context, Record) err
 				}
 				f.mu.Lock()
 				defer f.mu.Unlock()
-				f.place.Marks[i] = mark{r.Position, r.Commit.Hash}
+				f.place.Marks[i] = lastCommit{r.Position, r.Commit.Hash}
 				return nil
 			})
 		})
@@ -212,7 +212,7 @@ func (f *follower) save(ctx context.Context) error {
 			return fmt.Errorf("save the place of %s: %w", f.opts.Durable, err)
 		}
 		f.version = version
-		var holder place
+		var holder readPosition
 		if json.Unmarshal(found, &holder) != nil || holder.Reader != f.place.Reader {
 			return fmt.Errorf("%w as %s: run one at a time", ErrReplaced, f.opts.Durable)
 		}

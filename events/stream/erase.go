@@ -19,7 +19,7 @@ func (l *Log) Note(ctx context.Context, actor events.Actor, fence events.Fence, 
 // Purge removes all that the streams hold of a session that has a tombstone, but for that and its blobs.
 // The commits go last, so that a log of one commit means that the rest is done. [Store.Scrub] sees to the files.
 func (s *Store) Purge(ctx context.Context, id events.SessionID) error {
-	return s.purgeSession(ctx, id, s.destroy)
+	return s.purgeSession(ctx, id, s.purgeContent)
 }
 
 // PurgeOnly is [Store.Purge] that has an external server overwrite nothing.

@@ -11,8 +11,8 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// Letter is a command in the inbox.
-type Letter struct {
+// InboxMessage is a command in the inbox.
+type InboxMessage struct {
 	Session  events.SessionID
 	Pool     events.Pool
 	Position Position
@@ -31,7 +31,7 @@ func (s *Store) Send(ctx context.Context, id events.SessionID, pool events.Pool,
 	if err != nil {
 		return err
 	}
-	if err := s.secure(ctx, id, cmd.Needs(), blobs); err != nil {
+	if err := s.storeBlobs(ctx, id, cmd.Needs(), blobs); err != nil {
 		return err
 	}
 	prefix := commandPrefix
@@ -54,19 +54,19 @@ func (s *Store) Send(ctx context.Context, id events.SessionID, pool events.Pool,
 	return nil
 }
 
-// Letters returns a session's commands after a position, from every pool, in inbox order.
-func (s *Store) Letters(ctx context.Context, id events.SessionID, after Position) ([]Letter, error) {
+// Inbox returns a session's commands after a position, from every pool, in inbox order.
+func (s *Store) Inbox(ctx context.Context, id events.SessionID, after Position) ([]InboxMessage, error) {
 	if err := id.Validate(); err != nil {
 		return nil, err
 	}
-	var letters []Letter
+	var letters []InboxMessage
 	for {
 		msg, err := s.next(ctx, s.inbox, s.inboxSubject(anyPrefix, "*", id), after)
 		if msg == nil || err != nil {
 			return letters, err
 		}
 		after = Position(msg.Sequence)
-		letter, err := s.letter(ctx, msg.Subject, after, msg.Data)
+		letter, err := s.inboxMessage(ctx, msg.Subject, after, msg.Data)
 		if err != nil {
 			return nil, err
 		}
@@ -74,8 +74,8 @@ func (s *Store) Letters(ctx context.Context, id events.SessionID, after Position
 	}
 }
 
-func (s *Store) letter(ctx context.Context, subject string, at Position, data []byte) (Letter, error) {
-	l := Letter{Session: sessionOf(subject), Pool: poolOf(subject), Position: at}
+func (s *Store) inboxMessage(ctx context.Context, subject string, at Position, data []byte) (InboxMessage, error) {
+	l := InboxMessage{Session: sessionOf(subject), Pool: poolOf(subject), Position: at}
 	var err error
 	if err = errors.Join(l.Session.Validate(), l.Pool.Validate()); err == nil {
 		l.Command, err = events.DecodeCommand(data, s.blobSource(ctx, commandBudget))
@@ -86,10 +86,10 @@ func (s *Store) letter(ctx context.Context, subject string, at Position, data []
 	return l, err
 }
 
-// Remove takes a letter out of the inbox, whoever holds its delivery.
-func (s *Store) Remove(ctx context.Context, l Letter) error {
+// Remove takes a command out of the inbox, whoever holds its delivery.
+func (s *Store) Remove(ctx context.Context, l InboxMessage) error {
 	// The note comes first, so that a crash in between does not make the command look lost.
-	s.settle(l.Session, l.Command.ID)
+	s.noteRemoved(l.Session, l.Command.ID)
 	return s.retry(ctx, patience, func(ctx context.Context) error {
 		err := s.inbox.DeleteMsg(ctx, uint64(l.Position))
 		if errors.Is(err, jetstream.ErrMsgDeleteUnsuccessful) {

@@ -23,9 +23,9 @@ func cancellation(id events.CommandID) events.Command {
 	return events.Command{ID: id, Verb: events.VerbCancel, Actor: "user:u"}
 }
 
-func (r *rig) letters(t *testing.T, id events.SessionID, after Position) (letters []Letter, ids []string) {
+func (r *rig) letters(t *testing.T, id events.SessionID, after Position) (letters []InboxMessage, ids []string) {
 	t.Helper()
-	letters, err := r.Letters(r.ctx, id, after)
+	letters, err := r.Inbox(r.ctx, id, after)
 	check(t, err)
 	for _, l := range letters {
 		ids = append(ids, string(l.Command.ID))
@@ -33,7 +33,7 @@ func (r *rig) letters(t *testing.T, id events.SessionID, after Position) (letter
 	return letters, ids
 }
 
-func (r *rig) expectLetters(t *testing.T, id events.SessionID, want ...string) []Letter {
+func (r *rig) expectLetters(t *testing.T, id events.SessionID, want ...string) []InboxMessage {
 	t.Helper()
 	letters, ids := r.letters(t, id, 0)
 	same(t, ids, want)
@@ -52,7 +52,7 @@ func (r *rig) take(t *testing.T, q *Queue, want events.CommandID) *Delivery {
 	d, err := q.Next(r.ctx)
 	check(t, err)
 	if d.Command.ID != want {
-		t.Fatalf("was handed %+v, want %q", d.Letter, want)
+		t.Fatalf("was handed %+v, want %q", d.InboxMessage, want)
 	}
 	return d
 }
@@ -111,7 +111,7 @@ func removeLetters(t *testing.T, r *rig) {
 	q := r.queue(t, "p", Commands)
 	held := r.take(t, q, "a")
 	letters := r.expectLetters(t, "s", "a", "b", "c")
-	for _, l := range []Letter{letters[0], letters[1], letters[1]} {
+	for _, l := range []InboxMessage{letters[0], letters[1], letters[1]} {
 		check(t, r.Remove(r.ctx, l))
 	}
 	r.expectLetters(t, "s", "c")
@@ -208,14 +208,14 @@ func signals(t *testing.T, r *rig) {
 	stop()
 	eventually(t, "the owner is silent", func() bool { return r.Ping(r.ctx, "s") == Silent })
 
-	want, pieces := Piece{Request: 3, Kind: events.BlockText, Offset: 2, Text: "é"}, make(chan Piece, 1)
-	defer must(owner.WatchPieces("s", func(p Piece) {
+	want, pieces := Delta{Request: 3, Kind: events.BlockText, Offset: 2, Text: "é"}, make(chan Delta, 1)
+	defer must(owner.WatchPieces("s", func(p Delta) {
 		select {
 		case pieces <- p:
 		default:
 		}
 	}))()
-	eventually(t, "a piece arrives", func() bool { r.PublishPiece("s", want); return len(pieces) > 0 })
+	eventually(t, "a piece arrives", func() bool { r.PublishDelta("s", want); return len(pieces) > 0 })
 	if got := <-pieces; got != want {
 		t.Errorf("got %+v", got)
 	}

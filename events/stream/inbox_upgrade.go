@@ -53,7 +53,7 @@ func (s *Store) createInbox(ctx context.Context, replicas int) (jetstream.Stream
 	config.SubjectTransform = &jetstream.SubjectTransformConfig{Source: returningPrefix + ">", Destination: subjectRoot + ">"}
 	config.FirstSeq, err = strconv.ParseUint(held.Metadata[metaFirstSeq], 10, 64)
 	if err != nil {
-		return nil, lasting{fmt.Errorf("stream %s was not made by Spool: delete it", holdingStream)}
+		return nil, permanentError{fmt.Errorf("stream %s was not made by Spool: delete it", holdingStream)}
 	}
 	return s.ensure(ctx, config)
 }

@@ -47,7 +47,7 @@ var errCutShort = errors.New("cut short")
 func (js cutShort) count(err error) error {
 	*js.left--
 	if *js.left == 0 {
-		return lasting{errCutShort}
+		return permanentError{errCutShort}
 	}
 	return err
 }
@@ -89,7 +89,7 @@ func upgradeInTwoGoes(t *testing.T, cutAt int) {
 	old.AllowMsgSchedules, old.Discard = true, jetstream.DiscardOld
 	check(t, errors.Join(first.updateStream(ctx, old), first.Send(ctx, "s", "p", resume("a")), first.Send(ctx, "s", "p", resume("b")),
 		first.SetTimer(ctx, "s", "p", resume("timer"), time.Now().Add(time.Hour))))
-	before := must(first.Letters(ctx, "s", 0))
+	before := must(first.Inbox(ctx, "s", 0))
 
 	first.js = cutShort{first.js, &cutAt}
 	if err := first.UpgradeInbox(ctx); !errors.Is(err, errCutShort) {
@@ -100,7 +100,7 @@ func upgradeInTwoGoes(t *testing.T, cutAt int) {
 	last := open()
 	check(t, last.Send(ctx, "s", "p", resume("c")))
 	var got []events.CommandID
-	_, err := last.Parcels(ctx, before[1].Position, func(p Parcel, cmd events.Command) {
+	_, err := last.ExportCommands(ctx, before[1].Position, func(p ExportedCommand, cmd events.Command) {
 		if !slices.Contains(got, cmd.ID) && p.Due.IsZero() == (cmd.ID != "timer") {
 			got = append(got, cmd.ID)
 		}

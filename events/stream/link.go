@@ -38,7 +38,7 @@ type link struct {
 	changes chan nats.Status
 	watched chan struct{}
 
-	room   room
+	room   spaceCheck
 	leases leases
 	// toldFull is when a full store was last reported, in Unix seconds.
 	toldFull atomic.Int64
@@ -161,13 +161,13 @@ func (e fullError) Error() string { return fmt.Sprintf("%v (%v): %s", ErrFull, e
 
 func (fullError) Is(target error) bool { return target == ErrFull || target == ErrUnavailable }
 
-// lasting marks an error that a retry cannot cure.
-type lasting struct{ error }
+// permanentError marks an error that a retry cannot cure.
+type permanentError struct{ error }
 
-func (e lasting) Unwrap() error { return e.error }
+func (e permanentError) Unwrap() error { return e.error }
 
 func transient(err error) bool {
-	if _, ok := errors.AsType[lasting](err); ok {
+	if _, ok := errors.AsType[permanentError](err); ok {
 		return false
 	}
 	if api, ok := errors.AsType[*jetstream.APIError](err); ok {

@@ -59,10 +59,10 @@ func (js guarded) PublishMsg(ctx context.Context, msg *nats.Msg, opts ...jetstre
 	return ack, js.local.Witness(witness.Of(ack.Stream, ack.Sequence, msg.Subject, msg.Data))
 }
 
-// settle notes that the inbox need no longer have a command of a session.
-func (s *Store) settle(id events.SessionID, command events.CommandID) {
+// noteRemoved notes that the inbox need no longer have a command of a session.
+func (s *Store) noteRemoved(id events.SessionID, command events.CommandID) {
 	if s.local != nil && command != "" {
 		// Without the note, the next inspection reads the log to find out.
-		_ = s.local.Witness(witness.Settle(witness.Session{Namespace: s.namespace, ID: id}, command))
+		_ = s.local.Witness(witness.RemovalOf(witness.Session{Namespace: s.namespace, ID: id}, command))
 	}
 }

@@ -156,7 +156,7 @@ func (l *Log) Append(ctx context.Context, writer events.RunnerID, fence events.F
 	commit.Hash, l.held = events.Sum(data), fence
 	l.Seek(commit, at)
 	for _, e := range list {
-		l.store.settle(l.session, e.Cause)
+		l.store.noteRemoved(l.session, e.Cause)
 	}
 	return nil
 }
@@ -168,7 +168,7 @@ func (l *Log) put(ctx context.Context, data []byte, atHand []events.Blob) (at Po
 		return 0, err
 	}
 	for {
-		if err = l.store.secure(ctx, l.session, names, atHand); err == nil {
+		if err = l.store.storeBlobs(ctx, l.session, names, atHand); err == nil {
 			at, err = l.publish(ctx, data)
 		}
 		if !errors.Is(err, ErrUnavailable) {

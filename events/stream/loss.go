@@ -72,7 +72,7 @@ func (s lossSearch) gaps(ctx context.Context) error {
 		return err
 	}
 	latest := map[events.SessionID]events.Hash{}
-	check := func(v Verbatim) error {
+	check := func(v RawCommit) error {
 		env, err := events.OpenEnvelope(v.Data)
 		switch {
 		case err != nil:
@@ -156,7 +156,7 @@ func (s lossSearch) unwitnessed(ctx context.Context, lost map[string]uint64) err
 		return nil
 	}
 	waiting := map[events.SessionID]bool{}
-	_, err := s.Parcels(ctx, 0, func(p Parcel, _ events.Command) {
+	_, err := s.ExportCommands(ctx, 0, func(p ExportedCommand, _ events.Command) {
 		waiting[p.Session] = waiting[p.Session] || p.Due.IsZero()
 	})
 	if err != nil {
@@ -177,17 +177,17 @@ func (s lossSearch) unwitnessed(ctx context.Context, lost map[string]uint64) err
 	return nil
 }
 
-// closure says how a log came to be closed.
-type closure int
+// closeResult says how a log came to be closed.
+type closeResult int
 
 const (
-	closedNow closure = iota + 1
+	closedNow closeResult = iota + 1
 	closedBefore
 	closedByTombstone
 )
 
 // closeLog appends a loss to a log, unless that has one already, or ends in a tombstone.
-func (s *Store) closeLog(ctx context.Context, id events.SessionID, loss *events.Loss) (closure, error) {
+func (s *Store) closeLog(ctx context.Context, id events.SessionID, loss *events.Loss) (closeResult, error) {
 	source := Source{s, s.logs[shardDigit(id)%len(s.logs)], s.logSubject(id)}
 	end, err := source.End(ctx)
 	if err != nil {
@@ -195,7 +195,7 @@ func (s *Store) closeLog(ctx context.Context, id events.SessionID, loss *events.
 	}
 	found := closedNow
 	// A hold may follow the loss, so the last message does not tell.
-	err = source.ScanVerbatim(ctx, 0, end, func(v Verbatim) error {
+	err = source.ScanVerbatim(ctx, 0, end, func(v RawCommit) error {
 		env, err := events.OpenEnvelope(v.Data)
 		if _, isLoss := errors.AsType[*events.Loss](err); isLoss {
 			found = closedBefore

@@ -36,11 +36,11 @@ const (
 // Overwrites reports whether a removal costs the server a rewritten block for each message, as it does an external one.
 func (s *Store) Overwrites() bool { return s.local == nil }
 
-// removal is [Store.destroy] or [Store.purge].
+// removal is [Store.purgeContent] or [Store.purge].
 type removal func(ctx context.Context, from jetstream.Stream, subject string, before Position) error
 
-// destroy is [Store.purge] for messages that hold content.
-func (s *Store) destroy(ctx context.Context, from jetstream.Stream, subject string, before Position) error {
+// purgeContent is [Store.purge] for messages that hold content.
+func (s *Store) purgeContent(ctx context.Context, from jetstream.Stream, subject string, before Position) error {
 	if !s.Overwrites() || from.CachedInfo().Config.DenyDelete {
 		return s.purge(ctx, from, subject, before)
 	}

@@ -50,7 +50,7 @@ func TestLong_ErasedTextIsInNoFileOfAnyReplica(t *testing.T) {
 	check(t, r.Send(r.ctx, "other", "busy", command("second", "2")))
 	check(t, r.Send(r.ctx, "s", "idle", command("waiting", secret)))
 	check(t, r.SetTimer(r.ctx, "other", "idle", command("timer", "3"), time.Now().Add(time.Hour)))
-	check(t, r.Remove(r.ctx, must(r.Letters(r.ctx, "s", 0))[0]))
+	check(t, r.Remove(r.ctx, must(r.Inbox(r.ctx, "s", 0))[0]))
 	log := must(r.Log("s"))
 	neighbours := []events.SessionID{"a", "b", "c", "d"}
 	for _, id := range neighbours {
@@ -88,7 +88,7 @@ func TestLong_ErasedTextIsInNoFileOfAnyReplica(t *testing.T) {
 		r.expect(t, id, "stays")
 	}
 	var waiting []events.CommandID
-	must(r.Parcels(r.ctx, 0, func(_ Parcel, cmd events.Command) { waiting = append(waiting, cmd.ID) }))
+	must(r.ExportCommands(r.ctx, 0, func(_ ExportedCommand, cmd events.Command) { waiting = append(waiting, cmd.ID) }))
 	if diff := cmp.Diff([]events.CommandID{"first", "second", "timer"}, waiting); diff != "" {
 		t.Errorf("the inbox:\n%s", diff)
 	}

@@ -86,8 +86,8 @@ func (l *leases) take(names []events.Hash) (taken []Position) {
 	return taken
 }
 
-// post stores a message that is harmless to store twice.
-func (s *Store) post(ctx context.Context, msg *nats.Msg) (Position, error) {
+// publishIdempotent stores a message that is harmless to store twice.
+func (s *Store) publishIdempotent(ctx context.Context, msg *nats.Msg) (Position, error) {
 	ack, err := fetch(ctx, s.link, func(ctx context.Context) (*jetstream.PubAck, error) { return s.js.PublishMsg(ctx, msg) })
 	if err != nil {
 		return 0, err
@@ -100,12 +100,12 @@ func (s *Store) putPin(ctx context.Context, kind, holder string, p pin) (Positio
 	if err != nil {
 		return 0, err
 	}
-	return s.post(ctx, &nats.Msg{Subject: s.blobSubjectOf(kind, holder), Data: data})
+	return s.publishIdempotent(ctx, &nats.Msg{Subject: s.blobSubjectOf(kind, holder), Data: data})
 }
 
-// secure makes sure that the named blobs are there for as long as the session is.
+// storeBlobs makes sure that the named blobs are there for as long as the session is.
 // It stores those at hand. With no names it sends nothing.
-func (s *Store) secure(ctx context.Context, id events.SessionID, names []events.Hash, atHand []events.Blob) error {
+func (s *Store) storeBlobs(ctx context.Context, id events.SessionID, names []events.Hash, atHand []events.Blob) error {
 	for part := range slices.Chunk(names, namesPerPin) {
 		if _, err := s.putPin(ctx, pinsToken, string(id), pin{Names: part, Ends: s.leases.take(part)}); err != nil {
 			return err
@@ -118,15 +118,15 @@ func (s *Store) secure(ctx context.Context, id events.SessionID, names []events.
 		if slices.ContainsFunc(atHand, func(b events.Blob) bool { return b.Name == name }) {
 			continue
 		}
-		if err := s.rescue(ctx, name); err != nil {
+		if err := s.keepPinnedBlob(ctx, name); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// rescue checks that a pinned blob is there, and stores it again if a sweep has marked it.
-func (s *Store) rescue(ctx context.Context, name events.Hash) error {
+// keepPinnedBlob checks that a pinned blob is there, and stores it again if a sweep has marked it.
+func (s *Store) keepPinnedBlob(ctx context.Context, name events.Hash) error {
 	mark, err := s.last(ctx, s.blobs, s.blobSubjectOf(name.String(), markToken))
 	if err != nil {
 		return err

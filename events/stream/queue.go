@@ -116,14 +116,14 @@ func (q *Queue) open(ctx context.Context, msg jetstream.Msg) (*Delivery, error) 
 	if err != nil {
 		return nil, err
 	}
-	letter, err := q.store.letter(ctx, msg.Subject(), Position(meta.Sequence.Stream), msg.Data())
-	return &Delivery{Letter: letter, store: q.store, msg: msg}, err
+	letter, err := q.store.inboxMessage(ctx, msg.Subject(), Position(meta.Sequence.Stream), msg.Data())
+	return &Delivery{InboxMessage: letter, store: q.store, msg: msg}, err
 }
 
-// Delivery is one handing-out of a letter. None of its methods reports a
+// Delivery is one handing-out of a command. None of its methods reports a
 // failure, because the worst that follows from one is another delivery.
 type Delivery struct {
-	Letter
+	InboxMessage
 	store *Store
 	msg   jetstream.Msg
 }

@@ -69,7 +69,7 @@ func (s *Store) Relay(ctx context.Context, opts RelayOptions) error {
 func (s *Store) purgeLate(ctx context.Context, id events.SessionID) {
 	attempt, cancel := s.attempt(ctx, maxTimeout)
 	defer cancel()
-	if err := s.purgeRelayed(attempt, id, s.destroy); err != nil && ctx.Err() == nil {
+	if err := s.purgeRelayed(attempt, id, s.purgeContent); err != nil && ctx.Err() == nil {
 		s.logger.Warn("events of an erased session may have been relayed after the erasure: run `spool erase` again", "session", id, "error", err)
 	}
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// omission says why a relayed event lacks its content.
-type omission string
+// omissionReason says why a relayed event lacks its content.
+type omissionReason string
 
 const (
-	omittedContent omission = "content"
-	omittedSize    omission = "size"
+	omittedContent omissionReason = "content"
+	omittedSize    omissionReason = "size"
 
 	// maxMetadataSize bounds one field, since a model chooses the name of the tool that it calls.
 	maxMetadataSize = 256
@@ -39,7 +39,7 @@ var metadata = map[events.Type][]string{
 }
 
 // abridge cuts an event's JSON down to its metadata.
-func abridge(whole []byte, why omission) ([]byte, error) {
+func abridge(whole []byte, why omissionReason) ([]byte, error) {
 	var e struct {
 		Namespace events.Namespace `json:"namespace"`
 		Session   events.SessionID `json:"session"`
@@ -52,7 +52,7 @@ func abridge(whole []byte, why omission) ([]byte, error) {
 		Turn      int              `json:"turn,omitempty"`
 		Cause     events.CommandID `json:"cause,omitempty"`
 		Data      json.RawMessage  `json:"data"`
-		Omitted   omission         `json:"omitted"`
+		Omitted   omissionReason   `json:"omitted"`
 		Size      int              `json:"size,omitempty"`
 	}
 	if err := json.Unmarshal(whole, &e); err != nil {

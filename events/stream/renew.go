@@ -36,7 +36,7 @@ func (s *Store) renewInbox(ctx context.Context) error {
 	padding := &nats.Msg{Subject: timerPrefix + string(s.namespace) + paddingSuffix, Data: make([]byte, pieceSize)}
 	var cut Position
 	for range inboxBlockSize/pieceSize + 1 {
-		if cut, err = s.post(ctx, padding); err != nil {
+		if cut, err = s.publishIdempotent(ctx, padding); err != nil {
 			return err
 		}
 	}
@@ -72,7 +72,7 @@ func (s *Store) renewInbox(ctx context.Context) error {
 // moveTimer sets a timer again, unless it has meanwhile fired or been taken back.
 func (s *Store) moveTimer(ctx context.Context, timer *jetstream.RawStreamMsg) error {
 	timer.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(timer.Sequence, 10))
-	_, err := s.post(ctx, &nats.Msg{Subject: timer.Subject, Header: timer.Header, Data: timer.Data})
+	_, err := s.publishIdempotent(ctx, &nats.Msg{Subject: timer.Subject, Header: timer.Header, Data: timer.Data})
 	if wrongLastSequence(err) {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (s *Store) moveCommands(ctx context.Context, filter string, cut Position) e
 		// The newest goes first, so that the first copies of the commands are in order at any moment.
 		for _, msg := range slices.Backward(originals) {
 			if err == nil && Position(msg.Sequence) > cut {
-				err = s.Remove(ctx, Letter{Position: Position(msg.Sequence)})
+				err = s.Remove(ctx, InboxMessage{Position: Position(msg.Sequence)})
 			}
 		}
 		return err
@@ -127,7 +127,7 @@ func (s *Store) copyCommands(ctx context.Context, originals []*jetstream.RawStre
 		if slices.ContainsFunc(originals[:i], same) {
 			continue
 		}
-		at, err := s.post(ctx, &nats.Msg{Subject: msg.Subject, Data: msg.Data})
+		at, err := s.publishIdempotent(ctx, &nats.Msg{Subject: msg.Subject, Data: msg.Data})
 		if err != nil {
 			return nil, err
 		}

@@ -29,8 +29,8 @@ const (
 // ErrFull means that the store has too little room.
 var ErrFull = errors.New("the store is full")
 
-// room remembers when there last was room.
-type room struct {
+// spaceCheck remembers when there last was room.
+type spaceCheck struct {
 	mu    sync.Mutex
 	found time.Time
 }

@@ -16,7 +16,7 @@ func (l *Log) Salvage(ctx context.Context, fn func(events.Commit)) error {
 		return err
 	}
 	var highest uint64
-	return source.ScanVerbatim(ctx, 0, end, func(v Verbatim) error {
+	return source.ScanVerbatim(ctx, 0, end, func(v RawCommit) error {
 		commit, err := l.store.DecodeVerbatim(ctx, v)
 		switch {
 		case err == nil:

@@ -46,11 +46,11 @@ func (s *Store) AnswerPings(id events.SessionID, answer func() Presence) (stop f
 	})
 }
 
-// KindProgress marks a [Piece] that belongs to no reply, and says what a slow step is doing.
+// KindProgress marks a [Delta] that belongs to no reply, and says what a slow step is doing.
 const KindProgress events.BlockKind = "progress"
 
-// Piece is part of a reply that is still being written. Pieces are never stored, and may be lost.
-type Piece struct {
+// Delta is part of a reply that is still being written. Pieces are never stored, and may be lost.
+type Delta struct {
 	// Request is the number of the model.requested event that the reply answers.
 	Request uint64           `json:"request"`
 	Kind    events.BlockKind `json:"kind"`
@@ -59,17 +59,17 @@ type Piece struct {
 	Text   string `json:"text"`
 }
 
-// PublishPiece shows a piece to whoever is watching the session.
-func (s *Store) PublishPiece(id events.SessionID, piece Piece) {
+// PublishDelta shows a piece to whoever is watching the session.
+func (s *Store) PublishDelta(id events.SessionID, piece Delta) {
 	if data, err := json.Marshal(piece); err == nil {
 		_ = s.conn.Publish(s.signalSubject(livePrefix, id), data) // the stored reply makes up for any loss
 	}
 }
 
 // WatchPieces calls fn for each piece of a session, in order, until stop.
-func (s *Store) WatchPieces(id events.SessionID, fn func(Piece)) (stop func(), err error) {
+func (s *Store) WatchPieces(id events.SessionID, fn func(Delta)) (stop func(), err error) {
 	return s.subscribe(livePrefix, id, func(msg *nats.Msg) {
-		var piece Piece
+		var piece Delta
 		if json.Unmarshal(msg.Data, &piece) == nil {
 			fn(piece)
 		}

@@ -68,7 +68,7 @@ func (src Source) Digest(ctx context.Context, at Position) (events.Hash, error) 
 // Scan passes to fn the commits after one position and up to another, which is
 // from [Source.End] or is [Live].
 func (src Source) Scan(ctx context.Context, after, until Position, fn func(Record) error) error {
-	return src.ScanVerbatim(ctx, after, until, func(v Verbatim) error {
+	return src.ScanVerbatim(ctx, after, until, func(v RawCommit) error {
 		commit, damage := src.store.DecodeVerbatim(ctx, v)
 		if damage != nil && !errors.Is(damage, events.ErrCorrupt) {
 			return damage

@@ -117,7 +117,7 @@ func (s *Store) attach(ctx context.Context, opts Options) error {
 	complete := err == nil
 	if !complete && !errors.Is(err, jetstream.ErrStreamNotFound) {
 		if enabled, _ := s.conn.ConnectedServerJetStream(); errors.Is(err, nats.ErrNoResponders) && !enabled && s.conn.IsConnected() {
-			return lasting{errors.New("the NATS server has no JetStream: start it with -js")}
+			return permanentError{errors.New("the NATS server has no JetStream: start it with -js")}
 		}
 		return err
 	}
@@ -135,7 +135,7 @@ func (s *Store) attach(ctx context.Context, opts Options) error {
 	s.id = layout.Metadata[metaID]
 	shards, _ := strconv.Atoi(layout.Metadata[metaShards])
 	if s.id == "" || shards < 1 || shards > maxShards {
-		return lasting{fmt.Errorf("stream %s was not made by Spool: use another account or server", blobStream)}
+		return permanentError{fmt.Errorf("stream %s was not made by Spool: use another account or server", blobStream)}
 	}
 
 	s.logs = make([]jetstream.Stream, shards)
@@ -161,7 +161,7 @@ func (s *Store) attach(ctx context.Context, opts Options) error {
 func (s *Store) require(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	found, err := s.js.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		err = lasting{fmt.Errorf("%w: stream %s is missing; restore it from a backup", events.ErrCorrupt, config.Name)}
+		err = permanentError{fmt.Errorf("%w: stream %s is missing; restore it from a backup", events.ErrCorrupt, config.Name)}
 	}
 	return found, err
 }
@@ -170,7 +170,7 @@ func (s *Store) ensure(ctx context.Context, config jetstream.StreamConfig) (jets
 	found, err := s.js.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		if s.forbidden(ctx, "$JS.API.STREAM.CREATE."+config.Name) {
-			return nil, lasting{fmt.Errorf("%w create stream %s: run `spool init` with the admin's", ErrDenied, config.Name)}
+			return nil, permanentError{fmt.Errorf("%w create stream %s: run `spool init` with the admin's", ErrDenied, config.Name)}
 		}
 		found, err = s.js.CreateStream(ctx, config)
 	}

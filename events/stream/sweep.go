@@ -16,7 +16,7 @@ import (
 
 // Sweep removes blobs that nothing names. It is safe beside writers and other sweeps: see pin.go.
 type Sweep struct {
-	// Named is the blobs of the commits and letters of sessions that stay, read at any time before.
+	// Named is the blobs of the commits and commands of sessions that stay, read at any time before.
 	Named map[events.Hash]bool
 	// Erased is the sessions that have a tombstone or, in a dry run, would get one.
 	Erased map[events.SessionID]bool
@@ -58,21 +58,21 @@ func (s *Store) Sweep(ctx context.Context, sweep Sweep) (Swept, error) {
 	if err := c.update(ctx, s); err != nil {
 		return Swept{}, err
 	}
-	doomed, leased := c.sift(stored)
+	doomed, leased := c.partitionLeased(stored)
 	if sweep.DryRun {
 		return Swept{len(doomed), leased}, nil
 	}
 	marks := map[events.Hash]Position{}
 	for _, name := range doomed {
-		if marks[name], err = s.post(ctx, &nats.Msg{Subject: s.blobSubjectOf(name.String(), markToken)}); err != nil {
+		if marks[name], err = s.publishIdempotent(ctx, &nats.Msg{Subject: s.blobSubjectOf(name.String(), markToken)}); err != nil {
 			return Swept{}, err
 		}
 	}
 	if err := c.update(ctx, s); err != nil {
 		return Swept{}, err
 	}
-	doomed, late := c.sift(doomed)
-	remove := s.destroy
+	doomed, late := c.partitionLeased(doomed)
+	remove := s.purgeContent
 	if sweep.PurgeOnly {
 		remove = s.purge
 	}
@@ -151,7 +151,7 @@ func (c *claims) note(kind string, msg *jetstream.RawStreamMsg) {
 	}
 }
 
-func (c *claims) sift(names []events.Hash) (free, leased []events.Hash) {
+func (c *claims) partitionLeased(names []events.Hash) (free, leased []events.Hash) {
 	held := map[events.Hash]bool{}
 	for _, lease := range c.leases {
 		for _, name := range lease.names {

@@ -38,7 +38,7 @@ func (p pausedPurger) Purge(ctx context.Context, opts ...jetstream.StreamPurgeOp
 }
 
 func staged(name events.Hash) []events.Event {
-	return []events.Event{{Data: events.CheckpointStaged{Change: events.Change{Path: "a", After: events.Image{Kind: events.ImageFile, Blob: name}}}}}
+	return []events.Event{{Data: events.CheckpointStaged{Change: events.Change{Path: "a", After: events.FileState{Kind: events.FileRegular, Blob: name}}}}}
 }
 
 // Each way of naming a blob that is garbage meets a whole sweep before each of its steps, and runs whole before each step of a sweep.

@@ -51,7 +51,7 @@ type syncedOnly struct {
 func (js syncedOnly) PublishMsg(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (*jetstream.PubAck, error) {
 	// A server that does not answer is waited for longer than one attempt at a write lasts.
 	if err := js.store.checkSync(context.WithoutCancel(ctx)); err != nil {
-		return nil, lasting{err}
+		return nil, permanentError{err}
 	}
 	return js.JetStream.PublishMsg(ctx, msg, opts...)
 }

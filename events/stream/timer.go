@@ -13,7 +13,7 @@ import (
 )
 
 // timerPrefix starts the subjects of timers. They have one token more than a
-// command's, so that no reader of letters sees them.
+// command's, so that no reader of commands sees them.
 const timerPrefix = "spool.timer."
 
 // Each timer has a subject to itself, so that a runner that has lost a session cannot replace its successor's.
@@ -28,7 +28,7 @@ func (s *Store) SetTimer(ctx context.Context, id events.SessionID, pool events.P
 	if err = errors.Join(err, id.Validate(), pool.Validate()); err != nil {
 		return err
 	}
-	if err := s.secure(ctx, id, cmd.Needs(), blobs); err != nil {
+	if err := s.storeBlobs(ctx, id, cmd.Needs(), blobs); err != nil {
 		return err
 	}
 	// The subject is the timer's own, so a repeat finds it taken.
@@ -46,14 +46,14 @@ func (s *Store) ClearTimer(ctx context.Context, id events.SessionID, command eve
 	if err := errors.Join(id.Validate(), command.Validate()); err != nil {
 		return err
 	}
-	s.settle(id, command)
+	s.noteRemoved(id, command)
 	for after := Position(0); ; {
 		msg, err := s.next(ctx, s.inbox, s.timerSubject("*", id, command), after)
 		if msg == nil || err != nil {
 			return err
 		}
 		after = Position(msg.Sequence)
-		if err := s.Remove(ctx, Letter{Position: after}); err != nil {
+		if err := s.Remove(ctx, InboxMessage{Position: after}); err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,7 @@ func timers(t *testing.T, r *rig) {
 	if err != nil || delivery.Command.ID != "due" {
 		t.Fatalf("got %+v, %v", delivery, err)
 	}
-	if letters, err := r.Letters(r.ctx, "s", 0); err != nil || len(letters) != 1 {
+	if letters, err := r.Inbox(r.ctx, "s", 0); err != nil || len(letters) != 1 {
 		t.Errorf("the letters are %+v, %v", letters, err)
 	}
 	info, err := r.info(r.ctx, inboxStream, jetstream.WithSubjectFilter(r.timerSubject("p", "s", "*")))
@@ -42,6 +42,6 @@ func timers(t *testing.T, r *rig) {
 	own := events.SessionID("s").OwnPool()
 	check(t, r.SetTimer(r.ctx, "s", own, resume("own"), time.Now()))
 	if delivery := must(must(r.Queue(r.ctx, own, Everything)).Next(r.ctx)); delivery.Command.ID != "own" || delivery.Pool != own {
-		t.Errorf("a session's own pool got %+v", delivery.Letter)
+		t.Errorf("a session's own pool got %+v", delivery.InboxMessage)
 	}
 }

@@ -137,17 +137,17 @@ func (c Catalog) use(ctx context.Context, discard bool, fn func(*view) error) er
 // errSpoilt marks a fault of the directory and not of the log.
 var errSpoilt = errors.New("the catalog's directory is unusable")
 
-func spoilt(err error) error {
+func isCorrupt(err error) error {
 	if err == nil {
 		return nil
 	}
 	return fmt.Errorf("%w (%w): check the disk, and run `spool rebuild`", errSpoilt, err)
 }
 
-type quiet struct{}
+type silentLogger struct{}
 
-func (quiet) Infof(string, ...any)  {}
-func (quiet) Errorf(string, ...any) {}
+func (silentLogger) Infof(string, ...any)  {}
+func (silentLogger) Errorf(string, ...any) {}
 
 // Fatalf must not return.
-func (quiet) Fatalf(format string, args ...any) { pebble.DefaultLogger.Fatalf(format, args...) }
+func (silentLogger) Fatalf(format string, args ...any) { pebble.DefaultLogger.Fatalf(format, args...) }

@@ -20,7 +20,7 @@ func must[T any](value T, err error) T {
 
 func TestSearch(t *testing.T) {
 	t.Parallel()
-	db := must(pebble.Open("", &pebble.Options{FS: vfs.NewMem(), Logger: quiet{}}))
+	db := must(pebble.Open("", &pebble.Options{FS: vfs.NewMem(), Logger: silentLogger{}}))
 	defer db.Close()
 	long := `"` + strings.Repeat("filler ", 100) + "needle" + strings.Repeat(" é", 200) + `"`
 	var holding projections.Holding
@@ -59,7 +59,7 @@ func TestSearch(t *testing.T) {
 
 func TestSearchAmongManyRecords(t *testing.T) {
 	t.Parallel()
-	db := must(pebble.Open("", &pebble.Options{FS: vfs.NewMem(), Logger: quiet{}}))
+	db := must(pebble.Open("", &pebble.Options{FS: vfs.NewMem(), Logger: silentLogger{}}))
 	defer db.Close()
 	often := `"` + strings.Repeat("rare ", 256) + `"`
 	blob := []byte(strings.Repeat("\"common\"\n", 200) + "\"rare common\"\n" + strings.Repeat("\"common\"\n", 200) + often + "\n")

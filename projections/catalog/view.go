@@ -45,12 +45,12 @@ type view struct {
 func (v *view) open(readOnly, create bool) (err error) {
 	v.close()
 	v.db, err = pebble.Open(v.path, &pebble.Options{
-		FS: v.fs, Logger: quiet{}, DisableWAL: true, ReadOnly: readOnly, ErrorIfNotExists: !create,
+		FS: v.fs, Logger: silentLogger{}, DisableWAL: true, ReadOnly: readOnly, ErrorIfNotExists: !create,
 		DisableTableStats: readOnly, MemTableSize: 16 << 20,
 		// The default ends the process. Here the read's error is enough.
 		EventListener: &pebble.EventListener{DataCorruption: func(pebble.DataCorruptionInfo) {}},
 	})
-	return spoilt(err)
+	return isCorrupt(err)
 }
 
 func (v *view) close() {
@@ -64,7 +64,7 @@ func (v *view) close() {
 func (v *view) load(ctx context.Context, list roster.Roster, discard bool) error {
 	if discard {
 		if err := v.fs.RemoveAll(v.path); err != nil {
-			return spoilt(err)
+			return isCorrupt(err)
 		}
 	}
 	if err := v.open(!discard, discard); err != nil {
@@ -77,7 +77,7 @@ func (v *view) load(ctx context.Context, list roster.Roster, discard bool) error
 			return err
 		}
 		if err := packed.Unmarshal(data, &held); err != nil {
-			return spoilt(err)
+			return isCorrupt(err)
 		}
 	}
 	v.sources = map[events.SessionID]source{}
@@ -141,14 +141,14 @@ func (v *view) write(ctx context.Context, held map[events.SessionID]source) erro
 	batch := v.db.NewBatch()
 	defer batch.Close()
 	if err := errors.Join(batch.Set(sourcesKey, data, nil), dropOthers(v.db, batch, needed)); err != nil {
-		return spoilt(err)
+		return isCorrupt(err)
 	}
 	if err := errors.Join(batch.Commit(pebble.NoSync), v.db.Flush()); err != nil {
-		return spoilt(err)
+		return isCorrupt(err)
 	}
 	for id, old := range held {
 		if old.Index != "" && v.sources[id].Index == "" { // its records must leave the files too
-			return spoilt(v.db.Compact(ctx, []byte(segmentMark), []byte{0xff}, false))
+			return isCorrupt(v.db.Compact(ctx, []byte(segmentMark), []byte{0xff}, false))
 		}
 	}
 	return nil
@@ -166,7 +166,7 @@ func (v *view) index(ctx context.Context, name events.Hash) error {
 	if events.Sum(blob) != name {
 		return fmt.Errorf("%w: blob %s does not match its name", events.ErrCorrupt, name)
 	}
-	return spoilt(seg.write(v.db, blob))
+	return isCorrupt(seg.write(v.db, blob))
 }
 
 // of returns the sources that fill an index, in a fixed order.
@@ -199,7 +199,7 @@ func get(db *pebble.DB, key []byte) ([]byte, error) {
 	if errors.Is(err, pebble.ErrNotFound) {
 		return nil, nil
 	} else if err != nil {
-		return nil, spoilt(err)
+		return nil, isCorrupt(err)
 	}
 	defer closer.Close()
 	return slices.Clone(value), nil

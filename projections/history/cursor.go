@@ -48,7 +48,7 @@ type Cursor struct {
 	// rested is the last event after which the session had nothing to do.
 	rested uint64
 	// holders says where the events are that the state may take content from, in order.
-	holders []holder
+	holders []commitRef
 	past    past
 	// collecting says that only the events are wanted, so that rewinds need not be followed.
 	collecting bool
@@ -156,7 +156,7 @@ func (c *Cursor) fold(ctx context.Context, commit events.Commit, list []events.E
 	// A rewind reads the log. That comes first, so that an outage leaves no commit half applied.
 	for _, e := range list {
 		if to := goesBack(c.State, e); to != 0 && !c.collecting {
-			if err := c.recollect(ctx, to); err != nil {
+			if err := c.loadPast(ctx, to); err != nil {
 				return err
 			}
 		}
@@ -168,7 +168,7 @@ func (c *Cursor) fold(ctx context.Context, commit events.Commit, list []events.E
 			}
 		}
 		if to := goesBack(c.State, e); to != 0 && !c.collecting {
-			if err := c.recollect(ctx, to); err != nil {
+			if err := c.loadPast(ctx, to); err != nil {
 				return err
 			}
 			c.goBack(to)
@@ -198,7 +198,7 @@ func (c *Cursor) note(list []events.Event, hash events.Hash) {
 	if !c.State.Busy() {
 		c.rested = c.State.Seq
 	}
-	c.holders = append(c.holders, holder{First: c.State.Base + list[0].Seq, Session: c.id, Position: c.log.Position(), Hash: hash})
+	c.holders = append(c.holders, commitRef{First: c.State.Base + list[0].Seq, Session: c.id, Position: c.log.Position(), Hash: hash})
 }
 
 func (c *Cursor) record(id events.CommandID, seq uint64) {

@@ -15,7 +15,7 @@ import (
 func Past(ctx context.Context, store *stream.Store, id events.SessionID, at uint64) (*projections.State, error) {
 	c, err := Open(store, id)
 	if err == nil {
-		err = c.recollect(ctx, at)
+		err = c.loadPast(ctx, at)
 	}
 	if err != nil {
 		return nil, err
@@ -27,13 +27,13 @@ func Past(ctx context.Context, store *stream.Store, id events.SessionID, at uint
 // only while a read crosses rewinds, so that each rewind costs no further read.
 type past struct {
 	events  []events.Event
-	holders []holder
+	holders []commitRef
 	// states holds the points that rewinds go back to, since the way to one may cross others.
 	states map[uint64]*projections.State
 }
 
-// recollect makes sure that the cursor's past reaches an event.
-func (c *Cursor) recollect(ctx context.Context, at uint64) error {
+// loadPast makes sure that the cursor's past reaches an event.
+func (c *Cursor) loadPast(ctx context.Context, at uint64) error {
 	if at <= uint64(len(c.past.events)) {
 		return nil
 	}
@@ -44,7 +44,7 @@ func (c *Cursor) recollect(ctx context.Context, at uint64) error {
 	again.depth, again.collecting = c.depth, true
 	var all []events.Event
 	err = again.Read(ctx, Hooks{Inherited: true, After: func(s *projections.State, e events.Event) error {
-		s.Take()
+		s.TakeMessages()
 		all = append(all, e)
 		return nil
 	}})
@@ -80,7 +80,7 @@ func goesBack(s *projections.State, e events.Event) uint64 {
 func (c *Cursor) goBack(to uint64) {
 	c.State.Restore(c.past.state(to))
 	c.holders = slices.Concat(c.past.holders[:holderOf(c.past.holders, to)+1], c.holders)
-	slices.SortFunc(c.holders, func(a, b holder) int { return cmp.Compare(a.First, b.First) })
+	slices.SortFunc(c.holders, func(a, b commitRef) int { return cmp.Compare(a.First, b.First) })
 	c.holders = slices.Compact(c.holders)
 }
 
@@ -92,7 +92,7 @@ func Ledger(ctx context.Context, store *stream.Store, id events.SessionID) (*pro
 	}
 	ledger := &projections.Ledger{Rewinds: map[events.CommandID]projections.RewindReceipt{}}
 	err = c.Read(ctx, Hooks{Inherited: true, Strict: true, Before: func(s *projections.State, e events.Event) error {
-		s.Take()
+		s.TakeMessages()
 		ledger.Apply(s, e)
 		return nil
 	}})

@@ -32,11 +32,11 @@ const (
 type snapshot struct {
 	Outline *projections.State
 	Rested  uint64
-	Holders []holder
+	Holders []commitRef
 }
 
-// holder is a commit whose first event has the number First, counted as [projections.Message.Seq] is.
-type holder struct {
+// commitRef is a commit whose first event has the number First, counted as [projections.Message.Seq] is.
+type commitRef struct {
 	First    uint64
 	Session  events.SessionID
 	Position stream.Position
@@ -68,8 +68,8 @@ func describe(out *strings.Builder, t reflect.Type) {
 }
 
 // holderOf returns the index of the commit that holds an event, or -1.
-func holderOf(holders []holder, at uint64) int {
-	i, exact := slices.BinarySearchFunc(holders, at, func(h holder, at uint64) int { return cmp.Compare(h.First, at) })
+func holderOf(holders []commitRef, at uint64) int {
+	i, exact := slices.BinarySearchFunc(holders, at, func(h commitRef, at uint64) int { return cmp.Compare(h.First, at) })
 	if exact {
 		return i
 	}
@@ -77,10 +77,10 @@ func holderOf(holders []holder, at uint64) int {
 }
 
 // snapshot also returns the holders that are still needed. Events from first on are in the snapshot's own commit.
-func (c *Cursor) snapshot(state *projections.State, first uint64) ([]events.Text, []holder, error) {
+func (c *Cursor) snapshot(state *projections.State, first uint64) ([]events.Text, []commitRef, error) {
 	outline, needs := state.Outline()
 	slices.Sort(needs)
-	var holders []holder
+	var holders []commitRef
 	for _, at := range needs {
 		if i := holderOf(c.holders, at); at < first && i >= 0 {
 			holders = append(holders, c.holders[i])

@@ -17,7 +17,7 @@ func Transcript(ctx context.Context, store *stream.Store, id events.SessionID) (
 	}
 	var all []projections.Message
 	err = cursor.Read(ctx, Hooks{Inherited: true, After: func(s *projections.State, _ events.Event) error {
-		all = append(all, s.Take()...)
+		all = append(all, s.TakeMessages()...)
 		return nil
 	}})
 	return append(cursor.State.Current(all), cursor.State.Queued...), err

@@ -84,7 +84,7 @@ func Open(ctx context.Context, dir string, log *stream.Store, opts Options) (*DB
 
 	p.rebuild = func() error { return p.load(ctx, fs, path, true) }
 	err := p.load(ctx, fs, path, opts.Rebuild)
-	if spoilt(err) && !opts.Rebuild {
+	if isCorrupt(err) && !opts.Rebuild {
 		err = p.rebuild()
 	}
 	if err != nil {
@@ -127,7 +127,7 @@ func (p *DB) load(ctx context.Context, fs vfs.FS, path string, discard bool) err
 // the last rows, with their cursor. With one, a damaged manifest would leave a late cursor over missing rows.
 func options(fs vfs.FS, isNew bool) *pebble.Options {
 	opts := &pebble.Options{
-		FS: fs, Logger: quiet{}, DisableWAL: true,
+		FS: fs, Logger: silentLogger{}, DisableWAL: true,
 		MemTableSize: 16 << 20, MemTableStopWritesThreshold: 3, L0CompactionThreshold: 8, L0StopWritesThreshold: 64,
 		// Having lost its marker file, Pebble would start afresh among the old files.
 		ErrorIfNotExists: !isNew,
@@ -183,7 +183,7 @@ func ask[T any](p *DB, query func(*pebble.DB) (T, error)) (T, error) {
 		}
 	}
 	if p.db != nil {
-		if answer, err := query(p.db); !spoilt(err) {
+		if answer, err := query(p.db); !isCorrupt(err) {
 			return answer, err
 		}
 	}
@@ -227,15 +227,15 @@ func (e cacheError) Error() string {
 	return fmt.Sprintf("the projections are unreadable (%v): run `spool rebuild`", e.error)
 }
 
-func spoilt(err error) bool {
+func isCorrupt(err error) bool {
 	_, ok := errors.AsType[cacheError](err)
 	return ok
 }
 
-type quiet struct{}
+type silentLogger struct{}
 
-func (quiet) Infof(string, ...any)  {}
-func (quiet) Errorf(string, ...any) {}
+func (silentLogger) Infof(string, ...any)  {}
+func (silentLogger) Errorf(string, ...any) {}
 
 // Fatalf must not return.
-func (quiet) Fatalf(format string, args ...any) { pebble.DefaultLogger.Fatalf(format, args...) }
+func (silentLogger) Fatalf(format string, args ...any) { pebble.DefaultLogger.Fatalf(format, args...) }

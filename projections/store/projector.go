@@ -157,7 +157,7 @@ func (pr *projector) inherit(ctx context.Context, f *fold, first events.Event) e
 	// A source that is erased, and kept for a fork that raced with that, has no rows to share.
 	var copied uint64
 	err = cursor.Inherit(ctx, *started.Fork, history.Hooks{Inherited: true, After: func(s *projections.State, _ events.Event) (err error) {
-		for _, message := range s.Take() {
+		for _, message := range s.TakeMessages() {
 			if err == nil && pr.skip[started.Fork.Session] {
 				err = put(pr.batch, messages.row(first.Session, copied), message)
 				copied++
@@ -192,7 +192,7 @@ func (pr *projector) project(ctx context.Context, f *fold, e events.Event) error
 		f.State.Restore(past)
 	}
 	f.State.Apply(e)
-	for i, message := range f.State.Take() {
+	for i, message := range f.State.TakeMessages() {
 		if err := put(pr.batch, messages.row(e.Session, next+uint64(i)), message); err != nil {
 			return err
 		}

@@ -94,7 +94,7 @@ func (s *Server) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer s.note(func(stats *Stats) { stats.Listening = false })
-	var census census
+	var census sessionCount
 	for failing := false; ctx.Err() == nil; {
 		err := s.View(ctx, func(db *DB) error { return census.take(db, s) })
 		if err != nil && !failing && ctx.Err() == nil {
@@ -147,13 +147,13 @@ func (s *Server) refresh(ctx context.Context, db *DB) error {
 	return db.rebuild()
 }
 
-// census counts the sessions, which reads them all, only when the log has grown.
-type census struct {
+// sessionCount counts the sessions, which reads them all, only when the log has grown.
+type sessionCount struct {
 	of   []cursor
 	next time.Time
 }
 
-func (c *census) take(db *DB, s *Server) error {
+func (c *sessionCount) take(db *DB, s *Server) error {
 	began := time.Now()
 	at, err := ask(db, func(db *pebble.DB) ([]cursor, error) { return list[cursor](db, []byte{byte(cursors)}) })
 	if err != nil || slices.Equal(at, c.of) || began.Before(c.next) {

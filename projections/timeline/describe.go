@@ -158,7 +158,7 @@ func describeChange(c events.Change) string {
 		kind = events.DiffDelete
 	}
 	text := string(kind) + " " + Path(c.Path)
-	if cmp.Or(c.After.Kind, c.Before.Kind) == events.ImageDir {
+	if cmp.Or(c.After.Kind, c.Before.Kind) == events.FileDir {
 		text += "/"
 	}
 	if !c.Before.Kept() || !c.After.Kept() {

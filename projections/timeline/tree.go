@@ -64,7 +64,7 @@ func (m *Member) Observe(e events.Event) {
 	}
 	if m.own != nil {
 		m.own.Apply(e)
-		m.own.Take()
+		m.own.TakeMessages()
 	}
 	m.Below.Apply(e)
 	switch data := e.Data.(type) {

@@ -13,11 +13,11 @@ import (
 // Received reports whether a command is in the session's inbox or log. A session that does not exist has received none.
 func (s *Session) Received(ctx context.Context, command events.CommandID) (bool, error) {
 	// A command moves from the inbox to the log, so reading them in that order cannot miss it.
-	letters, err := s.client.store.Letters(ctx, s.id, 0)
+	letters, err := s.client.store.Inbox(ctx, s.id, 0)
 	if err != nil {
 		return false, err
 	}
-	if slices.ContainsFunc(letters, func(l stream.Letter) bool { return l.Command.ID == command }) {
+	if slices.ContainsFunc(letters, func(l stream.InboxMessage) bool { return l.Command.ID == command }) {
 		return true, nil
 	}
 	cursor, err := s.latest(ctx)
@@ -25,7 +25,7 @@ func (s *Session) Received(ctx context.Context, command events.CommandID) (bool,
 		return false, err
 	}
 	err = cursor.Read(ctx, history.Hooks{Commit: func(state *projections.State) error {
-		state.Take()
+		state.TakeMessages()
 		return nil
 	}})
 	return cursor.Recorded(command), err

@@ -67,7 +67,7 @@ func startsRun(verb events.Verb) bool { return verb == events.VerbSend || verb =
 
 // isServed reports whether a live runner takes sessions from a pool.
 func (c *Client) isServed(ctx context.Context, pool events.Pool) (bool, error) {
-	answers, err := c.store.CallRoll(ctx, rollCallWait)
+	answers, err := c.store.AskRunners(ctx, rollCallWait)
 	return slices.ContainsFunc(answers, func(data []byte) bool {
 		var runner struct {
 			Pool events.Pool `json:"pool"`

@@ -17,7 +17,7 @@ func (s *Session) Origin(ctx context.Context) (events.SessionStarted, error) {
 	if !errors.Is(err, ErrNotFound) {
 		return origin, err
 	}
-	letters, err := s.client.store.Letters(ctx, s.id, 0)
+	letters, err := s.client.store.Inbox(ctx, s.id, 0)
 	if err != nil {
 		return origin, err
 	}
@@ -61,7 +61,7 @@ func (s *Session) State(ctx context.Context) (*projections.State, error) {
 	if state.Seq == 0 || queued.command != "" {
 		state.Status, state.Error = events.StatusRunning, nil
 	}
-	state.Take()
+	state.TakeMessages()
 	return state, nil
 }
 
@@ -102,13 +102,13 @@ type queuedWork struct {
 // load returns a cursor at the end of the log.
 func (s *Session) load(ctx context.Context) (*history.Cursor, queuedWork, error) {
 	var queued queuedWork
-	letters, err := s.client.store.Letters(ctx, s.id, 0)
+	letters, err := s.client.store.Inbox(ctx, s.id, 0)
 	if err != nil {
 		return nil, queued, err
 	}
 	cursor, err := s.latest(ctx)
 	if err == nil {
-		err = cursor.Read(ctx, history.Hooks{Commit: func(state *projections.State) error { state.Take(); return nil }})
+		err = cursor.Read(ctx, history.Hooks{Commit: func(state *projections.State) error { state.TakeMessages(); return nil }})
 	}
 	if err == nil && cursor.State.Seq == 0 && len(letters) == 0 {
 		err = fmt.Errorf("%w: %s", ErrNotFound, s.id)

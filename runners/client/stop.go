@@ -98,7 +98,7 @@ func gravest(faults []error) error {
 // CancelDamaged sends a cancel to a session whose log cannot be read, not even its start, and returns the pool
 // that it went to. A runner then drops the session's commands and tells its parent that it has failed.
 func (c *Client) CancelDamaged(ctx context.Context, id events.SessionID) (events.Pool, error) {
-	letters, err := c.store.Letters(ctx, id, 0)
+	letters, err := c.store.Inbox(ctx, id, 0)
 	if err != nil {
 		return "", err
 	}

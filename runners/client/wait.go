@@ -97,7 +97,7 @@ type waiter struct {
 	observer Observer
 	// seq is the last event read, and open is the request whose pieces are wanted, or 0.
 	seq, open uint64
-	early     []stream.Piece
+	early     []stream.Delta
 	// shown counts the bytes of the open request's text that the observer has had.
 	shown int
 }
@@ -149,7 +149,7 @@ func (w *waiter) after(state *projections.State, e events.Event) error {
 }
 
 func (w *waiter) commit(state *projections.State) error {
-	if state.Take(); state.WorktreeClosePending() && state.Owned {
+	if state.TakeMessages(); state.WorktreeClosePending() && state.Owned {
 		return nil
 	}
 	if w.result != nil || w.begun && state.Rewind == nil && (w.forChore && !state.Context.Asked || !w.forChore && !state.Running()) {
@@ -213,13 +213,13 @@ func (w *waiter) end() {
 	w.observer = Observer{}
 }
 
-func (w *waiter) piece(piece stream.Piece) {
+func (w *waiter) piece(piece stream.Delta) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.show(piece)
 }
 
-func (w *waiter) show(piece stream.Piece) {
+func (w *waiter) show(piece stream.Delta) {
 	switch {
 	case piece.Kind == stream.KindProgress:
 		if w.observer.Progress != nil {

@@ -31,7 +31,7 @@ func (s *Session) Watch(ctx context.Context, after uint64, observer Observer, ch
 		Commit: func(state *projections.State) error {
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			if state.Take(); state.Seq >= after {
+			if state.TakeMessages(); state.Seq >= after {
 				changed(state.Summary())
 			}
 			w.showEarly()

@@ -26,7 +26,7 @@ type attribution struct {
 	before, after *node
 	record        journal.Record
 	// keep takes content that neither state has.
-	keep keeper
+	keep contentSink
 	// began is when the baseline was saved, if that is known. died is when the call's runner did, or zero if it lives.
 	began, died    time.Time
 	contested, kin bool
@@ -39,10 +39,10 @@ type attribution struct {
 
 // OpenFiles has the state in which the last call left each file that a background command still had open. What the
 // command writes to it afterwards counts as the next call's. It belongs with the sandbox, which can outlive a [Tree].
-type OpenFiles map[string]events.Image
+type OpenFiles map[string]events.FileState
 
 // attribute returns the changes that are, or may be, a call's.
-func (s *scan) attribute(baseline string, record journal.Record, before, after *node, keep keeper) []events.Change {
+func (s *scan) attribute(baseline string, record journal.Record, before, after *node, keep contentSink) []events.Change {
 	t, changes := s.Tree, compare(before, after)
 	if t.opts.Private {
 		return changes
@@ -52,7 +52,7 @@ func (s *scan) attribute(baseline string, record journal.Record, before, after *
 	if info, err := os.Stat(file); err == nil && !strings.HasPrefix(baseline, t.id) {
 		a.died = info.ModTime().Add(pulseSlack)
 	}
-	a.began = born(file)
+	a.began = creationTime(file)
 	a.contested, a.kin = t.contested(baseline)
 	a.covered = sync.OnceValue(func() map[identity]*node {
 		all := map[identity]*node{}
@@ -174,33 +174,33 @@ func (a *attribution) had(path string, file identity) bool {
 }
 
 // left returns the state in which the commands left a path.
-func (a *attribution) left(entry journal.Entry) (_ events.Image, known bool) {
+func (a *attribution) left(entry journal.Entry) (_ events.FileState, known bool) {
 	left := entry.Left
 	mode := left.Mode & 0o7777
 	switch {
 	case entry.Shared || entry.Open:
-		return events.Image{}, false
+		return events.FileState{}, false
 	case left == journal.Stamp{}:
-		return events.Image{}, true
+		return events.FileState{}, true
 	case left.Mode&unix.S_IFMT == unix.S_IFDIR:
-		return events.Image{Kind: events.ImageDir, Mode: mode}, true
+		return events.FileState{Kind: events.FileDir, Mode: mode}, true
 	case !events.Hash(entry.LeftHash).IsZero():
-		return events.Image{Kind: events.ImageFile, Mode: mode, Hash: entry.LeftHash, Size: left.Size}, true
+		return events.FileState{Kind: events.FileRegular, Mode: mode, Hash: entry.LeftHash, Size: left.Size}, true
 	}
 	// It was only moved, or given another mode.
 	old := a.covered()[identityOf(left)]
 	if !old.isLeaf() || old.stamp.size != left.Size || old.stamp.mtime != left.ModTime {
-		return events.Image{}, false
+		return events.FileState{}, false
 	}
 	image := old.image()
-	if image.Kind == events.ImageFile {
+	if image.Kind == events.FileRegular {
 		image.Mode = mode
 	}
 	return image, true
 }
 
 // found returns the state in which the commands found a path. Somebody may have changed it since the baseline.
-func (a *attribution) found(path string, entry journal.Entry) (events.Image, events.Code) {
+func (a *attribution) found(path string, entry journal.Entry) (events.FileState, events.Code) {
 	old, found := a.before.at(path), entry.Found
 	mode := found.Mode & 0o7777
 	if image, known := a.opts.Open[path]; known && entry.WasOpen {
@@ -214,13 +214,13 @@ func (a *attribution) found(path string, entry journal.Entry) (events.Image, eve
 	case entry.WasOpen, found == old.journalStamp() && !entry.HasContent:
 		return old.image(), ""
 	case found == journal.Stamp{}:
-		return events.Image{}, ""
+		return events.FileState{}, ""
 	case format == unix.S_IFDIR:
-		return events.Image{Kind: events.ImageDir, Mode: mode}, ""
+		return events.FileState{Kind: events.FileDir, Mode: mode}, ""
 	case format == unix.S_IFLNK && entry.HasContent:
-		return events.Image{Kind: events.ImageLink, Target: events.Text(entry.Content)}, ""
+		return events.FileState{Kind: events.FileLink, Target: events.Text(entry.Content)}, ""
 	case entry.HasContent:
-		image := events.Image{Kind: events.ImageFile, Mode: mode, Hash: events.Sum(entry.Content), Size: int64(len(entry.Content))}
+		image := events.FileState{Kind: events.FileRegular, Mode: mode, Hash: events.Sum(entry.Content), Size: int64(len(entry.Content))}
 		if image.Size > 0 && image.Size <= a.opts.KeptSize {
 			_ = a.keep(image.Hash, entry.Content) // a rewind reports content that is missing
 		}
@@ -230,7 +230,7 @@ func (a *attribution) found(path string, entry journal.Entry) (events.Image, eve
 	if moved := a.covered()[identityOf(found)]; moved.journalStamp() == found {
 		return moved.image(), ""
 	}
-	return events.Image{Kind: events.ImageOther}, events.CodeNotRestorable
+	return events.FileState{Kind: events.FileOther}, events.CodeNotRestorable
 }
 
 // mayBeUnobserved reports whether a path has changed where the journal did not look, or since something outside the sandbox began to work for the call.
@@ -258,7 +258,7 @@ func (a *attribution) mayBeUnobserved(path string) bool {
 
 // cameFromUncovered reports whether a file was moved here from a place where no rewind would put it back.
 func (a *attribution) cameFromUncovered(path string, now *node) bool {
-	birth := born(filepath.Join(a.root, path))
+	birth := creationTime(filepath.Join(a.root, path))
 	if birth.IsZero() || !birth.Before(a.began) {
 		return false
 	}

@@ -15,7 +15,7 @@ import (
 // baseBudget is how much uncommitted content Base keeps.
 const baseBudget = 64 << 20
 
-// Base returns HEAD and the after-images of the uncommitted paths under the
+// Base returns HEAD and the new states of the uncommitted paths under the
 // root, with the directories that came or went with them. [Tree.Content] has
 // 64 MiB of them at most, the smallest first. It does not look into submodules.
 func (t *Tree) Base(ctx context.Context) (events.WorkspaceBound, error) {
@@ -87,7 +87,7 @@ func findUncommitted(ctx context.Context, g repository.Git, commit string) (unco
 	return found, err
 }
 
-// capture returns the images of the uncommitted paths, and keeps their content.
+// capture returns the file states of the uncommitted paths, and keeps their content.
 func (t *Tree) capture(ctx context.Context, found uncommitted) ([]events.Change, error) {
 	release, err := t.use(ctx)
 	if err != nil {
@@ -127,7 +127,7 @@ func (t *Tree) capture(ctx context.Context, found uncommitted) ([]events.Change,
 		}
 		for at := path; at != ""; at, _ = split(at) {
 			image := seen.find(at).image()
-			if at == path || (image.Kind == events.ImageDir) != found.committedDirs[at] {
+			if at == path || (image.Kind == events.FileDir) != found.committedDirs[at] {
 				changes[at] = events.Change{Path: events.Path(at), After: image}
 			}
 		}

@@ -58,7 +58,7 @@ func TestBaseAndWriteBaseGiveTheTree(t *testing.T) {
 
 			got := naiveWalk(dir, false)
 			for _, change := range bound.Changes {
-				if got[string(change.Path)] = change.After; change.After.Kind == events.ImageFile {
+				if got[string(change.Path)] = change.After; change.After.Kind == events.FileRegular {
 					if _, ok := tree.Content(change.After.Hash); !ok {
 						t.Errorf("no content for %s", change.Path)
 					}

@@ -55,7 +55,7 @@ func (t *Tree) startCall() (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	stopPulse := t.pulse(name)
+	stopPulse := t.keepAlive(name)
 	c := &call{name: name, stop: sync.OnceFunc(func() { stopPulse(); unlock(file) })}
 	if err = flock(file, exclusive); err == nil {
 		err = t.contest(name)

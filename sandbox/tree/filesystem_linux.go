@@ -23,8 +23,8 @@ func isLocal(fd int) bool {
 	return false
 }
 
-// born returns when a file with no other name was made, or zero if that is not known.
-func born(path string) time.Time {
+// creationTime returns when a file with no other name was made, or zero if that is not known.
+func creationTime(path string) time.Time {
 	var st unix.Statx_t
 	if unix.Statx(unix.AT_FDCWD, path, unix.AT_SYMLINK_NOFOLLOW, unix.STATX_BTIME|unix.STATX_NLINK, &st) != nil ||
 		st.Mask&unix.STATX_BTIME == 0 || st.Btime.Sec == 0 || st.Nlink != 1 {

@@ -176,8 +176,8 @@ func age(c cache, by time.Duration) {
 }
 
 // naiveWalk reads everything below root. With skipGit it leaves .git out.
-func naiveWalk(root string, skipGit bool) map[string]events.Image {
-	images := map[string]events.Image{}
+func naiveWalk(root string, skipGit bool) map[string]events.FileState {
+	images := map[string]events.FileState{}
 	check(filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
 		if err != nil || path == root {
 			return err
@@ -188,15 +188,15 @@ func naiveWalk(root string, skipGit bool) map[string]events.Image {
 			}
 			return nil
 		}
-		image := events.Image{Kind: events.ImageOther}
+		image := events.FileState{Kind: events.FileOther}
 		mode := uint32(info.Sys().(*syscall.Stat_t).Mode) & 0o7777 //nolint:unconvert // It is narrower on macOS.
 		switch info.Mode().Type() {
 		case 0:
-			image = events.Image{Kind: events.ImageFile, Mode: mode, Hash: events.Sum(must(os.ReadFile(path))), Size: info.Size()}
+			image = events.FileState{Kind: events.FileRegular, Mode: mode, Hash: events.Sum(must(os.ReadFile(path))), Size: info.Size()}
 		case fs.ModeDir:
-			image = events.Image{Kind: events.ImageDir, Mode: mode}
+			image = events.FileState{Kind: events.FileDir, Mode: mode}
 		case fs.ModeSymlink:
-			image = events.Image{Kind: events.ImageLink, Target: events.Text(must(os.Readlink(path)))}
+			image = events.FileState{Kind: events.FileLink, Target: events.Text(must(os.Readlink(path)))}
 		}
 		images[must(filepath.Rel(root, path))] = image
 		return nil
@@ -204,7 +204,7 @@ func naiveWalk(root string, skipGit bool) map[string]events.Image {
 	return images
 }
 
-func naiveChanges(before, after map[string]events.Image) []events.Change {
+func naiveChanges(before, after map[string]events.FileState) []events.Change {
 	all := maps.Clone(before)
 	maps.Copy(all, after)
 	var changes []events.Change

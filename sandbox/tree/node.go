@@ -99,21 +99,21 @@ func (n *node) journalStamp() journal.Stamp {
 // opaque reports whether n is a directory whose entries are unknown.
 func (n *node) opaque() bool { return n != nil && n.kind == kindDir && n.listing == nil }
 
-func (n *node) image() events.Image {
+func (n *node) image() events.FileState {
 	if n == nil {
-		return events.Image{}
+		return events.FileState{}
 	}
 	switch n.kind {
 	case kindFile:
-		return events.Image{Kind: events.ImageFile, Mode: n.stamp.permissions(), Hash: n.hash, Size: n.stamp.size}
+		return events.FileState{Kind: events.FileRegular, Mode: n.stamp.permissions(), Hash: n.hash, Size: n.stamp.size}
 	case kindDir:
-		return events.Image{Kind: events.ImageDir, Mode: n.stamp.permissions()}
+		return events.FileState{Kind: events.FileDir, Mode: n.stamp.permissions()}
 	case kindLink:
-		return events.Image{Kind: events.ImageLink, Target: events.Text(n.target)}
+		return events.FileState{Kind: events.FileLink, Target: events.Text(n.target)}
 	case kindGone:
-		return events.Image{}
+		return events.FileState{}
 	default:
-		return events.Image{Kind: events.ImageOther}
+		return events.FileState{Kind: events.FileOther}
 	}
 }
 

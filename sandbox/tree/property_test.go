@@ -56,14 +56,14 @@ func mutate(t *rapid.T, root string) {
 }
 
 // naiveIgnored applies the one-line rules of mutate to every path.
-func naiveIgnored(root string, images map[string]events.Image) map[string]bool {
+func naiveIgnored(root string, images map[string]events.FileState) map[string]bool {
 	ignored := map[string]bool{}
 	for _, path := range slices.Sorted(maps.Keys(images)) {
 		name := filepath.Base(path)
 		for dir := path; dir != "."; {
 			dir = filepath.Dir(dir)
 			data, _ := os.ReadFile(filepath.Join(root, dir, ignoreFile))
-			if rule := string(data); rule == name || rule == "!"+name || rule == name+"/" && images[path].Kind == events.ImageDir {
+			if rule := string(data); rule == name || rule == "!"+name || rule == name+"/" && images[path].Kind == events.FileDir {
 				ignored[path] = rule[0] != '!'
 				break
 			}
@@ -126,8 +126,8 @@ func TestLong_SinceAgreesWithAFullWalk(t *testing.T) {
 				t.Fatalf("got %q, want %q\n%+v\n%+v", summary(got), summary(want), got, want)
 			}
 			for _, c := range want {
-				for _, image := range []events.Image{c.Before, c.After} {
-					if _, ok := tree.Content(image.Hash); ok != (image.Kind == events.ImageFile && image.Size <= 3) {
+				for _, image := range []events.FileState{c.Before, c.After} {
+					if _, ok := tree.Content(image.Hash); ok != (image.Kind == events.FileRegular && image.Size <= 3) {
 						t.Fatalf("%q: content of %+v: %v", c.Path, image, ok)
 					}
 				}

@@ -33,8 +33,8 @@ type unread struct {
 	keep int64
 }
 
-// keeper takes content, which is valid only during the call.
-type keeper func(hash events.Hash, data []byte) error
+// contentSink takes content, which is valid only during the call.
+type contentSink func(hash events.Hash, data []byte) error
 
 // keepAtMost leaves the largest unread files to be hashed only, so that the rest fit in budget.
 func (s *scan) keepAtMost(budget int64) {
@@ -50,7 +50,7 @@ func (s *scan) keepAtMost(budget int64) {
 }
 
 // readAll completes the nodes of the unread files.
-func (s *scan) readAll(keep keeper) error {
+func (s *scan) readAll(keep contentSink) error {
 	slices.SortFunc(s.unread, func(a, b unread) int { return cmp.Compare(a.dir, b.dir) })
 	var batches [][]unread
 	for rest := s.unread; len(rest) > 0; {
@@ -85,7 +85,7 @@ func (s *scan) unreadable(n *node, err error) {
 
 type reader struct {
 	*scan
-	keep   keeper
+	keep   contentSink
 	buffer []byte
 }
 

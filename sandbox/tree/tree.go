@@ -6,7 +6,7 @@
 //
 //  1. calls [Tree.Begin], and records the baseline's name;
 //  2. makes the call;
-//  3. calls [Tree.Since], and takes the images that it needs from [Tree.Content];
+//  3. calls [Tree.Since], and takes the file states that it needs from [Tree.Content];
 //  4. calls [Tree.End].
 //
 // Another process can take over at step 3.
@@ -230,7 +230,7 @@ func (t *Tree) Since(ctx context.Context, baseline string) ([]events.Change, err
 	if err != nil {
 		return nil, err
 	}
-	// The call has happened. If the cache cannot take its after-images, the
+	// The call has happened. If the cache cannot take its new states, the
 	// caller still needs to know what changed, and Content reports the loss.
 	pack := t.store.newPack()
 	defer pack.discard()

@@ -64,8 +64,8 @@ func TestSince(t *testing.T) {
 				changes := must(tree.Since(t.Context(), baseline))
 				f.expect(changes, c.want)
 				for _, change := range changes {
-					for _, image := range []events.Image{change.Before, change.After} {
-						if _, ok := tree.Content(image.Hash); ok != (image.Kind == events.ImageFile) {
+					for _, image := range []events.FileState{change.Before, change.After} {
+						if _, ok := tree.Content(image.Hash); ok != (image.Kind == events.FileRegular) {
 							t.Errorf("%s: content of %+v: %v", change.Path, image, ok)
 						}
 					}
@@ -199,7 +199,7 @@ func TestFileThatNeverHoldsStill(t *testing.T) {
 	for seen := 0; seen < 40; {
 		baseline := must(tree.Begin(ctx))
 		for _, c := range must(tree.Since(ctx, baseline)) {
-			for _, image := range []events.Image{c.Before, c.After} {
+			for _, image := range []events.FileState{c.Before, c.After} {
 				if data, ok := tree.Content(image.Hash); !image.IsZero() && (!ok || int64(len(data)) != image.Size) {
 					t.Fatalf("%+v has %d bytes, %v", image, len(data), ok)
 				}

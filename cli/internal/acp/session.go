@@ -25,7 +25,7 @@ type session struct {
 	id events.SessionID
 	// turn is held for a prompt, and guards story and shown.
 	turn  sync.Mutex
-	story story
+	story updateBuilder
 	// shown is the agent's question with which the last turn ended, if any.
 	shown *projections.Wait
 	// skills says where skills are looked up.
@@ -52,7 +52,7 @@ func (a *agent) open(ctx context.Context, id events.SessionID, dir string, serve
 	}
 	task, err := a.Task(ctx, id, dir)
 	if err == nil {
-		err = a.lend(id, servers)
+		err = a.addMCPServers(id, servers)
 	}
 	if err == nil {
 		err = a.Runtime.Configure(ctx, task)
@@ -60,7 +60,7 @@ func (a *agent) open(ctx context.Context, id events.SessionID, dir string, serve
 	if err != nil {
 		return nil, err
 	}
-	return &session{id: id, task: task, skills: task, story: story{dir: task.Dir}}, nil
+	return &session{id: id, task: task, skills: task, story: updateBuilder{dir: task.Dir}}, nil
 }
 
 func (a *agent) keep(s *session) {
@@ -69,7 +69,7 @@ func (a *agent) keep(s *session) {
 	a.sessions[sdk.SessionId(s.id)] = s
 }
 
-func (a *agent) lend(id events.SessionID, servers []sdk.McpServer) error {
+func (a *agent) addMCPServers(id events.SessionID, servers []sdk.McpServer) error {
 	var lent []runners.MCPServer
 	for _, server := range servers {
 		values := map[string]string{}
@@ -134,7 +134,7 @@ func (a *agent) LoadSession(ctx context.Context, req sdk.LoadSessionRequest) (sd
 		return sdk.LoadSessionResponse{}, refusal(err)
 	}
 	s.story.dir, s.task = string(origin.Workspace), runners.Task{Session: id}
-	state, err := a.retell(ctx, s)
+	state, err := a.replayHistory(ctx, s)
 	if err != nil {
 		return sdk.LoadSessionResponse{}, refusal(err)
 	}
@@ -144,8 +144,8 @@ func (a *agent) LoadSession(ctx context.Context, req sdk.LoadSessionRequest) (sd
 	return sdk.LoadSessionResponse{Modes: modes(state.Settings.Mode)}, nil
 }
 
-// retell sends the conversation, with what a fork inherits and without what was rewound.
-func (a *agent) retell(ctx context.Context, s *session) (*projections.State, error) {
+// replayHistory sends the conversation, with what a fork inherits and without what was rewound.
+func (a *agent) replayHistory(ctx context.Context, s *session) (*projections.State, error) {
 	type told struct {
 		at      uint64
 		updates []sdk.SessionUpdate
@@ -154,10 +154,10 @@ func (a *agent) retell(ctx context.Context, s *session) (*projections.State, err
 	cursor, err := history.Open(a.Runtime.Store(), s.id)
 	if err == nil {
 		err = cursor.Read(ctx, history.Hooks{Inherited: true, After: func(state *projections.State, e events.Event) error {
-			state.Take()
+			state.TakeMessages()
 			attached := a.blocksOf(ctx, events.PartsOf(e.Data))
 			for _, item := range s.story.timeline.Recall(e) {
-				all = append(all, told{state.At(), append(said(item, attached), s.story.updates(item, attached)...)})
+				all = append(all, told{state.At(), append(textUpdates(item, attached), s.story.updates(item, attached)...)})
 			}
 			return nil
 		}})

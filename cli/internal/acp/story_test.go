@@ -15,7 +15,7 @@ func TestAQuestionStartsWithTheMessagesThatWaitBehindIt(t *testing.T) {
 		ApprovalRequested: events.ApprovalRequested{Tool: "shell", Arguments: `{"command": "refund 42"}`, Rule: "mode ask"},
 		Messages:          []events.UnseenMessage{{Text: "Stop, do not refund"}},
 	}
-	shown, err := json.Marshal(new(story).question("call", approval))
+	shown, err := json.Marshal(new(updateBuilder).question("call", approval))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -153,8 +153,8 @@ func (s *server) admit(c *call, r route) (err error) {
 	return nil
 }
 
-// acting returns the runtime that sends a call's commands.
-func (s *server) acting(c *call) (rt *runners.Runtime, err error) {
+// runtimeFor returns the runtime that sends a call's commands.
+func (s *server) runtimeFor(c *call) (rt *runners.Runtime, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	actor := c.token.actor()

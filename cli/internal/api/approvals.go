@@ -58,7 +58,7 @@ func (s *server) endWait(c *call, command events.CommandID, operation func(*clie
 	if err := s.lockCommand(c, "", command); err != nil {
 		return err
 	}
-	rt, err := s.acting(c)
+	rt, err := s.runtimeFor(c)
 	if err != nil {
 		return err
 	}

@@ -47,8 +47,8 @@ func (s *server) listCheckpoints(c *call) error {
 	}{list(all)})
 }
 
-// here refuses a session whose files this process cannot see, since a directory of the same name may be another's.
-func (s *server) here(c *call) error {
+// requireLocal refuses a session whose files this process cannot see, since a directory of the same name may be another's.
+func (s *server) requireLocal(c *call) error {
 	// A damaged session can still be forked in its sound part.
 	state, _, err := s.Runtime.Session(c.id).SoundState(c.Context())
 	if err != nil {
@@ -61,7 +61,7 @@ func (s *server) here(c *call) error {
 }
 
 func (s *server) previewRewind(c *call) error {
-	if err := s.here(c); err != nil {
+	if err := s.requireLocal(c); err != nil {
 		return err
 	}
 	preview, err := s.Runtime.Preview(c.Context(), c.id, runners.Rewind{To: events.CheckpointID(c.query.Get("to")), Scope: events.Scope(c.query.Get("scope"))})
@@ -100,10 +100,10 @@ func (s *server) rewind(c *call) error {
 }
 
 func (s *server) actingHere(c *call) (*runners.Runtime, error) {
-	if err := s.here(c); err != nil {
+	if err := s.requireLocal(c); err != nil {
 		return nil, err
 	}
-	return s.acting(c)
+	return s.runtimeFor(c)
 }
 
 func (s *server) fork(c *call) error {

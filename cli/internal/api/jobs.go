@@ -79,7 +79,7 @@ func (s *server) submit(c *call) error {
 	if err != nil {
 		return err
 	}
-	rt, err := s.acting(c)
+	rt, err := s.runtimeFor(c)
 	if err != nil {
 		return err
 	}
@@ -137,7 +137,7 @@ func (s *server) deliver(c *call, task runners.Task, pool events.Pool, command e
 	if err := s.lockCommand(c, c.id, command); err != nil {
 		return err
 	}
-	rt, err := s.acting(c)
+	rt, err := s.runtimeFor(c)
 	if err != nil {
 		return err
 	}
@@ -194,7 +194,7 @@ func (s *server) cancel(c *call) error {
 	if _, err := s.repeated(c, c.id, command); err != nil {
 		return err
 	}
-	rt, err := s.acting(c)
+	rt, err := s.runtimeFor(c)
 	if err != nil {
 		return err
 	}

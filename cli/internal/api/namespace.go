@@ -52,8 +52,8 @@ func (s *server) getFleet(c *call) error {
 		queues = append(queues, queue{pool, serving[pool], backlogs[pool].Waiting, backlogs[pool].Taken})
 	}
 	return reply(c, http.StatusOK, struct {
-		Runners []runners.Duty `json:"runners"`
-		Queues  []queue        `json:"queues"`
+		Runners []runners.RunnerStatus `json:"runners"`
+		Queues  []queue                `json:"queues"`
 	}{fleet, queues})
 }
 

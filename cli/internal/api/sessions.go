@@ -119,8 +119,8 @@ func (f filter) passes(s projections.Summary) bool {
 		(f.statuses == nil || slices.Contains(f.statuses, s.Status)) && s.HasLabels(f.labels)
 }
 
-// place orders sessions as lists do, so that a page goes on rightly when its last session has since left the list.
-func place(s projections.Summary) string {
+// sortKey orders sessions as lists do, so that a page goes on rightly when its last session has since left the list.
+func sortKey(s projections.Summary) string {
 	return fmt.Sprintf("%019d.%s", 1<<62-s.Created.UnixMicro(), s.Session)
 }
 
@@ -140,11 +140,11 @@ func (s *server) listSessions(c *call) error {
 		Next     string    `json:"next,omitempty"`
 	}{Sessions: []session{}, Total: len(all)}
 	for _, found := range all {
-		if cursor != "" && place(found.Summary) <= cursor {
+		if cursor != "" && sortKey(found.Summary) <= cursor {
 			continue
 		}
 		if len(page.Sessions) == limit {
-			page.Next = place(page.Sessions[limit-1].Summary)
+			page.Next = sortKey(page.Sessions[limit-1].Summary)
 			break
 		}
 		shown := listed(found.Summary)

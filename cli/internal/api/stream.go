@@ -102,8 +102,8 @@ func (s *server) streamSession(c *call) error {
 	if _, err := session.Origin(c.Context()); cmp.Or(c.fault, err) != nil {
 		return cmp.Or(c.fault, err)
 	}
-	pieces := make(chan stream.Piece, maxPieces)
-	unwatch, err := s.Runtime.Store().WatchPieces(c.id, func(piece stream.Piece) {
+	pieces := make(chan stream.Delta, maxPieces)
+	unwatch, err := s.Runtime.Store().WatchPieces(c.id, func(piece stream.Delta) {
 		select {
 		case pieces <- piece:
 		default:
@@ -124,7 +124,7 @@ func (s *server) streamSession(c *call) error {
 	f, idle := c.feed(), time.NewTicker(keepAlive)
 	defer idle.Stop()
 	// Pieces and events travel apart, so a piece may come before its request.
-	var early []stream.Piece
+	var early []stream.Delta
 	for open := true; open && f.err == nil; {
 		var e events.Event
 		select {

@@ -39,8 +39,8 @@ type Config struct {
 	Divert func(io.Writer)
 }
 
-// front takes the user's input and shows the conversation.
-type front interface {
+// frontEnd takes the user's input and shows the conversation.
+type frontEnd interface {
 	// run returns when the user leaves or ctx ends.
 	run(ctx context.Context, c *chat) error
 	// print adds lines for good, and show replaces what is below them.
@@ -127,8 +127,8 @@ func (c *chat) leave(ctx context.Context) (projections.Summary, error) {
 // errLeave is how a command ends the conversation.
 var errLeave = errors.New("leave")
 
-// hear acts on a line. asked or question is what was on show when it was entered, if anything.
-func (c *chat) hear(ctx context.Context, line string, asked *projections.Approval, question *projections.Wait) error {
+// handleLine acts on a line. asked or question is what was on show when it was entered, if anything.
+func (c *chat) handleLine(ctx context.Context, line string, asked *projections.Approval, question *projections.Wait) error {
 	if asked != nil {
 		if given, ok := answer.Read(line, *asked); ok {
 			return c.decide(ctx, given)

@@ -54,7 +54,7 @@ func (k keyboardTest) enter() (finish func(context.Context)) {
 
 func (k keyboardTest) hasSent(want ...events.Text) {
 	k.Helper()
-	letters, err := k.chat.Runtime.Store().Letters(k.Context(), "s", 0)
+	letters, err := k.chat.Runtime.Store().Inbox(k.Context(), "s", 0)
 	if err != nil {
 		k.Fatal(err)
 	}

@@ -80,7 +80,7 @@ func (e *editor) restore(text string) {
 	e.area.SetValue(text)
 }
 
-func (e *editor) precede(prompts []string) {
+func (e *editor) prependHistory(prompts []string) {
 	e.history, e.at = slices.Concat(prompts, e.history), e.at+len(prompts)
 }
 

@@ -114,7 +114,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case []offer:
 		m.offers = msg
 	case earlier:
-		m.editor.precede(msg)
+		m.editor.prependHistory(msg)
 	case unsent:
 		m.editor.restore(string(msg))
 	case tick:
@@ -201,7 +201,7 @@ func (m *model) enter() tea.Cmd {
 	}
 	done := make(chan error, 1)
 	queued := m.queue(func(ctx context.Context, c *chat) error {
-		err := c.hear(ctx, text, asked, question)
+		err := c.handleLine(ctx, text, asked, question)
 		done <- err
 		return err
 	})

@@ -19,7 +19,7 @@ import (
 	"github.com/spool-runtime/spool/runners/client"
 )
 
-func newFront(config Config) front {
+func newFront(config Config) frontEnd {
 	typed := term.IsTerminal(int(config.In.Fd()))
 	if config.Screen.Terminal && typed && os.Getenv("TERM") != "dumb" {
 		return newTerminal(config)
@@ -71,7 +71,7 @@ func (p *plain) run(ctx context.Context, c *chat) error {
 		}
 	}()
 	<-c.recalled
-	for p.settle(ctx, c) {
+	for p.waitUntilIdle(ctx, c) {
 		current := c.view.current()
 		asked, question := current.asked(), current.question()
 		if asked != nil {
@@ -90,7 +90,7 @@ func (p *plain) run(ctx context.Context, c *chat) error {
 			case line.text == "":
 				continue
 			}
-			if err := p.hear(ctx, c, line, asked, question); errors.Is(err, errLeave) {
+			if err := p.handleLine(ctx, c, line, asked, question); errors.Is(err, errLeave) {
 				return nil
 			} else if err != nil {
 				c.view.fail(err)
@@ -116,10 +116,10 @@ func (p *plain) askQuestion(ctx context.Context, id events.WaitID) {
 	p.print(answerPrompt)
 }
 
-// hear keeps a line that a person typed before a question from answering it.
-func (p *plain) hear(ctx context.Context, c *chat, line inputLine, asked *projections.Approval, question *projections.Wait) error {
+// handleLine keeps a line that a person typed before a question from answering it.
+func (p *plain) handleLine(ctx context.Context, c *chat, line inputLine, asked *projections.Approval, question *projections.Wait) error {
 	if !p.typed {
-		return c.hear(ctx, line.text, asked, question)
+		return c.handleLine(ctx, line.text, asked, question)
 	}
 	open := asked != nil || question != nil
 	early := p.pacer.Paused(line.at) || open && line.at.Before(p.askedAt)
@@ -132,13 +132,13 @@ func (p *plain) hear(ctx context.Context, c *chat, line inputLine, asked *projec
 	case open:
 		p.pacer.Ended()
 	}
-	return c.hear(ctx, line.text, asked, question)
+	return c.handleLine(ctx, line.text, asked, question)
 }
 
-// settle waits until the session has no work and the view has shown all of it. It reports whether ctx still lasts.
-func (p *plain) settle(ctx context.Context, c *chat) bool {
+// waitUntilIdle waits until the session has no work and the view has shown all of it. It reports whether ctx still lasts.
+func (p *plain) waitUntilIdle(ctx context.Context, c *chat) bool {
 	for ctx.Err() == nil {
-		letters, _ := c.Runtime.Store().Letters(ctx, c.session.ID(), 0) // reading the state meets the same error
+		letters, _ := c.Runtime.Store().Inbox(ctx, c.session.ID(), 0) // reading the state meets the same error
 		state, err := c.session.State(ctx)
 		if errors.Is(err, client.ErrNotFound) || err == nil && len(letters) == 0 && state.Seq == c.view.current().Events &&
 			!state.Busy() && state.Summary().Status != events.StatusRunning {

@@ -61,7 +61,7 @@ func (s status) questionID() events.WaitID {
 // view turns the log into lines and a status. It is safe for concurrent use.
 type view struct {
 	mu     sync.Mutex
-	front  front
+	front  frontEnd
 	lines  strings.Builder
 	screen *screen.Screen
 	steps  *screen.Live
@@ -73,7 +73,7 @@ type view struct {
 	begun bool
 }
 
-func newView(out *screen.Screen, f front, settings events.Settings) *view {
+func newView(out *screen.Screen, f frontEnd, settings events.Settings) *view {
 	v := &view{front: f}
 	v.screen = out.Onto(&v.lines)
 	v.screen.Width--         // a full row would make some terminals wrap

@@ -17,7 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/spool-runtime/spool/cli/internal/whole"
+	"github.com/spool-runtime/spool/cli/internal/atomicfile"
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/text"
 	"github.com/spool-runtime/spool/guard"
@@ -134,5 +134,5 @@ func (p Projects) update(ctx context.Context, dir string, change func(*Project))
 	if err := enc.Encode(all); err != nil {
 		return err
 	}
-	return whole.Write(string(p), out.String()) // readers need no lock
+	return atomicfile.Write(string(p), out.String()) // readers need no lock
 }

@@ -62,7 +62,7 @@ func (c *Config) Change(current events.Settings, workspace string) (events.Setti
 	if err != nil {
 		return events.Settings{}, err
 	}
-	adds := c.standing(current, project, trusted)
+	adds := c.addedRestrictions(current, project, trusted)
 	adds, err = c.withClaudeGuards(adds, workspace, current.With(adds).With(c.Flagged).Permissions)
 	if err != nil {
 		return adds, err
@@ -76,8 +76,8 @@ func (c *Config) Change(current events.Settings, workspace string) (events.Setti
 	return c.layered(adds, current, fromFlag)
 }
 
-// Trial is [Config.Change] for requests that run no tool and no command, so that nothing in a definition is held back.
-func (c *Config) Trial() (events.Settings, error) {
+// ChangeForEval is [Config.Change] for requests that run no tool and no command, so that nothing in a definition is held back.
+func (c *Config) ChangeForEval() (events.Settings, error) {
 	return c.layered(events.Settings{}, events.Settings{Permissions: events.Permissions{Trusted: true}}, fromFlag)
 }
 

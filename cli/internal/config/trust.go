@@ -10,7 +10,7 @@ import (
 // admit returns the entries of a project's file that hold, and notes why the others do not.
 func (c *Config) admit(project, user []entry) []entry {
 	return slices.DeleteFunc(project, func(e entry) bool {
-		power, ofStore := power(e, user), c.StoreFlags.Lookup(e.name) != nil
+		power, ofStore := trustedEffect(e, user), c.StoreFlags.Lookup(e.name) != nil
 		switch {
 		case userOnly(e):
 			c.Ignored = append(c.Ignored, e.origin+" is ignored, because only your own configuration can "+power+": move it to "+userFile())
@@ -32,8 +32,8 @@ func untrusted(what, power string) string {
 
 func userOnly(e entry) bool { return rows[e.name] != nil && rows[e.name].UserOnly }
 
-// power says what an entry does that a project may do only once it is trusted, if anything.
-func power(e entry, user []entry) string {
+// trustedEffect says what an entry does that a project may do only once it is trusted, if anything.
+func trustedEffect(e entry, user []entry) string {
 	switch row := rows[e.name]; {
 	case len(e.values) == 0 && e.adds.IsZero():
 		return ""
@@ -79,8 +79,8 @@ func settingsOf(entries ...entry) events.Settings {
 	return c.Settings
 }
 
-// Powers lists the entries of a project's file that hold only if it is trusted, each with what it does.
-func Powers(dir string) (powers []string, err error) {
+// TrustedEffects lists the entries of a project's file that hold only if it is trusted, each with what it does.
+func TrustedEffects(dir string) (powers []string, err error) {
 	project, err := readProjectFiles(dir)
 	if err != nil {
 		return nil, err
@@ -90,7 +90,7 @@ func Powers(dir string) (powers []string, err error) {
 		return nil, err
 	}
 	for _, e := range project.entries {
-		power := power(e, user.entries)
+		power := trustedEffect(e, user.entries)
 		for _, hook := range e.adds.Hooks {
 			powers = append(powers, HookPower(e.origin, hook))
 		}
@@ -129,9 +129,9 @@ func (c *Config) readProject(workspace string) (project *file, trusted bool, err
 	return project, trusted || projectOf(all, workspace).Trusted, err
 }
 
-// standing returns what the files add to a session that exists: their
+// addedRestrictions returns what the files add to a session that exists: their
 // restrictions, the user's hooks and, if the session is trusted only from now on, all its project's lists.
-func (c *Config) standing(current events.Settings, project *file, trusted bool) (adds events.Settings) {
+func (c *Config) addedRestrictions(current events.Settings, project *file, trusted bool) (adds events.Settings) {
 	entries := slices.Concat(c.own, project.entries)
 	adds.Permissions.Trusted = trusted && !current.Permissions.Trusted
 	adds.Permissions.SkipHooks = settingsOf(c.own...).Permissions.SkipHooks

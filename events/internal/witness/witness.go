@@ -66,8 +66,8 @@ func HasHead(subject string) bool {
 	return class == "log" || class == "state"
 }
 
-// Settle returns the entry that ends the wait for a session's command.
-func Settle(session Session, command events.CommandID) Entry {
+// RemovalOf returns the entry that ends the wait for a session's command.
+func RemovalOf(session Session, command events.CommandID) Entry {
 	return Entry{Kind: Settled, Subject: "spool.in." + string(session.Namespace) + ".*." + string(session.ID), Command: command}
 }
 

@@ -19,8 +19,8 @@ import (
 	"github.com/spool-runtime/spool/runners/model"
 )
 
-// sketch is a decision of several events, each of which sees the state after the last.
-type sketch struct {
+// requestPlan is a decision of several events, each of which sees the state after the last.
+type requestPlan struct {
 	// State is the session's own until the first event is added.
 	*projections.State
 	events []events.Payload
@@ -30,11 +30,11 @@ type sketch struct {
 	redactor *guard.Redactor
 }
 
-func (p *planner) sketch(s *projections.State) *sketch {
-	return &sketch{State: s, llm: p.Models[s.Settings.Model], redactor: p.Guard.Redactor}
+func (p *planner) newRequestPlan(s *projections.State) *requestPlan {
+	return &requestPlan{State: s, llm: p.Models[s.Settings.Model], redactor: p.Guard.Redactor}
 }
 
-func (k *sketch) add(list ...events.Payload) {
+func (k *requestPlan) add(list ...events.Payload) {
 	for _, data := range list {
 		data = k.redactor.Payload(data)
 		if len(k.events) == 0 {
@@ -47,7 +47,7 @@ func (k *sketch) add(list ...events.Payload) {
 
 // ask records all that the next request depends on, and then the intent to send it.
 func (p *planner) ask(s *projections.State, ref events.ModelRef) loop.Step {
-	k := p.sketch(s)
+	k := p.newRequestPlan(s)
 	if ref != s.Settings.Model {
 		p.fallBack(k, ref)
 	}
@@ -83,8 +83,8 @@ func (p *planner) ask(s *projections.State, ref events.ModelRef) loop.Step {
 	return p.intend(k, events.ModelRequested{MaxTokens: inference.MaxTokens(k.State, k.llm, k.Request.Overflowed), Attempt: k.Request.Attempts + 1})
 }
 
-// intend ends a sketch with the intent to send a request.
-func (p *planner) intend(k *sketch, intent events.ModelRequested) loop.Step {
+// intend ends a plan with the intent to send a request.
+func (p *planner) intend(k *requestPlan, intent events.ModelRequested) loop.Step {
 	intent = inference.IntentFor(k.State, k.llm, intent)
 	if k.fallback {
 		intent.Fallback = k.Settings.Profile
@@ -156,12 +156,12 @@ func (p *planner) generate(s *projections.State) loop.Step {
 		if text == "" {
 			return
 		}
-		p.Store.PublishPiece(session, stream.Piece{Request: request, Kind: kind, Offset: offsets[kind], Text: text})
+		p.Store.PublishDelta(session, stream.Delta{Request: request, Kind: kind, Offset: offsets[kind], Text: text})
 		offsets[kind] += len(text)
 	}
 	attempt.Queued = func(inFlight int) {
 		text := fmt.Sprintf("waiting for a turn at %s, which has %d requests in flight", intent.Model.Provider(), inFlight)
-		p.Store.PublishPiece(session, stream.Piece{Kind: stream.KindProgress, Text: text})
+		p.Store.PublishDelta(session, stream.Delta{Kind: stream.KindProgress, Text: text})
 	}
 	sent := p.rendered
 	send := func(ctx context.Context) []events.Payload {

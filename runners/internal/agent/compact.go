@@ -32,11 +32,11 @@ func due(s *projections.State) events.Reason {
 	}
 }
 
-// compact adds a pass to the sketch, unless it would change nothing, and returns nil.
+// compact adds a pass to the plan, unless it would change nothing, and returns nil.
 // Or it returns a step instead: the end of the run, or the request that checks the summary.
-func (p *planner) compact(k *sketch, reason events.Reason) loop.Step {
+func (p *planner) compact(k *requestPlan, reason events.Reason) loop.Step {
 	memory := p.builtinMemory(k.State)
-	after := p.sketch(k.State)
+	after := p.newRequestPlan(k.State)
 	after.add(memory...)
 	fixed := k.Context.PromptTokens + projections.TextTokens(after.Context.Memory)
 	estimate := k.Context.PromptTokens + projections.TextTokens(k.Context.Memory) + projections.TextTokens(k.Context.Summary)
@@ -116,7 +116,7 @@ func (p *planner) verify(s *projections.State, pass compaction.Pass, reason even
 
 // compactNow is the pass that was asked for by hand.
 func (p *planner) compactNow(s *projections.State) loop.Step {
-	k := p.sketch(s)
+	k := p.newRequestPlan(s)
 	switch step := p.compact(k, events.ReasonRequested); {
 	case step == nil:
 		return loop.Decision(k.events)

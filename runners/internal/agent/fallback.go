@@ -14,8 +14,8 @@ import (
 // to fit a fallback. The waits after these failures add up to about a minute.
 const failuresBeforeCompaction = 6
 
-// fallBack makes a new sketch plan for a fallback model, with that model's window and prices.
-func (p *planner) fallBack(k *sketch, ref events.ModelRef) {
+// fallBack makes a new plan one for a fallback model, with that model's window and prices.
+func (p *planner) fallBack(k *requestPlan, ref events.ModelRef) {
 	k.State, k.llm, k.fallback = k.Draft(), p.Models[ref], true
 	settings := &k.Settings
 	settings.Model, settings.Profile = ref, p.Host.Models.Profile(ref)
@@ -23,12 +23,12 @@ func (p *planner) fallBack(k *sketch, ref events.ModelRef) {
 	settings.ContextWindow = guard.Lower(settings.ContextWindow, settings.Profile.Window)
 }
 
-// skipReason returns why a sketch's fallback model is not asked now, or nil. s is the session's own state.
-func skipReason(k *sketch, s *projections.State) *events.ModelFailed {
+// skipReason returns why a plan's fallback model is not asked now, or nil. s is the session's own state.
+func skipReason(k *requestPlan, s *projections.State) *events.ModelFailed {
 	if !k.fallback {
 		return nil
 	}
-	if unpriced, _ := family.Purse(k.State).Check(); unpriced != nil {
+	if unpriced, _ := family.Budget(k.State).Check(); unpriced != nil {
 		return new(unusable(k, *unpriced))
 	}
 	first := s.StatusOf(s.Settings.Model)
@@ -42,13 +42,13 @@ func skipReason(k *sketch, s *projections.State) *events.ModelFailed {
 }
 
 // unusable returns the failure of a fallback model that this run cannot use.
-func unusable(k *sketch, cause events.Failure) events.ModelFailed {
+func unusable(k *requestPlan, cause events.Failure) events.ModelFailed {
 	cause = *events.Failuref(cause.Code, "the fallback %s is passed over: %s", k.Settings.Model, cause.Message)
 	return events.ModelFailed{Error: cause, RetryIn: k.Settings.RetryFor, Permanent: true}
 }
 
 // passOver records a request that is not sent, so that the fold chooses the next model and counts the wait.
-func (p *planner) passOver(k *sketch, failed events.ModelFailed) loop.Step {
+func (p *planner) passOver(k *requestPlan, failed events.ModelFailed) loop.Step {
 	step := p.intend(k, events.ModelRequested{Attempt: k.Request.Attempts + 1})
 	if _, isIntent := step.(loop.Intent); !isIntent || failureIn(step) != nil {
 		return step

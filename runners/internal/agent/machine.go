@@ -142,7 +142,7 @@ func waitForRetry(now, until time.Time) loop.Step {
 
 // overBudget returns how the run ends or waits if a budget forbids another generation.
 func overBudget(s *projections.State) events.Payload {
-	switch limit, starved := family.Purse(s).Check(); {
+	switch limit, starved := family.Budget(s).Check(); {
 	case limit != nil:
 		return events.RunFinished{Status: events.StatusFailed, Error: limit}
 	case starved:

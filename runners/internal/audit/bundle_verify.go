@@ -8,8 +8,8 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// kin returns the sessions that a commit leads to: the source of a fork, the base of a portable workspace, children and reused agents.
-func kin(commit events.Commit) (ids []events.SessionID) {
+// relatedSessions returns the sessions that a commit leads to: the source of a fork, the base of a portable workspace, children and reused agents.
+func relatedSessions(commit events.Commit) (ids []events.SessionID) {
 	for _, e := range commit.Events {
 		switch data := e.Data.(type) {
 		case events.SessionStarted:
@@ -45,7 +45,7 @@ func (b *Bundle) Verify(ctx context.Context, seals ...Seal) (Report, error) {
 			if commit.Tombstone() || starts != (commit.Seq == 1) {
 				return refuse("session %s is erased, or does not start as a session does", s.Session)
 			}
-			leads[s.Session] = append(leads[s.Session], kin(commit)...)
+			leads[s.Session] = append(leads[s.Session], relatedSessions(commit)...)
 			return nil
 		})
 		switch {

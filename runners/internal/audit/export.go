@@ -37,7 +37,7 @@ const (
 	base
 )
 
-// Export writes a bundle of a session, with its [kin], and theirs in turn.
+// Export writes a bundle of a session, with its [relatedSessions], and theirs in turn.
 // It checks what it writes, and fails at the first [*Fault].
 func Export(ctx context.Context, store *stream.Store, id events.SessionID, w io.Writer) (Manifest, error) {
 	c, err := newCheck(storeLogs{store}, store.Namespace(), nil)
@@ -105,7 +105,7 @@ func (e *exporter) writeLog(ctx context.Context, id events.SessionID) (next []ev
 		return nil, err
 	}
 	ch, err := e.session(ctx, id, e.checker, func(commit events.Commit, data []byte) error {
-		next = append(next, kin(commit)...)
+		next = append(next, relatedSessions(commit)...)
 		names, err := events.BlobsNamed(data)
 		for _, name := range names {
 			if !e.listed[name] {

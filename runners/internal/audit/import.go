@@ -83,7 +83,7 @@ func (b *Bundle) compare(ctx context.Context, store *stream.Store, id events.Ses
 		return false, err
 	}
 	// A session whose first prompt is still in the inbox exists too.
-	letters, err := store.Letters(ctx, id, 0)
+	letters, err := store.Inbox(ctx, id, 0)
 	if len(letters) > 0 {
 		return false, taken(id)
 	}

@@ -27,11 +27,11 @@ func (s storeLogs) commits(ctx context.Context, id events.SessionID, fn func([]b
 	if err != nil {
 		return err
 	}
-	return scan(ctx, sources[0], func(v stream.Verbatim) error { return fn(v.Data) })
+	return scan(ctx, sources[0], func(v stream.RawCommit) error { return fn(v.Data) })
 }
 
 // scan passes to fn each commit that is there now.
-func scan(ctx context.Context, source stream.Source, fn func(stream.Verbatim) error) error {
+func scan(ctx context.Context, source stream.Source, fn func(stream.RawCommit) error) error {
 	end, err := source.End(ctx)
 	if err != nil {
 		return err
@@ -93,11 +93,11 @@ func (c *check) origins(ctx context.Context, ids []events.SessionID) error {
 	if err := c.forks(ctx, ids); err != nil {
 		return err
 	}
-	return c.stems(ctx, ids)
+	return c.portableBases(ctx, ids)
 }
 
-// stems checks that the logs which portable workspaces start from still have their first commit, which names the base.
-func (c *check) stems(ctx context.Context, ids []events.SessionID) error {
+// portableBases checks that the logs which portable workspaces start from still have their first commit, which names the base.
+func (c *check) portableBases(ctx context.Context, ids []events.SessionID) error {
 	whole := map[events.SessionID]bool{}
 	for _, id := range ids {
 		ch := c.chains[id]
@@ -186,7 +186,7 @@ func (c *check) namespace(ctx context.Context, store *stream.Store) (doubtful []
 		chains, blobs := map[events.SessionID]*chain{}, c.blobs(running)
 		found[i] = chains
 		group.Go(func() error {
-			return scan(running, source, func(v stream.Verbatim) error {
+			return scan(running, source, func(v stream.RawCommit) error {
 				id := v.Session
 				if chains[id] == nil {
 					chains[id] = &chain{id: id, pins: c.pins[id]}

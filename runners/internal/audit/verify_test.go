@@ -73,7 +73,7 @@ func TestTamperingIsFoundAndLocated(t *testing.T) {
 // withFile adds a commit that names a file's content, which decoding does not read.
 func (w *world) withFile(id events.SessionID, content string) events.Hash {
 	name := must(w.PutBlob(w.ctx, []byte(content)))
-	w.add(id, events.CheckpointStaged{Change: events.Change{Path: "f", After: events.Image{Kind: events.ImageFile, Blob: name}}})
+	w.add(id, events.CheckpointStaged{Change: events.Change{Path: "f", After: events.FileState{Kind: events.FileRegular, Blob: name}}})
 	return name
 }
 

@@ -14,14 +14,14 @@ import (
 	"github.com/spool-runtime/spool/projections"
 )
 
-// Purse returns the session's budget.
-func Purse(s *projections.State) guard.Purse {
-	return purse(s, "")
+// Budget returns the session's budget.
+func Budget(s *projections.State) guard.Budget {
+	return budgetWithout(s, "")
 }
 
-// purse leaves out what is promised to one child.
-func purse(s *projections.State, but events.SessionID) guard.Purse {
-	p := guard.Purse{Settings: s.Settings, Allowance: s.Family.Allowance, Spent: s.Total()}
+// budgetWithout leaves out what is promised to one child.
+func budgetWithout(s *projections.State, but events.SessionID) guard.Budget {
+	p := guard.Budget{Settings: s.Settings, Allowance: s.Family.Allowance, Spent: s.Total()}
 	if p.Limit().IsZero() {
 		return p
 	}
@@ -44,14 +44,14 @@ func Grant(s *projections.State) (events.ChildGranted, bool) {
 	if len(s.Family.Children) == 0 {
 		return events.ChildGranted{}, false
 	}
-	limit := Purse(s).Limit()
+	limit := Budget(s).Limit()
 	for _, c := range s.Family.Children {
 		// A budget that was set after the child started binds it too.
 		unbound := limit.Tokens > 0 && c.Allowance.Tokens == 0 || limit.USD > 0 && c.Allowance.USD == 0
 		if c.Ended() || c.Stopped || c.Allowance.Final || !unbound && (!c.Report.Starved || !c.Current()) {
 			continue
 		}
-		p := purse(s, c.Child)
+		p := budgetWithout(s, c.Child)
 		if failure, _ := p.Check(); failure != nil {
 			last := c.Allowance
 			if last.Final = true; unbound {
@@ -69,7 +69,7 @@ func Grant(s *projections.State) (events.ChildGranted, bool) {
 // Room says whether one of so many waiting calls can have a child now, and with
 // what allowance. A failure means that none ever will.
 func Room(s *projections.State, waiting int) (share events.Allowance, failure *events.Failure, ok bool) {
-	live, p := s.Live(), Purse(s)
+	live, p := s.Live(), Budget(s)
 	if failure, _ = p.Check(); failure != nil || live >= Concurrency(s) {
 		return share, failure, false
 	}
@@ -79,7 +79,7 @@ func Room(s *projections.State, waiting int) (share events.Allowance, failure *e
 
 // Suspend returns the event with which a run waits for its children, or for an allowance.
 func Suspend(s *projections.State) events.RunSuspended {
-	_, starved := Purse(s).Check()
+	_, starved := Budget(s).Check()
 	return events.RunSuspended{Starved: starved}
 }
 

@@ -136,7 +136,7 @@ func (c *Session) Redactor() *guard.Redactor {
 func (c *Session) Scope(s *projections.State) toolbox.Scope {
 	return toolbox.Scope{
 		Tools: c.Host.Tools, Models: c.Host.Models, Store: c.Store, RunDirs: c.Host.RunDirs,
-		Session: s.Session, Sources: prompt.SourcesOf(s), Settings: s.Settings, Window: s.CompactionWindow(), Purse: family.Purse(s), Lineage: s.Family.Lineage,
+		Session: s.Session, Sources: prompt.SourcesOf(s), Settings: s.Settings, Window: s.CompactionWindow(), Budget: family.Budget(s), Lineage: s.Family.Lineage,
 		Policy: c.Guard.Policy, Redactor: c.Guard.Redactor, Hidden: c.Hidden, Shell: c.Shell, Hub: c.Hub,
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 )
 
-// A runner answers pings at one address for each of its capabilities. A roll call would not do: it takes its whole
+// A runner answers pings at one address for each of its capabilities. A request for every runner's status would not do: it takes its whole
 // wait, and a client in another NATS account gets only the first answer.
 func capabilityAddress(pool events.Pool, c string) events.SessionID {
 	return events.SessionID(fmt.Sprintf("capability-%.40s", events.Sum(fmt.Appendf(nil, "%s %s", pool, c))))

@@ -16,24 +16,24 @@ import (
 // cancelDamaged carries out a cancel for a session whose log can record nothing more. It tells the parent that the
 // session has failed, and takes the session's commands out of the inbox. With no cancel waiting, it returns the damage.
 func (r *Runner) cancelDamaged(ctx context.Context, id events.SessionID, damage error) error {
-	letters, err := r.store.Letters(ctx, id, 0)
+	messages, err := r.store.Inbox(ctx, id, 0)
 	if err != nil {
 		return err
 	}
-	cancelled := slices.ContainsFunc(letters, func(l stream.Letter) bool { return l.Command.Verb == events.VerbCancel })
+	cancelled := slices.ContainsFunc(messages, func(l stream.InboxMessage) bool { return l.Command.Verb == events.VerbCancel })
 	// An owner that came before the damage was found obeys the cancel itself.
 	if !cancelled || r.store.Ping(ctx, id) == stream.Working {
 		return damage
 	}
-	parent, err := r.parentOfDamaged(ctx, id, letters)
+	parent, err := r.parentOfDamaged(ctx, id, messages)
 	if err == nil && parent != "" {
 		err = r.reportDamage(ctx, id, parent, damage)
 	}
 	// The cancel goes last, so that this is done again if it is cut short.
 	for _, isCancel := range []bool{false, true} {
-		for _, letter := range letters {
-			if err == nil && isCancel == (letter.Command.Verb == events.VerbCancel) {
-				err = r.store.Remove(ctx, letter)
+		for _, message := range messages {
+			if err == nil && isCancel == (message.Command.Verb == events.VerbCancel) {
+				err = r.store.Remove(ctx, message)
 			}
 		}
 	}
@@ -41,10 +41,10 @@ func (r *Runner) cancelDamaged(ctx context.Context, id events.SessionID, damage 
 }
 
 // parentOfDamaged asks the commands too, since the session's first commit may be gone.
-func (r *Runner) parentOfDamaged(ctx context.Context, id events.SessionID, letters []stream.Letter) (events.SessionID, error) {
-	for _, letter := range letters {
-		sender, isSession := strings.CutPrefix(string(letter.Command.Actor), string(events.SessionID("").Actor()))
-		if isSession && letter.Command.Direction != nil {
+func (r *Runner) parentOfDamaged(ctx context.Context, id events.SessionID, messages []stream.InboxMessage) (events.SessionID, error) {
+	for _, message := range messages {
+		sender, isSession := strings.CutPrefix(string(message.Command.Actor), string(events.SessionID("").Actor()))
+		if isSession && message.Command.Direction != nil {
 			return events.SessionID(sender), nil
 		}
 	}

@@ -22,35 +22,35 @@ var errFenced = errors.New("another runner has taken the session")
 // owner holds one claim.
 type owner struct {
 	*session
-	errand
+	request
 	fence   events.Fence
 	planner Planner
 	// fenced is made anew before each effect, from what the owner has read of the log.
 	fenced func(context.Context) (bool, error)
-	door   *door
+	pings  *pingGate
 	look   *time.Ticker
 }
 
 // own adds a claim to the draft and works until the claim ends. It returns
 // [stream.ErrConflict] only if the claim was never made.
-func (r *Runner) own(ctx context.Context, d *draft, e errand, seat seat) error {
+func (r *Runner) own(ctx context.Context, d *draft, e request, membership groupMembership) error {
 	o := &owner{
-		session: d.of, errand: e, fence: d.state.Claim.Fence + 1,
-		door: newDoor(), look: time.NewTicker(lookEvery),
+		session: d.of, request: e, fence: d.state.Claim.Fence + 1,
+		pings: newPingGate(), look: time.NewTicker(lookEvery),
 	}
 	defer o.look.Stop()
-	claim := Claim{Store: r.store, Logger: d.of.logger, Pool: d.state.Pool, Passing: !e.act, Group: seat.group}
+	claim := Claim{Store: r.store, Logger: d.of.logger, Pool: d.state.Pool, Passing: !e.act, Group: membership.group}
 	claim.Fenced = func(ctx context.Context) (bool, error) { return o.fenced(ctx) }
 	// The session's own record of its pool is no guide, because any command can come through any pool.
-	if e.letter != nil {
-		claim.Pool = e.letter.Pool
+	if e.message != nil {
+		claim.Pool = e.message.Pool
 	}
 	o.planner = r.config.Machine(d.state.Kind).Begin(d.state, claim)
 	defer func() { o.planner.Close(o.State) }()
 	takeover := d.state.Owned
 	d.record(events.SessionClaimed{Runner: r.id, Fence: o.fence, Host: r.host, Command: e.command()})
-	if was := d.state.Placement.Placed; seat.group != "" && (was.Reason == "" || was.Joined != seat.placed.Joined) {
-		d.record(seat.placed)
+	if was := d.state.Placement.Placed; membership.group != "" && (was.Reason == "" || was.Joined != membership.placed.Joined) {
+		d.record(membership.placed)
 	}
 	step := o.decide(ctx, d)
 	if err := d.commit(ctx, o.fence); err != nil {
@@ -67,7 +67,7 @@ func (r *Runner) own(ctx context.Context, d *draft, e errand, seat seat) error {
 	})
 	defer r.tally.count(func(s *Stats) { s.Sessions-- })
 
-	stop, err := r.store.AnswerPings(o.id, o.door.knock)
+	stop, err := r.store.AnswerPings(o.id, o.pings.notify)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (o *owner) advance(ctx context.Context, done Effect, facts []events.Payload
 		if err := suspension.Wait(ctx); err != nil {
 			return nil, err
 		}
-		if o.door.answer() || stale {
+		if o.pings.takeNotification() || stale {
 			if err := o.catchUp(ctx); errors.Is(err, stream.ErrUnavailable) {
 				stale = true
 				continue
@@ -146,7 +146,7 @@ func (o *owner) advance(ctx context.Context, done Effect, facts []events.Payload
 		}
 		d := o.draft(facts...)
 		step := o.decide(ctx, d)
-		if _, ends := step.(Release); ends && !o.door.close() {
+		if _, ends := step.(Release); ends && !o.pings.close() {
 			continue
 		}
 		if err := d.commit(ctx, o.fence); !errors.Is(err, stream.ErrConflict) {
@@ -171,7 +171,7 @@ func (o *owner) perform(ctx context.Context, effect Effect) ([]events.Payload, e
 	o.fenced = o.Fenced(o.fence)
 	done := make(chan []events.Payload, 1)
 	go func() { done <- effect.Run(running) }()
-	knocked := o.door.knocked
+	knocked := o.pings.notified
 	if effect.Brief {
 		knocked = nil
 	}

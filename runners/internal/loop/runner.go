@@ -16,7 +16,7 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
-	"github.com/spool-runtime/spool/runners/internal/shelf"
+	"github.com/spool-runtime/spool/runners/internal/ttlcache"
 )
 
 const (
@@ -48,39 +48,39 @@ type Config struct {
 
 // Runner takes sessions. One runner may serve several pools at once.
 type Runner struct {
-	id      events.RunnerID
-	host    string
-	store   *stream.Store
-	config  Config
-	logger  *slog.Logger
-	roll    roll
-	signOff func(keep bool)
-	// untidy says that a claim of this runner may still stand.
-	untidy atomic.Bool
-	tally  tally
+	id         events.RunnerID
+	host       string
+	store      *stream.Store
+	config     Config
+	logger     *slog.Logger
+	locks      lockDir
+	unregister func(keep bool)
+	// mayHoldClaim says that a claim of this runner may still stand.
+	mayHoldClaim atomic.Bool
+	tally        counters
 	// parents holds what has been read of sessions that will be back: for each report of a child, or because they were passed on.
-	parents *shelf.Shelf[events.SessionID, *session]
-	// hearing has a channel, closed at its end, for each session that is being visited for a report.
-	hearing sync.Map
-	groups  groups
-	duties  duties
+	parents *ttlcache.Cache[events.SessionID, *session]
+	// reportVisits has a channel, closed at its end, for each session that is being visited for a report.
+	reportVisits sync.Map
+	groups       groups
+	serves       activeServes
 	// outcomes has an [Outcome] for the own pool of each session that is expected.
 	outcomes sync.Map
-	// offRoll ends the answers to roll calls.
-	offRoll func()
+	// stopAnswering ends the answers to [ListRunners].
+	stopAnswering func()
 }
 
 // New returns a runner.
 func New(store *stream.Store, config Config) (*Runner, error) {
-	r := &Runner{id: events.NewID[events.RunnerID](), store: store, config: config, host: config.Host, roll: roll(config.LockDir)}
+	r := &Runner{id: events.NewID[events.RunnerID](), store: store, config: config, host: config.Host, locks: lockDir(config.LockDir)}
 	r.logger = config.Logger.With("runner", r.id)
-	r.parents = shelf.New[events.SessionID](idleParents, parentLinger, func(*session) {})
+	r.parents = ttlcache.New[events.SessionID](idleParents, parentLinger, func(*session) {})
 	var err error
-	if r.signOff, err = r.roll.sign(r.id); err != nil {
+	if r.unregister, err = r.locks.register(r.id); err != nil {
 		return nil, fmt.Errorf("cannot use the data directory (%w): choose a directory that you can write to", err)
 	}
-	if r.offRoll, err = store.AnswerRoll(r.answerRoll); err != nil {
-		r.signOff(false)
+	if r.stopAnswering, err = store.AnswerStatus(r.answerStatus); err != nil {
+		r.unregister(false)
 		return nil, err
 	}
 	return r, nil
@@ -88,13 +88,13 @@ func New(store *stream.Store, config Config) (*Runner, error) {
 
 // Close comes after every call of Serve and Settle has returned.
 func (r *Runner) Close() {
-	r.offRoll()
+	r.stopAnswering()
 	r.parents.Close()
-	r.signOff(r.untidy.Load())
+	r.unregister(r.mayHoldClaim.Load())
 }
 
-// shift is one call of Serve. Its contexts end one after the other.
-type shift struct {
+// serveScope is one call of Serve. Its contexts end one after the other.
+type serveScope struct {
 	// taking ends when no new claim or intent may be recorded.
 	taking context.Context
 	// acting ends when effects in hand must stop.
@@ -113,7 +113,7 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kin
 	defer stopTaking(nil)
 	defer stopActing()
 	defer stopWriting()
-	defer r.report(taking, Duty{Pool: pool, Roles: roles, Slots: slots})()
+	defer r.report(taking, Status{Pool: pool, Roles: roles, Slots: slots})()
 	stopAdvertising, err := r.advertise(pool)
 	if err != nil {
 		return err
@@ -143,7 +143,7 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kin
 			}
 			held.Go(func() {
 				defer func() { <-busy }()
-				err := r.handle(writing, delivery, errand{&shift{taking, acting, roles}, &delivery.Letter, delivery.Command.Verb != events.VerbCancel})
+				err := r.handle(writing, delivery, request{&serveScope{taking, acting, roles}, &delivery.InboxMessage, delivery.Command.Verb != events.VerbCancel})
 				switch {
 				case err == nil:
 				case errors.Is(err, errFenced):
@@ -174,8 +174,8 @@ func (r *Runner) Serve(ctx context.Context, pool events.Pool, roles []events.Kin
 	return err
 }
 
-// handle acknowledges a delivery if its letter is spent, and otherwise gives it back.
-func (r *Runner) handle(ctx context.Context, d *stream.Delivery, e errand) error {
+// handle acknowledges a delivery if its message is spent, and otherwise gives it back.
+func (r *Runner) handle(ctx context.Context, d *stream.Delivery, e request) error {
 	if errors.Is(d.Unreadable, events.ErrNewerFormat) {
 		d.Return(stream.AckWait)
 		return d.Unreadable
@@ -226,9 +226,9 @@ func (r *Runner) enter(ctx context.Context, d *stream.Delivery) (leave func(), m
 			return func() {}, true
 		}
 		done := make(chan struct{})
-		other, taken := r.hearing.LoadOrStore(d.Session, done)
+		other, taken := r.reportVisits.LoadOrStore(d.Session, done)
 		if !taken {
-			return func() { r.hearing.Delete(d.Session); close(done) }, true
+			return func() { r.reportVisits.Delete(d.Session); close(done) }, true
 		}
 		select {
 		case <-other.(chan struct{}):
@@ -250,7 +250,7 @@ func (r *Runner) Create(ctx context.Context, id events.SessionID, state *project
 	}
 	cursor.State = state
 	var redactor *guard.Redactor
-	d := (&session{id: id, runner: r.id, store: r.store, tally: &tally{}, Cursor: cursor}).draft()
+	d := (&session{id: id, runner: r.id, store: r.store, tally: &counters{}, Cursor: cursor}).draft()
 	for _, data := range list {
 		if started, ok := data.(events.SessionStarted); ok {
 			redactor = r.config.Redactor(state.Settings.With(started.Settings))
@@ -263,7 +263,7 @@ func (r *Runner) Create(ctx context.Context, id events.SessionID, state *project
 // Settle records a session's commands and carries out a cancel, and performs no
 // effect. It lets a command take hold when no runner is about, also in the children that it concerns.
 func (r *Runner) Settle(ctx context.Context, id events.SessionID) error {
-	s, err := r.visit(ctx, id, errand{shift: &shift{taking: ctx, acting: ctx}})
+	s, err := r.visit(ctx, id, request{serveScope: &serveScope{taking: ctx, acting: ctx}})
 	if err != nil {
 		return err
 	}
@@ -277,21 +277,21 @@ func (r *Runner) Settle(ctx context.Context, id events.SessionID) error {
 			return err
 		}
 	}
-	if err = r.attend(ctx, s, errand{shift: &shift{taking: ctx, acting: ctx}}); err == nil {
+	if err = r.ensureOwner(ctx, s, request{serveScope: &serveScope{taking: ctx, acting: ctx}}); err == nil {
 		s.sweep(ctx, 0)
 	} else {
-		r.untidy.Store(true)
+		r.mayHoldClaim.Store(true)
 	}
 	return err
 }
 
-func (r *Runner) visit(ctx context.Context, id events.SessionID, e errand) (*session, error) {
+func (r *Runner) visit(ctx context.Context, id events.SessionID, e request) (*session, error) {
 	s, err := r.open(ctx, id)
 	if err != nil {
 		return nil, err
 	}
-	if err = r.attend(ctx, s, e); err != nil {
-		r.untidy.Store(true)
+	if err = r.ensureOwner(ctx, s, e); err != nil {
+		r.mayHoldClaim.Store(true)
 	}
 	return s, err
 }

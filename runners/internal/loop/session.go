@@ -21,19 +21,19 @@ type session struct {
 	runner events.RunnerID
 	store  *stream.Store
 	config Config
-	tally  *tally
+	tally  *counters
 	logger *slog.Logger
 	*history.Cursor
 
-	letters []letter
-	seen    stream.Position
+	inbox []inboxCommand
+	seen  stream.Position
 	// passed says that the last visit left the session to another runner.
 	passed bool
 }
 
-// letter is a command that a log can record, and whether its actor is proven.
-type letter struct {
-	stream.Letter
+// inboxCommand is a command that a log can record, and whether its actor is proven.
+type inboxCommand struct {
+	stream.InboxMessage
 	proven bool
 }
 
@@ -50,29 +50,29 @@ func (r *Runner) open(ctx context.Context, id events.SessionID) (*session, error
 
 // refresh reads what is new in the inbox and in the log.
 func (s *session) refresh(ctx context.Context) error {
-	letters, err := s.store.Letters(ctx, s.id, s.seen)
+	messages, err := s.store.Inbox(ctx, s.id, s.seen)
 	if err != nil {
 		return err
 	}
 	if err := s.Read(ctx, history.Hooks{Strict: true}); err != nil {
 		return err
 	}
-	for _, letter := range letters {
-		if errors.Is(letter.Unreadable, events.ErrNewerFormat) {
+	for _, message := range messages {
+		if errors.Is(message.Unreadable, events.ErrNewerFormat) {
 			return nil // commands count in order, so those behind it wait too
 		}
-		if err := s.admit(ctx, letter); err != nil {
+		if err := s.admit(ctx, message); err != nil {
 			return err
 		}
-		s.seen = letter.Position
+		s.seen = message.Position
 	}
 	return nil
 }
 
-// admit removes a letter that no log could record, before it can be taken for a later session's.
-func (s *session) admit(ctx context.Context, l stream.Letter) error {
+// admit removes a message that no log could record, before it can be taken for a later session's.
+func (s *session) admit(ctx context.Context, l stream.InboxMessage) error {
 	reason := l.Unreadable
-	if reason == nil && !l.Command.Starts() && s.State.Seq == 0 && len(s.letters) == 0 {
+	if reason == nil && !l.Command.Starts() && s.State.Seq == 0 && len(s.inbox) == 0 {
 		// A server that is shutting down answers "not found" for what it has, so absence is checked again.
 		time.Sleep(absencePause)
 		if err := s.Read(ctx, history.Hooks{Strict: true}); err != nil {
@@ -88,7 +88,7 @@ func (s *session) admit(ctx context.Context, l stream.Letter) error {
 	if reason == nil {
 		proven, err := s.proves(ctx, l.Command)
 		if err == nil {
-			s.letters = append(s.letters, letter{l, proven})
+			s.inbox = append(s.inbox, inboxCommand{l, proven})
 		}
 		return err
 	}
@@ -96,15 +96,15 @@ func (s *session) admit(ctx context.Context, l stream.Letter) error {
 	return s.store.Remove(ctx, l)
 }
 
-// sweep removes the spent letters other than the one in hand. Any that it
+// sweep removes the spent messages other than the one in hand. Any that it
 // misses is delivered again, and found spent.
 func (s *session) sweep(ctx context.Context, inHand stream.Position) {
 	failed := false
-	s.letters = slices.DeleteFunc(s.letters, func(letter letter) bool {
-		if !s.Spent(letter.Command.ID) {
+	s.inbox = slices.DeleteFunc(s.inbox, func(message inboxCommand) bool {
+		if !s.Spent(message.Command.ID) {
 			return false
 		}
-		failed = failed || letter.Position != inHand && s.store.Remove(ctx, letter.Letter) != nil
+		failed = failed || message.Position != inHand && s.store.Remove(ctx, message.InboxMessage) != nil
 		return true
 	})
 }
@@ -124,30 +124,30 @@ func (s *session) draft(facts ...events.Payload) *draft {
 	d := &draft{of: s, state: s.State.Draft(), now: time.Now().UTC().Truncate(time.Microsecond)}
 	d.record(facts...)
 	obeyed := map[events.CommandID]bool{}
-	for _, letter := range s.letters {
+	for _, message := range s.inbox {
 		if d.state.Rewind != nil { // what comes after a rewind is about the session as the rewind leaves it
 			break
 		}
-		if id := letter.Command.ID; !s.Recorded(id) && !obeyed[id] {
+		if id := message.Command.ID; !s.Recorded(id) && !obeyed[id] {
 			obeyed[id] = true
-			d.handleCommand(letter)
+			d.handleCommand(message)
 		}
 	}
 	return d
 }
 
 // handleCommand has the session's machine record a command. A session's first command also says what kind it is.
-func (d *draft) handleCommand(letter letter) {
-	cmd := d.of.config.Redactor(d.state.Settings.With(letter.Command.Settings)).Command(letter.Command)
+func (d *draft) handleCommand(message inboxCommand) {
+	cmd := d.of.config.Redactor(d.state.Settings.With(message.Command.Settings)).Command(message.Command)
 	record := func(data events.Payload) {
 		d.add(cmd.Actor, cmd.ID, data)
-		d.events[len(d.events)-1].Proven = letter.proven
+		d.events[len(d.events)-1].Proven = message.proven
 	}
 	if d.state.Seq == 0 {
-		record(cmd.Start(d.of.id, letter.Pool))
+		record(cmd.Start(d.of.id, message.Pool))
 	}
 	respond := func(data events.Payload) { d.record(data) }
-	d.of.config.Machine(d.state.Kind).Handle(Command{Command: cmd, Pool: letter.Pool, State: d.state, Record: record, Respond: respond})
+	d.of.config.Machine(d.state.Kind).Handle(Command{Command: cmd, Pool: message.Pool, State: d.state, Record: record, Respond: respond})
 }
 
 func (d *draft) record(list ...events.Payload) {

@@ -22,12 +22,12 @@ type Stats struct {
 	Spend events.Spend
 }
 
-type tally struct {
+type counters struct {
 	mu    sync.Mutex
 	stats Stats
 }
 
-func (t *tally) count(change func(*Stats)) {
+func (t *counters) count(change func(*Stats)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.stats.Events == nil {
@@ -36,7 +36,7 @@ func (t *tally) count(change func(*Stats)) {
 	change(&t.stats)
 }
 
-func (t *tally) sessions() (n int) {
+func (t *counters) sessions() (n int) {
 	t.count(func(s *Stats) { n = s.Sessions })
 	return n
 }

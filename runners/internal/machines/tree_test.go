@@ -27,7 +27,7 @@ const (
 // member is a session whose log and inbox are in memory.
 type member struct {
 	story
-	inbox []stream.Letter
+	inbox []stream.InboxMessage
 	// obeyed holds the commands in the log. They leave the inbox once the session is at rest.
 	obeyed map[events.CommandID]bool
 }
@@ -42,7 +42,7 @@ type simulation struct {
 	commands int
 	answered map[events.WaitID]bool
 	// timers are those in the inbox, and woken has the call that each answer or signal has reached.
-	timers []projections.Mail
+	timers []projections.OutboxCommand
 	woken  map[events.Text]events.OperationID
 	fault  error
 	// steered says that a user has prompted a child, which may then do more than its parent knows of.
@@ -65,7 +65,7 @@ func (m *simulation) post(to events.SessionID, pool events.Pool, cmd events.Comm
 		cmd.ID, cmd.Actor = events.CommandID(fmt.Sprint("user-", m.commands)), "user:test"
 	}
 	s := m.member(to)
-	s.inbox = append(s.inbox, stream.Letter{Pool: pool, Command: cmd})
+	s.inbox = append(s.inbox, stream.InboxMessage{Pool: pool, Command: cmd})
 }
 
 func (s *member) read() {
@@ -80,7 +80,7 @@ func (s *member) read() {
 // step takes one step of some session that has a letter in the pool, and reports whether there is one.
 func (m *simulation) step() bool {
 	due := slices.DeleteFunc(slices.Clone(m.members), func(s *member) bool {
-		return !slices.ContainsFunc(s.inbox, func(l stream.Letter) bool { return l.Pool == m.pool })
+		return !slices.ContainsFunc(s.inbox, func(l stream.InboxMessage) bool { return l.Pool == m.pool })
 	})
 	if len(due) == 0 {
 		return false
@@ -102,7 +102,7 @@ func (m *simulation) perform(s *member, step loop.Step) {
 		if s.state.Owned {
 			s.add(events.SessionReleased{})
 		}
-		s.inbox = slices.DeleteFunc(s.inbox, func(l stream.Letter) bool { return s.obeyed[l.Command.ID] })
+		s.inbox = slices.DeleteFunc(s.inbox, func(l stream.InboxMessage) bool { return s.obeyed[l.Command.ID] })
 	case "decision", "intent":
 		for _, data := range loop.EventsOf(step) {
 			// Any call may start a workflow, with no script to find.
@@ -121,7 +121,7 @@ func (m *simulation) perform(s *member, step loop.Step) {
 	case "advance":
 		m.advance(s)
 	case "send":
-		post := family.Write(s.state)
+		post := family.FromOutbox(s.state)
 		for _, to := range post.Recipients() {
 			pool, commands := post.For(to)
 			for _, cmd := range commands {
@@ -129,7 +129,7 @@ func (m *simulation) perform(s *member, step loop.Step) {
 			}
 		}
 		for _, mail := range post.Timers {
-			m.timers = slices.DeleteFunc(m.timers, func(t projections.Mail) bool { return t.To == mail.To && t.Timer.ID == mail.Timer.ID })
+			m.timers = slices.DeleteFunc(m.timers, func(t projections.OutboxCommand) bool { return t.To == mail.To && t.Timer.ID == mail.Timer.ID })
 			if !mail.Clears {
 				m.timers = append(m.timers, mail)
 			}

@@ -65,7 +65,7 @@ type catalog struct {
 // open starts the server for the first time.
 func (p *peer) open(ctx context.Context) catalog {
 	if p.unspoken != "" {
-		return catalog{down: lasting{fmt.Errorf(`the type %s is not supported: use "type": "http" with its streamable HTTP address`, p.unspoken)}}
+		return catalog{down: permanentError{fmt.Errorf(`the type %s is not supported: use "type": "http" with its streamable HTTP address`, p.unspoken)}}
 	}
 	ctx, cancel := p.starting(ctx)
 	defer cancel()

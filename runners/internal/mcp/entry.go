@@ -83,7 +83,7 @@ func (e *entry) field(f tree.Node) {
 		e.StartupTimeout = e.duration(f)
 	default: // not a fault, since other clients read the same file and have keys of their own
 		if len(e.remarks) < maxRemarks {
-			e.remarks = append(e.remarks, fmt.Sprintf("%s: the key %.64q is not known, and has no effect", e.place(f), f.Key))
+			e.remarks = append(e.remarks, fmt.Sprintf("%s: the key %.64q is not known, and has no effect", e.locationOf(f), f.Key))
 		}
 	}
 }

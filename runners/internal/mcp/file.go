@@ -84,13 +84,13 @@ type parser struct {
 	err    error
 }
 
-func (p *parser) place(v tree.Node) string {
+func (p *parser) locationOf(v tree.Node) string {
 	return fmt.Sprintf("%s:%d", p.file, v.Line)
 }
 
 func (p *parser) fail(v tree.Node, format string, args ...any) {
 	if p.err == nil {
-		p.err = events.Invalidf("%s: %s", p.place(v), fmt.Sprintf(format, args...))
+		p.err = events.Invalidf("%s: %s", p.locationOf(v), fmt.Sprintf(format, args...))
 	}
 }
 

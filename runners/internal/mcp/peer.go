@@ -53,7 +53,7 @@ func (p *peer) start(ctx context.Context) error {
 	for _, version := range []string{handshakeVersion, ""} {
 		w, err := p.dial(ctx)
 		if err != nil {
-			return lasting{errors.New(p.redactor.Text(cmp.Or(context.Cause(ctx), err).Error()))}
+			return permanentError{errors.New(p.redactor.Text(cmp.Or(context.Cause(ctx), err).Error()))}
 		}
 		if p.link, err = shakeHands(ctx, w, version); err == nil {
 			return nil
@@ -103,7 +103,7 @@ func (p *peer) explain(w wire, err error) error {
 		cause += ". The end of its standard error:\n" + strings.ToValidUTF8(excerpt.Tail(output, maxTail), "")
 	}
 	if r, isRemote := w.(*remote); isRemote && r.unauthorized() {
-		return lasting{errors.New(cause)}
+		return permanentError{errors.New(cause)}
 	}
 	return errors.New(cause)
 }
@@ -131,7 +131,7 @@ func (p *peer) call(ctx context.Context, tool string, arguments events.JSON, att
 		if p.URL != "" { // a remote server comes back by itself, while a program that cannot start seldom does
 			patience = cmp.Or(p.Timeout, defaultTimeout)
 		}
-		if err := persist(ctx, patience, func() error { return p.revive(ctx) }); err != nil {
+		if err := persist(ctx, patience, func() error { return p.restart(ctx) }); err != nil {
 			return fmt.Errorf("the call was not sent, as the MCP server %s did not start again: %w", p.Name, err)
 		}
 		if err := suspension.Wait(ctx); err != nil {
@@ -173,8 +173,8 @@ func (p *peer) send(ctx context.Context, tool string, arguments events.JSON, att
 	return cmp.Or(text, "[The result is empty.]"), nil
 }
 
-// revive starts the server if it is down.
-func (p *peer) revive(ctx context.Context) error {
+// restart starts the server if it is down.
+func (p *peer) restart(ctx context.Context) error {
 	if p.link != nil && p.link.alive() && p.answers(ctx) {
 		return nil
 	}
@@ -203,8 +203,8 @@ func (p *peer) answers(ctx context.Context) bool {
 	return err == nil || refused && r.status.Load() == http.StatusOK
 }
 
-// lasting marks a failure that trying again would not mend.
-type lasting struct{ error }
+// permanentError marks a failure that trying again would not mend.
+type permanentError struct{ error }
 
 // persist repeats try until it succeeds, its failure is lasting, or patience has passed. It returns the last failure.
 func persist(ctx context.Context, patience time.Duration, try func() error) error {
@@ -212,7 +212,7 @@ func persist(ctx context.Context, patience time.Duration, try func() error) erro
 	deadline := time.Now().Add(patience)
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := try()
-		if _, hopeless := errors.AsType[lasting](err); err == nil || hopeless || time.Until(deadline) < pause {
+		if _, hopeless := errors.AsType[permanentError](err); err == nil || hopeless || time.Until(deadline) < pause {
 			return err
 		}
 		select {

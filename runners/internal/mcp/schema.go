@@ -47,7 +47,7 @@ func portable(input any) (events.JSON, error) {
 			return "", fmt.Errorf("the name of its argument %.64q is not 1 to 64 letters, digits, '_', '.' or '-'", name)
 		}
 	}
-	t := tidier{root: root}
+	t := schemaNormalizer{root: root}
 	if t.schema(root, 0); t.tooDeep {
 		return "", fmt.Errorf("its schema is nested over %d deep", maxSchemaDepth)
 	}

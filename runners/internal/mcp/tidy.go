@@ -4,14 +4,14 @@ import (
 	"slices"
 )
 
-// tidier brings the parts of a schema to JSON Schema 2020-12, without the forms that some providers reject.
-type tidier struct {
+// schemaNormalizer brings the parts of a schema to JSON Schema 2020-12, without the forms that some providers reject.
+type schemaNormalizer struct {
 	root    object
 	tooDeep bool
 }
 
 // schema returns value as an object, changed in place if it was one.
-func (t *tidier) schema(value any, depth int) object {
+func (t *schemaNormalizer) schema(value any, depth int) object {
 	s, _ := value.(object)
 	if depth > maxSchemaDepth {
 		t.tooDeep = true

@@ -10,12 +10,12 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// Content returns the bytes of a file's image. It is called only for files that were kept and are not empty.
-type Content func(events.Image) ([]byte, error)
+// Content returns the bytes of a file in some state. It is called only for files that were kept and are not empty.
+type Content func(events.FileState) ([]byte, error)
 
 // read returns what a diff compares, which for a link is its target.
-func (c Content) read(image events.Image) ([]byte, error) {
-	if image.Kind == events.ImageFile && image.Size > 0 {
+func (c Content) read(image events.FileState) ([]byte, error) {
+	if image.Kind == events.FileRegular && image.Size > 0 {
 		return c(image)
 	}
 	return []byte(image.Target), nil
@@ -23,11 +23,11 @@ func (c Content) read(image events.Image) ([]byte, error) {
 
 // withoutDirs returns a change as a diff sees it: a directory is the same as nothing.
 func withoutDirs(change events.Change) events.Change {
-	if change.Before.Kind == events.ImageDir {
-		change.Before = events.Image{}
+	if change.Before.Kind == events.FileDir {
+		change.Before = events.FileState{}
 	}
-	if change.After.Kind == events.ImageDir {
-		change.After = events.Image{}
+	if change.After.Kind == events.FileDir {
+		change.After = events.FileState{}
 	}
 	return change
 }

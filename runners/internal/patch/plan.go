@@ -12,7 +12,7 @@ import (
 // section is one "diff --git" of a patch. Its paths differ only in a rename.
 type section struct {
 	from, to      events.Path
-	before, after events.Image
+	before, after events.FileState
 }
 
 // plan divides changes into sections.
@@ -40,21 +40,21 @@ func plan(changes []events.Change) (sections []section, skipped []events.Path) {
 	return sections, skipped
 }
 
-// identity is an image without its mode and its place in the log.
+// identity is a file state without its mode and its place in the log.
 type identity struct {
-	kind   events.ImageKind
+	kind   events.FileKind
 	hash   events.Hash
 	target events.Text
 }
 
-func identify(image events.Image) identity { return identity{image.Kind, image.Hash, image.Target} }
+func identify(image events.FileState) identity { return identity{image.Kind, image.Hash, image.Target} }
 
 // renames pairs creations with deletions of the same content, and returns the deletion for each new path.
 func renames(changes []events.Change) map[events.Path]events.Change {
 	deleted := map[identity][]events.Change{}
 	for _, change := range changes {
 		// git apply writes below a link's old path only if the link is deleted outright.
-		if change.Before.Kind == events.ImageLink && change.After.Kind == events.ImageDir {
+		if change.Before.Kind == events.FileLink && change.After.Kind == events.FileDir {
 			continue
 		}
 		if change = withoutDirs(change); !change.Before.IsZero() && change.After.IsZero() {
@@ -80,7 +80,7 @@ var (
 )
 
 func refused(change events.Change) bool {
-	link := change.Before.Kind == events.ImageLink || change.After.Kind == events.ImageLink
+	link := change.Before.Kind == events.FileLink || change.After.Kind == events.FileLink
 	return refusedPath.MatchString(string(change.Path)) || link && refusedLink.MatchString(string(change.Path))
 }
 
@@ -93,7 +93,7 @@ func expressible(changes []events.Change) (rest []events.Change, skipped []event
 		if change.Before.IsZero() {
 			continue
 		}
-		isDir := change.Before.Kind == events.ImageDir
+		isDir := change.Before.Kind == events.FileDir
 		left[change.Path] = !isDir && (!kept(change) || refused(change))
 		stays := left[change.Path] || isDir && !filled[change.Path]
 		for dir := range parents(change.Path) {

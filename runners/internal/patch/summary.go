@@ -58,7 +58,7 @@ func draw(change events.Change, content Content) (file events.FileDiff, ok bool)
 		}
 	}()
 	var sources [2][]byte
-	for i, image := range []events.Image{change.Before, change.After} {
+	for i, image := range []events.FileState{change.Before, change.After} {
 		data, err := content.read(image)
 		if err != nil || len(data) > maxSourceSize || isBinary(data) {
 			return file, false

@@ -24,7 +24,7 @@ func TestSummary(t *testing.T) {
 	if !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %+v\nwant %+v", got, want)
 	}
-	if got := Summary([]events.Change{{Path: "d", After: events.Image{Kind: events.ImageDir}}}, nil); got != nil {
+	if got := Summary([]events.Change{{Path: "d", After: events.FileState{Kind: events.FileDir}}}, nil); got != nil {
 		t.Fatalf("a directory alone gave %+v", got)
 	}
 }
@@ -47,7 +47,7 @@ func TestSummaryLimitsFiles(t *testing.T) {
 		}
 		changes, content := between(nil, after)
 		reads := 0
-		got := Summary(changes, func(image events.Image) ([]byte, error) {
+		got := Summary(changes, func(image events.FileState) ([]byte, error) {
 			reads++
 			return content(image)
 		})
@@ -85,8 +85,8 @@ func TestSummaryLimitsCharacters(t *testing.T) {
 func TestSummaryOmitsWhatCannotBeRead(t *testing.T) {
 	changes, _ := between(nil, tree{"a": file("x"), "b": link("x")})
 	for name, content := range map[string]Content{
-		"error": func(events.Image) ([]byte, error) { return nil, io.ErrNoProgress },
-		"panic": func(events.Image) ([]byte, error) { panic("broken") },
+		"error": func(events.FileState) ([]byte, error) { return nil, io.ErrNoProgress },
+		"panic": func(events.FileState) ([]byte, error) { panic("broken") },
 	} {
 		if got := Summary(changes, content); len(got.Files) != 1 || got.Omitted != 1 {
 			t.Errorf("%s: %+v", name, got)

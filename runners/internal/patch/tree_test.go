@@ -39,11 +39,11 @@ func link(target string) node { return node{data: target, link: true} }
 // tree has files and links by path. Directories are implied.
 type tree map[string]node
 
-func (tr tree) images(blobs map[events.Hash][]byte) map[events.Path]events.Image {
-	images := map[events.Path]events.Image{}
+func (tr tree) images(blobs map[events.Hash][]byte) map[events.Path]events.FileState {
+	images := map[events.Path]events.FileState{}
 	for path, n := range tr {
 		hash := events.Sum([]byte(n.data))
-		image := events.Image{Kind: events.ImageFile, Mode: 0o644, Hash: hash, Size: int64(len(n.data))}
+		image := events.FileState{Kind: events.FileRegular, Mode: 0o644, Hash: hash, Size: int64(len(n.data))}
 		if n.data != "" && !n.lost {
 			image.Blob, blobs[hash] = hash, []byte(n.data)
 		}
@@ -51,11 +51,11 @@ func (tr tree) images(blobs map[events.Hash][]byte) map[events.Path]events.Image
 			image.Mode = 0o755
 		}
 		if n.link {
-			image = events.Image{Kind: events.ImageLink, Target: events.Text(n.data)}
+			image = events.FileState{Kind: events.FileLink, Target: events.Text(n.data)}
 		}
 		images[events.Path(path)] = image
 		for dir := range parents(events.Path(path)) {
-			images[dir] = events.Image{Kind: events.ImageDir, Mode: 0o755}
+			images[dir] = events.FileState{Kind: events.FileDir, Mode: 0o755}
 		}
 	}
 	return images
@@ -72,7 +72,7 @@ func between(before, after tree) ([]events.Change, Content) {
 			changes = append(changes, events.Change{Path: path, Before: a[path], After: b[path]})
 		}
 	}
-	return changes, func(image events.Image) ([]byte, error) {
+	return changes, func(image events.FileState) ([]byte, error) {
 		if data, ok := blobs[image.Blob]; ok {
 			return data, nil
 		}

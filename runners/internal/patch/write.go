@@ -13,7 +13,7 @@ import (
 // Write writes a patch with which git apply turns the tree before the changes into the tree after them. Like git,
 // it knows no empty directories, and of a mode only whether the owner may execute.
 //
-// It leaves out, and returns in skipped, the changes with an image that was not kept, those at paths that git
+// It leaves out, and returns in skipped, the changes with a file state that was not kept, those at paths that git
 // refuses (such as in .git), and those with one of these, or an empty directory, in their way.
 func Write(w io.Writer, changes []events.Change, content Content) (skipped []events.Path, err error) {
 	sections, skipped := plan(changes)
@@ -71,11 +71,11 @@ func (s section) writeBody(out *bytes.Buffer, content Content) error {
 	return nil
 }
 
-func gitMode(image events.Image) string {
+func gitMode(image events.FileState) string {
 	switch {
 	case image.IsZero():
 		return ""
-	case image.Kind == events.ImageLink:
+	case image.Kind == events.FileLink:
 		return "120000"
 	case image.Mode&0o100 != 0:
 		return "100755"
@@ -83,8 +83,8 @@ func gitMode(image events.Image) string {
 	return "100644"
 }
 
-// objectID returns git's name for content. It is zero for an absent image.
-func objectID(image events.Image, data []byte) []byte {
+// objectID returns git's name for content. It is zero for an absent file.
+func objectID(image events.FileState, data []byte) []byte {
 	if image.IsZero() {
 		return make([]byte, sha1.Size)
 	}
@@ -94,7 +94,7 @@ func objectID(image events.Image, data []byte) []byte {
 	return hash.Sum(nil)
 }
 
-func label(path events.Path, image events.Image) string {
+func label(path events.Path, image events.FileState) string {
 	if image.IsZero() {
 		return "/dev/null"
 	}

@@ -132,11 +132,11 @@ func TestWriteSkips(t *testing.T) {
 func TestWriteShowsOnlyWhatGitKnows(t *testing.T) {
 	var out bytes.Buffer
 	skipped, err := Write(&out, []events.Change{
-		{Path: "dir", After: events.Image{Kind: events.ImageDir}},
-		{Path: "file", Before: events.Image{Kind: events.ImageDir}, After: events.Image{Kind: events.ImageFile}},
-		{Path: "file/empty", Before: events.Image{Kind: events.ImageDir}},
-		{Path: "mode", Before: events.Image{Kind: events.ImageFile, Mode: 0o644}, After: events.Image{Kind: events.ImageFile, Mode: 0o600}},
-		{Path: "pipe", After: events.Image{Kind: events.ImageOther}},
+		{Path: "dir", After: events.FileState{Kind: events.FileDir}},
+		{Path: "file", Before: events.FileState{Kind: events.FileDir}, After: events.FileState{Kind: events.FileRegular}},
+		{Path: "file/empty", Before: events.FileState{Kind: events.FileDir}},
+		{Path: "mode", Before: events.FileState{Kind: events.FileRegular, Mode: 0o644}, After: events.FileState{Kind: events.FileRegular, Mode: 0o600}},
+		{Path: "pipe", After: events.FileState{Kind: events.FileOther}},
 	}, nil)
 	if err != nil || out.Len() > 0 || !slices.Equal(skipped, []events.Path{"file", "pipe"}) {
 		t.Fatalf("wrote %q, skipped %q, error %v", &out, skipped, err)
@@ -145,7 +145,7 @@ func TestWriteShowsOnlyWhatGitKnows(t *testing.T) {
 
 func TestWriteReturnsErrors(t *testing.T) {
 	changes, content := between(nil, tree{"a": file("x")})
-	if _, err := Write(io.Discard, changes, func(events.Image) ([]byte, error) { return nil, io.ErrNoProgress }); !errors.Is(err, io.ErrNoProgress) {
+	if _, err := Write(io.Discard, changes, func(events.FileState) ([]byte, error) { return nil, io.ErrNoProgress }); !errors.Is(err, io.ErrNoProgress) {
 		t.Errorf("failed read: %v", err)
 	}
 	r, w := io.Pipe()

@@ -15,7 +15,7 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/projections/history"
-	"github.com/spool-runtime/spool/runners/internal/images"
+	"github.com/spool-runtime/spool/runners/internal/filecontent"
 	"github.com/spool-runtime/spool/sandbox"
 )
 
@@ -118,7 +118,7 @@ func (c *Copy) Write(ctx context.Context, store *stream.Store, id events.Session
 	if err != nil {
 		return err
 	}
-	var want map[events.Path]events.Image
+	var want map[events.Path]events.FileState
 	if c.written {
 		_, want, err = layersOf(ctx, store, ledger, s, s.At())
 	} else {
@@ -136,7 +136,7 @@ func (c *Copy) Write(ctx context.Context, store *stream.Store, id events.Session
 	}
 	defer w.Close()
 	// A file that was too large to keep is missing, as one that is ignored is.
-	batch := sandbox.Batch{ID: fmt.Sprint("copy.", s.TreeAt), Content: images.Source(ctx, store), Step: func(string) error { return ctx.Err() }}
+	batch := sandbox.Batch{ID: fmt.Sprint("copy.", s.TreeAt), Content: filecontent.Source(ctx, store), Step: func(string) error { return ctx.Err() }}
 	if batch.Changes, _, err = projections.Towards(want, w); err == nil {
 		err = w.Apply(batch)
 	}

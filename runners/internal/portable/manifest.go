@@ -11,7 +11,7 @@ import (
 
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/events/stream"
-	"github.com/spool-runtime/spool/runners/internal/images"
+	"github.com/spool-runtime/spool/runners/internal/filecontent"
 	"github.com/spool-runtime/spool/sandbox/tree"
 )
 
@@ -39,7 +39,7 @@ func Upload(ctx context.Context, store *stream.Store, dir string, t *tree.Tree) 
 	if err != nil {
 		return nil, err
 	}
-	files = slices.DeleteFunc(files, func(c events.Change) bool { return c.After.Kind == events.ImageOther })
+	files = slices.DeleteFunc(files, func(c events.Change) bool { return c.After.Kind == events.FileOther })
 	files, content, err := withUsersVersions(dir, files, t.Content)
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func Upload(ctx context.Context, store *stream.Store, dir string, t *tree.Tree) 
 		return nil, events.Invalidf("the workspace has %d paths and %d MiB, and a portable one may have %d and %d: list what is not needed in .gitignore",
 			len(files), size>>20, maxPaths, maxBytes>>20)
 	}
-	if err := images.Keep(ctx, store, files, content); err != nil {
+	if err := filecontent.Keep(ctx, store, files, content); err != nil {
 		return nil, err
 	}
 	var base events.Portable
@@ -63,7 +63,7 @@ func Upload(ctx context.Context, store *stream.Store, dir string, t *tree.Tree) 
 			return nil, events.Invalidf("%q is too large for a portable workspace, or changed while it was read: list it in .gitignore, or raise --max-kept-size", files[i].Path)
 		}
 		entries[i] = entry{Path: string(files[i].Path), Kind: string(image.Kind), Mode: image.Mode, Size: image.Size, Target: string(image.Target), Offset: image.Offset}
-		if image.Kind == events.ImageFile {
+		if image.Kind == events.FileRegular {
 			entries[i].Hash, entries[i].Blob = image.Hash[:], image.Blob[:]
 		}
 		if !seen[image.Blob] {
@@ -100,7 +100,7 @@ func readManifest(ctx context.Context, store *stream.Store, name events.Hash) (T
 			return nil, damaged
 		}
 		// Without the setuid and setgid bits, which would be the runner's.
-		image := events.Image{Kind: events.ImageKind(e.Kind), Mode: e.Mode & uint32(fs.ModePerm), Size: e.Size, Target: events.Text(e.Target), Offset: e.Offset}
+		image := events.FileState{Kind: events.FileKind(e.Kind), Mode: e.Mode & uint32(fs.ModePerm), Size: e.Size, Target: events.Text(e.Target), Offset: e.Offset}
 		copy(image.Hash[:], e.Hash)
 		copy(image.Blob[:], e.Blob)
 		t[events.Path(e.Path)] = image

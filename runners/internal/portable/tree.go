@@ -21,7 +21,7 @@ import (
 const maxDescent = 256
 
 // Tree has the state of each path that exists.
-type Tree map[events.Path]events.Image
+type Tree map[events.Path]events.FileState
 
 // Paths is a set of paths that also holds the directories above each.
 type Paths map[string]bool
@@ -51,19 +51,19 @@ func TreeOf(ctx context.Context, store *stream.Store, ledger *projections.Ledger
 }
 
 // Changed returns the paths in which a session's workspace differs from its base after one of its events.
-func Changed(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (map[events.Path]events.Image, error) {
+func Changed(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (map[events.Path]events.FileState, error) {
 	manifest, changed, err := layersOf(ctx, store, ledger, s, at)
 	if err != nil {
 		return nil, err
 	}
 	base, err := readManifest(ctx, store, manifest)
-	maps.DeleteFunc(changed, func(name events.Path, image events.Image) bool { return image.Same(base[name]) })
+	maps.DeleteFunc(changed, func(name events.Path, image events.FileState) bool { return image.Same(base[name]) })
 	return changed, err
 }
 
 // layersOf returns a workspace's base, and what the session and those that it stems from have changed in it.
-func layersOf(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (events.Hash, map[events.Path]events.Image, error) {
-	overlays := []map[events.Path]events.Image{ledger.TreeAt(at, false)}
+func layersOf(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (events.Hash, map[events.Path]events.FileState, error) {
+	overlays := []map[events.Path]events.FileState{ledger.TreeAt(at, false)}
 	base := s.Portable
 	for base != nil && base.Parent != "" && len(overlays) < maxDescent {
 		above, parent, err := history.Ledger(ctx, store, base.Parent)
@@ -75,16 +75,16 @@ func layersOf(ctx context.Context, store *stream.Store, ledger *projections.Ledg
 	if base == nil || base.Parent != "" {
 		return events.Hash{}, nil, fmt.Errorf("%w: the session that the workspace of %s stems from is gone", events.ErrCorrupt, s.Session)
 	}
-	changed := map[events.Path]events.Image{}
+	changed := map[events.Path]events.FileState{}
 	for _, overlay := range slices.Backward(overlays) {
 		maps.Copy(changed, overlay)
 	}
 	return base.Manifest, changed, nil
 }
 
-func (t Tree) put(images map[events.Path]events.Image) {
+func (t Tree) put(images map[events.Path]events.FileState) {
 	for name, image := range images {
-		if t[name] = image; image.IsZero() || image.Kind == events.ImageOther {
+		if t[name] = image; image.IsZero() || image.Kind == events.FileOther {
 			delete(t, name)
 		}
 	}
@@ -98,7 +98,7 @@ type disk struct {
 	names map[string][]string
 }
 
-func (d *disk) Capture(name events.Path) (events.Image, error) { return d.tree[name], nil }
+func (d *disk) Capture(name events.Path) (events.FileState, error) { return d.tree[name], nil }
 
 func (d *disk) Names(dir events.Path) ([]string, error) {
 	if d.names == nil {
@@ -139,7 +139,7 @@ func Merge(ctx context.Context, store *stream.Store, parent events.SessionID, ch
 			continue
 		}
 		for _, change := range changes {
-			now.put(map[events.Path]events.Image{change.Path: change.After})
+			now.put(map[events.Path]events.FileState{change.Path: change.After})
 		}
 		applied = append(applied, projections.Checkpoint{Status: projections.CheckpointCompleted, Changes: changes})
 	}
@@ -147,9 +147,9 @@ func Merge(ctx context.Context, store *stream.Store, parent events.SessionID, ch
 }
 
 // patch plans for the tree now what a child did to base.
-func patch(base Tree, did map[events.Path]events.Image, now Tree) (changes []events.Change, clashes []events.Path) {
-	maps.DeleteFunc(did, func(name events.Path, image events.Image) bool {
-		return image.Same(base[name]) || image.Same(now[name]) || image.Kind == events.ImageOther
+func patch(base Tree, did map[events.Path]events.FileState, now Tree) (changes []events.Change, clashes []events.Path) {
+	maps.DeleteFunc(did, func(name events.Path, image events.FileState) bool {
+		return image.Same(base[name]) || image.Same(now[name]) || image.Kind == events.FileOther
 	})
 	for name := range did {
 		if !now[name].Same(base[name]) {

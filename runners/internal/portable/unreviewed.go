@@ -30,9 +30,9 @@ func withUsersVersions(dir string, files []events.Change, content contentFunc) (
 	}
 	usersContent := map[events.Hash][]byte{}
 	for path, users := range replaced {
-		var image events.Image
+		var image events.FileState
 		if users.Exists() {
-			image = events.Image{Kind: events.ImageFile, Mode: uint32(users.Mode.Perm()), Hash: events.Sum(users.Content), Size: int64(len(users.Content))}
+			image = events.FileState{Kind: events.FileRegular, Mode: uint32(users.Mode.Perm()), Hash: events.Sum(users.Content), Size: int64(len(users.Content))}
 			usersContent[image.Hash] = users.Content
 		}
 		files[index[path]].After = image
@@ -46,12 +46,12 @@ func withUsersVersions(dir string, files []events.Change, content contentFunc) (
 	}, nil
 }
 
-func fileOf(image events.Image, content contentFunc) unreviewed.File {
+func fileOf(image events.FileState, content contentFunc) unreviewed.File {
 	switch image.Kind {
-	case events.ImageFile:
+	case events.FileRegular:
 		data, _ := content(image.Hash) // the upload fails for content that is not to be had
 		return unreviewed.File{Mode: 0o644, Content: data}
-	case events.ImageLink:
+	case events.FileLink:
 		return unreviewed.File{Mode: fs.ModeSymlink, Content: []byte(image.Target)}
 	default:
 		return unreviewed.File{}

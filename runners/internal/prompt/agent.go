@@ -19,14 +19,14 @@ func Agent(src Sources, slug string) (settings events.Settings, warnings []event
 	if err != nil {
 		return events.Settings{}, nil, err
 	}
-	if settings, err = r.settle(n, &r.warnings); err != nil {
+	if settings, err = r.settingsOf(n, &r.warnings); err != nil {
 		return events.Settings{}, nil, err
 	}
 	return settings, r.warnings.list(), nil
 }
 
-// settle returns a node's settings, and adds the warnings of its whole tree to w.
-func (r *resolver) settle(top *node, w *warnings) (events.Settings, error) {
+// settingsOf returns a node's settings, and adds the warnings of its whole tree to w.
+func (r *resolver) settingsOf(top *node, w *warnings) (events.Settings, error) {
 	tree, err := top.tree()
 	if err != nil {
 		return events.Settings{}, err
@@ -71,7 +71,7 @@ func (r *resolver) listing(at entry) Listing {
 		return failed
 	}
 	var w warnings
-	settings, err := r.settle(n, &w)
+	settings, err := r.settingsOf(n, &w)
 	if failed.Err = err; err != nil {
 		return failed
 	}

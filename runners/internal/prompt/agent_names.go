@@ -58,7 +58,7 @@ func toolName(name string) string {
 
 // skillName lets a plugin's definition name the plugin's skills with no prefix.
 func (d *definition) skillName(name string) string {
-	if s, ok := d.loader.skillNamed(d.shelf.qualify(name)); ok {
+	if s, ok := d.loader.skillNamed(d.searched.qualify(name)); ok {
 		return s.name
 	}
 	return name

@@ -45,8 +45,8 @@ func (l *loader) allSkills() []skill {
 		return l.catalog
 	}
 	l.catalog = []skill{}
-	for _, shelf := range l.shelves(skillFiles) {
-		dirs, err := shelf.dir.list()
+	for _, searched := range l.searchDirs(skillFiles) {
+		dirs, err := searched.dir.list()
 		if err != nil {
 			l.catalog = append(l.catalog, skill{fault: err})
 		}
@@ -56,7 +56,7 @@ func (l *loader) allSkills() []skill {
 				// A skill that cannot be read is known only by its directory's name.
 				s = skill{name: filepath.Base(dir.rel), fault: err}
 			}
-			s.name, s.shelf = shelf.qualify(s.name), shelf
+			s.name, s.searched = searched.qualify(s.name), searched
 			l.catalog = append(l.catalog, s)
 		}
 	}

@@ -83,8 +83,8 @@ func confine(file location, hooks []events.Hook, w *warnings) {
 	}
 }
 
-// source says what the paths and hooks in a document of a shelf mean.
-func (s shelf) source(file location) guardfile.Source {
+// source says what the paths and hooks in a document of a searched mean.
+func (s searchDir) source(file location) guardfile.Source {
 	src := file.source()
 	if s.plugin != "" {
 		src.Plugin = s.dir.join("..").fromWorkspace()

@@ -33,7 +33,7 @@ type loader struct {
 	roots    []location
 	warnings warnings
 	// shelved has the directories of each kind that has been looked for.
-	shelved map[string][]shelf
+	shelved map[string][]searchDir
 	// catalog holds every skill, once it has been read.
 	catalog []skill
 	hashed  map[location]events.Hash
@@ -43,7 +43,7 @@ func newLoader(src Sources) (*loader, error) {
 	if len(src.Roots) > maxRoots {
 		return nil, events.Invalidf("there are %d instruction roots: give at most %d", len(src.Roots), maxRoots)
 	}
-	l := &loader{settings: src.Settings, original: src.Original, shelved: map[string][]shelf{}, hashed: map[location]events.Hash{}}
+	l := &loader{settings: src.Settings, original: src.Original, shelved: map[string][]searchDir{}, hashed: map[location]events.Hash{}}
 	for _, dir := range projectDirs(src) {
 		l.project = append(l.project, location{base: dir, inProject: true, below: guardfile.Below(dir, src.Workspace)})
 	}

@@ -39,13 +39,13 @@ func (k kind) valid(name string) bool {
 	return validName(base) && (!pinned || k.versioned && validVersion.MatchString(version))
 }
 
-// shelf is a directory to look in, with the plugin that it belongs to, if any.
-type shelf struct {
+// searchDir is a directory to look in, with the plugin that it belongs to, if any.
+type searchDir struct {
 	plugin string
 	dir    location
 }
 
-func (s shelf) qualify(name string) string {
+func (s searchDir) qualify(name string) string {
 	if s.plugin == "" {
 		return name
 	}
@@ -54,14 +54,14 @@ func (s shelf) qualify(name string) string {
 
 // entry is a file with its full name, which for a plugin's is PLUGIN:NAME.
 type entry struct {
-	name  string
-	file  location
-	shelf shelf
+	name     string
+	file     location
+	searched searchDir
 }
 
 // plugins returns the project's plugins and then each root's. Those with the same name add up.
-func (l *loader) plugins() []shelf {
-	var found []shelf
+func (l *loader) plugins() []searchDir {
+	var found []searchDir
 	for _, parent := range l.searchPath("plugins", ".spool") {
 		// The limit is for each directory, so that a project cannot crowd out the user's hooks.
 		room := maxPlugins
@@ -78,25 +78,25 @@ func (l *loader) plugins() []shelf {
 			case room == 0:
 				l.warnings.add(events.Invalidf("plugin %s is left out, as its directory has over %d: remove some", dir, maxPlugins))
 			default:
-				found, room = append(found, shelf{plugin: name, dir: dir}), room-1
+				found, room = append(found, searchDir{plugin: name, dir: dir}), room-1
 			}
 		}
 	}
 	return found
 }
 
-// shelves lists where a kind of file can be, by precedence.
-func (l *loader) shelves(k kind) []shelf {
+// searchDirs lists where a kind of file can be, by precedence.
+func (l *loader) searchDirs(k kind) []searchDir {
 	if shelves, ok := l.shelved[k.dir]; ok {
 		return shelves
 	}
-	var shelves []shelf
+	var shelves []searchDir
 	for _, dir := range l.searchPath(k.dir, k.parents...) {
-		shelves = append(shelves, shelf{dir: dir})
+		shelves = append(shelves, searchDir{dir: dir})
 	}
 	if k.inPlugins {
 		for _, plugin := range l.plugins() {
-			shelves = append(shelves, shelf{plugin: plugin.plugin, dir: plugin.dir.join(k.dir)})
+			shelves = append(shelves, searchDir{plugin: plugin.plugin, dir: plugin.dir.join(k.dir)})
 		}
 	}
 	l.shelved[k.dir] = shelves
@@ -113,13 +113,13 @@ func (l *loader) candidates(k kind, name string) (found []entry, stray error) {
 	if !k.valid(base) || qualified && !validName(plugin) {
 		return nil, events.Invalidf("%s name %.80q is not valid: give the file's name without its directory and %s, in %s", k.what, name, k.ext, nameRule)
 	}
-	for _, shelf := range l.shelves(k) {
-		if qualified && shelf.plugin != plugin {
+	for _, searched := range l.searchDirs(k) {
+		if qualified && searched.plugin != plugin {
 			continue
 		}
-		file := shelf.dir.join(base + k.ext)
+		file := searched.dir.join(base + k.ext)
 		if _, err := file.stat(); !l.passOver(err) {
-			found = append(found, entry{name: shelf.qualify(base), file: file, shelf: shelf})
+			found = append(found, entry{name: searched.qualify(base), file: file, searched: searched})
 		} else if stray == nil && !errors.Is(err, fs.ErrNotExist) {
 			stray = events.Invalidf("%s %q cannot be used: %v", k.what, name, err)
 		}
@@ -144,14 +144,14 @@ func (l *loader) lookUp(k kind, name string) (entry, error) {
 
 // first refuses to choose among plugins, which have no order that a user could rely on.
 func first(k kind, name string, found []entry) (entry, error) {
-	if i := slices.IndexFunc(found, func(e entry) bool { return e.shelf.plugin != found[0].shelf.plugin }); i > 0 && found[0].shelf.plugin != "" {
+	if i := slices.IndexFunc(found, func(e entry) bool { return e.searched.plugin != found[0].searched.plugin }); i > 0 && found[0].searched.plugin != "" {
 		return entry{}, events.Invalidf("%s %q is in more than one plugin: write %s or %s", k.what, name, found[0].name, found[i].name)
 	}
 	return found[0], nil
 }
 
 func (l *loader) missing(k kind, name string) error {
-	shelves := l.shelves(k)
+	shelves := l.searchDirs(k)
 	if len(shelves) == 0 {
 		return events.Invalidf("there is no %s %q: give the session a workspace or an instruction root that has it", k.what, name)
 	}
@@ -181,10 +181,10 @@ func suggest(names []string) string {
 // entries returns the first file of each name, sorted by name.
 func (l *loader) entries(k kind) []entry {
 	found := map[string]entry{}
-	for _, shelf := range l.shelves(k) {
-		for _, file := range l.list(shelf.dir) {
+	for _, searched := range l.searchDirs(k) {
+		for _, file := range l.list(searched.dir) {
 			base, ok := strings.CutSuffix(filepath.Base(file.rel), k.ext)
-			name := shelf.qualify(base)
+			name := searched.qualify(base)
 			switch _, taken := found[name]; {
 			case !ok || taken || strings.EqualFold(base, "README"):
 			case !k.valid(base):
@@ -192,7 +192,7 @@ func (l *loader) entries(k kind) []entry {
 			case len(found) == maxListed:
 				l.warnings.add(events.Invalidf("%s is not listed, as there are over %d %s: remove some", file, maxListed, k.dir))
 			default:
-				found[name] = entry{name: name, file: file, shelf: shelf}
+				found[name] = entry{name: name, file: file, searched: searched}
 			}
 		}
 	}

@@ -16,7 +16,7 @@ const maxDescription = 2048
 type skill struct {
 	name, description string
 	file              location
-	shelf             shelf
+	searched          searchDir
 	// fault is why it cannot be used.
 	fault error
 }

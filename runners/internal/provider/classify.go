@@ -42,7 +42,7 @@ var (
 func reported(data []byte) *fault { return parseComplaint(data).classify(http.StatusOK) }
 
 // classify turns a complaint that came with an HTTP status into a fault.
-func (c *complaint) classify(status int) *fault {
+func (c *providerError) classify(status int) *fault {
 	if status < http.StatusMultipleChoices {
 		status = c.status
 	}
@@ -72,7 +72,7 @@ func statedValue(pattern *regexp.Regexp, message string) string {
 	return ""
 }
 
-func (c *complaint) rejected() events.Feature {
+func (c *providerError) rejected() events.Feature {
 	for _, rejection := range rejections {
 		if rejection.phrases.MatchString(c.message) {
 			return rejection.feature
@@ -82,7 +82,7 @@ func (c *complaint) rejected() events.Feature {
 }
 
 // code goes from the most telling evidence to the least. Status is 0 if there is none.
-func (c *complaint) code(status int) events.Code {
+func (c *providerError) code(status int) events.Code {
 	switch {
 	case c.overflows():
 		return events.CodeContextOverflow
@@ -105,12 +105,12 @@ func (c *complaint) code(status int) events.Code {
 	return events.CodeModel
 }
 
-func (c *complaint) outOfCredit() bool {
+func (c *providerError) outOfCredit() bool {
 	return c.labelled("insufficient_quota", "billing_error", "billing_hard_limit_reached", "billing_not_active", "exceeded_current_quota_error") ||
 		creditPhrases.MatchString(c.message) || slices.ContainsFunc(c.labels, creditPhrases.MatchString)
 }
 
-func (c *complaint) rateLimited() bool {
+func (c *providerError) rateLimited() bool {
 	return c.labelled("rate_limit_error", "rate_limit_exceeded", "too_many_requests", "resource_exhausted") ||
 		rateLimitPhrases.MatchString(c.message)
 }

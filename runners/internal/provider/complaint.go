@@ -12,8 +12,8 @@ import (
 	"time"
 )
 
-// complaint is an error as a provider, a gateway or a proxy put it.
-type complaint struct {
+// providerError is an error as a provider, a gateway or a proxy put it.
+type providerError struct {
 	message string
 	// labels are its types and codes, in lower case.
 	labels []string
@@ -32,12 +32,12 @@ const maxWrapping = 10
 var markup = regexp.MustCompile(`(?is)<script.*?</script>|<style.*?</style>|<[^>]*>`)
 
 // parseComplaint accepts any bytes. What it cannot read as an error is the message.
-func parseComplaint(body []byte) *complaint {
+func parseComplaint(body []byte) *providerError {
 	body = bytes.TrimSpace(body[:min(len(body), maxErrorSize)])
 	if bytes.HasPrefix(body, []byte("<")) {
-		return &complaint{message: html.UnescapeString(string(markup.ReplaceAll(body, []byte(" "))))}
+		return &providerError{message: html.UnescapeString(string(markup.ReplaceAll(body, []byte(" "))))}
 	}
-	c := new(complaint)
+	c := new(providerError)
 	c.read(bytes.TrimPrefix(body, []byte("data:")), maxWrapping)
 	c.structured = c.structured || c.message != ""
 	c.message = cmp.Or(c.message, string(body))
@@ -45,7 +45,7 @@ func parseComplaint(body []byte) *complaint {
 }
 
 // read gathers from a string, an array of errors, or an object that is or holds one.
-func (c *complaint) read(value json.RawMessage, depth int) {
+func (c *providerError) read(value json.RawMessage, depth int) {
 	var (
 		text   string
 		list   []json.RawMessage
@@ -83,7 +83,7 @@ func (c *complaint) read(value json.RawMessage, depth int) {
 }
 
 // readDetails takes Anthropic's code from an object, and Google's wait from a list.
-func (c *complaint) readDetails(details json.RawMessage) {
+func (c *providerError) readDetails(details json.RawMessage) {
 	var anthropic struct {
 		Code string `json:"error_code"`
 	}
@@ -98,7 +98,7 @@ func (c *complaint) readDetails(details json.RawMessage) {
 	}
 }
 
-func (c *complaint) say(text string) {
+func (c *providerError) say(text string) {
 	switch {
 	case c.message == "":
 		c.message = text
@@ -107,7 +107,7 @@ func (c *complaint) say(text string) {
 	}
 }
 
-func (c *complaint) label(s string) {
+func (c *providerError) label(s string) {
 	if n, err := strconv.Atoi(s); err == nil && 400 <= n && n < 600 {
 		c.status = cmp.Or(c.status, n)
 	} else if s != "" {
@@ -115,7 +115,7 @@ func (c *complaint) label(s string) {
 	}
 }
 
-func (c *complaint) labelled(labels ...string) bool {
+func (c *providerError) labelled(labels ...string) bool {
 	return slices.ContainsFunc(c.labels, func(l string) bool { return slices.Contains(labels, l) })
 }
 

@@ -23,7 +23,7 @@ var (
 
 // overflows reports whether the request did not fit the model's context window.
 // The status decides nothing: overflows come as 200, 400, 413 and 500.
-func (c *complaint) overflows() bool {
+func (c *providerError) overflows() bool {
 	switch {
 	case c.labelled("context_length_exceeded", "context_window_exceeded", "model_context_window_exceeded", "exceed_context_size_error", "prompt_too_long"):
 		return true

@@ -11,15 +11,15 @@ import (
 
 // atifStep is a step of the Agent Trajectory Interchange Format.
 type atifStep struct {
-	Source    string   `json:"source"`
-	Model     verbatim `json:"model_name"`
-	Message   content  `json:"message"`
-	Reasoning content  `json:"reasoning_content"`
+	Source    string       `json:"source"`
+	Model     stringOrJSON `json:"model_name"`
+	Message   content      `json:"message"`
+	Reasoning content      `json:"reasoning_content"`
 	ToolCalls []struct {
-		ToolCallID   verbatim `json:"tool_call_id"`
-		FunctionName verbatim `json:"function_name"`
+		ToolCallID   stringOrJSON `json:"tool_call_id"`
+		FunctionName stringOrJSON `json:"function_name"`
 		// Exporters other than Harbor's use the names of Chat Completions.
-		ID verbatim `json:"id"`
+		ID stringOrJSON `json:"id"`
 		function
 		Extra json.RawMessage `json:"extra"`
 	} `json:"tool_calls"`
@@ -32,15 +32,15 @@ type atifStep struct {
 // one result, and its step's message names the call.
 type atifObservation struct {
 	Results []atifResult    `json:"results"`
-	Type    verbatim        `json:"type"`
+	Type    stringOrJSON    `json:"type"`
 	Content content         `json:"content"`
 	Result  json.RawMessage `json:"result"`
 }
 
 type atifResult struct {
-	SourceCallID verbatim        `json:"source_call_id"`
+	SourceCallID stringOrJSON    `json:"source_call_id"`
 	Content      content         `json:"content"`
-	Subagent     verbatim        `json:"subagent_trajectory_ref"`
+	Subagent     stringOrJSON    `json:"subagent_trajectory_ref"`
 	IsError      bool            `json:"is_error"`
 	Extra        json.RawMessage `json:"extra"`
 }
@@ -56,7 +56,7 @@ type atifExtra struct {
 	// Spool is what Spool's own export keeps of a reply, a call, a result or a compaction.
 	Spool struct {
 		ID        *string        `json:"id"`
-		Arguments *verbatim      `json:"arguments"`
+		Arguments *stringOrJSON  `json:"arguments"`
 		Outcome   events.Outcome `json:"outcome"`
 		Reason    events.Reason  `json:"reason"`
 		Stop      events.Stop    `json:"stop"`
@@ -78,7 +78,7 @@ func readATIF(b *builder, v value) error {
 	file, err := decode[struct {
 		Agent     json.RawMessage   `json:"agent"`
 		Steps     []json.RawMessage `json:"steps"`
-		Continued verbatim          `json:"continued_trajectory_ref"`
+		Continued stringOrJSON      `json:"continued_trajectory_ref"`
 	}](v)
 	if err != nil {
 		return err
@@ -89,8 +89,8 @@ func readATIF(b *builder, v value) error {
 	}
 	b.format = FormatATIF
 	agent := optional[struct {
-		ModelName verbatim        `json:"model_name"`
-		Model     verbatim        `json:"model"`
+		ModelName stringOrJSON    `json:"model_name"`
+		Model     stringOrJSON    `json:"model"`
 		Tools     json.RawMessage `json:"tool_definitions"`
 	}](file.Agent)
 	b.nameModel(cmp.Or(agent.ModelName, agent.Model))
@@ -121,7 +121,7 @@ func (s atifStep) read(b *builder) {
 	case s.Source == "system":
 		b.system(s.Message.text(b))
 	default:
-		b.aside(s.Message.text(b))
+		b.otherRole(s.Message.text(b))
 	}
 	results := s.Observation.Results
 	if len(results) == 0 && s.Observation.Content != nil {
@@ -131,7 +131,7 @@ func (s atifStep) read(b *builder) {
 		output := cmp.Or(r.Content.text(b), events.Text(r.Subagent))
 		// A system step observes its own work, such as a summary, unless it names a call.
 		if s.Source == "system" && r.SourceCallID == "" {
-			b.aside(output)
+			b.otherRole(output)
 			continue
 		}
 		failed := r.IsError || (len(results) == 1 && extra.failed())
@@ -160,16 +160,16 @@ func (s atifStep) readReply(b *builder) {
 
 func (s atifStep) readLoneResult(b *builder) {
 	result := optional[struct {
-		Success *bool    `json:"success"`
-		Output  verbatim `json:"output"`
-		Error   verbatim `json:"error"`
+		Success *bool        `json:"success"`
+		Output  stringOrJSON `json:"output"`
+		Error   stringOrJSON `json:"error"`
 	}](s.Observation.Result)
 	message := s.Message.text(b)
 	id, named := strings.CutPrefix(string(message), "Tool result for ")
 	if !named {
 		id = ""
-		b.aside(message)
+		b.otherRole(message)
 	}
 	output := cmp.Or(s.Observation.Content.text(b), events.Text(result.Output), events.Text(result.Error))
-	b.result(trimmed(verbatim(id)), output, outcomeOf(result.Success != nil && !*result.Success))
+	b.result(trimmed(stringOrJSON(id)), output, outcomeOf(result.Success != nil && !*result.Success))
 }

@@ -25,19 +25,19 @@ type builder struct {
 	task    events.Text
 	repairs repairs
 	// at is the place being read, and err the first text that was too large.
-	at  place
+	at  location
 	err error
 
 	systems []string
 	tools   []events.ToolSpec
 	drafts  []*draft
 	// pending is what has come since the last reply began.
-	pending []*arrival
+	pending []*incomingMessage
 }
 
 // draft is a turn whose calls are not yet paired with results.
 type draft struct {
-	before []*arrival
+	before []*incomingMessage
 	// key names the reply in formats that write it in several pieces.
 	key    string
 	blocks events.Blocks
@@ -48,17 +48,17 @@ type draft struct {
 	restored map[int]string
 }
 
-// arrival is a user message or a result.
-type arrival struct {
+// incomingMessage is a user message or a result.
+type incomingMessage struct {
 	text events.Text
-	at   place
+	at   location
 	// outcome is empty for a user message.
 	outcome events.Outcome
 	callID  string
 	paired  bool
 }
 
-func (a *arrival) isInput() bool { return a.outcome == "" }
+func (a *incomingMessage) isInput() bool { return a.outcome == "" }
 
 func isBlank(text events.Text) bool { return strings.TrimSpace(string(text)) == "" }
 
@@ -68,20 +68,20 @@ func (b *builder) checkSize(what string, size int) {
 	}
 }
 
-func (b *builder) nameModel(name verbatim) { b.model = cmp.Or(b.model, string(name)) }
+func (b *builder) nameModel(name stringOrJSON) { b.model = cmp.Or(b.model, string(name)) }
 
 // system adds to the system prompt. After the first reply that would change
 // what earlier turns were told, so the text becomes a user message.
 func (b *builder) system(text events.Text) {
 	if len(b.drafts) > 0 {
-		b.aside(text)
+		b.otherRole(text)
 	} else if !isBlank(text) {
 		b.systems = append(b.systems, string(text))
 	}
 }
 
-// aside adds a message from a role that a [Recording] does not have.
-func (b *builder) aside(text events.Text) {
+// otherRole adds a message from a role that a [Recording] does not have.
+func (b *builder) otherRole(text events.Text) {
 	if !isBlank(text) {
 		b.repairs[otherRole]++
 		b.input(text)
@@ -91,14 +91,14 @@ func (b *builder) aside(text events.Text) {
 func (b *builder) input(text events.Text) {
 	b.checkSize("a user message", len(text))
 	if !isBlank(text) {
-		b.pending = append(b.pending, &arrival{text: text, at: b.at})
+		b.pending = append(b.pending, &incomingMessage{text: text, at: b.at})
 	}
 }
 
 // result adds a call's result. With no id, it answers the first open call of the turn.
-func (b *builder) result(callID verbatim, output events.Text, outcome events.Outcome) {
+func (b *builder) result(callID stringOrJSON, output events.Text, outcome events.Outcome) {
 	b.checkSize("a tool result", len(output))
-	b.pending = append(b.pending, &arrival{text: output, at: b.at, outcome: outcome, callID: string(callID)})
+	b.pending = append(b.pending, &incomingMessage{text: output, at: b.at, outcome: outcome, callID: string(callID)})
 }
 
 // reply starts a turn. It must precede say, think, call and count.
@@ -111,7 +111,7 @@ func (b *builder) reply() {
 // starts a turn. Results may lie between the pieces of a reply, because agents
 // run each call as soon as it has streamed.
 func (b *builder) replyPiece(key string) {
-	if key != "" && len(b.drafts) > 0 && b.current().key == key && !slices.ContainsFunc(b.pending, (*arrival).isInput) {
+	if key != "" && len(b.drafts) > 0 && b.current().key == key && !slices.ContainsFunc(b.pending, (*incomingMessage).isInput) {
 		return
 	}
 	b.reply()
@@ -130,7 +130,7 @@ func (b *builder) words(kind events.BlockKind, text events.Text) {
 	}
 }
 
-func (b *builder) call(id, tool, arguments verbatim) {
+func (b *builder) call(id, tool, arguments stringOrJSON) {
 	b.checkSize("a call", len(arguments))
 	if tool == "" {
 		b.repairs[namelessCall]++
@@ -160,7 +160,7 @@ func (b *builder) count(u events.Usage) {
 func (b *builder) finish() (*Recording, error) {
 	results := b.pair()
 	rec := &Recording{Format: b.format, Model: b.model, System: events.Text(strings.Join(b.systems, "\n\n"))}
-	var waiting []*arrival
+	var waiting []*incomingMessage
 	for i, d := range b.drafts {
 		waiting = append(waiting, d.before...)
 		if len(d.blocks) == 0 {
@@ -171,7 +171,7 @@ func (b *builder) finish() (*Recording, error) {
 			d.blocks[block].ID = id
 		}
 		turn := Turn{Results: results[i]}
-		if len(rec.Turns) == 0 && !slices.ContainsFunc(waiting, (*arrival).isInput) {
+		if len(rec.Turns) == 0 && !slices.ContainsFunc(waiting, (*incomingMessage).isInput) {
 			turn.Inputs = []events.Text{b.standInPrompt()}
 		}
 		turn.Inputs = append(turn.Inputs, b.inputs(waiting)...)
@@ -180,7 +180,7 @@ func (b *builder) finish() (*Recording, error) {
 		waiting = nil
 	}
 	rec.Trailing = b.inputs(append(waiting, b.pending...))
-	b.at = place{unit: "before the first reply"}
+	b.at = location{unit: "before the first reply"}
 	b.checkSize("the system prompt", len(rec.System))
 	if b.err != nil {
 		return nil, b.err
@@ -206,7 +206,7 @@ func (b *builder) standInPrompt() events.Text {
 const strayLabel events.Text = "[A tool result that has no call in the recording:]\n"
 
 // inputs returns the user messages and the results that no call took.
-func (b *builder) inputs(arrivals []*arrival) []events.Text {
+func (b *builder) inputs(arrivals []*incomingMessage) []events.Text {
 	var texts []events.Text
 	for _, a := range arrivals {
 		switch {

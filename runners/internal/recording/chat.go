@@ -12,9 +12,9 @@ import (
 // chatMessage is a message of OpenAI's Chat Completions API, with the fields
 // that compatible servers add. Several other formats embed it.
 type chatMessage struct {
-	Role    string   `json:"role"`
-	Content content  `json:"content"`
-	Refusal verbatim `json:"refusal"`
+	Role    string       `json:"role"`
+	Content content      `json:"content"`
+	Refusal stringOrJSON `json:"refusal"`
 
 	ReasoningContent content `json:"reasoning_content"`
 	Reasoning        content `json:"reasoning"`
@@ -22,28 +22,28 @@ type chatMessage struct {
 
 	ToolCalls []toolCall `json:"tool_calls"`
 	// FunctionCall is the single call of the API's first version, which has no id.
-	FunctionCall *function `json:"function_call"`
-	ToolCallID   verbatim  `json:"tool_call_id"`
-	IsError      bool      `json:"is_error"`
+	FunctionCall *function    `json:"function_call"`
+	ToolCallID   stringOrJSON `json:"tool_call_id"`
+	IsError      bool         `json:"is_error"`
 
-	Model verbatim        `json:"model"`
+	Model stringOrJSON    `json:"model"`
 	Usage json.RawMessage `json:"usage"`
 }
 
 // toolCall is a call. Some writers put the function's fields beside the id.
 type toolCall struct {
-	ID verbatim `json:"id"`
+	ID stringOrJSON `json:"id"`
 	function
 	Function function `json:"function"`
 	Custom   *struct {
-		Name  verbatim `json:"name"`
-		Input verbatim `json:"input"`
+		Name  stringOrJSON `json:"name"`
+		Input stringOrJSON `json:"input"`
 	} `json:"custom"`
 }
 
 type function struct {
-	Name      verbatim `json:"name"`
-	Arguments verbatim `json:"arguments"`
+	Name      stringOrJSON `json:"name"`
+	Arguments stringOrJSON `json:"arguments"`
 }
 
 func (c toolCall) read(b *builder) {
@@ -73,7 +73,7 @@ func (m chatMessage) read(b *builder) {
 		if text := m.Content.text(b); isBlank(text) {
 			b.repairs[foreignItem]++
 		} else {
-			b.aside(text)
+			b.otherRole(text)
 		}
 	}
 }
@@ -100,8 +100,8 @@ func (m chatMessage) readAsReply(b *builder) {
 
 // completion is the body of a Chat Completions response.
 type completion struct {
-	ID      verbatim        `json:"id"`
-	Model   verbatim        `json:"model"`
+	ID      stringOrJSON    `json:"id"`
+	Model   stringOrJSON    `json:"model"`
 	Usage   json.RawMessage `json:"usage"`
 	Choices []struct {
 		Message chatMessage `json:"message"`

@@ -4,19 +4,19 @@ import "slices"
 
 // claudeLine is a line of a Claude Code session file, or of its stream-json output.
 type claudeLine struct {
-	Type       string   `json:"type"`
-	UUID       verbatim `json:"uuid"`
-	ParentUUID verbatim `json:"parentUuid"`
-	RequestID  verbatim `json:"requestId"`
+	Type       string       `json:"type"`
+	UUID       stringOrJSON `json:"uuid"`
+	ParentUUID stringOrJSON `json:"parentUuid"`
+	RequestID  stringOrJSON `json:"requestId"`
 
 	// A subagent's line has IsSidechain in a session file, and ParentToolUseID in a stream.
-	IsSidechain     bool     `json:"isSidechain"`
-	ParentToolUseID verbatim `json:"parent_tool_use_id"`
-	IsMeta          bool     `json:"isMeta"`
-	IsAPIError      bool     `json:"isApiErrorMessage"`
+	IsSidechain     bool         `json:"isSidechain"`
+	ParentToolUseID stringOrJSON `json:"parent_tool_use_id"`
+	IsMeta          bool         `json:"isMeta"`
+	IsAPIError      bool         `json:"isApiErrorMessage"`
 
 	Message struct {
-		ID verbatim `json:"id"`
+		ID stringOrJSON `json:"id"`
 		chatMessage
 	} `json:"message"`
 	Attachment struct {
@@ -24,7 +24,7 @@ type claudeLine struct {
 		Prompt content `json:"prompt"`
 	} `json:"attachment"`
 
-	at place
+	at location
 }
 
 // syntheticModel marks a reply that Claude Code wrote itself.
@@ -45,7 +45,7 @@ func readClaudeCode(b *builder, values []value) error {
 	}
 	// A subagent's own file has nothing but a side chain.
 	hasMain := slices.ContainsFunc(lines, func(l claudeLine) bool { return !l.isSubagent() })
-	seen, prompted := map[verbatim]bool{}, map[verbatim]bool{}
+	seen, prompted := map[stringOrJSON]bool{}, map[stringOrJSON]bool{}
 	for _, l := range lines {
 		b.at = l.at
 		switch {

@@ -15,18 +15,18 @@ type content []part
 
 // part is one element of content.
 type part struct {
-	Type     string   `json:"type"`
-	Text     verbatim `json:"text"`
-	Refusal  verbatim `json:"refusal"`
-	Thinking verbatim `json:"thinking"`
+	Type     string       `json:"type"`
+	Text     stringOrJSON `json:"text"`
+	Refusal  stringOrJSON `json:"refusal"`
+	Thinking stringOrJSON `json:"thinking"`
 
 	// A tool_use part.
-	ID    verbatim `json:"id"`
-	Name  verbatim `json:"name"`
-	Input verbatim `json:"input"`
+	ID    stringOrJSON `json:"id"`
+	Name  stringOrJSON `json:"name"`
+	Input stringOrJSON `json:"input"`
 
 	// A tool_result part.
-	ToolUseID verbatim        `json:"tool_use_id"`
+	ToolUseID stringOrJSON    `json:"tool_use_id"`
 	Content   json.RawMessage `json:"content"`
 	IsError   bool            `json:"is_error"`
 
@@ -64,7 +64,7 @@ func (p part) kind() partKind {
 	return partUnknown
 }
 
-func plain(text verbatim) content { return content{{Type: "text", Text: text}} }
+func plain(text stringOrJSON) content { return content{{Type: "text", Text: text}} }
 
 func (c *content) UnmarshalJSON(raw []byte) error {
 	var elements []json.RawMessage
@@ -76,7 +76,7 @@ func (c *content) UnmarshalJSON(raw []byte) error {
 	case '{':
 		elements = []json.RawMessage{slices.Clone(raw)}
 	default:
-		*c = plain(optional[verbatim](raw))
+		*c = plain(optional[stringOrJSON](raw))
 		return nil
 	}
 	parts := make(content, len(elements))
@@ -88,7 +88,7 @@ func (c *content) UnmarshalJSON(raw []byte) error {
 	}
 	// A tool may return a list or an object of its own, which has no parts.
 	if len(parts) > 0 && !slices.ContainsFunc(parts, part.isRecognized) {
-		parts = plain(verbatim(raw))
+		parts = plain(stringOrJSON(raw))
 	}
 	*c = parts
 	return nil
@@ -130,7 +130,7 @@ func (p part) text(b *builder) string {
 		b.repairs[attachment]++
 		return filePlaceholder
 	}
-	return string(cmp.Or(p.Text, p.Thinking, optional[verbatim](p.raw)))
+	return string(cmp.Or(p.Text, p.Thinking, optional[stringOrJSON](p.raw)))
 }
 
 // text joins the parts, one on each line.

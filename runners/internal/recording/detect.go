@@ -14,15 +14,15 @@ var errUnknownFormat = errors.New("the format is unknown; give a NeMo Gym rollou
 
 // outline is the keys of an object, with just enough of each value to tell
 // formats apart. It is empty for other kinds of value.
-type outline map[string]glimpse
+type outline map[string]valuePreview
 
-// glimpse is a value's first byte, and its text if it is a short string.
-type glimpse struct {
+// valuePreview is a value's first byte, and its text if it is a short string.
+type valuePreview struct {
 	first byte
 	text  string
 }
 
-func (g *glimpse) UnmarshalJSON(raw []byte) error {
+func (g *valuePreview) UnmarshalJSON(raw []byte) error {
 	const longestTag = 64
 	g.first = raw[0]
 	if g.first == '"' && len(raw) <= longestTag {

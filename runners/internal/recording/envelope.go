@@ -8,7 +8,7 @@ import (
 // envelope is an object around a list of messages, items or events: the body of
 // an API request or response, or a row of a data set.
 type envelope struct {
-	Model        verbatim        `json:"model"`
+	Model        stringOrJSON    `json:"model"`
 	System       content         `json:"system"`
 	Instructions content         `json:"instructions"`
 	Tools        json.RawMessage `json:"tools"`
@@ -55,7 +55,7 @@ func (e envelope) readSettings(b *builder) {
 	b.system(e.System.text(b))
 	b.system(e.Instructions.text(b))
 	// Data sets often store the list of tools as a string of JSON.
-	b.define(json.RawMessage(optional[verbatim](e.Tools)))
+	b.define(json.RawMessage(optional[stringOrJSON](e.Tools)))
 	b.define(e.Functions)
 }
 

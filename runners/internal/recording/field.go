@@ -18,15 +18,15 @@ func optional[T any](raw json.RawMessage) T {
 
 func isList(raw json.RawMessage) bool { return len(raw) > 0 && raw[0] == '[' }
 
-// verbatim is a string's text, or the exact bytes of any other value but null.
+// stringOrJSON is a string's text, or the exact bytes of any other value but null.
 // Writers give arguments as a string or an object, and ids as a string or a number.
-type verbatim string
+type stringOrJSON string
 
-func (v *verbatim) UnmarshalJSON(raw []byte) error {
+func (v *stringOrJSON) UnmarshalJSON(raw []byte) error {
 	if raw[0] == '"' || raw[0] == 'n' {
 		return json.Unmarshal(raw, (*string)(v))
 	}
-	*v = verbatim(raw)
+	*v = stringOrJSON(raw)
 	return nil
 }
 

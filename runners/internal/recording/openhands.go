@@ -10,30 +10,30 @@ import (
 
 // handsEvent is an action or an observation of OpenHands before its SDK.
 type handsEvent struct {
-	ID     verbatim        `json:"id"`
+	ID     stringOrJSON    `json:"id"`
 	Source string          `json:"source"`
 	Action string          `json:"action"`
 	Args   json.RawMessage `json:"args"`
 
 	Observation string `json:"observation"`
 	// Cause is the id of the action that was observed.
-	Cause   verbatim        `json:"cause"`
+	Cause   stringOrJSON    `json:"cause"`
 	Content content         `json:"content"`
 	Extras  json.RawMessage `json:"extras"`
 	Success *bool           `json:"success"`
 
 	Call struct {
-		ID       verbatim   `json:"tool_call_id"`
-		Name     verbatim   `json:"function_name"`
-		Response completion `json:"model_response"`
+		ID       stringOrJSON `json:"tool_call_id"`
+		Name     stringOrJSON `json:"function_name"`
+		Response completion   `json:"model_response"`
 	} `json:"tool_call_metadata"`
 }
 
 type handsArgs struct {
-	Content      verbatim        `json:"content"`
+	Content      stringOrJSON    `json:"content"`
 	ImageURLs    []unread        `json:"image_urls"`
-	Thought      verbatim        `json:"thought"`
-	FinalThought verbatim        `json:"final_thought"`
+	Thought      stringOrJSON    `json:"thought"`
+	FinalThought stringOrJSON    `json:"final_thought"`
 	Tools        json.RawMessage `json:"tools"`
 }
 
@@ -48,18 +48,18 @@ type handsExtras struct {
 type handsReader struct {
 	*builder
 	// calls maps an action's id to its call's id.
-	calls map[verbatim]verbatim
+	calls map[stringOrJSON]stringOrJSON
 	// awaited holds the calls of the last response whose actions are still to come.
 	// The response's id is not enough, as some servers give all responses the same.
-	responseID verbatim
-	awaited    map[verbatim]bool
+	responseID stringOrJSON
+	awaited    map[stringOrJSON]bool
 }
 
 func readOpenHands(b *builder, values []value) error {
 	if slices.ContainsFunc(values, func(v value) bool { return outlineOf(v).hasString("kind") }) {
 		return each(b, values, func(e sdkEvent) { e.read(b) })
 	}
-	r := handsReader{builder: b, calls: map[verbatim]verbatim{}}
+	r := handsReader{builder: b, calls: map[stringOrJSON]stringOrJSON{}}
 	return each(b, values, func(e handsEvent) {
 		switch {
 		case e.Action != "":
@@ -102,7 +102,7 @@ func (r *handsReader) readAction(e handsEvent) {
 		r.calls[e.ID] = cmp.Or(e.Call.ID, "action_"+e.ID)
 		r.reply()
 		r.say(events.Text(args.Thought))
-		r.call(r.calls[e.ID], cmp.Or(e.Call.Name, verbatim(e.Action)), verbatim(e.Args))
+		r.call(r.calls[e.ID], cmp.Or(e.Call.Name, stringOrJSON(e.Action)), stringOrJSON(e.Args))
 	}
 }
 
@@ -113,7 +113,7 @@ func (r *handsReader) readResponse(e handsEvent) {
 	if response.ID != r.responseID || !r.awaited[e.Call.ID] {
 		r.reply()
 		response.readAsReply(r.builder)
-		r.responseID, r.awaited = response.ID, map[verbatim]bool{}
+		r.responseID, r.awaited = response.ID, map[stringOrJSON]bool{}
 		for _, call := range response.Choices[0].Message.ToolCalls {
 			r.awaited[call.ID] = true
 		}

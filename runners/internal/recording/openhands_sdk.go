@@ -18,18 +18,18 @@ type sdkEvent struct {
 	Message        chatMessage     `json:"llm_message"`
 
 	// Each call of a reply is an event. They share ResponseID, and the first has the words.
-	ResponseID     verbatim `json:"llm_response_id"`
-	Thought        content  `json:"thought"`
-	Reasoning      content  `json:"reasoning_content"`
-	ThinkingBlocks content  `json:"thinking_blocks"`
-	ToolName       verbatim `json:"tool_name"`
-	ToolCallID     verbatim `json:"tool_call_id"`
-	ToolCall       toolCall `json:"tool_call"`
-	Action         verbatim `json:"action"`
+	ResponseID     stringOrJSON `json:"llm_response_id"`
+	Thought        content      `json:"thought"`
+	Reasoning      content      `json:"reasoning_content"`
+	ThinkingBlocks content      `json:"thinking_blocks"`
+	ToolName       stringOrJSON `json:"tool_name"`
+	ToolCallID     stringOrJSON `json:"tool_call_id"`
+	ToolCall       toolCall     `json:"tool_call"`
+	Action         stringOrJSON `json:"action"`
 
 	Observation json.RawMessage `json:"observation"`
-	Error       verbatim        `json:"error"`
-	Rejection   verbatim        `json:"rejection_reason"`
+	Error       stringOrJSON    `json:"error"`
+	Rejection   stringOrJSON    `json:"rejection_reason"`
 }
 
 func (e sdkEvent) read(b *builder) {
@@ -56,7 +56,7 @@ func (e sdkEvent) read(b *builder) {
 		}](e.Observation)
 		// In early versions each tool has fields of its own.
 		if observation.Content == nil {
-			observation.Content = plain(optional[verbatim](e.Observation))
+			observation.Content = plain(optional[stringOrJSON](e.Observation))
 		}
 		b.result(e.ToolCallID, observation.Content.text(b), outcomeOf(observation.IsError))
 	case "AgentErrorEvent":

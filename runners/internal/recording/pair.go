@@ -44,7 +44,7 @@ func (b *builder) pair() [][]Result {
 }
 
 // after returns what came between draft i and the next. For -1 it is what came first.
-func (b *builder) after(i int) []*arrival {
+func (b *builder) after(i int) []*incomingMessage {
 	if i+1 < len(b.drafts) {
 		return b.drafts[i+1].before
 	}
@@ -53,15 +53,15 @@ func (b *builder) after(i int) []*arrival {
 
 func (r *Result) isOpen() bool { return r.Outcome == "" }
 
-func (a *arrival) isUnpairedResult() bool { return !a.isInput() && !a.paired }
+func (a *incomingMessage) isUnpairedResult() bool { return !a.isInput() && !a.paired }
 
-func (a *arrival) fill(r *Result) {
+func (a *incomingMessage) fill(r *Result) {
 	*r = Result{Output: a.text, Outcome: a.outcome}
 	a.paired = true
 }
 
 // pairByID gives the nth result with an id to the nth call with that id.
-func pairByID(open map[string][]*Result, arrivals []*arrival) {
+func pairByID(open map[string][]*Result, arrivals []*incomingMessage) {
 	for _, a := range arrivals {
 		if calls := open[a.callID]; a.callID != "" && len(calls) > 0 {
 			a.fill(calls[0])
@@ -71,7 +71,7 @@ func pairByID(open map[string][]*Result, arrivals []*arrival) {
 }
 
 // pairByPosition pairs what is left of a turn where the result or the call has no id.
-func (b *builder) pairByPosition(results []Result, withoutID []*Result, arrivals []*arrival) {
+func (b *builder) pairByPosition(results []Result, withoutID []*Result, arrivals []*incomingMessage) {
 	all := make([]*Result, len(results))
 	for i := range results {
 		all[i] = &results[i]

@@ -21,25 +21,25 @@ type responsesItem struct {
 	Type    string  `json:"type"`
 	Summary content `json:"summary"`
 
-	ID        verbatim `json:"id"`
-	CallID    verbatim `json:"call_id"`
-	Name      verbatim `json:"name"`
-	Arguments verbatim `json:"arguments"`
+	ID        stringOrJSON `json:"id"`
+	CallID    stringOrJSON `json:"call_id"`
+	Name      stringOrJSON `json:"name"`
+	Arguments stringOrJSON `json:"arguments"`
 	// Action, Operation and Input take the place of Arguments in calls that are not functions.
-	Action    verbatim `json:"action"`
-	Operation verbatim `json:"operation"`
-	Input     verbatim `json:"input"`
+	Action    stringOrJSON `json:"action"`
+	Operation stringOrJSON `json:"operation"`
+	Input     stringOrJSON `json:"input"`
 
-	Output content  `json:"output"`
-	Error  content  `json:"error"`
-	Status verbatim `json:"status"`
+	Output content      `json:"output"`
+	Error  content      `json:"error"`
+	Status stringOrJSON `json:"status"`
 
-	at place
+	at location
 }
 
 func (it responsesItem) isCall() bool   { return strings.HasSuffix(it.Type, callSuffix) }
 func (it responsesItem) isResult() bool { return strings.HasSuffix(it.Type, outputSuffix) }
-func (it responsesItem) callID() verbatim {
+func (it responsesItem) callID() stringOrJSON {
 	return cmp.Or(it.CallID, it.ID)
 }
 
@@ -89,7 +89,7 @@ func cutWhile(items []responsesItem, keep func(responsesItem) bool) (head, rest 
 // a reply ends, so the run is one reply, unless words follow calls that none of
 // the next results answers: the model spoke again after those results were lost.
 func readModelItems(b *builder, run, next []responsesItem) {
-	answered := map[verbatim]bool{}
+	answered := map[stringOrJSON]bool{}
 	for _, it := range next {
 		if it.isResult() {
 			answered[it.callID()] = true
@@ -122,7 +122,7 @@ func (it responsesItem) readCall(b *builder) {
 		b.repairs[freeFormInput]++
 		arguments = oneArgument("input", it.Input)
 	case it.Type != "function_call" && name == "":
-		name = verbatim(strings.TrimSuffix(it.Type, callSuffix))
+		name = stringOrJSON(strings.TrimSuffix(it.Type, callSuffix))
 	}
 	b.call(it.callID(), name, arguments)
 	// A call that the provider ran itself carries its own result.

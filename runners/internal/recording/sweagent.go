@@ -12,23 +12,23 @@ import (
 // sweMessage is an entry of a SWE-agent history, which is what the model saw.
 type sweMessage struct {
 	chatMessage
-	Action      verbatim   `json:"action"`
-	ToolCallIDs []verbatim `json:"tool_call_ids"`
-	IsDemo      bool       `json:"is_demo"`
+	Action      stringOrJSON   `json:"action"`
+	ToolCallIDs []stringOrJSON `json:"tool_call_ids"`
+	IsDemo      bool           `json:"is_demo"`
 }
 
 // sweStep is an entry of the trajectory, which retells the history without the prompts.
 type sweStep struct {
-	Response    verbatim `json:"response"`
-	Thought     verbatim `json:"thought"`
-	Action      verbatim `json:"action"`
-	Observation content  `json:"observation"`
+	Response    stringOrJSON `json:"response"`
+	Thought     stringOrJSON `json:"thought"`
+	Action      stringOrJSON `json:"action"`
+	Observation content      `json:"observation"`
 }
 
 type sweConfig struct {
 	Agent struct {
 		Model struct {
-			Name verbatim `json:"name"`
+			Name stringOrJSON `json:"name"`
 		} `json:"model"`
 	} `json:"agent"`
 }
@@ -37,7 +37,7 @@ type sweConfig struct {
 type sweReader struct {
 	*builder
 	// action is the unanswered action, if any, and callID its call.
-	action, callID verbatim
+	action, callID stringOrJSON
 	// inText says that the action was plain text, so its result is a user message.
 	inText bool
 }
@@ -47,7 +47,7 @@ func readSWEAgent(b *builder, v value) error {
 		History    []json.RawMessage `json:"history"`
 		Trajectory []json.RawMessage `json:"trajectory"`
 		// Config is an object in some versions, and a string of JSON in others.
-		Config verbatim `json:"replay_config"`
+		Config stringOrJSON `json:"replay_config"`
 	}](v)
 	if err != nil {
 		return err
@@ -75,7 +75,7 @@ func readSWEAgent(b *builder, v value) error {
 	})
 }
 
-func trimmed(v verbatim) verbatim { return verbatim(strings.TrimSpace(string(v))) }
+func trimmed(v stringOrJSON) stringOrJSON { return stringOrJSON(strings.TrimSpace(string(v))) }
 
 func (r *sweReader) readMessage(m sweMessage) {
 	switch role := m.role(); {
@@ -127,10 +127,10 @@ func (r *sweReader) readStep(s sweStep) {
 }
 
 // callAction turns a plain-text action, which SWE-agent gives to its shell, into a call.
-func (r *sweReader) callAction(action verbatim) {
+func (r *sweReader) callAction(action stringOrJSON) {
 	if r.inText = trimmed(action) != ""; r.inText {
 		r.repairs[textAction]++
-		r.callID = verbatim(fmt.Sprintf("action_%d", len(r.drafts)))
+		r.callID = stringOrJSON(fmt.Sprintf("action_%d", len(r.drafts)))
 		r.call(r.callID, "bash", oneArgument("command", action))
 	}
 }

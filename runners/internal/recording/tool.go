@@ -16,9 +16,9 @@ const anyObject events.JSON = `{"type":"object"}`
 type toolDefinition struct {
 	Function    *toolDefinition `json:"function"`
 	Name        string          `json:"name"`
-	Description verbatim        `json:"description"`
-	Parameters  verbatim        `json:"parameters"`
-	InputSchema verbatim        `json:"input_schema"`
+	Description stringOrJSON    `json:"description"`
+	Parameters  stringOrJSON    `json:"parameters"`
+	InputSchema stringOrJSON    `json:"input_schema"`
 }
 
 // define adds a list of tool definitions. One with no name is a provider's own
@@ -63,6 +63,6 @@ func toolsOf(defined []events.ToolSpec, turns []Turn) []events.ToolSpec {
 }
 
 // oneArgument returns the arguments of a call whose only input is a text.
-func oneArgument(name string, text verbatim) verbatim {
-	return verbatim(plainjson.Of(map[string]verbatim{name: text}))
+func oneArgument(name string, text stringOrJSON) stringOrJSON {
+	return stringOrJSON(plainjson.Of(map[string]stringOrJSON{name: text}))
 }

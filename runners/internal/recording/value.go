@@ -12,14 +12,14 @@ import (
 	"github.com/spool-runtime/spool/events/text"
 )
 
-// place is where something is in the file, such as "line 3" or "steps item 2".
-type place struct {
+// location is where something is in the file, such as "line 3" or "steps item 2".
+type location struct {
 	unit string
 	// n counts from 1. It is 0 for a place that is not one of a series.
 	n int
 }
 
-func (p place) String() string {
+func (p location) String() string {
 	if p.n == 0 {
 		return p.unit
 	}
@@ -29,14 +29,14 @@ func (p place) String() string {
 // value is well-formed JSON, and where it came from.
 type value struct {
 	raw json.RawMessage
-	at  place
+	at  location
 }
 
 // numbered gives each element of a list its place.
 func numbered(unit string, list []json.RawMessage) []value {
 	values := make([]value, len(list))
 	for i, raw := range list {
-		values[i] = value{raw, place{unit, i + 1}}
+		values[i] = value{raw, location{unit, i + 1}}
 	}
 	return values
 }
@@ -106,7 +106,7 @@ func splitValues(data []byte) ([]value, error) {
 		if err != nil {
 			return nil, malformed(rest, line, len(values) > 0, err)
 		}
-		values = append(values, value{rest[:size], place{"line", line}})
+		values = append(values, value{rest[:size], location{"line", line}})
 		line += newlines(rest[:size])
 		data = rest[size:]
 	}

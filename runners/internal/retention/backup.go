@@ -19,7 +19,7 @@ const maxRounds = 2000
 // cut is what a backup holds: each log up to the last commit of its entry.
 type cut struct {
 	logs      map[events.SessionID]entry
-	letters   []stream.Parcel
+	letters   []stream.ExportedCommand
 	registers map[stream.Register][]byte
 }
 
@@ -28,7 +28,7 @@ func Backup(ctx context.Context, store *stream.Store, file string) (Contents, er
 	if _, err := os.Lstat(file); err == nil {
 		return Contents{}, events.Invalidf("%s exists: name a new file", file)
 	}
-	c, err := survey(ctx, store)
+	c, err := readCatalog(ctx, store)
 	if err != nil {
 		return Contents{}, err
 	}
@@ -53,7 +53,7 @@ func (c *catalog) cut(ctx context.Context) (cut, error) {
 	var open map[events.SessionID]bool
 	for range maxRounds {
 		restless := map[events.SessionID]bool{}
-		err := c.update(ctx, func(e *entry, v stream.Verbatim) error {
+		err := c.update(ctx, func(e *entry, v stream.RawCommit) error {
 			if restless[e.root] || open != nil && !open[e.root] {
 				return nil
 			}
@@ -84,7 +84,7 @@ func (c *catalog) cut(ctx context.Context) (cut, error) {
 		}
 		for _, l := range c.letters {
 			if tree := c.treeOf(l); open[tree] && !restless[tree] {
-				out.letters = append(out.letters, l.Parcel)
+				out.letters = append(out.letters, l.ExportedCommand)
 			}
 		}
 		maps.DeleteFunc(open, func(tree events.SessionID, wanted bool) bool { return !wanted || !restless[tree] })
@@ -95,7 +95,7 @@ func (c *catalog) cut(ctx context.Context) (cut, error) {
 	return out, fmt.Errorf("session %s never paused between its commands for long enough to be copied: try again", slices.Min(slices.Collect(maps.Keys(open))))
 }
 
-func (c *catalog) treeOf(l letter) events.SessionID {
+func (c *catalog) treeOf(l waitingCommand) events.SessionID {
 	if e := c.sessions[l.Session]; e != nil {
 		return e.root
 	}

@@ -29,9 +29,9 @@ type entry struct {
 	blobs   map[events.Hash]bool
 }
 
-// letter is a command that was in the inbox when it was read.
-type letter struct {
-	stream.Parcel
+// waitingCommand is a command that was in the inbox when it was read.
+type waitingCommand struct {
+	stream.ExportedCommand
 	tree, reuses events.SessionID
 }
 
@@ -41,11 +41,11 @@ type catalog struct {
 	sources  []stream.Source
 	cursors  []stream.Position
 	sessions map[events.SessionID]*entry
-	letters  []letter
+	letters  []waitingCommand
 	lettered stream.Position
 }
 
-func survey(ctx context.Context, store *stream.Store) (*catalog, error) {
+func readCatalog(ctx context.Context, store *stream.Store) (*catalog, error) {
 	sources, err := store.Sources("")
 	if err != nil {
 		return nil, err
@@ -55,9 +55,9 @@ func survey(ctx context.Context, store *stream.Store) (*catalog, error) {
 }
 
 // update reads the inbox before the logs, so that a command which moves from one to the other is not missed.
-func (c *catalog) update(ctx context.Context, each func(*entry, stream.Verbatim) error) (err error) {
-	c.lettered, err = c.store.Parcels(ctx, c.lettered, func(p stream.Parcel, cmd events.Command) {
-		l := letter{Parcel: p, tree: cmd.Tree(p.Session)}
+func (c *catalog) update(ctx context.Context, each func(*entry, stream.RawCommit) error) (err error) {
+	c.lettered, err = c.store.ExportCommands(ctx, c.lettered, func(p stream.ExportedCommand, cmd events.Command) {
+		l := waitingCommand{ExportedCommand: p, tree: cmd.Tree(p.Session)}
 		if cmd.Workflow != nil {
 			l.reuses = cmd.Workflow.Reuses
 		}
@@ -71,7 +71,7 @@ func (c *catalog) update(ctx context.Context, each func(*entry, stream.Verbatim)
 		if err != nil {
 			return err
 		}
-		err = source.ScanVerbatim(ctx, c.cursors[i], end, func(v stream.Verbatim) error {
+		err = source.ScanVerbatim(ctx, c.cursors[i], end, func(v stream.RawCommit) error {
 			c.cursors[i] = v.Position
 			e, err := c.note(ctx, v)
 			if err == nil && each != nil {
@@ -86,7 +86,7 @@ func (c *catalog) update(ctx context.Context, each func(*entry, stream.Verbatim)
 	return nil
 }
 
-func (c *catalog) note(ctx context.Context, v stream.Verbatim) (*entry, error) {
+func (c *catalog) note(ctx context.Context, v stream.RawCommit) (*entry, error) {
 	e := c.sessions[v.Session]
 	if e == nil {
 		e = &entry{id: v.Session, root: v.Session, blobs: map[events.Hash]bool{}}

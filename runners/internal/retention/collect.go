@@ -17,8 +17,8 @@ var errChanged = errors.New("it was used while gc ran")
 
 // Collect removes the trees whose sessions have all ended before a time, and finishes
 // any erasure that was cut short. With a directory, it first copies them to an archive there.
-func (k Keeper) Collect(ctx context.Context, before time.Time, archive string, dryRun bool) (Report, error) {
-	c, err := survey(ctx, k.Store)
+func (k Remover) Collect(ctx context.Context, before time.Time, archive string, dryRun bool) (Report, error) {
+	c, err := readCatalog(ctx, k.Store)
 	if err != nil {
 		return Report{}, err
 	}
@@ -40,7 +40,7 @@ func (k Keeper) Collect(ctx context.Context, before time.Time, archive string, d
 		for _, tree := range trees {
 			// The root goes first, since that is where a command is most likely to come.
 			for _, e := range tree {
-				err := k.bury(ctx, c, e, true, func(s *projections.State) error {
+				err := k.writeTombstone(ctx, c, e, true, func(s *projections.State) error {
 					if s.Seq != heads[e.id] || removable(s) != nil {
 						return errChanged
 					}
@@ -125,7 +125,7 @@ func (c *catalog) judge(ctx context.Context, tree []*entry, before time.Time, he
 			reason = fmt.Sprintf("session %s is held", e.id)
 		case state.Source.Live:
 			reason = fmt.Sprintf("session %s is a source", e.id)
-		case !state.Status.Ended() || state.Unsettled() != nil:
+		case !state.Status.Ended() || state.RewindObstacle() != nil:
 			reason = fmt.Sprintf("session %s has not ended", e.id)
 		default:
 			heads[e.id] = state.Seq

@@ -36,7 +36,7 @@ func (c *catalog) write(ctx context.Context, out io.Writer, cut cut) error {
 	kept := c.needed(alive)
 	ended := map[events.SessionID]bool{}
 	for i, source := range c.sources {
-		err := source.ScanVerbatim(ctx, 0, c.cursors[i], func(v stream.Verbatim) error {
+		err := source.ScanVerbatim(ctx, 0, c.cursors[i], func(v stream.RawCommit) error {
 			e := cut.logs[v.Session]
 			if v.Position > e.last || v.Position < e.last && e.tombstone != nil && kept[e.id] == "" {
 				return nil
@@ -65,7 +65,7 @@ func (c *catalog) write(ctx context.Context, out io.Writer, cut cut) error {
 		if err := cp.addBlobs(ctx, parcel.Needs); err != nil {
 			return fmt.Errorf("%w; if sessions were being erased, try again", err)
 		}
-		if err := w.addJSON(fmt.Sprintf("%s/%d", partLetter, n), parcel); err != nil {
+		if err := w.addJSON(fmt.Sprintf("%s/%d", partCommand, n), parcel); err != nil {
 			return err
 		}
 	}
@@ -77,7 +77,7 @@ func erasedMeanwhile(id events.SessionID) error {
 }
 
 // addCommit takes buried for a session that had a tombstone when it was cut.
-func (cp copier) addCommit(ctx context.Context, v stream.Verbatim, buried bool) error {
+func (cp copier) addCommit(ctx context.Context, v stream.RawCommit, buried bool) error {
 	if cp.damaged[v.Session] {
 		return cp.addIfRetention(ctx, v)
 	}
@@ -101,7 +101,7 @@ func (cp copier) addCommit(ctx context.Context, v stream.Verbatim, buried bool) 
 }
 
 // addIfRetention is for a commit after the break in a damaged log.
-func (cp copier) addIfRetention(ctx context.Context, v stream.Verbatim) error {
+func (cp copier) addIfRetention(ctx context.Context, v stream.RawCommit) error {
 	commit, err := cp.store.DecodeVerbatim(ctx, v)
 	if errors.Is(err, events.ErrCorrupt) {
 		return nil

@@ -23,8 +23,8 @@ const (
 	CodeNeeded events.Code = "session_needed"
 )
 
-// Keeper removes sessions from one namespace.
-type Keeper struct {
+// Remover removes sessions from one namespace.
+type Remover struct {
 	Store *stream.Store
 	Actor events.Actor
 	// Copies returns the directories of this machine that go with a session, and Work those that may hold a user's changes, and stay.
@@ -79,7 +79,7 @@ func removable(s *projections.State) error {
 	if s.Retention.Held {
 		return heldFailure(s.Session)
 	}
-	if failure := s.Unsettled(); failure != nil {
+	if failure := s.RewindObstacle(); failure != nil {
 		return failure
 	}
 	return nil
@@ -90,8 +90,8 @@ func heldFailure(id events.SessionID) error {
 }
 
 // Erase removes a session, its children and, with cascade, all forks and resumed runs of those.
-func (k Keeper) Erase(ctx context.Context, id events.SessionID, cascade, dryRun bool) (Report, error) {
-	c, err := survey(ctx, k.Store)
+func (k Remover) Erase(ctx context.Context, id events.SessionID, cascade, dryRun bool) (Report, error) {
+	c, err := readCatalog(ctx, k.Store)
 	if err != nil {
 		return Report{}, err
 	}
@@ -120,7 +120,7 @@ func (k Keeper) Erase(ctx context.Context, id events.SessionID, cascade, dryRun 
 			return report, err
 		}
 		for _, e := range going {
-			err := k.bury(ctx, c, e, false, removable)
+			err := k.writeTombstone(ctx, c, e, false, removable)
 			if errors.Is(err, events.ErrCorrupt) {
 				err = k.buryDamaged(ctx, e)
 			}
@@ -187,9 +187,9 @@ func setOf(list []*entry) map[events.SessionID]bool {
 	return set
 }
 
-// bury appends a tombstone right after the state that check has passed. So a command
+// writeTombstone appends a tombstone right after the state that check has passed. So a command
 // that races with it is either recorded first, and seen by check, or never recorded.
-func (k Keeper) bury(ctx context.Context, c *catalog, e *entry, expired bool, check func(*projections.State) error) error {
+func (k Remover) writeTombstone(ctx context.Context, c *catalog, e *entry, expired bool, check func(*projections.State) error) error {
 	for {
 		state, err := c.state(ctx, e)
 		if state == nil || err != nil {
@@ -215,8 +215,8 @@ func (k Keeper) bury(ctx context.Context, c *catalog, e *entry, expired bool, ch
 	}
 }
 
-// buryDamaged is [Keeper.bury] for a log that cannot be folded.
-func (k Keeper) buryDamaged(ctx context.Context, e *entry) error {
+// buryDamaged is [Remover.writeTombstone] for a log that cannot be folded.
+func (k Remover) buryDamaged(ctx context.Context, e *entry) error {
 	for {
 		log, err := salvage(ctx, k.Store, e.id)
 		if err != nil || log.Erased() {
@@ -235,7 +235,7 @@ func (k Keeper) buryDamaged(ctx context.Context, e *entry) error {
 
 // finish purges sessions that have tombstones, sweeps the blobs and scrubs the files, also for
 // any earlier run that did not get so far. The catalog must have been updated since the tombstones.
-func (k Keeper) finish(ctx context.Context, c *catalog, going []*entry, dryRun bool) (Report, error) {
+func (k Remover) finish(ctx context.Context, c *catalog, going []*entry, dryRun bool) (Report, error) {
 	if dryRun {
 		return k.remove(ctx, c, going, true)
 	}
@@ -268,7 +268,7 @@ func (k Keeper) finish(ctx context.Context, c *catalog, going []*entry, dryRun b
 }
 
 // remove purges the sessions, and sweeps the blobs.
-func (k Keeper) remove(ctx context.Context, c *catalog, going []*entry, dryRun bool) (Report, error) {
+func (k Remover) remove(ctx context.Context, c *catalog, going []*entry, dryRun bool) (Report, error) {
 	report, goes := Report{DryRun: dryRun, Sessions: []events.SessionID{}}, setOf(going)
 	stays := func(e *entry) bool { return alive(e) && !goes[e.id] }
 	by := c.needed(stays)
@@ -334,7 +334,7 @@ func (k Keeper) remove(ctx context.Context, c *catalog, going []*entry, dryRun b
 	return report, nil
 }
 
-func (k Keeper) tooManyToOverwrite(going []*entry) bool {
+func (k Remover) tooManyToOverwrite(going []*entry) bool {
 	messages := 0
 	for _, e := range going {
 		messages += e.commits + len(e.blobs)
@@ -343,7 +343,7 @@ func (k Keeper) tooManyToOverwrite(going []*entry) bool {
 }
 
 // purge leaves the log to the last, since gc finishes what still has one.
-func (k Keeper) purge(ctx context.Context, e *entry, purgeOnly bool, report *Report) error {
+func (k Remover) purge(ctx context.Context, e *entry, purgeOnly bool, report *Report) error {
 	work := k.Work(e.id)
 	if e.worktree != nil {
 		work = append(work, string(e.worktree.Workspace))

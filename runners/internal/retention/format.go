@@ -24,7 +24,7 @@ const (
 	partBlob     = "blob"     // blob/HASH
 	partCommit   = "log"      // log/SESSION/SEQ
 	partRegister = "register" // register/NAME
-	partLetter   = "inbox"    // inbox/N, a stream.Parcel as JSON
+	partCommand  = "inbox"    // inbox/N, a stream.ExportedCommand as JSON
 	partEnd      = "sha256"   // of the names, sizes and contents before it
 
 	// maxBlob and maxPart bound what a reader takes into memory.

@@ -11,7 +11,7 @@ import (
 
 // Hold records an [events.HoldPlaced] or an [events.HoldReleased], unless that would change nothing.
 // It needs no runner. An owner takes it as it takes any event that another has appended.
-func (k Keeper) Hold(ctx context.Context, id events.SessionID, change events.Payload) error {
+func (k Remover) Hold(ctx context.Context, id events.SessionID, change events.Payload) error {
 	state, err := client.New(k.Store, client.Config{Actor: k.Actor}).Session(id).State(ctx)
 	switch {
 	case errors.Is(err, events.ErrCorrupt):
@@ -37,7 +37,7 @@ func (k Keeper) Hold(ctx context.Context, id events.SessionID, change events.Pay
 	}
 }
 
-func (k Keeper) holdDamaged(ctx context.Context, id events.SessionID, change events.Payload) error {
+func (k Remover) holdDamaged(ctx context.Context, id events.SessionID, change events.Payload) error {
 	for {
 		log, err := salvage(ctx, k.Store, id)
 		if err != nil || log.held == (change.Type() == events.TypeHoldPlaced) {

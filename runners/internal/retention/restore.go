@@ -70,8 +70,8 @@ func verify(ctx context.Context, file io.ReadSeeker) (*index, error) {
 		case partCommit:
 			x.Commits++
 			return x.addCommit(sessionIn(name), data)
-		case partLetter:
-			var p stream.Parcel
+		case partCommand:
+			var p stream.ExportedCommand
 			if err := errors.Join(json.Unmarshal(data, &p), p.Session.Validate(), p.Pool.Validate()); err != nil {
 				return damaged("a command does not decode")
 			}
@@ -195,10 +195,10 @@ func Restore(ctx context.Context, store *stream.Store, path string) (Restored, e
 					err = roster.Merge(ctx, store, data, x.leads)
 				}
 			}
-		case partLetter:
-			var p stream.Parcel
+		case partCommand:
+			var p stream.ExportedCommand
 			if err = json.Unmarshal(data, &p); err == nil && x.chains[p.Session] != nil && !x.chains[p.Session].leftOut() {
-				err = store.PutParcel(ctx, p)
+				err = store.ImportCommand(ctx, p)
 			}
 		}
 		return err
@@ -227,7 +227,7 @@ func (x *index) compare(ctx context.Context, store *stream.Store) error {
 		if err != nil {
 			return err
 		}
-		err = source.ScanVerbatim(ctx, 0, end, func(v stream.Verbatim) error {
+		err = source.ScanVerbatim(ctx, 0, end, func(v stream.RawCommit) error {
 			if c := x.chains[v.Session]; c != nil {
 				env, err := events.OpenEnvelope(v.Data) // a damaged commit differs
 				_, isLoss := errors.AsType[*events.Loss](err)

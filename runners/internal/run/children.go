@@ -175,7 +175,7 @@ func nested(s *projections.State, o toolbox.Order, now time.Time) (*events.Workf
 	if o.Clock != 0 {
 		started.Seed, started.Clock, started.Reuses = o.Seed, o.Clock, o.Reuses
 	}
-	if purse := family.Purse(s); purse.Limit().Tokens > 0 {
+	if purse := family.Budget(s); purse.Limit().Tokens > 0 {
 		// An allowance is only an instalment. What bounds a nested run is what is left of the whole budget.
 		whole := cmp.Or(max(s.Settings.TokenBudget, 0), s.Workflow.Script.Budget, purse.Limit().Tokens)
 		started.Budget = max(whole-purse.Spent.Tokens(), 1)
@@ -186,7 +186,7 @@ func nested(s *projections.State, o toolbox.Order, now time.Time) (*events.Workf
 // precedesSending reports whether a step comes before the outbox is emptied, so that what it adds goes with the rest.
 func precedesSending(s *projections.State, step loop.Step) bool {
 	// A foreground runner stops when the run ends, and would leave the timer in the inbox.
-	if endsRun(step) && slices.ContainsFunc(s.Outbox, func(m projections.Mail) bool { return m.Timer != nil }) {
+	if endsRun(step) && slices.ContainsFunc(s.Outbox, func(m projections.OutboxCommand) bool { return m.Timer != nil }) {
 		return false
 	}
 	switch step.(type) {
@@ -199,7 +199,7 @@ func precedesSending(s *projections.State, step loop.Step) bool {
 
 // send empties the outbox. A cancel does not cut it short, since a cancel is passed on this way.
 func (p *Planner) send(s *projections.State) loop.Step {
-	post, session := family.Write(s), s.Session
+	post, session := family.FromOutbox(s), s.Session
 	return loop.Effect{Name: "send", OnStop: loop.MustFinish, Brief: true, Run: func(ctx context.Context) []events.Payload {
 		switch err := post.Send(context.WithoutCancel(ctx), p.Store); {
 		case err == nil:

@@ -60,7 +60,7 @@ func (m Machine) HandleCommand(c loop.Command, handleOwn func(loop.Command)) {
 	}
 	switch c.Verb {
 	case events.VerbRewind:
-		refusal := s.Unsettled()
+		refusal := s.RewindObstacle()
 		c.Record(*c.Rewind)
 		if refusal != nil {
 			c.Respond(events.RewindRefused{Command: c.ID, Error: *refusal})

@@ -41,7 +41,7 @@ func (e *engine) compile() ([]byte, Meta, error) {
 	case bad != nil:
 		return nil, Meta{}, e.explain(text, bad)
 	case export < 0:
-		return nil, Meta{}, place{1, 1}.errorf(KindMeta, "the script has no meta; begin it with %s", metaExample)
+		return nil, Meta{}, sourcePosition{1, 1}.errorf(KindMeta, "the script has no meta; begin it with %s", metaExample)
 	case !e.complete(text[:export]):
 		return nil, Meta{}, e.source.placeOf(export).errorf(KindMeta, "meta must be exported at the top level; move it to the start of the script")
 	}
@@ -86,9 +86,9 @@ func (e *engine) explain(text string, bad *syntaxError) *Error {
 	rest, afterBrace := strings.CutSuffix(before, "}")
 	switch {
 	case e.watchdog.expired.Load():
-		return e.limits.cpuFault(place{})
+		return e.limits.cpuFault(sourcePosition{})
 	case bad.message == noMemory, bad.message == "null":
-		return e.limits.memoryFault(place{})
+		return e.limits.memoryFault(sourcePosition{})
 	case bad.message == refusedExport:
 		return at.errorf(KindMeta, "a workflow has one export, %s; write the rest as plain statements, and return the result", metaExample)
 	case bad.message == "stack overflow":

@@ -62,7 +62,7 @@ func (e *engine) rejection() exception {
 
 // interruptedAt finds where the time ran out. An async function turns the
 // interrupt into a rejection, which takes a few more jobs to reach the top.
-func (e *engine) interruptedAt(x exception) place {
+func (e *engine) interruptedAt(x exception) sourcePosition {
 	for range 8 {
 		if at := e.source.locate(x.Stack); x.Text == interrupted && at.known() {
 			return at
@@ -70,7 +70,7 @@ func (e *engine) interruptedAt(x exception) place {
 		_, _ = e.vm.ExecutePendingJobs() // the watchdog cuts each round short
 		x = e.rejection()
 	}
-	return place{}
+	return sourcePosition{}
 }
 
 // full reports whether the heap is nearly exhausted. An engine in that state

@@ -23,7 +23,7 @@ type engine struct {
 	control  quickjs.Value // the function that prelude.js returns
 	source   *source
 	limits   Limits
-	ledger   *ledger
+	ledger   *protocolState
 	replies  *json.Encoder
 	watchdog *watchdog
 	halted   error // why an output was refused
@@ -116,7 +116,7 @@ func (e *engine) finish(thrown error) (reply, error) {
 	switch state {
 	case "waiting":
 		if len(e.ledger.waiting) == 0 && e.full() {
-			return reply{}, e.limits.memoryFault(place{})
+			return reply{}, e.limits.memoryFault(sourcePosition{})
 		}
 	case "", "failed":
 		return reply{}, e.diagnose(thrown)

@@ -42,11 +42,11 @@ func (e *Error) Error() string {
 // Is reports whether target is [events.ErrInvalid].
 func (e *Error) Is(target error) bool { return target == events.ErrInvalid }
 
-// place is a position in a script. The zero value is an unknown one.
-type place struct{ Line, Column int }
+// sourcePosition is a position in a script. The zero value is an unknown one.
+type sourcePosition struct{ Line, Column int }
 
-func (p place) known() bool { return p.Line > 0 && p.Column > 0 }
+func (p sourcePosition) known() bool { return p.Line > 0 && p.Column > 0 }
 
-func (p place) errorf(kind ErrorKind, format string, args ...any) *Error {
+func (p sourcePosition) errorf(kind ErrorKind, format string, args ...any) *Error {
 	return &Error{Line: p.Line, Column: p.Column, Kind: kind, Message: fmt.Sprintf(format, args...)}
 }

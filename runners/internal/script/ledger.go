@@ -9,22 +9,22 @@ import (
 
 var errProtocol = errors.New("the script's process broke the protocol")
 
-// ledger holds a script to its limits. The child keeps one so as to stop at
+// protocolState holds a script to its limits. The child keeps one so as to stop at
 // once and never send too much; the parent keeps one as it cannot rely on that.
-type ledger struct {
+type protocolState struct {
 	limits           Limits
-	waiting          map[int]place // the unanswered calls
+	waiting          map[int]sourcePosition // the unanswered calls
 	calls, notes     int
 	stepBytes, bytes int
-	last             place // where the script was last known to be
+	last             sourcePosition // where the script was last known to be
 }
 
-func newLedger(limits Limits) *ledger {
-	return &ledger{limits: limits, waiting: map[int]place{}, last: place{1, 1}}
+func newLedger(limits Limits) *protocolState {
+	return &protocolState{limits: limits, waiting: map[int]sourcePosition{}, last: sourcePosition{1, 1}}
 }
 
 // answer begins the step that follows a call's result.
-func (l *ledger) answer(index int) error {
+func (l *protocolState) answer(index int) error {
 	at, ok := l.waiting[index]
 	if !ok {
 		return fmt.Errorf("result for call %d: %w", index, ErrNotWaiting)
@@ -35,14 +35,14 @@ func (l *ledger) answer(index int) error {
 	return nil
 }
 
-func (l *ledger) reach(at place) {
+func (l *protocolState) reach(at sourcePosition) {
 	if at.known() {
 		l.last = at
 	}
 }
 
 // admit records a reply. It returns an [*Error] if the reply ends the script with a fault.
-func (l *ledger) admit(r reply) error {
+func (l *protocolState) admit(r reply) error {
 	l.reach(r.At)
 	switch {
 	case r.Fault != nil:
@@ -63,23 +63,23 @@ func (l *ledger) admit(r reply) error {
 	return errProtocol
 }
 
-func (l *ledger) fault(e *Error) error {
+func (l *protocolState) fault(e *Error) error {
 	switch e.Kind {
 	case KindSyntax, KindMeta, KindThrown, KindCPU, KindMemory, KindStuck, KindLimit:
-		l.reach(place{e.Line, e.Column})
+		l.reach(sourcePosition{e.Line, e.Column})
 		return l.last.errorf(e.Kind, "%s", excerpt.Within(e.Message, maxText))
 	}
 	return errProtocol
 }
 
-func (l *ledger) admitCall(c *Call) error {
+func (l *protocolState) admitCall(c *Call) error {
 	if c.Index != l.calls || !wellFormed(c) {
 		return errProtocol
 	}
 	if l.calls++; l.calls > l.limits.Calls {
 		return l.last.errorf(KindLimit, "the script made over %d calls; give each agent more of the work", l.limits.Calls)
 	}
-	l.waiting[c.Index] = place{c.Line, c.Column}
+	l.waiting[c.Index] = sourcePosition{c.Line, c.Column}
 	total := 0
 	for _, field := range []struct {
 		what        string
@@ -109,7 +109,7 @@ func wellFormed(c *Call) bool {
 	return (agent || workflow) && (c.Isolation == "" || c.Isolation == "worktree")
 }
 
-func (l *ledger) admitNote(n *Note) error {
+func (l *protocolState) admitNote(n *Note) error {
 	if n.Kind != NotePhase && n.Kind != NoteLog || len(n.Text) > maxText {
 		return errProtocol
 	}
@@ -119,7 +119,7 @@ func (l *ledger) admitNote(n *Note) error {
 	return l.spend(len(n.Text))
 }
 
-func (l *ledger) spend(bytes int) error {
+func (l *protocolState) spend(bytes int) error {
 	l.stepBytes += bytes
 	l.bytes += bytes
 	if err := l.fits("the text of the calls and notes made at once", l.stepBytes, l.limits.StepOutput); err != nil {
@@ -128,7 +128,7 @@ func (l *ledger) spend(bytes int) error {
 	return l.fits("the text of all calls and notes", l.bytes, l.limits.Output)
 }
 
-func (l *ledger) fits(what string, bytes, limit int) error {
+func (l *protocolState) fits(what string, bytes, limit int) error {
 	if bytes > limit {
 		return l.last.errorf(KindLimit, "%s is %d bytes, over the limit of %s; have agents keep large data in files", what, bytes, size(limit))
 	}

@@ -88,7 +88,7 @@ func (p *process) receive(ctx context.Context) (reply, error) {
 		line = append(line, part...)
 		switch {
 		case len(line) > p.limits.line():
-			return reply{}, place{}.errorf(KindLimit, "the script sent a message of over %s", size(p.limits.line()))
+			return reply{}, sourcePosition{}.errorf(KindLimit, "the script sent a message of over %s", size(p.limits.line()))
 		case err == nil:
 			var r reply
 			if err := json.Unmarshal(line, &r); err != nil {
@@ -98,7 +98,7 @@ func (p *process) receive(ctx context.Context) (reply, error) {
 		case errors.Is(err, bufio.ErrBufferFull):
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			if p.overworked() {
-				return reply{}, p.limits.cpuFault(place{})
+				return reply{}, p.limits.cpuFault(sourcePosition{})
 			}
 		case ctx.Err() == nil:
 			return reply{}, p.causeOfDeath()
@@ -122,9 +122,9 @@ func (p *process) causeOfDeath() error {
 	said := strings.TrimSpace(string(p.stderr))
 	switch {
 	case p.cmd.ProcessState.ExitCode() == exitCPU:
-		return p.limits.cpuFault(place{})
+		return p.limits.cpuFault(sourcePosition{})
 	case outOfMemory.MatchString(said):
-		return p.limits.memoryFault(place{})
+		return p.limits.memoryFault(sourcePosition{})
 	case said != "":
 		said = ": " + said
 	}

@@ -55,11 +55,11 @@ type delivery struct {
 // reply has one field set, apart from At.
 type reply struct {
 	Output
-	At      place       `json:"at,omitzero"` // of the output
-	Waiting bool        `json:"waiting,omitempty"`
-	Result  events.JSON `json:"result,omitempty"`
-	Meta    *Meta       `json:"meta,omitempty"`
-	Fault   *Error      `json:"fault,omitempty"`
+	At      sourcePosition `json:"at,omitzero"` // of the output
+	Waiting bool           `json:"waiting,omitempty"`
+	Result  events.JSON    `json:"result,omitempty"`
+	Meta    *Meta          `json:"meta,omitempty"`
+	Fault   *Error         `json:"fault,omitempty"`
 }
 
 func newDelivery(r Result) (delivery, error) {

@@ -41,10 +41,10 @@ func newSource(text string) *source {
 	return s
 }
 
-func (s *source) placeOf(offset int) place {
+func (s *source) placeOf(offset int) sourcePosition {
 	before := s.text[:offset]
 	line := before[strings.LastIndexByte(before, '\n')+1:]
-	return place{strings.Count(before, "\n") + 1, utf8.RuneCountInString(line) + 1}
+	return sourcePosition{strings.Count(before, "\n") + 1, utf8.RuneCountInString(line) + 1}
 }
 
 // offsetOf takes a position in the wrapped script. One beyond the script is its end.
@@ -60,22 +60,22 @@ func (s *source) offsetOf(line, column int) int {
 }
 
 // locate returns the innermost place of the script in a stack trace.
-func (s *source) locate(stack string) place {
+func (s *source) locate(stack string) sourcePosition {
 	for line := range strings.Lines(stack) {
 		_, position, _ := strings.Cut(strings.TrimRight(line, ")\n"), "(<eval>:")
 		row, column, _ := strings.Cut(position, ":")
-		var at place
+		var at sourcePosition
 		at.Line, _ = strconv.Atoi(row)
 		at.Column, _ = strconv.Atoi(column)
 		if at.Line--; at.known() && at.Line <= len(s.lines) {
 			return s.callee(at)
 		}
 	}
-	return place{}
+	return sourcePosition{}
 }
 
 // callee moves a call's place from its parenthesis to the start of the name before it.
-func (s *source) callee(at place) place {
+func (s *source) callee(at sourcePosition) sourcePosition {
 	line := s.lines[at.Line-1]
 	if at.Column <= len(line) && line[at.Column-1] == '(' {
 		for at.Column > 1 && inName(line[at.Column-2]) {

@@ -12,7 +12,7 @@ import (
 type Worker struct {
 	file    string
 	process *process
-	ledger  *ledger
+	ledger  *protocolState
 }
 
 // Start runs a script until it waits for its calls, or ends. On a failure it
@@ -38,7 +38,7 @@ func Start(ctx context.Context, s Setup) (*Worker, Step, error) {
 
 func open(ctx context.Context, file string, o opening) (*Worker, error) {
 	if len(o.Source) > MaxSource {
-		fault := place{1, 1}.errorf(KindLimit, "the script is %d bytes, over the limit of %s; pass data in args", len(o.Source), size(MaxSource))
+		fault := sourcePosition{1, 1}.errorf(KindLimit, "the script is %d bytes, over the limit of %s; pass data in args", len(o.Source), size(MaxSource))
 		fault.File = file
 		return nil, fault
 	}

@@ -25,7 +25,7 @@ type Scope struct {
 	Sources  prompt.Sources
 	Settings events.Settings
 	Window   int
-	Purse    guard.Purse
+	Budget   guard.Budget
 	Lineage  events.Lineage
 
 	Policy   *guard.Policy

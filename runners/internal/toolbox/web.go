@@ -89,8 +89,8 @@ func (in Scope) digest(ctx context.Context, system, prompt string) (string, erro
 	aside.Prompt.System = events.Text(system)
 	aside.Messages = []projections.Message{{Role: projections.RoleUser, Content: events.Text(in.Redactor.Text(prompt))}}
 	aside.Context.Tokens = int(projections.TokensOf(len(system) + len(prompt)))
-	in.Purse.Settings = aside.Settings
-	if limit, starved := in.Purse.Check(); limit != nil {
+	in.Budget.Settings = aside.Settings
+	if limit, starved := in.Budget.Check(); limit != nil {
 		return "", limit
 	} else if starved {
 		return "", errors.New("this agent's share of the budget is used up for now; make the call again")

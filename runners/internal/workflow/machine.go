@@ -11,8 +11,8 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/host"
 	"github.com/spool-runtime/spool/runners/internal/loop"
 	"github.com/spool-runtime/spool/runners/internal/run"
-	"github.com/spool-runtime/spool/runners/internal/shelf"
 	"github.com/spool-runtime/spool/runners/internal/toolbox"
+	"github.com/spool-runtime/spool/runners/internal/ttlcache"
 )
 
 // idleEngines and engineLinger bound the scripts' processes that a runner keeps for suspended workflows.
@@ -25,12 +25,12 @@ const (
 type Machine struct {
 	run.Machine
 	// engines holds the scripts of suspended workflows, which spares running them again from the start.
-	engines *shelf.Shelf[events.SessionID, *Engine]
+	engines *ttlcache.Cache[events.SessionID, *Engine]
 }
 
 // NewMachine returns one that must be closed.
 func NewMachine(h *host.Host) *Machine {
-	return &Machine{Machine: run.Machine{Host: h}, engines: shelf.New[events.SessionID](idleEngines, engineLinger, (*Engine).Close)}
+	return &Machine{Machine: run.Machine{Host: h}, engines: ttlcache.New[events.SessionID](idleEngines, engineLinger, (*Engine).Close)}
 }
 
 // Close ends the scripts' processes.

@@ -11,7 +11,7 @@ import (
 	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/contain"
-	"github.com/spool-runtime/spool/runners/internal/images"
+	"github.com/spool-runtime/spool/runners/internal/filecontent"
 	"github.com/spool-runtime/spool/runners/internal/loop"
 	"github.com/spool-runtime/spool/runners/internal/toolbox"
 	"github.com/spool-runtime/spool/sandbox"
@@ -20,7 +20,7 @@ import (
 // lockWait bounds one wait for the workspace lock.
 const lockWait = 30 * time.Second
 
-// stage runs a file tool with its writes held back, and stores the images. Nothing changes until they are committed.
+// stage runs a file tool with its writes held back, and stores the file states. Nothing changes until they are committed.
 func (v view) stage(j toolbox.Job, in toolbox.Scope) effect {
 	if j.Answer.Decision == events.Approved && j.Kind == events.ToolEdit {
 		in.Policy = in.Policy.WithApproval()
@@ -76,7 +76,7 @@ func (c *Checkpoints) Propose(s *projections.State, request events.ApprovalReque
 // proposal draws the diff of changes that may never be made.
 func (v view) proposal(stage *sandbox.Stage) *events.Diff {
 	changes := stage.Changes()
-	// A diff is drawn only of images that are stored.
+	// A diff is drawn only of file states that are stored.
 	for i, c := range changes {
 		changes[i].Before.Blob, changes[i].After.Blob = c.Before.Hash, c.After.Hash
 	}
@@ -123,7 +123,7 @@ func (v view) locked(ctx context.Context, fn func(*sandbox.Workspace, sandbox.Ba
 	if fenced, err := v.Fenced(ctx); fenced || err != nil {
 		return errors.Join(errFenced, err)
 	}
-	batch := sandbox.Batch{ID: fmt.Sprint(v.Store.Namespace(), ".", v.session, ".", v.open.At), Changes: v.open.Changes, Content: images.Source(ctx, v.Store), Step: v.Host.OnFileOperation}
+	batch := sandbox.Batch{ID: fmt.Sprint(v.Store.Namespace(), ".", v.session, ".", v.open.At), Changes: v.open.Changes, Content: filecontent.Source(ctx, v.Store), Step: v.Host.OnFileOperation}
 	_, err = contain.Call(ctx, 0, func() (struct{}, error) { return struct{}{}, fn(w, batch) })
 	return err
 }
@@ -161,7 +161,7 @@ func (v view) apply(ctx context.Context) []events.Payload {
 	return []events.Payload{events.CheckpointCompensating{Error: cause}}
 }
 
-// undo puts the before-images back. It is the same after a failure and after any
+// undo puts the earlier states back. It is the same after a failure and after any
 // number of crashes. It gives up only if they are lost: otherwise the checkpoint stays open.
 func (v view) undo(ctx context.Context) []events.Payload {
 	var left []events.Path

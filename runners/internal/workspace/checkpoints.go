@@ -11,8 +11,8 @@ import (
 	"github.com/spool-runtime/spool/guard"
 	"github.com/spool-runtime/spool/projections"
 	"github.com/spool-runtime/spool/runners/internal/family"
+	"github.com/spool-runtime/spool/runners/internal/filecontent"
 	"github.com/spool-runtime/spool/runners/internal/host"
-	"github.com/spool-runtime/spool/runners/internal/images"
 	"github.com/spool-runtime/spool/runners/internal/loop"
 	"github.com/spool-runtime/spool/runners/internal/patch"
 	"github.com/spool-runtime/spool/runners/internal/portable"
@@ -135,8 +135,8 @@ func (c *Checkpoints) closeTree() {
 	}
 }
 
-// whole returns a checkpoint that opens and ends in one commit.
-func whole(prepared events.CheckpointPrepared, changes []events.Change) []events.Payload {
+// completeCheckpoint returns a checkpoint that opens and ends in one commit.
+func completeCheckpoint(prepared events.CheckpointPrepared, changes []events.Change) []events.Payload {
 	return slices.Concat([]events.Payload{prepared}, staged(changes), []events.Payload{events.CheckpointCompleted{}})
 }
 
@@ -160,16 +160,16 @@ func (v view) scanner() (*tree.Tree, error) {
 	}
 	v.tree, err = v.Host.Tree(v.root, tree.Options{KeptSize: basis.keptSize, Open: open, Skip: skip, Tracked: v.copy.Tracks, Private: v.copy != nil, Family: string(v.family), Cache: v.copy.Cache(), Progress: func(files int, bytes int64) {
 		text := fmt.Sprintf("reading the workspace for checkpoints: %d files, %d MiB", files, bytes>>20)
-		v.Store.PublishPiece(v.session, stream.Piece{Kind: stream.KindProgress, Text: text})
+		v.Store.PublishDelta(v.session, stream.Delta{Kind: stream.KindProgress, Text: text})
 	}})
 	return v.tree, err
 }
 
-// keep waits out an outage, since the images may be of changes that have been made.
+// keep waits out an outage, since the file states may be of changes that have been made.
 func (v view) keep(ctx context.Context, changes []events.Change, content func(events.Hash) ([]byte, bool)) error {
 	v.copy.Track(changes)
 	for {
-		if err := images.Keep(context.WithoutCancel(ctx), v.Store, changes, content); !errors.Is(err, stream.ErrUnavailable) || ctx.Err() != nil {
+		if err := filecontent.Keep(context.WithoutCancel(ctx), v.Store, changes, content); !errors.Is(err, stream.ErrUnavailable) || ctx.Err() != nil {
 			return err
 		}
 	}
@@ -183,8 +183,8 @@ func staged(changes []events.Change) []events.Payload {
 	return list
 }
 
-func keptContent(content func(events.Hash) ([]byte, bool)) func(events.Image) ([]byte, error) {
-	return func(image events.Image) ([]byte, error) {
+func keptContent(content func(events.Hash) ([]byte, bool)) func(events.FileState) ([]byte, error) {
+	return func(image events.FileState) ([]byte, error) {
 		if data, found := content(image.Hash); found || image.Size == 0 {
 			return data, nil
 		}
@@ -194,7 +194,7 @@ func keptContent(content func(events.Hash) ([]byte, bool)) func(events.Image) ([
 
 // summary draws the diff of a receipt.
 func (v view) summary(changes []events.Change, content func(events.Hash) ([]byte, bool)) *events.Diff {
-	return patch.Summary(changes, patch.Content(Drawn(v.Guard.Redactor, keptContent(content))))
+	return patch.Summary(changes, patch.Content(RedactedContent(v.Guard.Redactor, keptContent(content))))
 }
 
 func notRun(j toolbox.Job, format string, args ...any) []events.Payload {
@@ -202,9 +202,9 @@ func notRun(j toolbox.Job, format string, args ...any) []events.Payload {
 		Output: events.Text("Error: not run, and nothing was changed: " + fmt.Sprintf(format, args...))}}
 }
 
-// Drawn returns images as diffs show them. The stored ones are exact.
-func Drawn(r *guard.Redactor, content sandbox.Content) sandbox.Content {
-	return func(image events.Image) ([]byte, error) {
+// RedactedContent returns file states as diffs show them. The stored ones are exact.
+func RedactedContent(r *guard.Redactor, content sandbox.Content) sandbox.Content {
+	return func(image events.FileState) ([]byte, error) {
 		data, err := content(image)
 		return []byte(r.Text(string(data))), err
 	}

@@ -80,7 +80,7 @@ func (w *local) Flush(s *projections.State) loop.Step {
 		if err != nil || len(changes) == 0 {
 			return nil
 		}
-		return whole(events.CheckpointPrepared{Tracking: events.TrackBackground, Attributed: true}, changes)
+		return completeCheckpoint(events.CheckpointPrepared{Tracking: events.TrackBackground, Attributed: true}, changes)
 	}}
 }
 
@@ -100,7 +100,7 @@ func (w *local) Adopt(s *projections.State, prepared events.CheckpointPrepared) 
 	})
 }
 
-// adoption records what merge finds as one checkpoint, whose images are in the log already.
+// adoption records what merge finds as one checkpoint, whose file states are in the log already.
 func adoption(s *projections.State, prepared events.CheckpointPrepared, merge func(context.Context) ([]events.Change, []events.Conflict, error)) loop.Step {
 	merged := len(s.Family.Changers)
 	return loop.Effect{
@@ -112,7 +112,7 @@ func adoption(s *projections.State, prepared events.CheckpointPrepared, merge fu
 			if errors.Is(err, stream.ErrUnavailable) {
 				return nil
 			}
-			list := whole(prepared, changes)
+			list := completeCheckpoint(prepared, changes)
 			if err != nil {
 				cause := events.Failuref(events.CodeCheckpointFailed, "what the children changed cannot be rewound: %v", err)
 				list[len(list)-1] = events.CheckpointFailed{Error: *cause, Left: []events.Path{"."}}

@@ -104,7 +104,7 @@ func (w *portableCopy) Save(s *projections.State) loop.Step {
 			return nil
 		}
 		w.making = at
-		return whole(events.CheckpointPrepared{Tracking: events.TrackBackground, Attributed: true}, changes)
+		return completeCheckpoint(events.CheckpointPrepared{Tracking: events.TrackBackground, Attributed: true}, changes)
 	}}
 }
 

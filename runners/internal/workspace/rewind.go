@@ -53,7 +53,7 @@ func Stale() *events.Failure {
 }
 
 // stageRewind plans the rewind again, and stages it if that gives what the user saw.
-// Its images are all in the log already.
+// Its file states are all in the log already.
 func (v view) stageRewind(ctx context.Context) []events.Payload {
 	ledger, s, err := history.Ledger(ctx, v.Store, v.session)
 	var preview projections.Preview

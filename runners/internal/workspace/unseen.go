@@ -54,7 +54,7 @@ func (v view) checkStaged(ctx context.Context, j toolbox.Job, stage *sandbox.Sta
 // replacedBy returns the file whose whole content a call replaces. A portable copy has none of the user's own files.
 func (v view) replacedBy(j toolbox.Job, stage *sandbox.Stage) (replaced events.Change, found bool) {
 	changes := stage.Changes()
-	i := slices.IndexFunc(changes, func(c events.Change) bool { return c.Before.Kind == events.ImageFile })
+	i := slices.IndexFunc(changes, func(c events.Change) bool { return c.Before.Kind == events.FileRegular })
 	if j.Tool != toolbox.WriteTool || i < 0 || v.copy != nil {
 		return replaced, false
 	}

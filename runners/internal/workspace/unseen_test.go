@@ -20,7 +20,7 @@ func TestAnApprovalThatDoesNotHoldNamesTheTrueReason(t *testing.T) {
 		{events.Diff{}, "new\n", errNotAsApproved},
 		{events.Diff{Digest: events.Sum(nil)}, "new\r\n", errNotAsApproved},
 	} {
-		replaced := events.Change{Path: "f", After: events.Image{Hash: events.Sum([]byte(test.written))}}
+		replaced := events.Change{Path: "f", After: events.FileState{Hash: events.Sum([]byte(test.written))}}
 		if got := whyNotAsApproved(j, &test.shown, replaced); !errors.Is(got, test.want) {
 			t.Errorf("%q after the diff %+v: got %v, want %v", test.written, test.shown, got, test.want)
 		}

@@ -79,7 +79,7 @@ func StoredTree(ctx context.Context, store *stream.Store, ledger *projections.Le
 }
 
 // Changed returns the paths that a session's checkpoints have changed up to an event, with their states then.
-func Changed(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (map[events.Path]events.Image, error) {
+func Changed(ctx context.Context, store *stream.Store, ledger *projections.Ledger, s *projections.State, at uint64) (map[events.Path]events.FileState, error) {
 	if s.Portable == nil {
 		return ledger.TreeAt(at, false), nil
 	}

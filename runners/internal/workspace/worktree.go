@@ -149,7 +149,7 @@ func (w *gitWorktree) writtenFiles(ctx context.Context, session events.SessionID
 		return nil, err
 	}
 	for _, change := range projections.Net(ledger.Checkpoints) {
-		if !change.After.IsZero() && change.After.Kind != events.ImageDir {
+		if !change.After.IsZero() && change.After.Kind != events.FileDir {
 			paths = append(paths, change.Path)
 		}
 	}

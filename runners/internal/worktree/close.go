@@ -32,7 +32,7 @@ func Close(ctx context.Context, w events.Worktree, written ...events.Path) (remo
 	return removed, nil
 }
 
-func (s *site) close(ctx context.Context, written []events.Path) (removed bool, err error) {
+func (s *lockedDir) close(ctx context.Context, written []events.Path) (removed bool, err error) {
 	found, err := s.inspect()
 	if err != nil || found == foreign {
 		return false, err
@@ -63,7 +63,7 @@ func (s *site) close(ctx context.Context, written []events.Path) (removed bool, 
 }
 
 // deleteBranch leaves a branch that has moved, or that is checked out elsewhere.
-func (s *site) deleteBranch(ctx context.Context, g git) (gone bool, err error) {
+func (s *lockedDir) deleteBranch(ctx context.Context, g git) (gone bool, err error) {
 	branch, err := g.run(ctx, "for-each-ref", "--format=%(objectname)%(worktreepath)", s.ref())
 	if err != nil || branch != s.Base {
 		return branch == "", err
@@ -73,7 +73,7 @@ func (s *site) deleteBranch(ctx context.Context, g git) (gone bool, err error) {
 }
 
 // changed says yes when in doubt.
-func (s *site) changed(ctx context.Context, written []events.Path) (bool, error) {
+func (s *lockedDir) changed(ctx context.Context, written []events.Path) (bool, error) {
 	if exists(filepath.Join(s.admin, "locked")) {
 		return true, nil
 	}
@@ -87,13 +87,13 @@ func (s *site) changed(ctx context.Context, written []events.Path) (bool, error)
 }
 
 // edited does not look into submodules, where git would follow a configuration that the agent wrote.
-func (s *site) edited(ctx context.Context, g git) (bool, error) {
+func (s *lockedDir) edited(ctx context.Context, g git) (bool, error) {
 	status, err := g.run(ctx, "status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
 	return status != "", err
 }
 
 // committed also counts a commit that only the worktree's reflog still leads to.
-func (s *site) committed(ctx context.Context, g git) (bool, error) {
+func (s *lockedDir) committed(ctx context.Context, g git) (bool, error) {
 	tips, err := g.run(ctx, "rev-parse", "HEAD", s.ref(), "--")
 	if refused(err) { // the branch was renamed, or HEAD is on an unborn one
 		return true, nil
@@ -111,7 +111,7 @@ func (s *site) committed(ctx context.Context, g git) (bool, error) {
 }
 
 // unseen looks where status does not: at files that git was told to pass over, and into submodules.
-func (s *site) unseen(ctx context.Context, g git) (bool, error) {
+func (s *lockedDir) unseen(ctx context.Context, g git) (bool, error) {
 	index, err := g.run(ctx, "ls-files", "--stage", "-v", "-z")
 	for entry := range strings.SplitSeq(index, "\x00") {
 		info, name, ok := strings.Cut(entry, "\t")

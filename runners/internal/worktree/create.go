@@ -23,7 +23,7 @@ func Create(ctx context.Context, w events.Worktree) error {
 	return nil
 }
 
-func (s *site) create(ctx context.Context) error {
+func (s *lockedDir) create(ctx context.Context) error {
 	switch found, err := s.inspect(); {
 	case err != nil, found == finished:
 		return err
@@ -52,7 +52,7 @@ func (s *site) create(ctx context.Context) error {
 	return os.Remove(filepath.Join(s.admin, "locked"))
 }
 
-func (s *site) register(ctx context.Context, g git) error {
+func (s *lockedDir) register(ctx context.Context, g git) error {
 	if err := s.unregister(); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (s *site) register(ctx context.Context, g git) error {
 }
 
 // makeWorkspace is for a source directory that has no file in the commit.
-func (s *site) makeWorkspace() error {
+func (s *lockedDir) makeWorkspace() error {
 	rel, err := filepath.Rel(s.dir, string(s.Workspace))
 	if err != nil {
 		return err

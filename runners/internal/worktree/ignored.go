@@ -36,7 +36,7 @@ func MarkSetUp(ctx context.Context, w events.Worktree) error {
 }
 
 // hasIgnoredWork looks for an ignored file that could be a result, such as a report in a directory of outputs.
-func (s *site) hasIgnoredWork(ctx context.Context, g git, written []events.Path) (found bool, err error) {
+func (s *lockedDir) hasIgnoredWork(ctx context.Context, g git, written []events.Path) (found bool, err error) {
 	var setUp time.Time
 	if mark, err := os.Stat(filepath.Join(s.admin, setUpMark)); err == nil {
 		setUp = mark.ModTime()
@@ -67,7 +67,7 @@ func (s *site) hasIgnoredWork(ctx context.Context, g git, written []events.Path)
 }
 
 // holdsAny reports whether one of the workspace's paths exists, at or below a name in the worktree.
-func (s *site) holdsAny(name string, paths []events.Path) bool {
+func (s *lockedDir) holdsAny(name string, paths []events.Path) bool {
 	top := filepath.Join(s.dir, name) + "/"
 	return slices.ContainsFunc(paths, func(rel events.Path) bool {
 		path := filepath.Join(string(s.Workspace), string(rel))

@@ -56,7 +56,7 @@ func Open(ctx context.Context, limits Limits) (*Box, error) {
 
 func startKeeper(store string, limits Limits) (*Box, error) {
 	ids := mapIdentities()
-	if err := furnish(store, ids.unmappedGroup); err != nil {
+	if err := populateStore(store, ids.unmappedGroup); err != nil {
 		return nil, err
 	}
 	lifeline, far, err := socketPair(unix.SOCK_SEQPACKET)

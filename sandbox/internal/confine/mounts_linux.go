@@ -15,8 +15,8 @@ const (
 	readOnly = inert | unix.MOUNT_ATTR_RDONLY
 )
 
-// graft is a detached mount, and the place where it belongs.
-type graft struct {
+// detachedMount is a detached mount, and the place where it belongs.
+type detachedMount struct {
 	step
 	tree int
 	// scaffold says that it is an empty file system, to hold the mounts under it.
@@ -44,14 +44,14 @@ func mountView(p *plan, store string) error {
 	layers = append(layers, byPath(p.layers)...)
 
 	// All trees are copied first, while the host's are in sight and writable.
-	var grafts []graft
+	var grafts []detachedMount
 	defer func() {
 		for _, g := range grafts {
 			unix.Close(g.tree)
 		}
 	}()
 	for i, l := range layers {
-		g := graft{step: l.step, scaffold: i >= pins && l.access == hidden && (p.showsUnder(l.path) || slices.Contains(p.view.Homes, l.path))}
+		g := detachedMount{step: l.step, scaffold: i >= pins && l.access == hidden && (p.showsUnder(l.path) || slices.Contains(p.view.Homes, l.path))}
 		var err error
 		if g.scaffold {
 			g.tree, err = emptyTree()
@@ -147,7 +147,7 @@ func emptyTree() (int, error) {
 }
 
 // attach mounts g. Only a covered place is made, since any other is the user's.
-func (g graft) attach(covered bool) error {
+func (g detachedMount) attach(covered bool) error {
 	if covered {
 		if err := makeEntry(step{path: g.path, dir: g.dir}); err != nil {
 			return err

@@ -1,5 +1,5 @@
-// Package whole writes a file so that it has all of its new content, or is as it was.
-package whole
+// Package atomicfile writes a file so that it has all of its new content, or is as it was.
+package atomicfile
 
 import (
 	"cmp"

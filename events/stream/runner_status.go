@@ -13,8 +13,8 @@ import (
 // everyone takes the place of a session among the subjects of pings. No session can have this id.
 const everyone events.SessionID = "~all"
 
-// CallRoll returns the answers that come from the namespace's runners within a wait.
-func (s *Store) CallRoll(ctx context.Context, wait time.Duration) (answers [][]byte, err error) {
+// AskRunners returns the answers that come from the namespace's runners within a wait.
+func (s *Store) AskRunners(ctx context.Context, wait time.Duration) (answers [][]byte, err error) {
 	sub, err := s.conn.SubscribeSync(s.conn.NewInbox())
 	if err != nil {
 		return nil, err
@@ -34,8 +34,8 @@ func (s *Store) CallRoll(ctx context.Context, wait time.Duration) (answers [][]b
 	}
 }
 
-// AnswerRoll sends what answer returns to each [Store.CallRoll], until stop.
-func (s *Store) AnswerRoll(answer func() [][]byte) (stop func(), err error) {
+// AnswerStatus sends what answer returns to each [Store.AskRunners], until stop.
+func (s *Store) AnswerStatus(answer func() [][]byte) (stop func(), err error) {
 	sub, err := s.conn.Subscribe(s.signalSubject(ownerPrefix, everyone), func(msg *nats.Msg) {
 		for _, data := range answer() {
 			_ = msg.Respond(data) // the next call asks again

@@ -18,8 +18,8 @@ import (
 
 const maxTitle = 120
 
-// story turns the items of a session's timeline into the editor's updates. It does no I/O.
-type story struct {
+// updateBuilder turns the items of a session's timeline into the editor's updates. It does no I/O.
+type updateBuilder struct {
 	// dir is the workspace, from which the paths of events count.
 	dir      string
 	timeline timeline.Timeline
@@ -29,8 +29,8 @@ func callID(call timeline.Call) sdk.ToolCallId {
 	return sdk.ToolCallId(fmt.Sprintf("call-%d-%d", call.Reply, call.Index))
 }
 
-// said returns the words of an item. During a run the editor has its own prompt, and gets a reply in pieces.
-func said(item timeline.Item, attached []sdk.ContentBlock) (updates []sdk.SessionUpdate) {
+// textUpdates returns the words of an item. During a run the editor has its own prompt, and gets a reply in pieces.
+func textUpdates(item timeline.Item, attached []sdk.ContentBlock) (updates []sdk.SessionUpdate) {
 	switch item := item.(type) {
 	case timeline.Prompt:
 		typed, _ := slash.Typed(string(item.Text))
@@ -51,7 +51,7 @@ func said(item timeline.Item, attached []sdk.ContentBlock) (updates []sdk.Sessio
 }
 
 // updates returns all but the words of an item. attached shows the parts of a result.
-func (s *story) updates(item timeline.Item, attached []sdk.ContentBlock) (updates []sdk.SessionUpdate) {
+func (s *updateBuilder) updates(item timeline.Item, attached []sdk.ContentBlock) (updates []sdk.SessionUpdate) {
 	switch item := item.(type) {
 	case timeline.Note:
 		if item.For(timeline.InEditor) {
@@ -85,7 +85,7 @@ func ended(well bool) sdk.ToolCallUpdateOpt {
 	return sdk.WithUpdateStatus(sdk.ToolCallStatusFailed)
 }
 
-func (s *story) announce(id sdk.ToolCallId, tool string, arguments events.JSON) sdk.SessionUpdate {
+func (s *updateBuilder) announce(id sdk.ToolCallId, tool string, arguments events.JSON) sdk.SessionUpdate {
 	opts := []sdk.ToolCallStartOpt{sdk.WithStartKind(s.kindOf(tool)), sdk.WithStartStatus(sdk.ToolCallStatusPending), sdk.WithStartRawInput(arguments)}
 	var named struct{ Path string }
 	if json.Unmarshal([]byte(arguments), &named) == nil && named.Path != "" {
@@ -95,7 +95,7 @@ func (s *story) announce(id sdk.ToolCallId, tool string, arguments events.JSON) 
 }
 
 // question shows all of what a call would do, since a title is cut short.
-func (s *story) question(id sdk.ToolCallId, approval projections.Approval) sdk.ToolCallUpdate {
+func (s *updateBuilder) question(id sdk.ToolCallId, approval projections.Approval) sdk.ToolCallUpdate {
 	q := approval.ApprovalRequested
 	content := s.diffs(q.Diff)
 	if len(content) == 0 || q.Diff.Truncated || q.Diff.Omitted > 0 {
@@ -116,7 +116,7 @@ func (s *story) question(id sdk.ToolCallId, approval projections.Approval) sdk.T
 }
 
 // kindOf relies on the protocol's having the same names for the kinds.
-func (s *story) kindOf(tool string) sdk.ToolKind {
+func (s *updateBuilder) kindOf(tool string) sdk.ToolKind {
 	kind := s.timeline.KindOf(tool)
 	if kind == "" || kind == events.ToolWait {
 		return sdk.ToolKindOther
@@ -124,7 +124,7 @@ func (s *story) kindOf(tool string) sdk.ToolKind {
 	return sdk.ToolKind(kind)
 }
 
-func (s *story) absolute(path string) string {
+func (s *updateBuilder) absolute(path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
@@ -143,13 +143,13 @@ func fence(text string) string {
 }
 
 // diffs gives each hunk as its text before and after.
-func (s *story) diffs(diff *events.Diff) (content []sdk.ToolCallContent) {
+func (s *updateBuilder) diffs(diff *events.Diff) (content []sdk.ToolCallContent) {
 	if diff == nil {
 		return nil
 	}
 	for _, file := range diff.Files {
 		for _, hunk := range strings.Split("\n"+string(file.Patch), "\n@@")[1:] {
-			before, after := sides(hunk)
+			before, after := splitHunk(hunk)
 			if path := s.absolute(string(file.Path)); file.Kind == events.DiffCreate {
 				content = append(content, sdk.ToolDiffContent(path, after))
 			} else {
@@ -160,8 +160,8 @@ func (s *story) diffs(diff *events.Diff) (content []sdk.ToolCallContent) {
 	return content
 }
 
-// sides reads a hunk, whose first line is what is left of its header.
-func sides(hunk string) (before, after string) {
+// splitHunk reads a hunk, whose first line is what is left of its header.
+func splitHunk(hunk string) (before, after string) {
 	var texts [2]strings.Builder
 	lines := strings.Split(strings.TrimSuffix(hunk, "\n"), "\n")[1:]
 	for i, line := range lines {

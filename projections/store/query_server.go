@@ -16,8 +16,8 @@ import (
 // maxTickets bounds the queries that a server has in hand.
 const maxTickets = 256
 
-// desk is a server's end of the protocol in wire.go.
-type desk struct {
+// queryServer is a server's end of the protocol in wire.go.
+type queryServer struct {
 	server *Server
 	id     stream.Projector
 	stop   func()
@@ -26,11 +26,11 @@ type desk struct {
 	mu      sync.Mutex
 	closed  bool
 	issued  int
-	tickets map[int]*ticket
+	tickets map[int]*openQuery
 }
 
-// ticket is a query, from its question until the last piece of its answer is pulled.
-type ticket struct {
+// openQuery is a query, from its question until the last piece of its answer is pulled.
+type openQuery struct {
 	cancel context.CancelFunc
 	expiry *time.Timer
 	// done is closed once answer and err are set.
@@ -39,14 +39,14 @@ type ticket struct {
 	err    error
 }
 
-func openDesk(ctx context.Context, s *Server) (d *desk, err error) {
-	d = &desk{server: s, id: events.NewID[stream.Projector](), tickets: map[int]*ticket{}}
+func openDesk(ctx context.Context, s *Server) (d *queryServer, err error) {
+	d = &queryServer{server: s, id: events.NewID[stream.Projector](), tickets: map[int]*openQuery{}}
 	d.stop, err = s.log.AnswerQueries(d.id, func(data []byte, send func([]byte)) { d.receive(ctx, data, send) })
 	return d, err
 }
 
 // close comes after the context has ended.
-func (d *desk) close() {
+func (d *queryServer) close() {
 	d.stop()
 	d.mu.Lock()
 	d.closed = true
@@ -57,7 +57,7 @@ func (d *desk) close() {
 	d.work.Wait()
 }
 
-func (d *desk) receive(ctx context.Context, data []byte, send func([]byte)) {
+func (d *queryServer) receive(ctx context.Context, data []byte, send func([]byte)) {
 	respond := func(r reply, err error) {
 		if err != nil {
 			r = reply{Declined: err.Error()}
@@ -90,7 +90,7 @@ func (d *desk) receive(ctx context.Context, data []byte, send func([]byte)) {
 }
 
 // admit returns a request whose ticket is in hand, and starts the query of a new one.
-func (d *desk) admit(ctx context.Context, data []byte) (req request, err error) {
+func (d *queryServer) admit(ctx context.Context, data []byte) (req request, err error) {
 	switch err := msgpack.Unmarshal(data, &req); {
 	case err != nil:
 		return req, errors.New("the request is not a query")
@@ -108,7 +108,7 @@ func (d *desk) admit(ctx context.Context, data []byte) (req request, err error) 
 	d.issued++
 	req.Ticket = d.issued
 	ctx, cancel := context.WithCancel(ctx)
-	t := &ticket{cancel: cancel, done: make(chan struct{}), expiry: time.AfterFunc(abandonedAfter, func() { d.drop(req.Ticket) })}
+	t := &openQuery{cancel: cancel, done: make(chan struct{}), expiry: time.AfterFunc(abandonedAfter, func() { d.drop(req.Ticket) })}
 	d.tickets[req.Ticket] = t
 	d.work.Go(func() {
 		defer close(t.done)
@@ -120,7 +120,7 @@ func (d *desk) admit(ctx context.Context, data []byte) (req request, err error) 
 	return req, nil
 }
 
-func (d *desk) drop(number int) {
+func (d *queryServer) drop(number int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if t := d.tickets[number]; t != nil {
@@ -131,7 +131,7 @@ func (d *desk) drop(number int) {
 }
 
 // piece is empty if the query is still at work.
-func (t *ticket) piece(req request) (reply, error) {
+func (t *openQuery) piece(req request) (reply, error) {
 	r := reply{Ticket: req.Ticket}
 	select {
 	case <-time.After(pendingAfter):

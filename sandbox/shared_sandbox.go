@@ -19,9 +19,9 @@ import (
 // Confinement names the mechanism that confines commands on this machine, or says why none can.
 func Confinement() (mechanism string, err error) { return confine.Probe() }
 
-// enclosure is what the confined commands of a Shell share. All of it is made at
+// sharedSandbox is what the confined commands of a Shell share. All of it is made at
 // the first of them.
-type enclosure struct {
+type sharedSandbox struct {
 	// mu is held while a command is prepared, and not while it starts or runs.
 	mu      sync.Mutex
 	user    toolchain.User
@@ -48,8 +48,8 @@ type confinement struct {
 }
 
 // confine prepares the sandbox for a command.
-func (s *Shell) confine(ctx context.Context, o ShellOptions, where placement) (confinement, error) {
-	e := &s.enclosure
+func (s *Shell) confine(ctx context.Context, o ShellOptions, where commandContext) (confinement, error) {
+	e := &s.shared
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.network == nil {
@@ -96,7 +96,7 @@ func (s *Shell) confine(ctx context.Context, o ShellOptions, where placement) (c
 }
 
 // setUp learns what does not change during a session.
-func (e *enclosure) setUp(s *Shell, o ShellOptions) {
+func (e *sharedSandbox) setUp(s *Shell, o ShellOptions) {
 	e.user = toolchain.User{Env: s.environ()}
 	env := environment(e.user.Env)
 	e.user.Untrusted = func(path string) bool { return covers(s.options.Load().writable(env.get("HOME")), path) }
@@ -105,7 +105,7 @@ func (e *enclosure) setUp(s *Shell, o ShellOptions) {
 }
 
 // gitEnvironment returns the variables that give git what stands for the user's global configuration.
-func (e *enclosure) gitEnvironment(p *project) ([]string, error) {
+func (e *sharedSandbox) gitEnvironment(p *project) ([]string, error) {
 	excludes, err := e.caches.Setting(p.excludes())
 	if err != nil {
 		return nil, err
@@ -135,7 +135,7 @@ func launcherIn(box *confine.Box, view confine.View, reviewer *reviewer, limits 
 }
 
 // open leaves e with a living box.
-func (e *enclosure) open(ctx context.Context, limits confine.Limits, notes *notebook) error {
+func (e *sharedSandbox) open(ctx context.Context, limits confine.Limits, notes *noteList) error {
 	if e.box != nil && e.box.Alive() && e.limits == limits {
 		return nil
 	}
@@ -160,7 +160,7 @@ func (e *enclosure) open(ctx context.Context, limits confine.Limits, notes *note
 	return nil
 }
 
-func (e *enclosure) closeBox() {
+func (e *sharedSandbox) closeBox() {
 	if e.box != nil {
 		e.ports.close()
 		e.proxy.Close()
@@ -169,7 +169,7 @@ func (e *enclosure) closeBox() {
 	}
 }
 
-func (e *enclosure) close() {
+func (e *sharedSandbox) close() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	e.closeBox()

@@ -1,5 +1,5 @@
-// Package shelf keeps a bounded number of idle values for a while, each for one next user.
-package shelf
+// Package ttlcache keeps a bounded number of idle values for a while, each for one next user.
+package ttlcache
 
 import (
 	"slices"
@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Shelf is safe for concurrent use.
-type Shelf[K comparable, V any] struct {
+// Cache is safe for concurrent use.
+type Cache[K comparable, V any] struct {
 	room   int
 	linger time.Duration
 	drop   func(V)
@@ -24,13 +24,13 @@ type item[K comparable, V any] struct {
 	expiry *time.Timer
 }
 
-// New returns a shelf that calls drop for each value that nobody takes.
-func New[K comparable, V any](room int, linger time.Duration, drop func(V)) *Shelf[K, V] {
-	return &Shelf[K, V]{room: room, linger: linger, drop: drop}
+// New returns a cache that calls drop for each value that nobody takes.
+func New[K comparable, V any](room int, linger time.Duration, drop func(V)) *Cache[K, V] {
+	return &Cache[K, V]{room: room, linger: linger, drop: drop}
 }
 
 // Put shelves a value, in place of any with the same key or, if there is no room, of the oldest.
-func (s *Shelf[K, V]) Put(key K, value V) {
+func (s *Cache[K, V]) Put(key K, value V) {
 	it := &item[K, V]{key: key, value: value}
 	s.mu.Lock()
 	old, replaced := s.remove(func(other *item[K, V]) bool { return other.key == key })
@@ -50,12 +50,12 @@ func (s *Shelf[K, V]) Put(key K, value V) {
 }
 
 // Take removes a value and hands it over.
-func (s *Shelf[K, V]) Take(key K) (V, bool) {
+func (s *Cache[K, V]) Take(key K) (V, bool) {
 	return s.take(func(it *item[K, V]) bool { return it.key == key })
 }
 
 // Close drops all values.
-func (s *Shelf[K, V]) Close() {
+func (s *Cache[K, V]) Close() {
 	for {
 		value, ok := s.take(func(*item[K, V]) bool { return true })
 		if !ok {
@@ -65,13 +65,13 @@ func (s *Shelf[K, V]) Close() {
 	}
 }
 
-func (s *Shelf[K, V]) take(fits func(*item[K, V]) bool) (V, bool) {
+func (s *Cache[K, V]) take(fits func(*item[K, V]) bool) (V, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.remove(fits)
 }
 
-func (s *Shelf[K, V]) remove(fits func(*item[K, V]) bool) (value V, ok bool) {
+func (s *Cache[K, V]) remove(fits func(*item[K, V]) bool) (value V, ok bool) {
 	i := slices.IndexFunc(s.items, fits)
 	if i < 0 {
 		return value, false

@@ -12,15 +12,15 @@ import (
 	"github.com/spool-runtime/spool/projections"
 )
 
-// place decides whether this runner is one for the session. If it is not at all, the runner only records
-// commands. If it only lacks what the run needs, it also passes mail on, and the errand loses its right to act.
-func (r *Runner) place(ctx context.Context, d *draft, e *errand, seat *seat) (stays bool, err error) {
+// checkPlacement decides whether this runner is one for the session. If it is not at all, the runner only records
+// commands. If it only lacks what the run needs, it also sends the outbox, and the request loses its right to act.
+func (r *Runner) checkPlacement(ctx context.Context, d *draft, e *request, membership *groupMembership) (stays bool, err error) {
 	s := d.state
-	if d.of.passed = false; e.letter == nil || !s.Busy() {
+	if d.of.passed = false; e.message == nil || !s.Busy() {
 		return true, nil
 	}
 	// Nobody else serves a session's own pool, and somebody is waiting for the outcome.
-	pooled := !e.letter.Pool.IsOwn()
+	pooled := !e.message.Pool.IsOwn()
 	if host := s.Placement.Host; pooled && (host != "" && host != r.host || len(e.roles) > 0 && !slices.Contains(e.roles, s.Kind)) {
 		d.of.passed = true
 		return false, nil
@@ -31,7 +31,7 @@ func (r *Runner) place(ctx context.Context, d *draft, e *errand, seat *seat) (st
 	machine := r.config.Machine(s.Kind)
 	var lack string
 	if pooled {
-		lack = machine.MissingCapability(s, e.letter.Pool)
+		lack = machine.MissingCapability(s, e.message.Pool)
 	}
 	if lack != "" {
 		d.of.passed, e.act = true, false
@@ -40,25 +40,25 @@ func (r *Runner) place(ctx context.Context, d *draft, e *errand, seat *seat) (st
 		}
 		return true, nil
 	}
-	if group := machine.Group(s); group != "" && seat.group == "" {
-		*seat, err = r.seat(ctx, s, group, pooled)
-		d.of.passed = seat.group == ""
+	if group := machine.Group(s); group != "" && membership.group == "" {
+		*membership, err = r.joinGroup(ctx, s, group, pooled)
+		d.of.passed = membership.group == ""
 	}
 	return !d.of.passed, err
 }
 
-// seat is a shareable session's place in a group of threads on this runner.
-type seat struct {
+// groupMembership is a shareable session's place in a group of threads on this runner.
+type groupMembership struct {
 	group  string
 	placed events.SessionPlaced
 }
 
-// seat joins the session's group here, unless another runner has it. The runners of a pool agree by a register,
+// joinGroup joins the session's group here, unless another runner has it. The runners of a pool agree by a register,
 // whose entry counts for as long as the runner that it names answers for the group.
-func (r *Runner) seat(ctx context.Context, s *projections.State, key string, pooled bool) (seat, error) {
+func (r *Runner) joinGroup(ctx context.Context, s *projections.State, key string, pooled bool) (groupMembership, error) {
 	first, err := r.groups.join(r, key, s.Session)
 	if err != nil {
-		return seat{}, err
+		return groupMembership{}, err
 	}
 	for register := stream.Register("share." + string(s.Pool) + "." + key); pooled; {
 		holder, version, err := r.store.Load(ctx, register)
@@ -67,23 +67,23 @@ func (r *Runner) seat(ctx context.Context, s *projections.State, key string, poo
 		}
 		if err == nil && version != 0 && r.store.Ping(ctx, groupAddress(key, events.RunnerID(holder))) == stream.Working {
 			r.groups.leave(key)
-			return seat{}, nil
+			return groupMembership{}, nil
 		}
 		if err == nil {
 			_, err = r.store.Swap(ctx, register, version, []byte(r.id))
 		}
 		if err != nil && !errors.Is(err, stream.ErrConflict) {
 			r.groups.leave(key)
-			return seat{}, err
+			return groupMembership{}, err
 		}
 	}
 	switch {
 	case first != s.Session:
-		return seat{key, events.SessionPlaced{Joined: first, Reason: "a session with the same bundle, owner and project is running"}}, nil
+		return groupMembership{key, events.SessionPlaced{Joined: first, Reason: "a session with the same bundle, owner and project is running"}}, nil
 	case pooled:
-		return seat{key, events.SessionPlaced{Reason: "no session with the same bundle, owner and project is running"}}, nil
+		return groupMembership{key, events.SessionPlaced{Reason: "no session with the same bundle, owner and project is running"}}, nil
 	default:
-		return seat{key, events.SessionPlaced{Reason: "it runs in the foreground, where it shares only with sessions of the same process"}}, nil
+		return groupMembership{key, events.SessionPlaced{Reason: "it runs in the foreground, where it shares only with sessions of the same process"}}, nil
 	}
 }
 

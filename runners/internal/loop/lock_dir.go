@@ -15,15 +15,15 @@ import (
 // runner's sessions are still taken over, after the usual silence.
 const forgetAfter = 30 * 24 * time.Hour
 
-// roll is a directory in which each live runner holds the lock on a file of its
+// lockDir is a directory in which each live runner holds the lock on a file of its
 // own. A file whose lock is free proves that its runner is dead, so that nobody
-// has to wait for it. The empty roll proves nothing.
-type roll string
+// has to wait for it. The empty directory proves nothing.
+type lockDir string
 
-func (r roll) path(id events.RunnerID) string { return filepath.Join(string(r), string(id)+".lock") }
+func (r lockDir) path(id events.RunnerID) string { return filepath.Join(string(r), string(id)+".lock") }
 
-// sign enters a runner. Signing off with keep leaves the proof of its end behind.
-func (r roll) sign(id events.RunnerID) (signOff func(keep bool), err error) {
+// register enters a runner. Signing off with keep leaves the proof of its end behind.
+func (r lockDir) register(id events.RunnerID) (signOff func(keep bool), err error) {
 	if r == "" {
 		return func(bool) {}, nil
 	}
@@ -43,7 +43,7 @@ func (r roll) sign(id events.RunnerID) (signOff func(keep bool), err error) {
 	}, nil
 }
 
-func (r roll) dead(id events.RunnerID) bool {
+func (r lockDir) dead(id events.RunnerID) bool {
 	return r != "" && filepath.Dir(r.path(id)) == filepath.Clean(string(r)) && free(r.path(id))
 }
 
@@ -55,7 +55,7 @@ func free(path string) bool {
 	return got && err == nil
 }
 
-func (r roll) forget() {
+func (r lockDir) forget() {
 	entries, _ := os.ReadDir(string(r)) // tidying is optional
 	for _, entry := range entries {
 		path := filepath.Join(string(r), entry.Name())

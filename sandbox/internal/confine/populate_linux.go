@@ -19,8 +19,8 @@ const (
 // them. They hold the sockets of agents and daemons, and the devices.
 var privateDirs = map[string]string{"/tmp": "tmp", "/var/tmp": "var-tmp", "/run": "run", "/dev": "dev"}
 
-// furnish fills a new store, from outside the box.
-func furnish(store string, unmappedGroup int) error {
+// populateStore fills a new store, from outside the box.
+func populateStore(store string, unmappedGroup int) error {
 	file, dir := filepath.Join(store, sealedFile), filepath.Join(store, sealedDir)
 	errs := []error{os.WriteFile(file, nil, 0), os.Mkdir(dir, 0), os.Chown(file, -1, unmappedGroup), os.Chown(dir, -1, unmappedGroup)}
 	for _, name := range privateDirs {

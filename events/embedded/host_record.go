@@ -8,8 +8,8 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// card tells other processes who the host is and how to reach it.
-type card struct {
+// hostRecord tells other processes who the host is and how to reach it.
+type hostRecord struct {
 	PID int `json:"pid"`
 	// Space names the PID namespace, outside which PID means another process.
 	Space string `json:"pid_namespace,omitempty"`
@@ -23,15 +23,15 @@ type card struct {
 func cardPath(dir string) string { return filepath.Join(dir, "host.json") }
 
 func writeCard(dir, address, token string) error {
-	data, err := json.Marshal(card{PID: os.Getpid(), Space: pidSpace(), Address: address, Token: token, TakesRequests: true})
+	data, err := json.Marshal(hostRecord{PID: os.Getpid(), Space: pidSpace(), Address: address, Token: token, TakesRequests: true})
 	if err != nil {
 		return err
 	}
 	return renameio.WriteFile(cardPath(dir), data, 0o600, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
 }
 
-func readCard(dir string) (card, error) {
-	var c card
+func readCard(dir string) (hostRecord, error) {
+	var c hostRecord
 	data, err := os.ReadFile(cardPath(dir))
 	if err == nil {
 		err = json.Unmarshal(data, &c)

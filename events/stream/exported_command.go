@@ -10,8 +10,8 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// Parcel is a command that waits in the inbox, in a form that any store and namespace can take.
-type Parcel struct {
+// ExportedCommand is a command that waits in the inbox, in a form that any store and namespace can take.
+type ExportedCommand struct {
 	Session events.SessionID `json:"session"`
 	Pool    events.Pool      `json:"pool"`
 	// Due is set for a timer.
@@ -20,8 +20,8 @@ type Parcel struct {
 	Needs []events.Hash `json:"needs,omitempty"`
 }
 
-// Parcels passes to fn the namespace's readable letters and timers after a position, and returns the position reached.
-func (s *Store) Parcels(ctx context.Context, after Position, fn func(Parcel, events.Command)) (Position, error) {
+// ExportCommands passes to fn the namespace's readable commands and timers after a position, and returns the position reached.
+func (s *Store) ExportCommands(ctx context.Context, after Position, fn func(ExportedCommand, events.Command)) (Position, error) {
 	for {
 		msg, err := s.next(ctx, s.inbox, fmt.Sprintf("spool.*.%s.>", s.namespace), after)
 		if msg == nil || err != nil {
@@ -35,20 +35,20 @@ func (s *Store) Parcels(ctx context.Context, after Position, fn func(Parcel, eve
 				continue
 			}
 		}
-		letter, err := s.letter(ctx, msg.Subject, after, msg.Data)
+		letter, err := s.inboxMessage(ctx, msg.Subject, after, msg.Data)
 		switch {
 		case err != nil:
 			return after, err
 		case errors.Is(letter.Unreadable, events.ErrNewerFormat):
 			return after, letter.Unreadable
 		case letter.Unreadable == nil:
-			fn(Parcel{letter.Session, letter.Pool, due, msg.Data, letter.Command.Needs()}, letter.Command)
+			fn(ExportedCommand{letter.Session, letter.Pool, due, msg.Data, letter.Command.Needs()}, letter.Command)
 		}
 	}
 }
 
-// PutParcel puts a parcel in the inbox. Its blobs must be stored. Runners drop a repeat.
-func (s *Store) PutParcel(ctx context.Context, p Parcel) error {
+// ImportCommand puts an exported command in the inbox. Its blobs must be stored. Runners drop a repeat.
+func (s *Store) ImportCommand(ctx context.Context, p ExportedCommand) error {
 	cmd, err := events.DecodeCommand(p.Data, s.blobSource(ctx, commandBudget))
 	switch {
 	case err != nil:

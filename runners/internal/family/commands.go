@@ -16,20 +16,20 @@ import (
 	"github.com/spool-runtime/spool/projections"
 )
 
-// Post is the commands in a session's outbox.
-type Post struct {
+// Commands is the commands in a session's outbox.
+type Commands struct {
 	// Through is the last event that they stem from.
 	Through uint64
-	// Timers is the mail that sets or takes back the session's own timers, in order.
-	Timers []projections.Mail
+	// Timers is the commands that set or take back the session's own timers, in order.
+	Timers []projections.OutboxCommand
 	pools  map[events.SessionID]events.Pool
-	// letters keeps the order of those to one session.
-	letters map[events.SessionID][]events.Command
+	// commands keeps the order of those to one session.
+	commands map[events.SessionID][]events.Command
 }
 
-// Write returns the outbox as commands.
-func Write(s *projections.State) Post {
-	post := Post{Through: s.Seq, pools: map[events.SessionID]events.Pool{}, letters: map[events.SessionID][]events.Command{}}
+// FromOutbox returns the outbox as commands.
+func FromOutbox(s *projections.State) Commands {
+	post := Commands{Through: s.Seq, pools: map[events.SessionID]events.Pool{}, commands: map[events.SessionID][]events.Command{}}
 	for _, m := range s.Outbox {
 		cmd := events.Command{Verb: m.Verb, Actor: cmp.Or(m.Actor, s.Session.Actor()), Answer: m.Answer, Wake: m.Wake, Signal: m.Signal}
 		switch c := s.Child(m.To); {
@@ -56,7 +56,7 @@ func Write(s *projections.State) Post {
 			default:
 			}
 		}
-		post.letters[m.To] = append(post.letters[m.To], cmd)
+		post.commands[m.To] = append(post.commands[m.To], cmd)
 	}
 	return post
 }
@@ -98,15 +98,15 @@ func Nesting(s *projections.State) int {
 }
 
 // Recipients returns the sessions that are owed commands, sorted.
-func (p Post) Recipients() []events.SessionID { return slices.Sorted(maps.Keys(p.letters)) }
+func (p Commands) Recipients() []events.SessionID { return slices.Sorted(maps.Keys(p.commands)) }
 
 // For returns the commands to a session, in order, and the pool that they go to.
-func (p Post) For(to events.SessionID) (events.Pool, []events.Command) {
-	return p.pools[to], p.letters[to]
+func (p Commands) For(to events.SessionID) (events.Pool, []events.Command) {
+	return p.pools[to], p.commands[to]
 }
 
 // Send stores the commands. It is safe to repeat.
-func (p Post) Send(ctx context.Context, store *stream.Store) error {
+func (p Commands) Send(ctx context.Context, store *stream.Store) error {
 	const atOnce = 16
 	var all errgroup.Group
 	all.SetLimit(atOnce)
@@ -125,7 +125,7 @@ func (p Post) Send(ctx context.Context, store *stream.Store) error {
 	return all.Wait()
 }
 
-func (p Post) sendTimers(ctx context.Context, store *stream.Store) error {
+func (p Commands) sendTimers(ctx context.Context, store *stream.Store) error {
 	for _, m := range p.Timers {
 		if m.Clears {
 			_ = store.ClearTimer(ctx, m.To, m.Timer.ID) // one that is left is ignored when it fires
@@ -137,6 +137,6 @@ func (p Post) sendTimers(ctx context.Context, store *stream.Store) error {
 }
 
 // TimerCommand returns what a timer sends when it is due.
-func TimerCommand(m projections.Mail) events.Command {
+func TimerCommand(m projections.OutboxCommand) events.Command {
 	return events.Command{ID: m.Timer.ID, Verb: events.VerbWake, Actor: m.To.Actor(), Wake: &events.WaitEnded{ID: m.Timer.Wait, TimedOut: true}}
 }

@@ -1,5 +1,5 @@
-// Package images moves the content of checkpointed files to and from blobs.
-package images
+// Package filecontent moves the content of checkpointed files to and from blobs.
+package filecontent
 
 import (
 	"context"
@@ -19,14 +19,14 @@ const (
 	cachedBytes = 16 << 20
 )
 
-// Keep stores the content of the changes' files, and notes in each image where
-// it is. An image whose content is not to be had stays as it is.
+// Keep stores the content of the changes' files, and notes in each file state where
+// it is. A file state whose content is not to be had stays as it is.
 func Keep(ctx context.Context, store *stream.Store, changes []events.Change, content func(events.Hash) ([]byte, bool)) error {
 	var order []events.Hash
-	users := map[events.Hash][]*events.Image{}
+	users := map[events.Hash][]*events.FileState{}
 	for i := range changes {
-		for _, image := range []*events.Image{&changes[i].Before, &changes[i].After} {
-			if image.Kind == events.ImageFile && !image.Kept() {
+		for _, image := range []*events.FileState{&changes[i].Before, &changes[i].After} {
+			if image.Kind == events.FileRegular && !image.Kept() {
 				if users[image.Hash] == nil {
 					order = append(order, image.Hash)
 				}
@@ -35,8 +35,8 @@ func Keep(ctx context.Context, store *stream.Store, changes []events.Change, con
 		}
 	}
 	var pack []byte
-	var packed []*events.Image
-	put := func(data []byte, images []*events.Image) error {
+	var packed []*events.FileState
+	put := func(data []byte, images []*events.FileState) error {
 		if len(images) == 0 {
 			return nil
 		}
@@ -69,11 +69,11 @@ func Keep(ctx context.Context, store *stream.Store, changes []events.Change, con
 	return put(pack, packed)
 }
 
-// Source returns a function that reads an image's content and checks it. A
+// Source returns a function that reads a file state's content and checks it. A
 // failure of the content matches [events.ErrCorrupt]. One goroutine uses it at a time.
-func Source(ctx context.Context, store *stream.Store) func(events.Image) ([]byte, error) {
+func Source(ctx context.Context, store *stream.Store) func(events.FileState) ([]byte, error) {
 	cache, size := map[events.Hash][]byte{}, 0
-	return func(image events.Image) ([]byte, error) {
+	return func(image events.FileState) ([]byte, error) {
 		if image.Size == 0 {
 			return nil, nil
 		}

@@ -24,8 +24,8 @@ const (
 	foreign
 )
 
-// site is a worktree's place on disk, locked.
-type site struct {
+// lockedDir is a worktree's place on disk, locked.
+type lockedDir struct {
 	events.Worktree
 	dir string
 	// common is the repository's .git, and admin is the worktree's entry in it, or "".
@@ -35,8 +35,8 @@ type site struct {
 
 var errNoRepository = events.Invalidf("the repository that it belongs to is gone: put it back, or start a new session")
 
-func open(ctx context.Context, w events.Worktree) (*site, error) {
-	s := &site{Worktree: w, dir: string(w.Dir)}
+func open(ctx context.Context, w events.Worktree) (*lockedDir, error) {
+	s := &lockedDir{Worktree: w, dir: string(w.Dir)}
 	if !filepath.IsAbs(s.dir) || !filepath.IsAbs(string(w.Source)) || w.Branch == "" || w.Base == "" {
 		return nil, events.Invalidf("the record of the worktree %q is not complete", s.dir)
 	}
@@ -71,14 +71,14 @@ func sourceTop(w events.Worktree) string {
 }
 
 // mark is the reason in git's own lock on the worktree while it is unfinished. Git writes it before anything else.
-func (s *site) mark() string {
+func (s *lockedDir) mark() string {
 	return fmt.Sprintf("Spool is making or removing this worktree (%.16s)", events.Sum([]byte(s.dir)))
 }
 
-func (s *site) ref() string { return heads + s.Branch }
+func (s *lockedDir) ref() string { return heads + s.Branch }
 
 // inspect finds the worktree's entry without git, which a half-written one can stop.
-func (s *site) inspect() (state, error) {
+func (s *lockedDir) inspect() (state, error) {
 	self, err := s.held.Stat()
 	if err != nil {
 		return 0, err
@@ -113,12 +113,12 @@ func (s *site) inspect() (state, error) {
 }
 
 // inside names the repository outright: the worktree's .git file is the agent's to damage.
-func (s *site) inside() git {
+func (s *lockedDir) inside() git {
 	return git{dir: s.dir, env: []string{"GIT_DIR=" + s.admin, "GIT_WORK_TREE=" + s.dir}, locks: []*os.File{s.held}}
 }
 
 // exclusively runs fn while no other worktree is registered or removed. Git fails if it meets a half-written entry.
-func (s *site) exclusively(ctx context.Context, fn func(git) error) error {
+func (s *lockedDir) exclusively(ctx context.Context, fn func(git) error) error {
 	held, err := lock(ctx, s.common)
 	if err != nil {
 		return err
@@ -128,7 +128,7 @@ func (s *site) exclusively(ctx context.Context, fn func(git) error) error {
 }
 
 // unregister removes the entry of an unfinished worktree whose directory is empty.
-func (s *site) unregister() error {
+func (s *lockedDir) unregister() error {
 	// Only a git that was killed can have left this: the branch is the worktree's alone.
 	if stale := filepath.Join(s.common, s.ref()+".lock"); exists(stale) {
 		if err := os.Remove(stale); err != nil {

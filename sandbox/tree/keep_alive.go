@@ -13,7 +13,7 @@ const (
 	pulseSlack = 2 * time.Second
 )
 
-func (t *Tree) pulse(baseline string) (stop func()) {
+func (t *Tree) keepAlive(baseline string) (stop func()) {
 	quit := make(chan struct{})
 	var running sync.WaitGroup
 	running.Go(func() {

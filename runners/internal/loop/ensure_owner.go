@@ -19,36 +19,36 @@ const (
 	shortSilence = time.Second
 )
 
-// errand is a reason to visit a session.
-type errand struct {
-	*shift
-	// letter is the message in hand, if any.
-	letter *stream.Letter
+// request is a reason to visit a session.
+type request struct {
+	*serveScope
+	// message is the message in hand, if any.
+	message *stream.InboxMessage
 	// act allows effects. Without it a visit records commands, passes them on, and carries out
 	// a cancel or, when it is asked for by hand, a rewind or a compaction that needs no model.
 	act bool
 }
 
-func (e errand) command() events.CommandID {
-	if e.letter == nil {
+func (e request) command() events.CommandID {
+	if e.message == nil {
 		return ""
 	}
-	return e.letter.Command.ID
+	return e.message.Command.ID
 }
 
-// wants reports whether the errand would claim a session that nobody owns.
-func (e errand) wants(d *draft) bool {
+// wants reports whether the request would claim a session that nobody owns.
+func (e request) wants(d *draft) bool {
 	s := d.state
-	return s.Busy() && (s.Cancelling || len(s.Outbox) > 0 || e.letter == nil && (s.Context.Asked || s.Rewind != nil || s.WorktreeClosePending()) || e.act && e.taking.Err() == nil)
+	return s.Busy() && (s.Cancelling || len(s.Outbox) > 0 || e.message == nil && (s.Context.Asked || s.Rewind != nil || s.WorktreeClosePending()) || e.act && e.taking.Err() == nil)
 }
 
-// attend records a session's commands and sees to it that the session has an
+// ensureOwner records a session's commands and sees to it that the session has an
 // owner. If that is this runner, it returns when the claim has ended.
-func (r *Runner) attend(ctx context.Context, s *session, asked errand) error {
+func (r *Runner) ensureOwner(ctx context.Context, s *session, asked request) error {
 	var silence time.Duration
 	var heard uint64
-	var seat seat
-	defer func() { r.groups.leave(seat.group) }()
+	var membership groupMembership
+	defer func() { r.groups.leave(membership.group) }()
 	for {
 		e := asked
 		start := time.Now()
@@ -57,21 +57,21 @@ func (r *Runner) attend(ctx context.Context, s *session, asked errand) error {
 		} else if err != nil {
 			return err
 		}
-		if e.letter != nil && s.Spent(e.command()) {
+		if e.message != nil && s.Spent(e.command()) {
 			return nil
 		}
 		if s.State.Seq != heard {
 			silence = 0
 		}
 		d := s.draft()
-		stays, err := r.place(ctx, d, &e, &seat)
+		stays, err := r.checkPlacement(ctx, d, &e, &membership)
 		if err != nil {
 			return err
 		}
 		wanted := stays && e.wants(d)
 		claim := wanted && r.vacant(s, e, silence)
 		if claim {
-			err = r.own(stream.WithClaim(ctx, s.id), d, e, seat)
+			err = r.own(stream.WithClaim(ctx, s.id), d, e, membership)
 		} else {
 			err = d.commit(ctx, 0)
 		}
@@ -101,13 +101,13 @@ func (r *Runner) attend(ctx context.Context, s *session, asked errand) error {
 
 // vacant reports whether the session may be claimed. A wrong yes costs work but
 // not safety: the fence stops the old owner.
-func (r *Runner) vacant(s *session, e errand, silence time.Duration) bool {
+func (r *Runner) vacant(s *session, e request, silence time.Duration) bool {
 	claim := s.State.Claim
-	if !s.State.Owned || claim.Host == r.host && r.roll.dead(claim.Runner) {
+	if !s.State.Owned || claim.Host == r.host && r.locks.dead(claim.Runner) {
 		return true
 	}
 	enough := stream.AckWait
-	if e.letter != nil && claim.Command == e.command() {
+	if e.message != nil && claim.Command == e.command() {
 		enough = shortSilence
 	}
 	// After an outage the owner needs time to come back too.

@@ -13,9 +13,9 @@ func signerRegister(key ed25519.PublicKey) stream.Register {
 	return stream.Register("signer." + events.Sum(key).String())
 }
 
-// Vouch returns a new signer that every runner of the namespace takes as proof of an actor.
+// RegisterSigner returns a new signer that every runner of the namespace takes as proof of an actor.
 // Only who may write logs may write the register, and could record any actor as proven anyway.
-func Vouch(ctx context.Context, store *stream.Store, actor events.Actor) (events.Signer, error) {
+func RegisterSigner(ctx context.Context, store *stream.Store, actor events.Actor) (events.Signer, error) {
 	public, key, err := ed25519.GenerateKey(nil)
 	if err == nil {
 		err = new(events.Signers).Allow(actor, public)
@@ -29,7 +29,7 @@ func Vouch(ctx context.Context, store *stream.Store, actor events.Actor) (events
 	return events.NewSigner(key), err
 }
 
-// proves reports whether a command is signed by one of the runner's signers, or by one from [Vouch].
+// proves reports whether a command is signed by one of the runner's signers, or by one from [RegisterSigner].
 func (s *session) proves(ctx context.Context, cmd events.Command) (bool, error) {
 	if known := s.config.Signers.Proves(s.store.Namespace(), s.id, cmd); known || cmd.Proof == nil {
 		return known, nil

@@ -6,15 +6,15 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// Verbatim is a commit as its stream holds it.
-type Verbatim struct {
+// RawCommit is a commit as its stream holds it.
+type RawCommit struct {
 	Session  events.SessionID
 	Position Position
 	Data     []byte
 }
 
 // ScanVerbatim is [Source.Scan] that decodes nothing, and so reads no blob.
-func (src Source) ScanVerbatim(ctx context.Context, after, until Position, fn func(Verbatim) error) error {
+func (src Source) ScanVerbatim(ctx context.Context, after, until Position, fn func(RawCommit) error) error {
 	sc := scan{Source: src, after: after, until: until}
 	sc.deliver = func(subject string, at Position, data []byte) error {
 		id := sessionOf(subject)
@@ -23,26 +23,26 @@ func (src Source) ScanVerbatim(ctx context.Context, after, until Position, fn fu
 			src.store.logger.Warn("ignored a message that is in no session's log", "subject", subject)
 			return nil
 		}
-		return fn(Verbatim{id, at, data})
+		return fn(RawCommit{id, at, data})
 	}
 	return sc.run(ctx)
 }
 
 // NextVerbatim returns a session's first commit after a position. If there is none, its Position is 0.
-func (s *Store) NextVerbatim(ctx context.Context, id events.SessionID, after Position) (Verbatim, error) {
+func (s *Store) NextVerbatim(ctx context.Context, id events.SessionID, after Position) (RawCommit, error) {
 	log, err := s.Log(id)
 	if err != nil {
-		return Verbatim{}, err
+		return RawCommit{}, err
 	}
 	msg, err := s.next(ctx, log.from, log.subject, after)
 	if msg == nil {
-		return Verbatim{}, err
+		return RawCommit{}, err
 	}
-	return Verbatim{id, Position(msg.Sequence), msg.Data}, nil
+	return RawCommit{id, Position(msg.Sequence), msg.Data}, nil
 }
 
 // DecodeVerbatim decodes a commit, with its blobs.
-func (s *Store) DecodeVerbatim(ctx context.Context, v Verbatim) (events.Commit, error) {
+func (s *Store) DecodeVerbatim(ctx context.Context, v RawCommit) (events.Commit, error) {
 	return events.DecodeCommit(s.namespace, v.Session, v.Data, s.blobSource(ctx, commitBudget))
 }
 

@@ -5,22 +5,22 @@ import "io/fs"
 // Path is a place in a workspace: relative to its root, clean, with slashes, and any bytes.
 type Path = Text
 
-// ImageKind says what is at a path.
-type ImageKind string
+// FileKind says what is at a path.
+type FileKind string
 
-// The kinds of image. The zero kind is nothing at all.
+// The kinds of file state. The zero kind is nothing at all.
 const (
-	ImageAbsent ImageKind = ""
-	ImageFile   ImageKind = "file"
-	ImageDir    ImageKind = "dir"
-	ImageLink   ImageKind = "link"
-	// ImageOther is a pipe, socket or device, or a file that cannot be read. It is never written or removed.
-	ImageOther ImageKind = "other"
+	FileAbsent  FileKind = ""
+	FileRegular FileKind = "file"
+	FileDir     FileKind = "dir"
+	FileLink    FileKind = "link"
+	// FileOther is a pipe, socket or device, or a file that cannot be read. It is never written or removed.
+	FileOther FileKind = "other"
 )
 
-// Image is the state of one path. Links are not followed.
-type Image struct {
-	Kind ImageKind `json:"kind,omitempty"`
+// FileState is the state of one path. Links are not followed.
+type FileState struct {
+	Kind FileKind `json:"kind,omitempty"`
 	// Mode is the permission, setuid, setgid and sticky bits of a file or directory, as chmod takes them.
 	Mode uint32 `json:"mode,omitempty"`
 	// Hash and Size describe a file's content, and Target is a link's.
@@ -34,21 +34,21 @@ type Image struct {
 }
 
 // IsZero reports whether the path is absent.
-func (i Image) IsZero() bool { return i == Image{} }
+func (i FileState) IsZero() bool { return i == FileState{} }
 
-// Same reports whether two images show the same state, wherever their content is kept.
-func (i Image) Same(other Image) bool {
+// Same reports whether two states are the same, wherever their content is kept.
+func (i FileState) Same(other FileState) bool {
 	i.Blob, i.Offset = other.Blob, other.Offset
 	return i == other
 }
 
-// Kept reports whether the log has all that it takes to make the image again.
-func (i Image) Kept() bool {
-	return i.Kind != ImageOther && (i.Kind != ImageFile || i.Size == 0 || !i.Blob.IsZero())
+// Kept reports whether the log has all that it takes to make the file state again.
+func (i FileState) Kept() bool {
+	return i.Kind != FileOther && (i.Kind != FileRegular || i.Size == 0 || !i.Blob.IsZero())
 }
 
 // FileMode returns Mode as package os takes it.
-func (i Image) FileMode() fs.FileMode {
+func (i FileState) FileMode() fs.FileMode {
 	mode := fs.FileMode(i.Mode) & fs.ModePerm
 	for bit, flag := range map[uint32]fs.FileMode{0o4000: fs.ModeSetuid, 0o2000: fs.ModeSetgid, 0o1000: fs.ModeSticky} {
 		if i.Mode&bit != 0 {
@@ -63,8 +63,8 @@ func (i Image) FileMode() fs.FileMode {
 type Change struct {
 	Path Path `json:"path"`
 	// Before and After are absent where there is no file.
-	Before Image `json:"before,omitempty,omitzero"`
-	After  Image `json:"after,omitempty,omitzero"`
+	Before FileState `json:"before,omitempty,omitzero"`
+	After  FileState `json:"after,omitempty,omitzero"`
 	// Contested says that another session's call overlapped, so that the change may be that one's.
 	Contested bool `json:"contested,omitempty"`
 	// Kin says that all sessions whose calls overlapped were of the same tree.
@@ -77,8 +77,8 @@ type Change struct {
 	Partial bool `json:"partial,omitempty"`
 	// Left, if HasLeft, is the state in which the call left a path that was changed again before the call ended.
 	// It is recorded only with Kin, and its content is not kept.
-	Left    Image `json:"left,omitempty,omitzero"`
-	HasLeft bool  `json:"has_left,omitempty"`
+	Left    FileState `json:"left,omitempty,omitzero"`
+	HasLeft bool      `json:"has_left,omitempty"`
 }
 
 // imageBlobs returns the blobs that the events name by themselves. Their writer has stored them.
@@ -94,7 +94,7 @@ func imageBlobs(list []Event) []Hash {
 			changes = data.Changes
 		case interface{ blobs() []Hash }:
 			for _, name := range data.blobs() {
-				changes = append(changes, Change{After: Image{Blob: name}})
+				changes = append(changes, Change{After: FileState{Blob: name}})
 			}
 		}
 		for _, change := range changes {

@@ -10,11 +10,11 @@ import (
 	"github.com/spool-runtime/spool/events/stream"
 )
 
-// rollWait is how long runners have to answer a roll call.
-const rollWait = 300 * time.Millisecond
+// statusWait is how long runners have to answer [ListRunners].
+const statusWait = 300 * time.Millisecond
 
-// Duty is a runner at work for one pool. The counts are the runner's, over all its pools.
-type Duty struct {
+// Status is a runner at work for one pool. The counts are the runner's, over all its pools.
+type Status struct {
 	Runner events.RunnerID `json:"runner"`
 	Host   string          `json:"host"`
 	Pool   events.Pool     `json:"pool"`
@@ -30,20 +30,20 @@ type Duty struct {
 	CostUSD   float64      `json:"cost_usd"`
 }
 
-// duties holds the calls of Serve that have not returned, each with the context that ends when it drains.
-type duties struct{ sync.Map }
+// activeServes holds the calls of Serve that have not returned, each with the context that ends when it drains.
+type activeServes struct{ sync.Map }
 
-// report puts a call of Serve on the roll until leave.
-func (r *Runner) report(taking context.Context, duty Duty) (leave func()) {
+// report lists a call of Serve in the runner's status until leave.
+func (r *Runner) report(taking context.Context, duty Status) (leave func()) {
 	duty.Runner, duty.Host, duty.Started = r.id, r.host, time.Now().UTC()
-	r.duties.Store(&duty, taking)
-	return func() { r.duties.Delete(&duty) }
+	r.serves.Store(&duty, taking)
+	return func() { r.serves.Delete(&duty) }
 }
 
-func (r *Runner) answerRoll() (answers [][]byte) {
+func (r *Runner) answerStatus() (answers [][]byte) {
 	stats := r.Stats()
-	for key, taking := range r.duties.Range {
-		duty := *key.(*Duty)
+	for key, taking := range r.serves.Range {
+		duty := *key.(*Status)
 		duty.Draining, duty.Sessions = taking.(context.Context).Err() != nil, stats.Sessions
 		duty.Claims, duty.Takeovers, duty.Usage, duty.CostUSD = stats.Claims, stats.Takeovers, stats.Spend.Usage, stats.Spend.Cost
 		if data, err := json.Marshal(duty); err == nil {
@@ -53,12 +53,12 @@ func (r *Runner) answerRoll() (answers [][]byte) {
 	return answers
 }
 
-// CallRoll returns the duties of the runners that answer.
-func CallRoll(ctx context.Context, store *stream.Store) ([]Duty, error) {
-	answers, err := store.CallRoll(ctx, rollWait)
-	all := []Duty{}
+// ListRunners returns the status of the runners that answer.
+func ListRunners(ctx context.Context, store *stream.Store) ([]Status, error) {
+	answers, err := store.AskRunners(ctx, statusWait)
+	all := []Status{}
 	for _, data := range answers {
-		var duty Duty
+		var duty Status
 		if json.Unmarshal(data, &duty) == nil {
 			all = append(all, duty)
 		}
