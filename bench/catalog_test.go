@@ -100,7 +100,8 @@ func BenchmarkCatalog(b *testing.B) {
 			for i := range 201 {
 				start := time.Now()
 				hits := must(index.Search(ctx, "all", fmt.Sprintf("word0 word1 word%s ADV-%d", strconv.FormatInt(int64(100+i), 36), 47*i), 10))
-				if searches = append(searches, time.Since(start)); len(hits) != 10 {
+				searches = append(searches, time.Since(start))
+				if len(hits) != 10 {
 					b.Fatalf("found %d records", len(hits))
 				}
 			}

@@ -42,7 +42,8 @@ func BenchmarkLimits(b *testing.B) {
 				if ctx.Err() != nil || !regexp.MustCompile(`(?s)\b(`+want+`)\b`).MatchString(out) || strings.Contains(out, "goroutine ") {
 					b.Errorf("want %s, got: %.700s", want, out)
 				}
-				if stop(); testing.Verbose() {
+				stop()
+				if testing.Verbose() {
 					b.Logf("%.400q", out)
 				}
 				site.Close()

@@ -87,7 +87,8 @@ func (a *app) agentCheckCommand() *cobra.Command {
 			all, err := a.listAgents()
 			var faulty []string
 			for _, d := range all {
-				if a.printChecked(d); d.Error != "" {
+				a.printChecked(d)
+				if d.Error != "" {
 					faulty = append(faulty, d.Slug)
 				}
 			}
@@ -113,7 +114,8 @@ func (a *app) checkAgent(slug string) error {
 	if i := slices.IndexFunc(all, func(d listedAgent) bool { return d.Slug == agent.Slug && d.Fingerprint == agent.Fingerprint }); i >= 0 {
 		checked = all[i]
 	}
-	if checked.Slug, checked.Warnings = agent.Slug, warnings; err == nil {
+	checked.Slug, checked.Warnings = agent.Slug, warnings
+	if err == nil {
 		a.printChecked(checked)
 	}
 	return err

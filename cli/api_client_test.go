@@ -68,7 +68,8 @@ func dig(value any, path ...any) any {
 		case map[string]any:
 			value = v[fmt.Sprint(step)]
 		case []any:
-			if value = nil; step.(int) < len(v) {
+			value = nil
+			if step.(int) < len(v) {
 				value = v[step.(int)]
 			}
 		default:

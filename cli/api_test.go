@@ -178,7 +178,8 @@ func TestEveryRouteOfTheAPI(t *testing.T) {
 	s.refusesStrangers()
 	s.refusesBadInput()
 	s.terminate()
-	if s.exits(0); strings.Contains(s.stderr.String(), secretMark) {
+	s.exits(0)
+	if strings.Contains(s.stderr.String(), secretMark) {
 		t.Error("the log shows the token")
 	}
 }

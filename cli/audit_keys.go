@@ -154,7 +154,8 @@ func readSigners(name string) (signers events.Signers, err error) {
 		return signers, err
 	}
 	for i, line := range strings.Split(text, "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if err := allowSigner(&signers, line); err != nil {

@@ -72,7 +72,8 @@ func (a *app) cancelLabelled(ctx context.Context, rt *runners.Runtime, labels []
 	group.SetLimit(cancelsAtOnce)
 	for i, s := range all {
 		group.Go(func() error {
-			if all[i], faults[i] = a.stop(ctx, rt, rt.Session(s.Session)); faults[i] != nil {
+			all[i], faults[i] = a.stop(ctx, rt, rt.Session(s.Session))
+			if faults[i] != nil {
 				faults[i] = fmt.Errorf("session %s: %w", s.Session, faults[i])
 			}
 			return nil

@@ -75,7 +75,8 @@ func TestChatOnATerminal(t *testing.T) {
 		}
 	}
 	after, err := term.GetState(int(chat.keyboard.Fd()))
-	if m.check(err); *after != chat.found {
+	m.check(err)
+	if *after != chat.found {
 		t.Errorf("the terminal was %+v, and is left as %+v", chat.found, *after)
 	}
 }

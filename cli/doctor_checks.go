@@ -23,7 +23,8 @@ func (a *app) runChecks(unbounded context.Context, probes bool) (e diagnosis) {
 	ctx, stop := context.WithTimeout(unbounded, checkWait)
 	defer stop()
 	settings := a.checkConfig(&e)
-	if e.Trusted = a.config.Trusted(); e.Trusted {
+	e.Trusted = a.config.Trusted()
+	if e.Trusted {
 		e.note("trust", healthy, "%s is trusted", a.dir)
 	} else {
 		e.note("trust", healthy, "%s is not trusted, so its files can run and allow nothing; `spool trust` changes that", a.dir)

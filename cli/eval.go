@@ -92,12 +92,14 @@ func (e *evaluation) plan(ctx context.Context, rt *runners.Runtime, args []strin
 func (e *evaluation) run(ctx context.Context, rt *runners.Runtime, b batch) error {
 	left := b.change
 	if left.TokenBudget > 0 {
-		if left.TokenBudget -= e.usage.InputTokens + e.usage.OutputTokens; left.TokenBudget <= 0 {
+		left.TokenBudget -= e.usage.InputTokens + e.usage.OutputTokens
+		if left.TokenBudget <= 0 {
 			return e.overBudget(events.CodeTokenBudget, b.change)
 		}
 	}
 	if left.MaxUSD > 0 {
-		if left.MaxUSD -= e.cost; left.MaxUSD <= 0 {
+		left.MaxUSD -= e.cost
+		if left.MaxUSD <= 0 {
 			return e.overBudget(events.CodeMaxUSD, b.change)
 		}
 	}

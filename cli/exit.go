@@ -73,7 +73,8 @@ func classify(err error) *exitError {
 		return e
 	}
 	e := &exitError{code: report.CodeOf(err), message: report.MessageOf(err)}
-	switch e.status = statusOf(e.code); e.code {
+	e.status = statusOf(e.code)
+	switch e.code {
 	case report.NotFound:
 		e.message += "; `spool ls` lists the sessions"
 	case report.Interrupted:

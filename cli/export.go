@@ -63,7 +63,8 @@ func (a *app) exportCommand() *cobra.Command {
 				if err := atomicfile.Write(output, text); err != nil {
 					return fmt.Errorf("cannot write %s: %w", output, cmp.Or(errors.Unwrap(err), err))
 				}
-				if report.Output = output; a.json {
+				report.Output = output
+				if a.json {
 					a.out.JSON(report)
 				}
 			case !a.json:

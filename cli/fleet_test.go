@@ -107,7 +107,8 @@ func TestEightSessionsOnTwoRunnersStayWithinTheBudget(t *testing.T) {
 	together := newGate()
 	m.serve(scripted.Script(func(req scripted.Request) scripted.Reply {
 		together.pass(req)
-		if replies.Add(1); enough.Load() {
+		replies.Add(1)
+		if enough.Load() {
 			return scripted.Reply{Text: "done"}
 		}
 		return scripted.Reply{Text: strings.Repeat("x", 125*projections.BytesPerToken-2), Calls: []scripted.Call{{Tool: "list_files", Arguments: "{}"}}}
@@ -126,7 +127,8 @@ func TestEightSessionsOnTwoRunnersStayWithinTheBudget(t *testing.T) {
 
 	var cost float64
 	for _, s := range decode[projections.Summary](m, m.start(wait...).exits(4)) {
-		if cost += *s.CostUSD; s.Error == nil || s.Error.Code != events.CodeNamespaceBudget || !strings.Contains(string(s.Error.Message), "the window ends at") {
+		cost += *s.CostUSD
+		if s.Error == nil || s.Error.Code != events.CodeNamespaceBudget || !strings.Contains(string(s.Error.Message), "the window ends at") {
 			t.Errorf("session %s ended with %v", s.Session, s.Error)
 		}
 	}

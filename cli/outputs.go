@@ -69,7 +69,8 @@ func pickOutput(all []runners.Output, id events.SessionID, name string, version 
 		if string(o.Name) != name {
 			continue
 		}
-		if versions++; o.Version == version || version == 0 && o.Current {
+		versions++
+		if o.Version == version || version == 0 && o.Current {
 			return o, nil
 		}
 	}
@@ -135,7 +136,8 @@ func (a *app) compareOutputs(from, to runners.Output) {
 		}{to.Name, from.Version, to.Version, diff, added, removed})
 		return
 	}
-	if a.out.Patch(diff); diff == "" {
+	a.out.Patch(diff)
+	if diff == "" {
 		a.progress.Line(screen.Plain, "versions %d and %d have the same content", from.Version, to.Version)
 	}
 	if len(added) > 0 {

@@ -98,7 +98,8 @@ func querySession[T any](ctx context.Context, a *app, rt *runners.Runtime, s *cl
 ) (summary projections.Summary, rows []T, err error) {
 	var found bool
 	rows, err = query(ctx, a, rt, store.Options{}, func(db *store.DB) (_ []T, err error) {
-		if summary, found, err = db.Session(s.ID()); !found {
+		summary, found, err = db.Session(s.ID())
+		if !found {
 			return nil, err
 		}
 		return ask(db, s.ID())

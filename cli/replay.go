@@ -43,7 +43,8 @@ func (a *app) replayCommand() *cobra.Command {
 		bundle   string
 	)
 	replay := func(ctx context.Context, rt *runners.Runtime, id events.SessionID) error {
-		switch from.Session = id; {
+		from.Session = id
+		switch {
 		case to.Request > 0:
 			return a.diffRequests(ctx, rt, from, to)
 		case from.Request > 0:

@@ -121,7 +121,8 @@ func cmdFields(ts *testscript.TestScript, paths []string) {
 			for name := range strings.SplitSeq(path, ".") {
 				var object map[string]json.RawMessage
 				ts.Check(json.Unmarshal(value, &object))
-				if value = object[name]; value == nil {
+				value = object[name]
+				if value == nil {
 					ts.Fatalf("there is no %s in %s", path, line)
 				}
 			}

@@ -29,7 +29,8 @@ func (a *app) loadTokens(setup *api.Config) (own string, err error) {
 		}
 	}
 	from := "SPOOL_TOKEN"
-	switch own = strings.TrimSpace(os.Getenv(from)); {
+	own = strings.TrimSpace(os.Getenv(from))
+	switch {
 	case own != "":
 	case len(setup.Tokens) > 0:
 		return "", nil
@@ -51,7 +52,8 @@ func (a *app) loadTokens(setup *api.Config) (own string, err error) {
 // keptToken makes the file if it is missing, or if a crash has left it empty.
 func keptToken(name string) (string, error) {
 	text, err := readSmallFile(name)
-	if text = strings.TrimSpace(text); text != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
+	text = strings.TrimSpace(text)
+	if text != "" || err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return text, err
 	}
 	if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {

@@ -25,7 +25,8 @@ func (a *app) freshTask(task *runners.Task) (err error) {
 		}
 	}
 	task.Dir, task.Roots = a.dir, a.config.Roots()
-	if task.Settings, err = a.config.Fresh(); task.Repo.URL != "" { // trust in this directory is not trust in another repository
+	task.Settings, err = a.config.Fresh()
+	if task.Repo.URL != "" { // trust in this directory is not trust in another repository
 		task.Settings.Permissions.Trusted = a.config.Flagged.Permissions.Trusted
 	}
 	for _, ref := range task.Settings.Models() {
@@ -73,7 +74,8 @@ func (a *app) needModel(change *events.Settings, current events.ModelRef) error 
 	if current != "" || change.Model != "" {
 		return nil
 	}
-	if change.Model = a.config.Settings.Model; change.Model == "" {
+	change.Model = a.config.Settings.Model
+	if change.Model == "" {
 		return noModel()
 	}
 	return nil

@@ -100,7 +100,8 @@ func (a *app) sourceFiles(args []string) ([]runners.SourceFile, error) {
 	} else {
 		declared, warnings, err := runners.SourceFiles(task)
 		a.warnAll(warnings)
-		if files = declared; err != nil || len(files) == 0 {
+		files = declared
+		if err != nil || len(files) == 0 {
 			return nil, cmp.Or(err, events.Invalidf("no source is declared here: name a manifest's FILE, or put it in .spool/sources"))
 		}
 	}
@@ -194,12 +195,14 @@ func (a *app) sourceLsCommand() *cobra.Command {
 func sourceRow(s runners.SourceStatus) []string {
 	last, next, fault := "never", "due", s.Damage
 	if p := s.LastPull; p != nil {
-		if last = p.Time.Local().Format(time.DateTime) + " " + string(p.Outcome); p.Error != nil {
+		last = p.Time.Local().Format(time.DateTime) + " " + string(p.Outcome)
+		if p.Error != nil {
 			fault = string(p.Error.Message)
 		}
 	}
 	if at := s.NextPull; at != nil {
-		if next = at.Local().Format(time.DateTime); time.Since(*at) > time.Second {
+		next = at.Local().Format(time.DateTime)
+		if time.Since(*at) > time.Second {
 			next = "due since " + next
 		}
 	}

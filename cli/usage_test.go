@@ -14,7 +14,8 @@ func TestEveryCommandNamesItselfWhenItRefusesItsArguments(t *testing.T) {
 		queue = append(queue, cmd.Commands()...)
 		for _, args := range [][]string{nil, {"a"}, {"a", "b", "c", "d"}} {
 			if err := cmd.ValidateArgs(args); err != nil {
-				if refusals++; !strings.Contains(err.Error(), "`"+cmd.CommandPath()) {
+				refusals++
+				if !strings.Contains(err.Error(), "`"+cmd.CommandPath()) {
 					t.Errorf("%s %q: %v", cmd.CommandPath(), args, err)
 				}
 			}

@@ -36,7 +36,8 @@ func checkWorkflow(name string, w runners.Workflow) (saved savedWorkflow, err er
 	}
 	var meta struct{ Name, Description string }
 	err = json.Unmarshal([]byte(saved.Meta), &meta)
-	if saved.Description = meta.Description; name == "" {
+	saved.Description = meta.Description
+	if name == "" {
 		saved.Name = meta.Name
 	}
 	return saved, err

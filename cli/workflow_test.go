@@ -158,7 +158,8 @@ func TestTheDocumentedMigration(t *testing.T) {
 		t.Fatalf("the kept worktrees are %v", run.Worktrees)
 	}
 	again := m.start("wait", run.Session)
-	if again.exits(0); !strings.Contains(again.stderr.String(), "kept the worktree of branch "+run.Worktrees[1].Branch+": ") {
+	again.exits(0)
+	if !strings.Contains(again.stderr.String(), "kept the worktree of branch "+run.Worktrees[1].Branch+": ") {
 		t.Errorf("the worktree is not named: %s", &again.stderr)
 	}
 	sh(fmt.Sprintf(`test "$(cat a b c | xargs)" = "old old old"; %s merge -q --no-edit %s %s; test "$(cat a b c | xargs)" = "new new old"`,

@@ -75,7 +75,8 @@ func TestChart(t *testing.T) {
 		}
 		check(t, yaml.Unmarshal([]byte(document), &object))
 		for _, container := range object.Spec.Template.Spec.Containers {
-			if components = append(components, container.Name); container.Image == "spool" {
+			components = append(components, container.Name)
+			if container.Image == "spool" {
 				m.accepts(t, container.Args)
 			}
 			if strings.Contains(document, "spool-admin") != (container.Name == "init") {
@@ -83,7 +84,8 @@ func TestChart(t *testing.T) {
 			}
 		}
 	}
-	if slices.Sort(components); !slices.Equal(components, []string{"init", "nats", "relay", "runner", "serve"}) {
+	slices.Sort(components)
+	if !slices.Equal(components, []string{"init", "nats", "relay", "runner", "serve"}) {
 		t.Errorf("the chart runs %v", components)
 	}
 

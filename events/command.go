@@ -144,7 +144,8 @@ func (c Command) Start(id SessionID, pool Pool) SessionStarted {
 		Kind: KindAgent, Root: id, Pool: pool, Workspace: c.Workspace, Worktree: c.Worktree, Roots: c.Roots, Settings: DefaultSettings().With(c.Settings),
 	}
 	started.Portable, started.Sharing = c.Portable, cmp.Or(c.Settings.Sharing, Isolated)
-	switch started.Host, started.Labels = c.Host, c.Labels; c.Verb {
+	started.Host, started.Labels = c.Host, c.Labels
+	switch c.Verb {
 	case VerbLaunch:
 		started.Kind = KindWorkflow
 	case VerbSource:

@@ -183,7 +183,8 @@ func DecodeCommit(ns Namespace, session SessionID, data []byte, blobs BlobSource
 		stored.Events, err = in.blob(stored.Body)
 	}
 	var list token
-	if in.data = stored.Events; err == nil {
+	in.data = stored.Events
+	if err == nil {
 		list, err = in.next()
 	}
 	if err == nil && (stored.Format < 1 || stored.Seq < 1 || list.form != formArray || list.n == 0) {

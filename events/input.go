@@ -99,7 +99,8 @@ func (in *input) next() (token, error) {
 	for _, b := range rest[:l.width] {
 		t.n = t.n<<8 | uint64(b)
 	}
-	switch rest = rest[l.width:]; t.form {
+	rest = rest[l.width:]
+	switch t.form {
 	case formNone:
 		return t, fmt.Errorf("byte %#x starts no value", in.data[0])
 	case formInt:

@@ -60,7 +60,8 @@ func TestProofBindsAllOfACommand(t *testing.T) {
 		"no key":          func(c *Command) { *c = sent(nil) },
 	} {
 		c := sent(ann)
-		if change(&c); signers.Proves("ns", "s", c) {
+		change(&c)
+		if signers.Proves("ns", "s", c) {
 			t.Errorf("%s: still proven", name)
 		}
 	}

@@ -152,7 +152,8 @@ func (f *Faults) fetch(r Fetch) {
 		oneOf(f, "fetch.method", r.Method, methodGet, methodPost)
 	}
 	if r.Body != "" {
-		if f.text("fetch.body", string(r.Body), maxFetchBody); r.Method != methodPost {
+		f.text("fetch.body", string(r.Body), maxFetchBody)
+		if r.Method != methodPost {
 			f.Add("fetch.body", "only a POST has a body: set fetch.method, or remove it")
 		}
 	}
@@ -164,17 +165,20 @@ func (f *Faults) fetch(r Fetch) {
 		if slices.Contains(secretHeaders, strings.ToLower(h.Name)) {
 			f.Add(field, "it holds a secret: %s", useCredential)
 		}
-		if f.headerName(field, h.Name); h.Value != "" {
+		f.headerName(field, h.Name)
+		if h.Value != "" {
 			f.line(field, string(h.Value), maxManifestName)
 		}
 	}
 	if r.Credential != "" {
-		if f.text("fetch.credential", r.Credential, maxManifestName); !madeOf(r.Credential, "_-") {
+		f.text("fetch.credential", r.Credential, maxManifestName)
+		if !madeOf(r.Credential, "_-") {
 			f.Add("fetch.credential", "it is not the name of a secret: use letters, digits, '_' or '-', and never the value")
 		}
 	}
 	if r.CredentialHeader != "" {
-		if f.headerName("fetch.credentialHeader", r.CredentialHeader); r.Credential == "" {
+		f.headerName("fetch.credentialHeader", r.CredentialHeader)
+		if r.Credential == "" {
 			f.Add("fetch.credentialHeader", "there is nothing to send in it: set fetch.credential, or remove it")
 		}
 	}
@@ -208,7 +212,8 @@ func (f *Faults) text(field, value string, most int) {
 }
 
 func (f *Faults) line(field, value string, most int) {
-	if f.text(field, value, most); strings.ContainsFunc(value, unicode.IsControl) {
+	f.text(field, value, most)
+	if strings.ContainsFunc(value, unicode.IsControl) {
 		f.Add(field, "it has a line break or a control character: write it on one line")
 	}
 }

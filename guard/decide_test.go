@@ -69,7 +69,8 @@ func TestModes(t *testing.T) {
 		var got []string
 		for _, mode := range []events.Mode{events.ModePlan, events.ModeAsk, events.ModeEdits, events.ModeAuto} {
 			v := policy(t, mode).Decide(call(tool, "https://example.com"))
-			if got = append(got, string(v.Action)); v.Rule != "mode "+string(mode) || v.Action == guard.Deny && v.Reason == "" {
+			got = append(got, string(v.Action))
+			if v.Rule != "mode "+string(mode) || v.Action == guard.Deny && v.Reason == "" {
 				t.Errorf("%s in %s: %+v", tool, mode, v)
 			}
 		}

@@ -112,7 +112,8 @@ func LoadedPart(rel string) string {
 	end := 0
 	for name := range strings.SplitSeq(rel, "/") {
 		end += len(name) + 1
-		switch name = strings.TrimRight(fold(name), ". "); {
+		name = strings.TrimRight(fold(name), ". ")
+		switch {
 		case name == "node_modules" || name == "site-packages":
 			return ""
 		case slices.Contains(loadedNames, name):

@@ -64,7 +64,8 @@ func newZones(settings events.Settings, place Place) zones {
 
 // add leaves out a zone that is lifted as a whole.
 func (z *zones) add(next zone) {
-	if next.key = fold(next.path); !z.lifts(next, next.key) {
+	next.key = fold(next.path)
+	if !z.lifts(next, next.key) {
 		z.all = append(z.all, next)
 	}
 }

@@ -132,7 +132,8 @@ func TestAStreamGivesTheTextHoweverItIsCut(t *testing.T) {
 		want, got, stream := r.Text(text), "", r.Stream()
 		for rest := text; rest != ""; {
 			n := 1 + random.IntN(min(len(rest), 14))
-			if got, rest = got+stream.Next(rest[:n]), rest[n:]; !strings.HasPrefix(want, got) {
+			got, rest = got+stream.Next(rest[:n]), rest[n:]
+			if !strings.HasPrefix(want, got) {
 				t.Fatalf("seed %d: %q does not start %q", seed, got, want)
 			}
 		}

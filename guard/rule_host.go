@@ -21,7 +21,8 @@ type hostPattern struct {
 // parseHost reads domain:HOST, domain:*.HOST or domain:*, each with an optional :PORT.
 func parseHost(source string) (p hostPattern, err error) {
 	label, name, _ := strings.Cut(source, ":")
-	if name = strings.TrimSpace(name); !strings.EqualFold(label, "domain") || strings.ContainsAny(name, "/@?#") {
+	name = strings.TrimSpace(name)
+	if !strings.EqualFold(label, "domain") || strings.ContainsAny(name, "/@?#") {
 		return p, errors.New("it must name a host, with no scheme or path: write domain:go.dev or domain:*.go.dev in the parentheses")
 	}
 	if host, port, err := net.SplitHostPort(name); err == nil {
@@ -34,7 +35,8 @@ func parseHost(source string) (p hostPattern, err error) {
 	if name == "*" {
 		return p, nil
 	}
-	if name, p.subdomains = strings.CutPrefix(name, "*."); strings.Contains(name, "*") {
+	name, p.subdomains = strings.CutPrefix(name, "*.")
+	if strings.Contains(name, "*") {
 		return p, errors.New("a * can stand only for the start of a name: write it as domain:*.go.dev")
 	}
 	p.host, err = web.Host(name)

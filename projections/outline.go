@@ -27,7 +27,8 @@ func (s *State) Fill(source func(at uint64) events.Payload) bool {
 	f := &filler{source: source, whole: true}
 	c := &s.Context
 	s.Prompt = read[events.PromptBuilt](f, c.PromptAt)
-	if s.Settings.System = ""; c.SystemAt != 0 {
+	s.Settings.System = ""
+	if c.SystemAt != 0 {
 		switch data := source(c.SystemAt).(type) {
 		case events.SessionStarted:
 			s.Settings.System = data.Settings.System

@@ -211,7 +211,8 @@ func (p *planner) fitDirectories() error {
 			return !planned || !inside.After.IsZero()
 		})
 		if stays {
-			if delete(p.changes, c.Path); !c.After.IsZero() {
+			delete(p.changes, c.Path)
+			if !c.After.IsZero() {
 				p.unsafe[c.Path] = events.CodeExternalModified
 			}
 		}

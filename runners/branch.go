@@ -43,7 +43,8 @@ func (rt *Runtime) Branch(ctx context.Context, source events.SessionID, at Momen
 	if tree, err = rt.Checkout(ctx, source, at, dir); err == nil {
 		written, err = os.ReadDir(dir)
 	}
-	if task.Dir = tree.Dir; err == nil {
+	task.Dir = tree.Dir
+	if err == nil {
 		if fork, err = rt.Fork(ctx, source, at, task); err == nil {
 			return fork, tree, nil
 		}

@@ -67,7 +67,8 @@ func TestAChildInAWorktreeReadsNothingThatIsHiddenFromItsParent(t *testing.T) {
 	task.Settings.Permissions.Deny = []events.Rule{"Read(.env)", "Read(*.key)"}
 	must(p.Run(w.ctx, task))
 	for _, receipt := range payloads[events.ToolFinished](p.log("s")) {
-		if contains(t, receipt.Tool, receipt.Output, "plain"); strings.Contains(string(receipt.Output), "LEAK") {
+		contains(t, receipt.Tool, receipt.Output, "plain")
+		if strings.Contains(string(receipt.Output), "LEAK") {
 			t.Errorf("%s read %s", receipt.Tool, receipt.Output)
 		}
 	}
@@ -134,7 +135,8 @@ func TestAForkAndAPortableCopyCannotReadWhatTheirSourceHides(t *testing.T) {
 	must(p.Run(w.ctx, peek))
 	peek.Session = must(p.Fork(w.ctx, "local", runners.Moment{}, runners.Task{Dir: t.TempDir()})).Session
 	for _, result := range []events.Text{first, must(p.Run(w.ctx, peek)).Result} {
-		if contains(t, "the result", result, "for all"); strings.Contains(string(result), secret) {
+		contains(t, "the result", result, "for all")
+		if strings.Contains(string(result), secret) {
 			t.Errorf("it read %s", result)
 		}
 	}

@@ -69,7 +69,8 @@ func (rt *Runtime) Export(ctx context.Context, id events.SessionID, format Forma
 					step.Stop = reply.Stop
 				}
 				// What a fork inherits was paid for by its source.
-				if out.Model = m.Model; !step.Inherited {
+				out.Model = m.Model
+				if !step.Inherited {
 					step.Usage = reply.Usage
 				}
 			}

@@ -258,7 +258,8 @@ func TestTail(t *testing.T) {
 		}
 		got := map[events.SessionID]uint64{}
 		err := p.Tail(w.ctx, client.TailOptions{FromStart: fromStart, Ready: func() { p.run(id, auto) }}, func(e events.Event) error {
-			if got[e.Session]++; e.Seq != got[e.Session] || want[e.Session] == 0 {
+			got[e.Session]++
+			if e.Seq != got[e.Session] || want[e.Session] == 0 {
 				return fmt.Errorf("got event %d of %s", e.Seq, e.Session)
 			}
 			if fmt.Sprint(got) == fmt.Sprint(want) {

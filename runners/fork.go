@@ -71,7 +71,8 @@ func (rt *Runtime) Fork(ctx context.Context, source events.SessionID, at Moment,
 		if err != nil {
 			return projections.Summary{}, err
 		}
-		if workspace, roots = named.Workspace, named.Roots; named.Settings.System == s.Settings.System && named.Settings.Persona == "" {
+		workspace, roots = named.Workspace, named.Roots
+		if named.Settings.System == s.Settings.System && named.Settings.Persona == "" {
 			named.Settings.System = ""
 		}
 		opts.Settings = named.Settings.With(opts.Settings)

@@ -90,7 +90,8 @@ func TestAForkAtAnyEventRunsNoCallOfItsSource(t *testing.T) {
 	p.run("s", auto)
 	replied := false
 	for _, e := range p.log("s") {
-		if replied = replied || e.Type() == events.TypeAssistantMessage; replied {
+		replied = replied || e.Type() == events.TypeAssistantMessage
+		if replied {
 			fork := must(p.Fork(w.ctx, "s", runners.Moment{Seq: e.Seq}, runners.Task{}))
 			equal(t, "result", must(p.Resume(w.ctx, runners.Task{Session: fork.Session})).Result, "done")
 		}

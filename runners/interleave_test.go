@@ -108,7 +108,8 @@ func TestOneModelsFailureDoesNotBindTheNext(t *testing.T) {
 				p.awaits(events.TypeModelFailed)
 			}
 			command := must(session.Resume(w.ctx, client.Options{Settings: auto}))
-			if p.awaits(events.TypeSessionResumed); !failure.Retryable {
+			p.awaits(events.TypeSessionResumed)
+			if !failure.Retryable {
 				close(fail)
 			}
 			summary := must(session.Wait(w.ctx, command, client.Observer{}))

@@ -128,7 +128,8 @@ func (r Rewind) request(ledger *projections.Ledger) (events.RewindRequested, err
 		req.To, req.Scope, req.Run = cmp.Or(r.To, events.CheckpointID(parts[0])), cmp.Or(r.Scope, events.Scope(parts[1])), parts[2] == "run"
 	}
 	if req.To == "" {
-		if req.To, req.Run = ledger.LastRun(), true; req.To == "" {
+		req.To, req.Run = ledger.LastRun(), true
+		if req.To == "" {
 			return req, events.Invalidf("there is nothing to undo: no change that this session made to files still stands")
 		}
 	}

@@ -108,7 +108,8 @@ func TestACommandThatWasNotRecordedIsUnsafe(t *testing.T) {
 func TestAnIgnoredFileMovedIntoViewIsUnsafe(t *testing.T) {
 	t.Parallel()
 	dir := project(t, "echo .env > .gitignore; echo secret > .env; echo 1 > a; sleep 0.1")
-	if sh(dir, "stat -c %W a > born || true"); runtime.GOOS != "linux" || len(must(os.ReadFile(filepath.Join(dir, "born")))) < 5 {
+	sh(dir, "stat -c %W a > born || true")
+	if runtime.GOOS != "linux" || len(must(os.ReadFile(filepath.Join(dir, "born")))) < 5 {
 		t.Skip("this file system has no birth times")
 	}
 	w := newWorkshop(t)

@@ -71,7 +71,8 @@ func expected(strides []stride, now files) (want files, unsafe []string) {
 	for path := range maps.Clone(want) {
 		for dir := filepath.Dir(path); dir != "."; dir = filepath.Dir(dir) {
 			if want[dir] == "" {
-				if want[dir] = now[dir]; now[dir] == "" {
+				want[dir] = now[dir]
+				if now[dir] == "" {
 					want[dir] = "drwxr-xr-x "
 				}
 			}
@@ -145,7 +146,8 @@ func TestLong_RewindsAgainstAModel(t *testing.T) {
 							t.Fatalf("step %d: the user's %s is gone", step, path)
 						}
 					}
-					if rewinds, spared = rewinds+1, spared+len(unsafe); must(p.Checkpoints(w.ctx, "s"))[len(strides)-from].Tool == "rewind" {
+					rewinds, spared = rewinds+1, spared+len(unsafe)
+					if must(p.Checkpoints(w.ctx, "s"))[len(strides)-from].Tool == "rewind" {
 						ofRewinds++
 					}
 					strides = append(strides, stride{receipt.Checkpoint, before, want, said})

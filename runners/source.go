@@ -206,7 +206,8 @@ func (rt *Runtime) direct(ctx context.Context, key string, order events.SourceCo
 		return nil
 	}, Commit: func(s *projections.State) error {
 		// A source that is slower than its cadence is due again at once, and that pull is not this one's.
-		if src = s.Source; asked > 0 && (!src.Live || src.Served >= asked) && !src.Unplanned && !src.Unarmed() {
+		src = s.Source
+		if asked > 0 && (!src.Live || src.Served >= asked) && !src.Unplanned && !src.Unarmed() {
 			return errRested
 		}
 		return nil

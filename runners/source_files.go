@@ -75,7 +75,8 @@ func sameFile(a, b string) bool {
 func parseSourceFile(m prompt.ManifestFile) SourceFile {
 	f := SourceFile{File: m.File, Origin: m.Origin, Err: m.Err}
 	if f.Err == nil {
-		if f.Manifest, f.Err = ingest.Parse(m.File, m.Text); f.Err != nil {
+		f.Manifest, f.Err = ingest.Parse(m.File, m.Text)
+		if f.Err != nil {
 			f.Err = manifestError{m.File, f.Err}
 		}
 	}

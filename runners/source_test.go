@@ -159,7 +159,8 @@ func TestAFailedPullKeepsTheRecords(t *testing.T) {
 		{"took over 20ms", 8 * time.Minute, nil},
 	} {
 		w.instead.Store(new(http.HandlerFunc(func(out http.ResponseWriter, req *http.Request) {
-			if out.Header().Set("ETag", `"1"`); test.serve != nil {
+			out.Header().Set("ETag", `"1"`)
+			if test.serve != nil {
 				test.serve(out)
 			} else {
 				<-req.Context().Done()
@@ -401,7 +402,8 @@ func TestSourceFiles(t *testing.T) {
 		files, _, err := runners.SourceFiles(task)
 		var got []string
 		for _, f := range must(files, err) {
-			if got = append(got, fmt.Sprintf("%s:%s%s", f.Manifest.Key, f.Origin.Kind, f.Origin.Version)); errors.Is(f.Err, events.ErrInvalid) {
+			got = append(got, fmt.Sprintf("%s:%s%s", f.Manifest.Key, f.Origin.Kind, f.Origin.Version))
+			if errors.Is(f.Err, events.ErrInvalid) {
 				got[len(got)-1] = "-"
 			}
 		}

@@ -230,7 +230,8 @@ func options(task Task) (client.Options, error) {
 	}
 	for i := 0; i < len(task.Roots) && err == nil; i++ {
 		var root string
-		if root, err = filepath.Abs(task.Roots[i]); !slices.Contains(opts.Roots, events.Text(root)) {
+		root, err = filepath.Abs(task.Roots[i])
+		if !slices.Contains(opts.Roots, events.Text(root)) {
 			opts.Roots = append(opts.Roots, events.Text(root))
 		}
 	}

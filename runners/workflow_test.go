@@ -85,7 +85,8 @@ func TestLong_APipelineKilledAtFiftyPointsGivesOneResult(t *testing.T) {
 			} else if err == nil {
 				summary, err = p.Resume(w.ctx, runners.Task{Session: id})
 			}
-			if p.stop(); p.crashed.Load() {
+			p.stop()
+			if p.crashed.Load() {
 				kills++
 				continue
 			}

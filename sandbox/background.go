@@ -120,7 +120,8 @@ func (u *unread) Write(p []byte) (int, error) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	// Letting it double before it is moved keeps small writes cheap.
-	if u.kept = append(u.kept, p...); len(u.kept) > 2*MaxUnread {
+	u.kept = append(u.kept, p...)
+	if len(u.kept) > 2*MaxUnread {
 		u.trim()
 	}
 	return len(p), nil

@@ -199,7 +199,8 @@ func BenchmarkConfinement(b *testing.B) {
 		b.Run(name, func(b *testing.B) {
 			s := newSite(b, setup)
 			var settings events.Settings
-			if s.options.Confined = name != "unconfined"; strings.HasPrefix(name, "glob") {
+			s.options.Confined = name != "unconfined"
+			if strings.HasPrefix(name, "glob") {
 				s.outside("for d in $(seq 250); do mkdir ws/$d; (cd ws/$d; touch $(seq 20)); done; put ws/1/.env")
 				settings.Permissions.Deny = []events.Rule{"Read(.env)"}
 			}

@@ -146,7 +146,8 @@ func TestCommittedHookIsNamedUntilItIsAccepted(t *testing.T) {
 	}
 	_, err = unreviewed.Accept(s.at("ws"))
 	must(t, err)
-	if warnings, _ = unreviewed.Warnings(s.at("ws")); len(warnings) != 0 {
+	warnings, _ = unreviewed.Warnings(s.at("ws"))
+	if len(warnings) != 0 {
 		t.Errorf("the warnings that remain are %q", warnings)
 	}
 }

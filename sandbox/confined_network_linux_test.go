@@ -144,7 +144,8 @@ func TestConfinedServerIsPublished(t *testing.T) {
 	}
 	listener := s.shared.ports[crossed]
 	s.set(events.Settings{})
-	if s.succeed("true"); len(s.shared.ports) > 0 {
+	s.succeed("true")
+	if len(s.shared.ports) > 0 {
 		t.Errorf("%s is still published", listener.Addr())
 	}
 }

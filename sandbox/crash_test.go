@@ -21,10 +21,12 @@ type crash struct{}
 // interrupt runs do with a batch whose nth step fails or crashes, and reports whether it came to that.
 func interrupt(b Batch, n int, crashes bool, do func(Batch)) (reached bool) {
 	b.Step = func(string) error {
-		if n--; n != -1 {
+		n--
+		if n != -1 {
 			return nil
 		}
-		if reached = true; crashes {
+		reached = true
+		if crashes {
 			panic(crash{})
 		}
 		return syscall.ENOSPC

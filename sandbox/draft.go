@@ -139,7 +139,8 @@ type boundedBuffer struct {
 }
 
 func (b *boundedBuffer) Write(p []byte) (int, error) {
-	if b.room -= int64(len(p)); b.room < 0 {
+	b.room -= int64(len(p))
+	if b.room < 0 {
 		return 0, errGrowing
 	}
 	return b.data.Write(p)

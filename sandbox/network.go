@@ -97,7 +97,8 @@ func (n *network) Admit(ctx context.Context, t proxy.Target) error {
 	o := n.options.Load()
 	verdict := o.Policy.Reach(t.Host, t.Port, nil)
 	if verdict.Action != guard.Allow && o.Settings.Net != events.NetNone {
-		if verdict = o.Policy.Reach(t.Host, t.Port, n.addresses()); verdict.Action == guard.Allow {
+		verdict = o.Policy.Reach(t.Host, t.Port, n.addresses())
+		if verdict.Action == guard.Allow {
 			n.learnDownloads(ctx, t)
 		}
 	}
@@ -138,7 +139,8 @@ func (n *network) learnDownloads(ctx context.Context, t proxy.Target) {
 		if at, _ := targetOf(index.URL); index.Sparse && at == t && n.claim(index) {
 			dl := n.askIndex(ctx, index.URL)
 			n.mu.Lock()
-			if n.downloads[index.URL] = (toolchain.Registry{URL: dl}); dl == "" {
+			n.downloads[index.URL] = (toolchain.Registry{URL: dl})
+			if dl == "" {
 				delete(n.downloads, index.URL)
 			}
 			n.mu.Unlock()

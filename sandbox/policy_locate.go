@@ -171,7 +171,8 @@ func (l *locator) findHardLinks() {
 	seen := 0
 	// The function returns no error, so neither does the walk.
 	_ = filepath.WalkDir(l.workspace, func(path string, entry fs.DirEntry, err error) error {
-		if seen++; seen > maxLinkedEntries {
+		seen++
+		if seen > maxLinkedEntries {
 			return fs.SkipAll
 		}
 		if err == nil && entry.Type().IsRegular() {

@@ -245,7 +245,8 @@ func relativeTo(dir string, paths []string) (rels []string) {
 // workspace's repository. It comes before a checkout of such a commit, whose files would otherwise be loaded.
 func ReviewCommits(ctx context.Context, workspace string) error {
 	p := &project{workspace: realPath(workspace)}
-	if p.top = repository.Top(p.workspace); p.top == "" {
+	p.top = repository.Top(p.workspace)
+	if p.top == "" {
 		return nil
 	}
 	p.gitDir = repository.CommonDir(p.top)

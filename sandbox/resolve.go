@@ -58,7 +58,8 @@ func follow(root string, identity fs.FileInfo, name string) (string, error) {
 		case info.Mode().Type() != fs.ModeSymlink:
 			at = next
 		default:
-			if links++; links > maxLinks {
+			links++
+			if links > maxLinks {
 				return next, syscall.ELOOP
 			}
 			target, err := os.Readlink(next)

@@ -60,7 +60,8 @@ func (c *checker) check(ctx context.Context, jobs []job, p plan) verdict {
 		// A session that has ended is checked even if another has used up the patience.
 		waiting, stop := context.WithTimeout(ctx, max(time.Until(deadline), time.Second))
 		summary, err := c.Session(j.id).Wait(waiting, "", client.Observer{})
-		if stop(); err != nil || summary.Status != events.StatusCompleted {
+		stop()
+		if err != nil || summary.Status != events.StatusCompleted {
 			c.fail(j.id, "stuck, failed or damaged: it is %s (%v, %v)", summary.Status, summary.Error, err)
 			continue
 		}
@@ -119,7 +120,8 @@ func (c *checker) session(ctx context.Context, id events.SessionID, name string,
 func (c *checker) marks(id events.SessionID, text string) {
 	lines := strings.Fields(text)
 	c.effects += len(lines)
-	if slices.Sort(lines); len(slices.Compact(slices.Clone(lines))) != len(lines) {
+	slices.Sort(lines)
+	if len(slices.Compact(slices.Clone(lines))) != len(lines) {
 		c.fail(id, "an effect happened twice: %v", lines)
 	}
 }

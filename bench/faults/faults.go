@@ -71,7 +71,8 @@ func (s *storm) blow(ctx context.Context, p plan) error {
 		case projector:
 			turn, target = make(chan struct{}, 1), s.projector
 		}
-		if turn <- struct{}{}; turn == serverTurn {
+		turn <- struct{}{}
+		if turn == serverTurn {
 			target = s.leaderOf(ctx, stream)
 		}
 		target.busy <- struct{}{}
@@ -88,7 +89,8 @@ func (s *storm) leaderOf(ctx context.Context, name string) *node {
 	for ; ctx.Err() == nil; sleep(ctx, 200*time.Millisecond) {
 		attempt, cancel := context.WithTimeout(ctx, time.Second)
 		stream, err := s.js.Stream(attempt, name)
-		if cancel(); err != nil {
+		cancel()
+		if err != nil {
 			continue
 		}
 		cluster, current := stream.CachedInfo().Cluster, 1
@@ -110,7 +112,8 @@ func (s *storm) leaderOf(ctx context.Context, name string) *node {
 func (s *storm) deal(ctx context.Context, k kind, n *node, share float64) error {
 	last := func(least, most time.Duration) { sleep(ctx, least+time.Duration(share*float64(most-least))) }
 	s.mu.Lock()
-	if s.dealt[k]++; k == kill {
+	s.dealt[k]++
+	if k == kill {
 		s.kills[n.name] = append(s.kills[n.name], time.Now())
 	}
 	s.mu.Unlock()

@@ -67,7 +67,8 @@ func report(p plan) int {
 		fmt.Fprintln(os.Stderr, "faults:", err)
 		return 2
 	}
-	if fmt.Print(v); len(v.broken) > 0 {
+	fmt.Print(v)
+	if len(v.broken) > 0 {
 		return 1
 	}
 	return 0

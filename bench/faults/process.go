@@ -97,7 +97,8 @@ func (p *process) stop(sig syscall.Signal) error {
 	p.signal(sig)
 	err := p.cmd.Wait()
 	status, _ := p.cmd.ProcessState.Sys().(syscall.WaitStatus)
-	if p.cmd = nil; err == nil || status.Signaled() && status.Signal() == sig {
+	p.cmd = nil
+	if err == nil || status.Signaled() && status.Signal() == sig {
 		return nil
 	}
 	said, _ := os.ReadFile(p.log)

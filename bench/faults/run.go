@@ -53,7 +53,8 @@ func run(ctx context.Context, p plan) (v verdict, err error) {
 	defer conn.Close()
 	defer rt.Close()
 	s := &storm{fleet: f, dealt: map[kind]int{}, kills: map[string][]time.Time{}}
-	if s.cutWait = 2 * time.Second; p.unfenced { // nothing is shown unless an append is held back
+	s.cutWait = 2 * time.Second
+	if p.unfenced { // nothing is shown unless an append is held back
 		s.cutWait = time.Minute
 	}
 	if s.js, err = jetstream.New(conn); err == nil {
@@ -76,7 +77,8 @@ func run(ctx context.Context, p plan) (v verdict, err error) {
 		all.Go(func() error { return jobs[i].submit(ctx, rt, project, effects, i%3 == 0) })
 		sleep(ctx, p.gap*time.Duration(p.faults)/time.Duration(p.sessions))
 	}
-	if blowing.Wait(); errors.Join(blown, all.Wait()) != nil {
+	blowing.Wait()
+	if errors.Join(blown, all.Wait()) != nil {
 		return v, errors.Join(blown, all.Wait())
 	}
 	c := checker{Runtime: rt, effectsDir: effects, scratch: filepath.Join(p.dir, "trees"), kills: s.kills}
@@ -93,7 +95,8 @@ func (s *storm) await(ctx context.Context, calm <-chan struct{}, faults int) {
 		for _, n := range s.dealt {
 			begun += n
 		}
-		if s.mu.Unlock(); begun >= faults {
+		s.mu.Unlock()
+		if begun >= faults {
 			return
 		}
 		select {

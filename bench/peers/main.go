@@ -26,7 +26,8 @@ type options struct {
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "peers:", err)
 		os.Exit(1)
 	}
@@ -48,7 +49,8 @@ func parse() (opts options, err error) {
 		}
 		return nil
 	})
-	if flag.Parse(); opts.systems == nil {
+	flag.Parse()
+	if opts.systems == nil {
 		opts.systems = systems
 	}
 	if _, err := os.Stat(sources); err != nil || opts.rounds < 1 {
@@ -86,7 +88,8 @@ func run(ctx context.Context) error {
 			results[i].samples = append(results[i].samples, sample)
 		}
 	}
-	if fmt.Print(table(results)); opts.chart == "" {
+	fmt.Print(table(results))
+	if opts.chart == "" {
 		return nil
 	}
 	return os.WriteFile(opts.chart, []byte(chart(results)), 0o666)

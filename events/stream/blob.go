@@ -115,7 +115,8 @@ func (s *Store) blobSource(ctx context.Context, budget int) events.BlobSource {
 				return nil, fmt.Errorf("%w: piece %d of blob %s does not decode: %w", events.ErrCorrupt, n, name, err)
 			}
 			// A short piece costs a request like any other.
-			if budget -= pieceSize; budget < 0 {
+			budget -= pieceSize
+			if budget < 0 {
 				return nil, fmt.Errorf("%w: blob %s is over the limit for what names it", events.ErrCorrupt, name)
 			}
 			data = append(data, piece...)

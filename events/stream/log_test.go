@@ -81,7 +81,8 @@ func racingWriters(t *testing.T, r *rig) {
 		var race errgroup.Group
 		for n, log := range logs {
 			race.Go(func() error {
-				if results[n] = log.Append(r.ctx, "writer", 1, said(fmt.Sprint(place, n))); errors.Is(results[n], ErrConflict) {
+				results[n] = log.Append(r.ctx, "writer", 1, said(fmt.Sprint(place, n)))
+				if errors.Is(results[n], ErrConflict) {
 					return nil
 				}
 				return results[n]

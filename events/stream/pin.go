@@ -78,7 +78,8 @@ func (l *leases) take(names []events.Hash) (taken []Position) {
 	defer l.mu.Unlock()
 	for _, name := range names {
 		if list := l.open[name]; len(list) > 0 {
-			if taken, l.open[name] = append(taken, list[0]), list[1:]; len(list) == 1 {
+			taken, l.open[name] = append(taken, list[0]), list[1:]
+			if len(list) == 1 {
 				delete(l.open, name)
 			}
 		}

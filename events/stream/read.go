@@ -145,7 +145,8 @@ func (sc *scan) pull(ctx context.Context, consumer jetstream.Consumer, received 
 		if err := sc.deliver(msg.Subject(), at, msg.Data()); err != nil {
 			return err
 		}
-		if sc.after = at; at >= sc.until {
+		sc.after = at
+		if at >= sc.until {
 			return nil
 		}
 	}

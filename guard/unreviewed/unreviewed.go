@@ -43,7 +43,8 @@ func (f File) Hash() events.Hash {
 // Lines returns the hash of each line that is not blank, without the space around it.
 func (f File) Lines() (lines []events.Hash) {
 	for line := range bytes.Lines(f.Content) {
-		if line = bytes.TrimSpace(line); len(line) > 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) > 0 {
 			lines = append(lines, events.Sum(line))
 		}
 	}

@@ -63,7 +63,8 @@ func readCorpus(db *pebble.DB, sources []source, q query) (*corpus, error) {
 	words := slices.Compact(slices.Sorted(slices.Values(slices.Concat(q...))))
 	for _, p := range slices.SortedFunc(slices.Values(c.parts), func(a, b *part) int { return cmp.Compare(a.segment, b.segment) }) {
 		var count float64
-		if count, p.lengths = read(p.lengthsKey()); p.lengths == nil && err == nil {
+		count, p.lengths = read(p.lengthsKey())
+		if p.lengths == nil && err == nil {
 			err = errors.New("some records are missing")
 		}
 		c.words, c.records = c.words+count, c.records+float64(len(p.lengths))
@@ -107,7 +108,8 @@ func (c *corpus) score(p *part, q query, scores []float32) {
 		for _, word := range term {
 			c.each(p, word, func(n int, gain float32) {
 				sums[n] += gain
-				if found[n]++; int(found[n]) == len(term) {
+				found[n]++
+				if int(found[n]) == len(term) {
 					scores[n] += sums[n]
 				}
 			})
@@ -138,7 +140,8 @@ func search(db *pebble.DB, sources []source, q query, limit int) ([]projections.
 				continue
 			}
 			at := sort.Search(len(best), func(i int) bool { return best[i].score < score })
-			if best = slices.Insert(best[:min(len(best), limit-1)], at, match{p, n, score}); len(best) == limit {
+			best = slices.Insert(best[:min(len(best), limit-1)], at, match{p, n, score})
+			if len(best) == limit {
 				bar = best[limit-1].score
 			}
 		}

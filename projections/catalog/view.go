@@ -183,7 +183,8 @@ func (v *view) of(index string) (found []source, err error) {
 			found = append(found, src)
 		}
 	}
-	switch slices.Sort(others); {
+	slices.Sort(others)
+	switch {
 	case len(found) > 0:
 		return found, nil
 	case len(others) == 0:

@@ -36,10 +36,12 @@ func values(record []byte) iter.Seq[[]byte] {
 						i, escaped = i+1, true
 					}
 				}
-				if i++; i > len(record) || i < len(record) && record[i] == ':' {
+				i++
+				if i > len(record) || i < len(record) && record[i] == ':' {
 					continue
 				}
-				if text = record[start+1 : i-1]; escaped {
+				text = record[start+1 : i-1]
+				if escaped {
 					var plain string
 					_ = json.Unmarshal(record[start:i], &plain) // what does not parse has no words
 					text = []byte(plain)
@@ -125,7 +127,8 @@ func parseQuery(text string) (q query, err error) {
 		var term []string
 		cut.each([]byte(field), func(word []byte, _ int) { term = append(term, string(word)) })
 		slices.Sort(term)
-		if term = slices.Compact(term); len(term) > 0 && !slices.ContainsFunc(q, func(old []string) bool { return slices.Equal(old, term) }) {
+		term = slices.Compact(term)
+		if len(term) > 0 && !slices.ContainsFunc(q, func(old []string) bool { return slices.Equal(old, term) }) {
 			q, total = append(q, term), total+len(term)
 		}
 	}

@@ -34,7 +34,8 @@ func (r Roster) Indexes() []string { return slices.Compact(slices.Sorted(maps.Va
 func (r Roster) With(id events.SessionID, index string) (Roster, error) {
 	next := Roster{}
 	maps.Copy(next, r)
-	if next[id] = index; index == "" {
+	next[id] = index
+	if index == "" {
 		delete(next, id)
 	} else if len(next) > max(len(r), MaxSources) {
 		return nil, events.Invalidf("a namespace can have %d sources: remove one with `spool source rm`", MaxSources)

@@ -114,7 +114,8 @@ func (pr *projector) apply(ctx context.Context, r stream.Record) error {
 		r.Damage = r.Commit.Follows(f.Head)
 	}
 	if r.Damage == nil && r.Commit.Seq == 1 {
-		if r.Damage = pr.inherit(ctx, f, r.Commit.Events[0]); r.Damage != nil && !errors.Is(r.Damage, events.ErrCorrupt) {
+		r.Damage = pr.inherit(ctx, f, r.Commit.Events[0])
+		if r.Damage != nil && !errors.Is(r.Damage, events.ErrCorrupt) {
 			return r.Damage
 		}
 	}
@@ -138,7 +139,8 @@ func (pr *projector) apply(ctx context.Context, r stream.Record) error {
 		f.Head = r.Commit.Head()
 	}
 	pr.at = r.Position
-	if pr.commits++; pr.commits < batchCommits && pr.batch.Len() < batchBytes {
+	pr.commits++
+	if pr.commits < batchCommits && pr.batch.Len() < batchBytes {
 		return nil
 	}
 	return pr.flush(ctx)

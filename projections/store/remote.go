@@ -89,7 +89,8 @@ func fetch(ctx context.Context, log *stream.Store, from stream.Projector, q ques
 		if err == nil {
 			data, err = log.Query(ctx, last.Server, data, silentAfter)
 		}
-		if last = (reply{}); err == nil {
+		last = (reply{})
+		if err == nil {
 			err = msgpack.Unmarshal(data, &last)
 		}
 		if err != nil {

@@ -165,7 +165,8 @@ func (c *sessionCount) take(db *DB, s *Server) error {
 	}
 	sessions, damaged := map[events.Status]int{}, 0
 	for _, summary := range all {
-		if sessions[summary.Status]++; summary.Damage != "" {
+		sessions[summary.Status]++
+		if summary.Damage != "" {
 			damaged++
 		}
 	}

@@ -149,7 +149,8 @@ func (w *waiter) after(state *projections.State, e events.Event) error {
 }
 
 func (w *waiter) commit(state *projections.State) error {
-	if state.TakeMessages(); state.WorktreeClosePending() && state.Owned {
+	state.TakeMessages()
+	if state.WorktreeClosePending() && state.Owned {
 		return nil
 	}
 	if w.result != nil || w.begun && state.Rewind == nil && (w.forChore && !state.Context.Asked || !w.forChore && !state.Running()) {

@@ -31,7 +31,8 @@ func (s *Session) Watch(ctx context.Context, after uint64, observer Observer, ch
 		Commit: func(state *projections.State) error {
 			w.mu.Lock()
 			defer w.mu.Unlock()
-			if state.TakeMessages(); state.Seq >= after {
+			state.TakeMessages()
+			if state.Seq >= after {
 				changed(state.Summary())
 			}
 			w.showEarly()

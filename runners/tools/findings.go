@@ -24,7 +24,8 @@ type findings struct {
 
 // add appends a row, unless the result is full.
 func (f *findings) add(row string) {
-	if f.full = f.full || f.rows == f.limit || f.text.Len()+len(row) >= maxOutput; f.full {
+	f.full = f.full || f.rows == f.limit || f.text.Len()+len(row) >= maxOutput
+	if f.full {
 		return
 	}
 	f.rows++
@@ -33,7 +34,8 @@ func (f *findings) add(row string) {
 
 // miss records a path that could not be read in full.
 func (f *findings) miss(err error) {
-	if f.missed++; f.missed == 1 {
+	f.missed++
+	if f.missed == 1 {
 		f.firstMiss = err
 	}
 }

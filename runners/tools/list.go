@@ -35,7 +35,8 @@ func listFiles(ctx context.Context, w *sandbox.Workspace, args listArgs) (string
 			found.miss(err)
 			continue
 		}
-		if found.add(fmt.Sprintf("%s\t%d", displayPath(file.Path), file.Size)); found.full {
+		found.add(fmt.Sprintf("%s\t%d", displayPath(file.Path), file.Size))
+		if found.full {
 			break
 		}
 	}

@@ -60,7 +60,8 @@ func (s *shellSession) want(got string, parts ...string) {
 func (s *shellSession) until(text, id, part string) string {
 	s.t.Helper()
 	for deadline := time.Now().Add(time.Minute); !strings.Contains(text, part); time.Sleep(10 * time.Millisecond) {
-		if text += s.call("shell_output", events.JSON(`{"id":"`+id+`"}`)); time.Now().After(deadline) {
+		text += s.call("shell_output", events.JSON(`{"id":"`+id+`"}`))
+		if time.Now().After(deadline) {
 			s.t.Fatalf("got %.300q; want %q in it", text, part)
 		}
 	}

@@ -38,7 +38,8 @@ func TestLookup(t *testing.T) {
 	} {
 		var asked string
 		d := dial.Dialer{Resolve: func(_ context.Context, host string) (answers []netip.Addr, _ error) {
-			if asked += host; c.answers == "fails" {
+			asked += host
+			if c.answers == "fails" {
 				return nil, errors.New("no such host")
 			}
 			for answer := range strings.FieldsSeq(c.answers) {

@@ -142,7 +142,8 @@ func (s *scan) expandRepositories(paths []string) ([]string, error) {
 	repositories := map[string]bool{}
 	for _, path := range paths {
 		path, isRepository := strings.CutSuffix(path, "/")
-		if expanded = append(expanded, path); isRepository {
+		expanded = append(expanded, path)
+		if isRepository {
 			repositories[path] = true
 		}
 	}
@@ -175,7 +176,8 @@ func (l lookup) find(path string) *node {
 	n, ok := l.nodes[path]
 	if !ok && l.ctx.Err() == nil {
 		n = l.look(split(path))
-		if l.nodes[path] = n; n != nil {
+		l.nodes[path] = n
+		if n != nil {
 			var found tally
 			found.add(n, 0)
 			l.count(&found)

@@ -58,7 +58,8 @@ func TestBaseAndWriteBaseGiveTheTree(t *testing.T) {
 
 			got := naiveWalk(dir, false)
 			for _, change := range bound.Changes {
-				if got[string(change.Path)] = change.After; change.After.Kind == events.FileRegular {
+				got[string(change.Path)] = change.After
+				if change.After.Kind == events.FileRegular {
 					if _, ok := tree.Content(change.After.Hash); !ok {
 						t.Errorf("no content for %s", change.Path)
 					}

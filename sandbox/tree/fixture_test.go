@@ -154,7 +154,8 @@ func summary(changes []events.Change) string {
 		} else if c.After.IsZero() {
 			word = "-"
 		}
-		if word += string(c.Path); c.Contested {
+		word += string(c.Path)
+		if c.Contested {
 			word += "!"
 		}
 		words = append(words, word)

@@ -79,7 +79,8 @@ func (n *node) hides(path string) bool {
 		if n.opaque() {
 			return true
 		}
-		if n = n.child(name); n != nil && (n.kind == kindHidden || n.kind == kindGone) {
+		n = n.child(name)
+		if n != nil && (n.kind == kindHidden || n.kind == kindGone) {
 			return true
 		}
 	}

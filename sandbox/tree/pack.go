@@ -66,7 +66,8 @@ func (w *packWriter) write(hash events.Hash, data []byte) error {
 		return w.err
 	}
 	if w.file == nil {
-		if w.file, w.err = w.store.cache.createTemp(); w.err != nil {
+		w.file, w.err = w.store.cache.createTemp()
+		if w.err != nil {
 			return w.err
 		}
 		w.out = bufio.NewWriterSize(w.file, 256<<10)

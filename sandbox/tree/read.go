@@ -42,7 +42,8 @@ func (s *scan) keepAtMost(budget int64) {
 	var total int64
 	for i, file := range s.unread {
 		if size := file.node.stamp.size; size <= file.keep {
-			if total += size; total > budget {
+			total += size
+			if total > budget {
 				s.unread[i].keep = 0
 			}
 		}

@@ -70,7 +70,8 @@ func gitDir(top string) string {
 }
 
 func resolveFrom(dir, line string) string {
-	if line = strings.TrimRight(line, "\r\n"); filepath.IsAbs(line) {
+	line = strings.TrimRight(line, "\r\n")
+	if filepath.IsAbs(line) {
 		return line
 	}
 	return filepath.Join(dir, line)

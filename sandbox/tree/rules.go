@@ -92,7 +92,8 @@ func outerRules(root string) (*rules, error) {
 // IgnoredAround returns the outermost directory above a path of the tree at root that is ignored, and in which git tracks nothing, or "".
 func IgnoredAround(root, path string) string {
 	dir, _ := split(path)
-	if dir = ignoredPart(root, dir, true); dir == "" {
+	dir = ignoredPart(root, dir, true)
+	if dir == "" {
 		return ""
 	}
 	if tracked, _ := repository.NewGit(root).List(context.Background(), "ls-files", "-z", "--", dir); len(tracked) > 0 { // outside a repository there are none

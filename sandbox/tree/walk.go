@@ -90,7 +90,8 @@ func (d directory) visitAll(names []string, old *node) []*node {
 	var found tally
 	for i, name := range names {
 		if i%countEvery == 0 {
-			if d.count(&found); d.ctx.Err() != nil {
+			d.count(&found)
+			if d.ctx.Err() != nil {
 				break
 			}
 		}
@@ -101,7 +102,8 @@ func (d directory) visitAll(names []string, old *node) []*node {
 			earlier = old.child(name)
 		}
 		n := d.visit(name, earlier)
-		if entries[i] = n; n == nil {
+		entries[i] = n
+		if n == nil {
 			continue
 		}
 		found.add(n, d.opts.KeptSize)
@@ -181,7 +183,8 @@ func (s *scan) describe(dir descriptor, path, name string, st stamp) *node {
 	case unix.S_IFLNK:
 		n.settled = st.settledAt(time.Now(), s.isLocal(st))
 		target, err := dir.readlink(name)
-		if n.kind, n.target = kindLink, target; err != nil {
+		n.kind, n.target = kindLink, target
+		if err != nil {
 			s.unreadable(n, err)
 		}
 	default:

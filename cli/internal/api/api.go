@@ -147,7 +147,8 @@ func (s *server) admit(c *call, r route) (err error) {
 			return events.Invalidf("%.80q is not a parameter of %s: see /v1/openapi.yaml", name, r.pattern)
 		}
 	}
-	if c.id = events.SessionID(c.PathValue("id")); c.id != "" {
+	c.id = events.SessionID(c.PathValue("id"))
+	if c.id != "" {
 		return c.id.Validate()
 	}
 	return nil
@@ -158,7 +159,8 @@ func (s *server) runtimeFor(c *call) (rt *runners.Runtime, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	actor := c.token.actor()
-	if rt = s.actors[actor]; rt == nil {
+	rt = s.actors[actor]
+	if rt == nil {
 		if rt, err = s.Runtime.ActFor(c.Context(), actor); err == nil {
 			s.actors[actor] = rt
 		}

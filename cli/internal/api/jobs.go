@@ -51,7 +51,8 @@ func (j job) task(task runners.Task) (runners.Task, error) {
 		task.Settings = own.With(capped(defined, own))
 	}
 	change.Workspace = j.Workspace
-	switch task.Settings = task.Settings.With(change); {
+	task.Settings = task.Settings.With(change)
+	switch {
 	case task.Settings.Model == "":
 		return task, events.Invalidf("the job has no model: name one as PROVIDER/NAME, or give `spool serve` a --model")
 	case j.Repo == "" && j.Ref != "":

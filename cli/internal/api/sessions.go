@@ -94,16 +94,19 @@ type filter struct {
 func (c *call) filter() (f filter, err error) {
 	for _, word := range c.query["status"] {
 		status := events.Status(word)
-		if f.statuses = append(f.statuses, status); !status.Ended() && status != events.StatusRunning && status != events.StatusWaiting {
+		f.statuses = append(f.statuses, status)
+		if !status.Ended() && status != events.StatusRunning && status != events.StatusWaiting {
 			return f, events.Invalidf("status %.40q is not known: use running, waiting, completed, failed or cancelled", word)
 		}
 	}
-	if f.kind = events.Kind(c.query.Get("kind")); f.kind != "" && !f.kind.HasRuns() {
+	f.kind = events.Kind(c.query.Get("kind"))
+	if f.kind != "" && !f.kind.HasRuns() {
 		return f, events.Invalidf("kind %.40q is not known: use agent or workflow", f.kind)
 	}
 	for _, pair := range c.query["label"] {
 		key, value, ok := strings.Cut(pair, "=")
-		if f.labels = append(f.labels, events.Label{Key: key, Value: events.Text(value)}); !ok {
+		f.labels = append(f.labels, events.Label{Key: key, Value: events.Text(value)})
+		if !ok {
 			return f, events.Invalidf("label %.80q has no value: write KEY=VALUE", pair)
 		}
 	}
@@ -166,7 +169,8 @@ func find(db *store.DB, f filter, text string) (found []session, err error) {
 		if !named {
 			matches, err = db.SearchSession(all[i].Session, text, 1)
 		}
-		if matches = append(matches, store.Match{}); named || len(matches) > 1 {
+		matches = append(matches, store.Match{})
+		if named || len(matches) > 1 {
 			found = append(found, session{Run: report.Run{Summary: all[i]}, Match: matches[0].Snippet})
 		}
 	}

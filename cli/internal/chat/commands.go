@@ -113,7 +113,8 @@ func (c *chat) configure(ctx context.Context, what, is, wanted string, change ev
 		if err := c.Runtime.Configure(ctx, task); err != nil {
 			return err
 		}
-		if is = wanted; task.Dir != "" { // the session has not started, so the change goes with its first prompt
+		is = wanted
+		if task.Dir != "" { // the session has not started, so the change goes with its first prompt
 			c.Task = task
 			c.view.expect(change)
 		}

@@ -254,7 +254,8 @@ func (m *model) View() tea.View {
 		rows[i] = ansi.Truncate(strings.TrimRight(row, " "), width, "")
 	}
 	view := tea.NewView(strings.Join(rows, "\n"))
-	if view.Cursor = m.editor.area.Cursor(); view.Cursor != nil {
+	view.Cursor = m.editor.area.Cursor()
+	if view.Cursor != nil {
 		view.Cursor.Y += len(open) + 1
 	}
 	return view
@@ -265,7 +266,8 @@ func (m *model) meter(width int) string {
 	figures := []string{string(s.Mode)}
 	if s.ContextWindow > 0 {
 		share := 100 * s.ContextTokens / s.ContextWindow
-		if figures = append(figures, fmt.Sprintf("context %d%% of %s", share, thousands(s.ContextWindow))); share >= 70 {
+		figures = append(figures, fmt.Sprintf("context %d%% of %s", share, thousands(s.ContextWindow)))
+		if share >= 70 {
 			tone = screen.Yellow
 		}
 	} else if s.ContextTokens > 0 {

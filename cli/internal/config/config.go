@@ -123,7 +123,8 @@ func (c *Config) NoSandbox() bool {
 
 // flagName returns the flag that a key stands for.
 func flagName(key string) string {
-	switch key = strings.ToLower(strings.ReplaceAll(key, "-", "_")); key {
+	key = strings.ToLower(strings.ReplaceAll(key, "-", "_"))
+	switch key {
 	case rootsKey:
 		return "instructions"
 	case "fallback_models":

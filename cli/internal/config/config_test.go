@@ -90,7 +90,8 @@ func TestDataDirectory(t *testing.T) {
 		"here":                 {env: map[string]string{"SPOOL_DATA": "here"}},
 	} {
 		r := resolve(t, s)
-		if want = strings.Replace(want, "~", r.home, 1); r.err != nil || r.Data != want {
+		want = strings.Replace(want, "~", r.home, 1)
+		if r.err != nil || r.Data != want {
 			t.Errorf("got %s (%v), want %s", r.Data, r.err, want)
 		}
 	}

@@ -67,7 +67,8 @@ func (f *file) readPrice(model pair) (events.Profile, error) {
 		}
 	}
 	// A missing price that counted as 0 would let a session spend past --max-usd.
-	if profile.Priced = given["input"] && given["output"]; len(given) > 0 && !profile.Priced {
+	profile.Priced = given["input"] && given["output"]
+	if len(given) > 0 && !profile.Priced {
 		return profile, events.Invalidf("%s has only part of a price: give both input and output", model.origin)
 	}
 	if !profile.Priced && profile.Window == 0 && profile.MaxOutput == 0 {

@@ -124,7 +124,8 @@ func (p Projects) update(ctx context.Context, dir string, change func(*Project))
 	}
 	project := all[dir]
 	change(&project)
-	if all[dir] = project; !project.Trusted && len(project.Allow) == 0 {
+	all[dir] = project
+	if !project.Trusted && len(project.Allow) == 0 {
 		delete(all, dir)
 	}
 	var out bytes.Buffer

@@ -90,7 +90,8 @@ func (c *Config) layered(base, chosen events.Settings, weakest source) (events.S
 		if err != nil {
 			return base, events.Invalidf("cannot read the system prompt from %s: %v", c.systemFile, err)
 		}
-		if base.System = text; c.sources["system-file"] == fromFlag {
+		base.System = text
+		if c.sources["system-file"] == fromFlag {
 			flagged.System = text
 		}
 	}

@@ -63,7 +63,8 @@ func TestAnyProjectCanRestrict(t *testing.T) {
 	if got := r.fresh(t); !got.Equal(want) || len(r.warnings) != 0 || r.Namespace != "team" {
 		t.Errorf("got %+v, with warnings %q", got, r.warnings)
 	}
-	if r = resolve(t, sources{project: "mode: ask", user: "mode: plan"}); r.fresh(t).Mode != events.ModePlan || len(r.warnings) != 1 {
+	r = resolve(t, sources{project: "mode: ask", user: "mode: plan"})
+	if r.fresh(t).Mode != events.ModePlan || len(r.warnings) != 1 {
 		t.Errorf("a project raises plan to %s", r.Settings.Mode)
 	}
 }

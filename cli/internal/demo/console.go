@@ -53,7 +53,8 @@ func (t *tour) console(ctx context.Context, ready func(link string)) error {
 		link := fmt.Sprintf("%s/#/sessions/%s?token=%s", line.URL, session, token)
 		t.screen.Line(screen.Bold, "\n  %s\n", link)
 		t.screen.Line(screen.Plain, "Press Ctrl-C to end the demo.")
-		if ready(link); t.screen.Terminal {
+		ready(link)
+		if t.screen.Terminal {
 			browse(ctx, link, filepath.Join(t.data, "console.html"))
 		}
 	}

@@ -233,7 +233,8 @@ func (t *tour) check(ctx context.Context) (Report, error) {
 	test := exec.CommandContext(ctx, "sh", "test.sh")
 	test.Dir = t.project
 	report := Report{Session: session, Scripted: true, TestPasses: test.Run() == nil, Releases: t.releases()}
-	if report.EditSpared = t.holds(releases, ownEdit); !report.TestPasses || report.Releases != 1 || !report.EditSpared {
+	report.EditSpared = t.holds(releases, ownEdit)
+	if !report.TestPasses || report.Releases != 1 || !report.EditSpared {
 		return report, fmt.Errorf("the test passes: %t; releases: %d; the user's edit is there: %t", report.TestPasses, report.Releases, report.EditSpared)
 	}
 	var replay struct{ Requests int }

@@ -57,7 +57,8 @@ func (k Keyboard) Line(ctx context.Context) (string, error) {
 		case n == 0:
 			return "", io.EOF
 		}
-		if line.Write(buffer[:n]); buffer[n-1] == '\n' || buffer[n-1] == '\r' {
+		line.Write(buffer[:n])
+		if buffer[n-1] == '\n' || buffer[n-1] == '\r' {
 			return strings.TrimSpace(line.String()), nil
 		}
 	}

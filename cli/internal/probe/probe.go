@@ -58,7 +58,8 @@ func Run(ctx context.Context, config runners.Config, settings events.Settings) (
 		if err != nil {
 			return steps, c.summary, err
 		}
-		if steps = append(steps, step); step.Failure != "" {
+		steps = append(steps, step)
+		if step.Failure != "" {
 			break
 		}
 	}

@@ -30,7 +30,8 @@ func (s *Screen) Patch(patch string) {
 		if strings.HasPrefix(line, "diff --git ") {
 			inHeader, inBinary = true, false
 		}
-		switch inHeader = inHeader && line[0] != '@'; {
+		inHeader = inHeader && line[0] != '@'
+		switch {
 		case inBinary:
 		case line == "GIT binary patch\n":
 			inBinary = true
@@ -52,7 +53,8 @@ func (s *Screen) changes(diff events.Diff) {
 			continue
 		}
 		for line := range strings.Lines(string(file.Patch)) {
-			if room--; room < 0 {
+			room--
+			if room < 0 {
 				hidden++
 			} else {
 				s.Line(diffStyles[line[0]], "    %s", cut(patchLine(line), s.Width-4))

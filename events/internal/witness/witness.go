@@ -51,7 +51,8 @@ func Of(stream string, seq uint64, subject string, data []byte) Entry {
 	case HasHead(subject):
 		entry.Kind = Head
 	case class == "in" || class == "cancel" || class == "timer":
-		if entry.Command, entry.Verb = events.CommandOf(data); entry.Command != "" {
+		entry.Command, entry.Verb = events.CommandOf(data)
+		if entry.Command != "" {
 			entry.Kind = Sent
 		}
 	default:

@@ -66,7 +66,8 @@ func quoteEntry(lines []string) (string, bool) {
 		if indentedKey.MatchString(line) {
 			return "", false
 		}
-		if line = strings.TrimSpace(line); comment.ReplaceAllString(line, "") != "" {
+		line = strings.TrimSpace(line)
+		if comment.ReplaceAllString(line, "") != "" {
 			parts = append(parts, line)
 		}
 	}

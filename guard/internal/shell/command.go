@@ -39,7 +39,8 @@ func (a *analysis) command(assignments, words []string) Command {
 	if program != words[0] {
 		a.spell(program, args)
 	}
-	if a.wrappers++; a.wrappers > maxWrappers {
+	a.wrappers++
+	if a.wrappers > maxWrappers {
 		a.unclear("it is nested too deeply")
 	} else {
 		c.inner = a.inner(program, args)
@@ -65,7 +66,8 @@ func (a *analysis) inner(program string, args []string) []Command {
 	case "watch":
 		return a.nested(strings.Join(options{"nq", "interval equexit"}.skip(args), " "))
 	case "trap":
-		if args = (options{}).skip(args); len(args) > 1 {
+		args = (options{}).skip(args)
+		if len(args) > 1 {
 			return a.nested(args[0])
 		}
 	case "find":

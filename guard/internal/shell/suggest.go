@@ -49,7 +49,8 @@ func (l *Line) suggestEach(allowed []Pattern) (found []string) {
 		}
 		source := c.suggest()
 		p, err := Compile(source)
-		if allowed = append(allowed, p); err != nil || !fits(source) || c.AllowedBy(allowed) < 0 || len(found) == maxSuggestions {
+		allowed = append(allowed, p)
+		if err != nil || !fits(source) || c.AllowedBy(allowed) < 0 || len(found) == maxSuggestions {
 			return nil
 		}
 		found = append(found, source)

@@ -12,7 +12,8 @@ type options struct{ short, long string }
 func (o options) skip(args []string) []string {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") && certain(args[0]) {
 		option := args[0]
-		if args = args[1:]; option == "--" {
+		args = args[1:]
+		if option == "--" {
 			break
 		}
 		if len(args) > 0 && o.takesNext(option) {

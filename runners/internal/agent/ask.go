@@ -119,7 +119,8 @@ func (p *planner) buildPrompt(ctx context.Context, s *projections.State) (events
 		warnings = slices.Concat(warnings, p.Hub.Warnings())
 	}
 	for _, warning := range warnings {
-		if warning = events.Text(p.Guard.Redactor.Text(string(warning))); !slices.Contains(built.Warnings, warning) {
+		warning = events.Text(p.Guard.Redactor.Text(string(warning)))
+		if !slices.Contains(built.Warnings, warning) {
 			built.Warnings = append(slices.Clip(built.Warnings), warning)
 		}
 	}

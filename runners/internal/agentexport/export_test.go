@@ -112,7 +112,8 @@ func TestMerge(t *testing.T) {
 			rest := text
 			for _, word := range words.FindAllString(strings.ReplaceAll(own[name], "null", ""), -1) {
 				_, after, found := strings.Cut(rest, word)
-				if rest = after; !found {
+				rest = after
+				if !found {
 					t.Fatalf("%s has lost some of the user's text:\n%s", name, text)
 				}
 			}
@@ -197,7 +198,8 @@ func TestLinks(t *testing.T) {
 	must(t, os.Link(filepath.Join(top, "shared.json"), filepath.Join(req.Dir, ".mcp.json")))
 	export(t, req)
 	got := tree(t, top)
-	if wantIn(t, "AGENTS.md", got["dir/AGENTS.md"], "Mine.", "Report faults"); got["dir/CLAUDE.md"] != "" || got["shared.json"] != "{}" {
+	wantIn(t, "AGENTS.md", got["dir/AGENTS.md"], "Mine.", "Report faults")
+	if got["dir/CLAUDE.md"] != "" || got["shared.json"] != "{}" {
 		t.Error("a link was replaced, or written through")
 	}
 }
@@ -227,7 +229,8 @@ func TestIntoTheProjectItself(t *testing.T) {
 	eachRuntime(t, func(t *testing.T, l guard.Layout) {
 		project := sample(t, l.Runtime)
 		req := request(t, project, l.Runtime, "")
-		if req.Dir = req.Sources.Workspace; l.Runtime == guard.Spool {
+		req.Dir = req.Sources.Workspace
+		if l.Runtime == guard.Spool {
 			wantRefused(t, req, "is the project itself")
 			return
 		}

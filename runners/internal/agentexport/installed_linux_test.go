@@ -162,7 +162,8 @@ func runInstalled(t *testing.T, p program, path string) {
 			"DOCS_SERVER=" + self, "DOCS_LEVEL=debug", "MCP_DOCS_API_KEY=key", "TRACKER_URL=" + server.URL, "TRACKER_TOKEN=token",
 		}
 		out, err := cmd.CombinedOutput()
-		if t.Logf("%q: %.2000s", args, out); err != nil {
+		t.Logf("%q: %.2000s", args, out)
+		if err != nil {
 			t.Errorf("%q: %v", args, err)
 		}
 	}
@@ -196,7 +197,8 @@ func runInstalled(t *testing.T, p program, path string) {
 	if !slices.Contains(tester.tools(), p.read) || slices.Contains(tester.tools(), p.write) || slices.Contains(thinker.tools(), p.read) {
 		t.Errorf("tester has %q, and thinker %q", tester.tools(), thinker.tools())
 	}
-	if t.Logf("tester has %q, and thinker %q", tester.tools(), thinker.tools()); t.Failed() && len(last.Messages) > 0 {
+	t.Logf("tester has %q, and thinker %q", tester.tools(), thinker.tools())
+	if t.Failed() && len(last.Messages) > 0 {
 		for _, m := range last.Messages[1:] {
 			t.Logf("%.400s", m)
 		}

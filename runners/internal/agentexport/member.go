@@ -83,7 +83,8 @@ func (p *plan) readTree(src prompt.Sources, settings events.Settings) (err error
 			if err != nil {
 				return err
 			}
-			if child.name = name; len(p.children) == maxChildren {
+			child.name = name
+			if len(p.children) == maxChildren {
 				return events.Invalidf("%s has over %d agents below it, counting each alias: remove some", p.bundle.Root, maxChildren)
 			}
 			p.children, queue = append(p.children, child), append(queue, child)
@@ -183,7 +184,8 @@ func (p *plan) split(m *member, natives []native) (allowed, denied []string) {
 			denied = append(denied, n.name)
 			continue
 		}
-		if allowed = append(allowed, n.name); len(barred) > 0 {
+		allowed = append(allowed, n.name)
+		if len(barred) > 0 {
 			p.warnf("%s cannot keep %s from %s: its %q covers %s together", p.layout.Runtime, m.key, strings.Join(barred, ", "), n.name, strings.Join(n.tools, ", "))
 		}
 	}

@@ -130,7 +130,8 @@ func (p *plan) openCodeDenials(m *member, rules []rule) (denials []permission) {
 func (p *plan) openCodePaths(r rule) (patterns []string) {
 	for _, name := range p.paths(r) {
 		name = strings.TrimPrefix(strings.TrimLeft(strings.TrimPrefix(name, "~"), "/"), "**/")
-		if name = stars.ReplaceAllString(name, "*"); strings.HasPrefix(name, "*") {
+		name = stars.ReplaceAllString(name, "*")
+		if strings.HasPrefix(name, "*") {
 			patterns = append(patterns, name)
 		} else {
 			patterns = append(patterns, name, "*/"+name)

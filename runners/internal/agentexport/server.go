@@ -43,7 +43,8 @@ func (p *plan) exportServers(key string, refs references, entry func(mcp.Server)
 				if hasFallback && refs.defaults {
 					return refs.open + name + ":-" + fallback + refs.close
 				}
-				if p.variables[name] = true; hasFallback {
+				p.variables[name] = true
+				if hasFallback {
 					p.warnf("MCP server %s: %s cannot express the default of %s, so set that variable", s.Name, runtime, name)
 				}
 				return refs.open + name + refs.close

@@ -95,7 +95,8 @@ func TestAnInterruptedImportGoesOn(t *testing.T) {
 	defer interrupt()
 	sent := 0
 	must(conn.Subscribe(fmt.Sprintf("spool.log.*.%s.source", to.Namespace()), func(*nats.Msg) {
-		if sent++; sent == 3 {
+		sent++
+		if sent == 3 {
 			interrupt()
 		}
 	}))

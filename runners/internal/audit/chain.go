@@ -106,7 +106,8 @@ func (c *chain) pass(commit events.Commit) {
 	}
 	first := commit.Events[0]
 	if started, ok := first.Data.(events.SessionStarted); ok && commit.Seq == 1 {
-		if c.fork = started.Fork; started.Portable != nil {
+		c.fork = started.Fork
+		if started.Portable != nil {
 			c.stem = started.Portable.Parent
 		}
 	}

@@ -96,7 +96,8 @@ func (b *Bundle) copy(ctx context.Context, store *stream.Store, id events.Sessio
 	return b.commits(ctx, id, func(data []byte) (err error) {
 		if !atEnd {
 			have, err := store.NextVerbatim(ctx, id, at)
-			if atEnd = have.Position == 0; err != nil || !atEnd && bytes.Equal(have.Data, data) {
+			atEnd = have.Position == 0
+			if err != nil || !atEnd && bytes.Equal(have.Data, data) {
 				at = have.Position
 				return err
 			} else if !atEnd {

@@ -232,7 +232,8 @@ func (a *Account) exchange(ctx context.Context, want micros, asking bool) (l led
 		l.Holds[a.id] = mine
 		live, lost := l.held(began)
 		free := l.Cap - l.Spent[l.Per].Amount - live - lost
-		if granted = asking && (want <= free || want == 0); granted {
+		granted = asking && (want <= free || want == 0)
+		if granted {
 			mine.Amount += want
 			mine.Amount += max(min(spareRequests*mine.Amount, l.Cap/spareShare, (free-want)/2), 0)
 			l.Holds[a.id] = mine

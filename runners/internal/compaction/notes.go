@@ -134,7 +134,8 @@ func (n *notes) add(task projections.Message, messages []projections.Message, mi
 			}
 		case m.Role == projections.RoleTool && len(calls[m.CallID]) > 0:
 			same := calls[m.CallID]
-			if calls[m.CallID] = same[1:]; len(same) == 1 {
+			calls[m.CallID] = same[1:]
+			if len(same) == 1 {
 				delete(calls, m.CallID)
 			}
 			n.note(describeCall(reply, same[0], m))

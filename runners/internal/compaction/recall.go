@@ -20,7 +20,8 @@ var errNoRoom = errors.New("there is too little room in the context to show anyt
 // searches for the query. The transcript is the whole one, with nothing cut or
 // shortened. The output is at most maxBytes, and errors are worded for a model.
 func Recall(transcript []projections.Message, query string, seq uint64, offset, maxBytes int) (string, error) {
-	switch query = strings.TrimSpace(query); {
+	query = strings.TrimSpace(query)
+	switch {
 	case seq != 0:
 		i := slices.IndexFunc(transcript, func(m projections.Message) bool { return m.Seq == seq })
 		if i < 0 {

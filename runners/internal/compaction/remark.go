@@ -24,7 +24,8 @@ var decisionCues = [...]string{
 func spoken(blocks events.Blocks) string {
 	text := string(blocks.Text())
 	thought, said, _ := strings.Cut(text, "</think>")
-	if said = strings.TrimSpace(said); said != "" {
+	said = strings.TrimSpace(said)
+	if said != "" {
 		return said
 	}
 	return strings.TrimSpace(strings.TrimPrefix(thought, "<think>"))

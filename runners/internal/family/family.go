@@ -54,7 +54,8 @@ func Grant(s *projections.State) (events.ChildGranted, bool) {
 		p := budgetWithout(s, c.Child)
 		if failure, _ := p.Check(); failure != nil {
 			last := c.Allowance
-			if last.Final = true; unbound {
+			last.Final = true
+			if unbound {
 				last.Tokens = 1
 			}
 			return events.ChildGranted{Child: c.Child, Allowance: last}, true
@@ -70,7 +71,8 @@ func Grant(s *projections.State) (events.ChildGranted, bool) {
 // what allowance. A failure means that none ever will.
 func Room(s *projections.State, waiting int) (share events.Allowance, failure *events.Failure, ok bool) {
 	live, p := s.Live(), Budget(s)
-	if failure, _ = p.Check(); failure != nil || live >= Concurrency(s) {
+	failure, _ = p.Check()
+	if failure != nil || live >= Concurrency(s) {
 		return share, failure, false
 	}
 	share, ok = p.Share(events.Spend{}, min(live+waiting, Concurrency(s)))

@@ -83,7 +83,8 @@ func Source(ctx context.Context, store *stream.Store) func(events.FileState) ([]
 			if blob, err = store.Blob(ctx, image.Blob); err != nil {
 				return nil, err
 			}
-			if size += len(blob); size > cachedBytes {
+			size += len(blob)
+			if size > cachedBytes {
 				clear(cache)
 				size = len(blob)
 			}

@@ -68,7 +68,8 @@ func (h *Host) Guard(s *projections.State) (Guard, error) {
 	lent := h.lentTo(s)
 	g := Guard{Redactor: withSecretsOf(lent, h.Redactor(s.Settings)), Workspace: string(s.Workspace)}
 	policy, err := guard.NewPolicy(s.Settings, h.placeOf(s))
-	if g.Policy = policy; err != nil || s.Workspace == "" || s.Settings.Model.IsRecording() {
+	g.Policy = policy
+	if err != nil || s.Workspace == "" || s.Settings.Model.IsRecording() {
 		return g, err
 	}
 	if _, untrusted := hooks.For(s, events.HookStarted{On: events.OnBeforePrompt}); len(untrusted) > 0 {
@@ -89,7 +90,8 @@ func (h *Host) Guard(s *projections.State) (Guard, error) {
 	if !s.Kind.Converses() { // only its agents call tools
 		g.Servers = nil
 	}
-	if g.commands = h.startsCommands(s, g.Servers); !g.commands || !h.confines(s.Settings) {
+	g.commands = h.startsCommands(s, g.Servers)
+	if !g.commands || !h.confines(s.Settings) {
 		return g, nil
 	}
 	switch _, err := h.confinement(); {

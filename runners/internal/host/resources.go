@@ -112,7 +112,8 @@ func (c *resourceCache) enter(key string) *Resources {
 		r = &Resources{key: key, OpenFiles: tree.OpenFiles{}, preparing: make(chan struct{}, 1)}
 		c.all[key] = r
 	}
-	if r.users++; r.expiry != nil {
+	r.users++
+	if r.expiry != nil {
 		r.expiry.Stop()
 	}
 	return r
@@ -121,7 +122,8 @@ func (c *resourceCache) enter(key string) *Resources {
 // leave ends the resources once nobody uses them: at once, or with keep after [linger].
 func (c *resourceCache) leave(r *Resources, keep bool) {
 	c.mu.Lock()
-	if r.users--; keep && r.users == 0 {
+	r.users--
+	if keep && r.users == 0 {
 		r.expiry = time.AfterFunc(linger, func() { c.drop(r) })
 	}
 	c.mu.Unlock()

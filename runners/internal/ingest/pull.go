@@ -100,7 +100,8 @@ func (j Job) fetch(ctx context.Context, secret string, end *events.SourcePulled)
 		return nil, failure
 	}
 	if name == "" {
-		if signal = events.Text(events.Sum(body).String()); signal == j.Signal {
+		signal = events.Text(events.Sum(body).String())
+		if signal == j.Signal {
 			return nil, nil
 		}
 	}

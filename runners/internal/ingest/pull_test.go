@@ -188,7 +188,8 @@ func TestGzip(t *testing.T) {
 		defer zipped.Close()
 		fmt.Fprint(zipped, `{"items":[7]}`)
 	})
-	if r.expect(t, "changed", "*"); r.stored.String() != "7\n" {
+	r.expect(t, "changed", "*")
+	if r.stored.String() != "7\n" {
 		t.Errorf("stored %q", r.stored.String())
 	}
 }

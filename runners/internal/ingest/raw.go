@@ -28,7 +28,8 @@ func (r raw) first() (size, deepest int) {
 			depth++
 			deepest = max(deepest, depth)
 		case '}', ']':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return i, deepest
 			}
 		case ',', ':':

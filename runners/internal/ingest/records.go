@@ -63,7 +63,8 @@ func recordsOf(ctx context.Context, body []byte, contentType string, query *spec
 	records, err := selectRecords(ctx, query, document)
 	size := 0
 	for _, record := range records {
-		if size += len(record); size > maxSelected {
+		size += len(record)
+		if size > maxSelected {
 			return nil, fmt.Errorf("recordSelector gives over %d MiB: narrow it", maxSelected>>20)
 		}
 	}

@@ -56,7 +56,8 @@ func TestSelectorsAgreeWithTheLibrary(t *testing.T) {
 			want = append(want, fmt.Sprintf("%#v", value))
 		}
 		slices.Sort(got) // the library takes an object's members in no order
-		if slices.Sort(want); !slices.Equal(got, want) {
+		slices.Sort(want)
+		if !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", selector, got, want)
 		}
 	}

@@ -33,7 +33,8 @@ func (j Job) credential() (string, *events.Failure) {
 	if value == "" && slices.Contains(j.Settings.Secrets, name) {
 		value = j.Getenv(name)
 	}
-	switch value = strings.TrimSpace(value); {
+	value = strings.TrimSpace(value)
+	switch {
 	case value == "":
 		return "", events.Failuref(events.CodeAuth, "the runner has no credential %s: set %s in its environment", name, variable)
 	case strings.ContainsFunc(value, unicode.IsControl):

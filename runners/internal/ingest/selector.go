@@ -49,7 +49,8 @@ func selectRecords(ctx context.Context, query *spec.PathQuery, document raw) ([]
 			}
 		}
 		// An error page that came as 200 must not pass for an empty list.
-		if single = single && spec.Query(true, segment).Singular() != nil; single && len(step.found) == 0 {
+		single = single && spec.Query(true, segment).Singular() != nil
+		if single && len(step.found) == 0 {
 			return nil, fmt.Errorf("the response has nothing at %s: check recordSelector against it", spec.Query(true, segments[:i+1]...))
 		}
 		nodes = step.found
@@ -105,7 +106,8 @@ func (s *selection) keep(n raw, wanted func(key, child raw) bool) error {
 			return err
 		}
 		if wanted(key, child) {
-			if s.found = append(s.found, child); len(s.found) > maxRecords {
+			s.found = append(s.found, child)
+			if len(s.found) > maxRecords {
 				return errTooMany
 			}
 		}
@@ -120,7 +122,8 @@ func (s *selection) byPosition(selector spec.Selector, n raw) error {
 	}
 	var elements []any
 	for _, child := range n.children() {
-		if elements = append(elements, child); len(elements) > maxRecords {
+		elements = append(elements, child)
+		if len(elements) > maxRecords {
 			return errTooMany
 		}
 	}

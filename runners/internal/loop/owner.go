@@ -61,7 +61,8 @@ func (r *Runner) own(ctx context.Context, d *draft, e request, membership groupM
 	}
 	o.logger.Info("claimed", "fence", o.fence, "takeover", takeover)
 	r.tally.count(func(s *Stats) {
-		if s.Sessions++; takeover {
+		s.Sessions++
+		if takeover {
 			s.Takeovers++
 		}
 	})
@@ -181,7 +182,8 @@ func (o *owner) perform(ctx context.Context, effect Effect) ([]events.Payload, e
 			return facts, nil
 		case <-knocked:
 		case <-o.look.C:
-			if looks++; effect.Obsolete != nil && looks%(1+o.tally.sessions()/looksPerSecond) != 0 {
+			looks++
+			if effect.Obsolete != nil && looks%(1+o.tally.sessions()/looksPerSecond) != 0 {
 				continue
 			}
 		}

@@ -16,7 +16,8 @@ import (
 // commands. If it only lacks what the run needs, it also sends the outbox, and the request loses its right to act.
 func (r *Runner) checkPlacement(ctx context.Context, d *draft, e *request, membership *groupMembership) (stays bool, err error) {
 	s := d.state
-	if d.of.passed = false; e.message == nil || !s.Busy() {
+	d.of.passed = false
+	if e.message == nil || !s.Busy() {
 		return true, nil
 	}
 	// Nobody else serves a session's own pool, and somebody is waiting for the outcome.
@@ -125,7 +126,8 @@ func (gs *groups) leave(key string) {
 	gs.mu.Lock()
 	defer gs.mu.Unlock()
 	if g := gs.all[key]; g != nil {
-		if g.members--; g.members == 0 {
+		g.members--
+		if g.members == 0 {
 			g.silence()
 			delete(gs.all, key)
 		}

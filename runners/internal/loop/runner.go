@@ -196,7 +196,8 @@ func (r *Runner) handle(ctx context.Context, d *stream.Delivery, e request) erro
 	defer leave()
 	stop := every(stream.AckWait/4, d.Progress)
 	s, err := r.visit(ctx, d.Session, e)
-	if stop(); err == nil {
+	stop()
+	if err == nil {
 		ended(s)
 	} else {
 		ended(nil)

@@ -52,7 +52,8 @@ func (s *Stats) committed(list []events.Event, cost float64) {
 		case events.RunFinished:
 			s.Runs[data.Status]++
 		case events.ToolFinished:
-			if s.Calls[data.Outcome]++; data.Spend != nil {
+			s.Calls[data.Outcome]++
+			if data.Spend != nil {
 				s.Spend.Usage = s.Spend.Usage.Plus(data.Spend.Usage)
 			}
 		case events.AssistantMessage:

@@ -113,7 +113,8 @@ func leafText(v reflect.Value) (text string, isLeaf bool) {
 		return "", false
 	}
 	// Paths are left whole, so that the name of the workspace can be taken out of them.
-	if text = v.String(); !strings.HasPrefix(text, "/") {
+	text = v.String()
+	if !strings.HasPrefix(text, "/") {
 		text = clip(text)
 	}
 	if text == "" || strings.ContainsAny(text, " \n") {

@@ -97,7 +97,8 @@ func TestAnyInterleavingKeepsThePromises(t *testing.T) {
 		for _, e := range s.log {
 			again.Apply(e)
 			if _, ok := e.Data.(events.RunFinished); ok {
-				if runs++; e.Run != runs {
+				runs++
+				if e.Run != runs {
 					t.Fatalf("run %d ends where run %d should", e.Run, runs)
 				}
 			}

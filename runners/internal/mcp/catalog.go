@@ -46,7 +46,8 @@ func (p *peer) list(ctx context.Context) (listed map[string]*sdk.Tool, more bool
 			}
 			listed[tool.Name] = tool
 		}
-		if cursor = page.NextCursor; cursor == "" {
+		cursor = page.NextCursor
+		if cursor == "" {
 			return listed, false, nil
 		}
 	}

@@ -20,7 +20,8 @@ func TestNames(t *testing.T) {
 	equal(t, serverName(server), server)
 	distinct := map[string]bool{}
 	for _, name := range toolNames(server, []string{"a_b", "a.b", "a/b", "c.d", long, long + "b"}) {
-		if distinct[name] = true; len(name) > 64 || forbidden.MatchString(name) {
+		distinct[name] = true
+		if len(name) > 64 || forbidden.MatchString(name) {
 			t.Errorf("%q is not a valid name", name)
 		}
 	}

@@ -61,7 +61,8 @@ func (p *peer) start(ctx context.Context) error {
 		refused := answered(err)
 		err = cmp.Or(context.Cause(ctx), err)
 		w.stop()
-		if first = cmp.Or(first, p.explain(w, err)); !refused || ctx.Err() != nil {
+		first = cmp.Or(first, p.explain(w, err))
+		if !refused || ctx.Err() != nil {
 			break
 		}
 	}
@@ -99,7 +100,8 @@ func (p *peer) stop() {
 func (p *peer) explain(w wire, err error) error {
 	cause, output := w.explain(err)
 	cause = excerpt.Marked(p.redactor.Text(cause), maxTail)
-	if output = p.redactor.Text(output); output != "" {
+	output = p.redactor.Text(output)
+	if output != "" {
 		cause += ". The end of its standard error:\n" + strings.ToValidUTF8(excerpt.Tail(output, maxTail), "")
 	}
 	if r, isRemote := w.(*remote); isRemote && r.unauthorized() {
@@ -158,7 +160,8 @@ func (p *peer) send(ctx context.Context, tool string, arguments events.JSON, att
 	}
 	if err != nil {
 		outcome := "was not sent"
-		if err = p.drop(ctx, err); sent.Load() {
+		err = p.drop(ctx, err)
+		if sent.Load() {
 			outcome = "was sent and may have had effects, so check before you repeat it"
 		}
 		return "", fmt.Errorf("the call %s. The MCP server %s failed, and the next call starts it afresh: %w", outcome, p.Name, err)

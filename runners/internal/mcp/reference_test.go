@@ -53,7 +53,8 @@ func TestServerEverythingOverHTTP(t *testing.T) {
 	must(0, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	for !strings.Contains(lines.Text(), "listening") {
-		if t.Log(lines.Text()); !lines.Scan() {
+		t.Log(lines.Text())
+		if !lines.Scan() {
 			t.Fatal("the server did not start")
 		}
 	}

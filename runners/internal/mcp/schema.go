@@ -48,7 +48,8 @@ func portable(input any) (events.JSON, error) {
 		}
 	}
 	t := schemaNormalizer{root: root}
-	if t.schema(root, 0); t.tooDeep {
+	t.schema(root, 0)
+	if t.tooDeep {
 		return "", fmt.Errorf("its schema is nested over %d deep", maxSchemaDepth)
 	}
 	text, _ = json.Marshal(root)

@@ -122,7 +122,8 @@ func (t *tail) Write(p []byte) (int, error) {
 	const keep = 8 * maxTail
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.kept = append(t.kept, p[max(len(p)-keep, 0):]...); len(t.kept) > 2*keep {
+	t.kept = append(t.kept, p[max(len(p)-keep, 0):]...)
+	if len(t.kept) > 2*keep {
 		t.kept = slices.Delete(t.kept, 0, len(t.kept)-keep)
 	}
 	return len(p), nil

@@ -87,7 +87,8 @@ func tidyRequired(s object) {
 			names = append(names, name)
 		}
 	}
-	if s["required"] = names; names == nil {
+	s["required"] = names
+	if names == nil {
 		delete(s, "required")
 	}
 }

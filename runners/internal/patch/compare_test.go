@@ -30,7 +30,8 @@ func TestCompareRebuildsTheNewLines(t *testing.T) {
 			}
 			got, at = append(got, after[e.ReplStart:e.ReplEnd]...), e.End
 		}
-		if got = append(got, before[at:]...); !slices.Equal(got, after) {
+		got = append(got, before[at:]...)
+		if !slices.Equal(got, after) {
 			t.Fatalf("got %q, want %q", got, after)
 		}
 	})

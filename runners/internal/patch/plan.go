@@ -57,7 +57,8 @@ func renames(changes []events.Change) map[events.Path]events.Change {
 		if change.Before.Kind == events.FileLink && change.After.Kind == events.FileDir {
 			continue
 		}
-		if change = withoutDirs(change); !change.Before.IsZero() && change.After.IsZero() {
+		change = withoutDirs(change)
+		if !change.Before.IsZero() && change.After.IsZero() {
 			id := identify(change.Before)
 			deleted[id] = append(deleted[id], change)
 		}

@@ -81,7 +81,8 @@ func draw(change events.Change, content Content) (file events.FileDiff, ok bool)
 func fit(patch string, room int) string {
 	var at, end int
 	for line := range strings.Lines(patch) {
-		if room -= utf8.RuneCountInString(line); room < 0 {
+		room -= utf8.RuneCountInString(line)
+		if room < 0 {
 			break
 		}
 		at += len(line)

@@ -80,7 +80,8 @@ func (cs *Copies) New(namespace events.Namespace, id events.SessionID) (c *Copy,
 			break
 		}
 	}
-	if c.lock = flock.New(filepath.Join(c.home, "lock")); err == nil {
+	c.lock = flock.New(filepath.Join(c.home, "lock"))
+	if err == nil {
 		err = c.lock.Lock()
 	}
 	if err == nil {

@@ -84,7 +84,8 @@ func layersOf(ctx context.Context, store *stream.Store, ledger *projections.Ledg
 
 func (t Tree) put(images map[events.Path]events.FileState) {
 	for name, image := range images {
-		if t[name] = image; image.IsZero() || image.Kind == events.FileOther {
+		t[name] = image
+		if image.IsZero() || image.Kind == events.FileOther {
 			delete(t, name)
 		}
 	}

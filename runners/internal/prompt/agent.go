@@ -67,12 +67,14 @@ func Agents(src Sources) ([]Listing, []events.Text, error) {
 func (r *resolver) listing(at entry) Listing {
 	failed := Listing{Slug: at.name, File: at.file.path()}
 	n, err := r.named(at.name)
-	if failed.Err = err; err != nil {
+	failed.Err = err
+	if err != nil {
 		return failed
 	}
 	var w warnings
 	settings, err := r.settingsOf(n, &w)
-	if failed.Err = err; err != nil {
+	failed.Err = err
+	if err != nil {
 		return failed
 	}
 	// A session gives these warnings when it builds its prompt.

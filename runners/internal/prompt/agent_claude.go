@@ -47,7 +47,8 @@ func (d *definition) permissionMode(field tree.Node) error {
 	if spelling.Fold(text) == "dontask" {
 		d.result.Permissions.OnAsk = events.OnAskDeny
 	}
-	if d.result.Mode = claudeCodeModes[spelling.Fold(text)]; d.result.Mode == "" && text != "" {
+	d.result.Mode = claudeCodeModes[spelling.Fold(text)]
+	if d.result.Mode == "" && text != "" {
 		d.ignore(field, fmt.Sprintf("permissionMode %.80q has no equal in Spool", text), "set mode to plan, ask, edits or auto")
 	}
 	return err

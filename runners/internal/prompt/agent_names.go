@@ -80,7 +80,8 @@ func (d *definition) allowList(field tree.Node, rename func(string) string) (eve
 			return "", d.file.errorAt(field.Line, field.Key+" must hold only names: write it as [one, another]")
 		}
 		for _, name := range listItem.FindAllString(item.Text, -1) {
-			switch name = strings.TrimSpace(name); {
+			name = strings.TrimSpace(name)
+			switch {
 			case name == "":
 			case name == "*" || listName.MatchString(rename(name)):
 				names = append(names, rename(name))

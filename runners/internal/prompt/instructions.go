@@ -42,7 +42,8 @@ func (l *loader) instructions() (string, error) {
 			return "", err
 		}
 		text = trimBlankLines(text)
-		if size += len(text); size > maxInstructionsSize {
+		size += len(text)
+		if size > maxInstructionsSize {
 			return "", events.Invalidf("%s takes the instruction files over their limit of %d KiB in all: shorten them, or move parts into skills", file, maxInstructionsSize>>10)
 		}
 		if text != "" {
@@ -115,7 +116,8 @@ func (l *loader) walk(top location) ([]location, error) {
 			if err != nil && !l.passOver(err) {
 				return nil, err
 			}
-			if queue = append(queue, entries...); len(queue)-1 > maxInstructionEntries {
+			queue = append(queue, entries...)
+			if len(queue)-1 > maxInstructionEntries {
 				return nil, events.Invalidf("%s holds over %d files and directories: merge some, or move them into skills", top, maxInstructionEntries)
 			}
 		}

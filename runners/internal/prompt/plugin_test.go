@@ -34,7 +34,8 @@ func TestPluginsHaveTheirOwnNames(t *testing.T) {
 		wantInvalid(t, err, want)
 	}
 
-	if src.Settings = resolve(t, src, "lead"); src.Settings.Agent.Slug != "p:lead" || src.Settings.Skills != "p:lint" {
+	src.Settings = resolve(t, src, "lead")
+	if src.Settings.Agent.Slug != "p:lead" || src.Settings.Skills != "p:lint" {
 		t.Errorf("got %+v", src.Settings)
 	}
 	for name, want := range map[string]events.Text{"helper": "The plugin's.", "q:twice": "Q."} {

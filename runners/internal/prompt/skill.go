@@ -74,7 +74,8 @@ func readSkill(dir location) (skill, error) {
 	for _, field := range doc.fields {
 		switch field.Key {
 		case "name":
-			if nameLine = field.Line; validName(field.Text) {
+			nameLine = field.Line
+			if validName(field.Text) {
 				s.name = field.Text
 			}
 		case "description":

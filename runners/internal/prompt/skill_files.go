@@ -48,7 +48,8 @@ func (w *skillWalk) dir(dir location) error {
 
 func (w *skillWalk) entry(at location) error {
 	info, err := at.stat()
-	switch w.entries++; {
+	w.entries++
+	switch {
 	case err != nil:
 		return err
 	case w.entries > maxSkillFiles || int64(w.size)+info.Size() > maxSkillSize:

@@ -133,7 +133,8 @@ func (c *Client) authorize(ctx context.Context, e *endpoint, send func() *fault)
 			break
 		}
 		e.key = key
-		if f = send(); f == nil || f.code != events.CodeAuth || f.status < http.StatusBadRequest {
+		f = send()
+		if f == nil || f.code != events.CodeAuth || f.status < http.StatusBadRequest {
 			break
 		}
 	}

@@ -61,7 +61,8 @@ func (c *providerError) read(value json.RawMessage, depth int) {
 		// Gateways pass their upstream's error on as a string.
 		if inner := []byte(text); strings.HasPrefix(text, "{") && json.Valid(inner) {
 			before := c.message
-			if c.read(inner, depth-1); c.message != before {
+			c.read(inner, depth-1)
+			if c.message != before {
 				return
 			}
 		}

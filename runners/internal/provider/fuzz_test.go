@@ -32,7 +32,8 @@ func FuzzStream(f *testing.F) {
 		m := a.at(t, server.URL, testKey)
 		reply, err := ask(t, m)
 		if failure, ok := errors.AsType[*model.Error](err); ok {
-			if wantFailure(t, reply, err, failure.Code, failure.Retryable); failure.Code == "" || strings.Contains(failure.Message, testKey) {
+			wantFailure(t, reply, err, failure.Code, failure.Retryable)
+			if failure.Code == "" || strings.Contains(failure.Message, testKey) {
 				t.Fatalf("it failed with %+v", failure)
 			}
 			return

@@ -128,7 +128,8 @@ func (r *sweReader) readStep(s sweStep) {
 
 // callAction turns a plain-text action, which SWE-agent gives to its shell, into a call.
 func (r *sweReader) callAction(action stringOrJSON) {
-	if r.inText = trimmed(action) != ""; r.inText {
+	r.inText = trimmed(action) != ""
+	if r.inText {
 		r.repairs[textAction]++
 		r.callID = stringOrJSON(fmt.Sprintf("action_%d", len(r.drafts)))
 		r.call(r.callID, "bash", oneArgument("command", action))

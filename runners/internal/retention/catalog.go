@@ -98,7 +98,8 @@ func (c *catalog) note(ctx context.Context, v stream.RawCommit) (*entry, error) 
 	for _, name := range env.Needs {
 		e.blobs[name] = true
 	}
-	if e.tombstone = env.Tombstone; e.tombstone != nil {
+	e.tombstone = env.Tombstone
+	if e.tombstone != nil {
 		e.parent, e.source = e.tombstone.Parent, e.tombstone.Source
 	} else if env.Seq == 1 {
 		first, err := c.store.DecodeVerbatim(ctx, v)
@@ -114,7 +115,8 @@ func (c *catalog) note(ctx context.Context, v stream.RawCommit) (*entry, error) 
 				}
 			case events.WorkflowStarted:
 				// A resumed run stands to the old one as a fork does to its source.
-				if e.reuses = data.Reuses; e.parent == "" {
+				e.reuses = data.Reuses
+				if e.parent == "" {
 					e.source = data.Reuses
 				}
 			}

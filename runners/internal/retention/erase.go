@@ -357,7 +357,8 @@ func (k Remover) purge(ctx context.Context, e *entry, purgeOnly bool, report *Re
 		if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		if report.Directories = append(report.Directories, dir); report.DryRun {
+		report.Directories = append(report.Directories, dir)
+		if report.DryRun {
 			continue
 		}
 		if err := sandbox.RemoveAll(dir); err != nil {

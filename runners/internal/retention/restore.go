@@ -126,7 +126,8 @@ func (x *index) addCommit(id events.SessionID, data []byte) error {
 		c.closed = true
 		x.Damaged++
 	}
-	if c.hashes = append(c.hashes, events.Sum(data)); n == 0 {
+	c.hashes = append(c.hashes, events.Sum(data))
+	if n == 0 {
 		x.Sessions++
 	}
 	return nil
@@ -181,7 +182,8 @@ func Restore(ctx context.Context, store *stream.Store, path string) (Restored, e
 			if c == nil || n >= len(c.hashes) || c.hashes[n] != events.Sum(data) {
 				return damaged("it changed while it was being read")
 			}
-			if seen[id]++; n < c.stored || c.leftOut() {
+			seen[id]++
+			if n < c.stored || c.leftOut() {
 				return nil
 			}
 			result.Added++
@@ -191,7 +193,8 @@ func Restore(ctx context.Context, store *stream.Store, path string) (Restored, e
 		case partRegister:
 			// A value that the store has is newer than the backup's, or is the backup's.
 			if _, err = store.Swap(ctx, stream.Register(name), 0, data); errors.Is(err, stream.ErrConflict) {
-				if err = nil; stream.Register(name) == roster.Register {
+				err = nil
+				if stream.Register(name) == roster.Register {
 					err = roster.Merge(ctx, store, data, x.leads)
 				}
 			}

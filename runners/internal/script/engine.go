@@ -145,7 +145,8 @@ func (e *engine) emit(args []any) (any, error) {
 	} else if n := r.Note; n != nil {
 		n.Text = excerpt.Within(n.Text, maxText)
 	}
-	if e.halted = e.ledger.admit(r); e.halted == nil {
+	e.halted = e.ledger.admit(r)
+	if e.halted == nil {
 		e.halted = e.replies.Encode(r)
 	} else if errors.Is(e.halted, errProtocol) {
 		e.halted = r.At.errorf(KindThrown, "the call is malformed; leave the built-in prototypes as they are")

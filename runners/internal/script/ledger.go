@@ -76,7 +76,8 @@ func (l *protocolState) admitCall(c *Call) error {
 	if c.Index != l.calls || !wellFormed(c) {
 		return errProtocol
 	}
-	if l.calls++; l.calls > l.limits.Calls {
+	l.calls++
+	if l.calls > l.limits.Calls {
 		return l.last.errorf(KindLimit, "the script made over %d calls; give each agent more of the work", l.limits.Calls)
 	}
 	l.waiting[c.Index] = sourcePosition{c.Line, c.Column}
@@ -113,7 +114,8 @@ func (l *protocolState) admitNote(n *Note) error {
 	if n.Kind != NotePhase && n.Kind != NoteLog || len(n.Text) > maxText {
 		return errProtocol
 	}
-	if l.notes++; l.notes > l.limits.Notes {
+	l.notes++
+	if l.notes > l.limits.Notes {
 		return l.last.errorf(KindLimit, "the script called log() and phase() over %d times; log less", l.limits.Notes)
 	}
 	return l.spend(len(n.Text))

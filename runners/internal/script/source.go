@@ -67,7 +67,8 @@ func (s *source) locate(stack string) sourcePosition {
 		var at sourcePosition
 		at.Line, _ = strconv.Atoi(row)
 		at.Column, _ = strconv.Atoi(column)
-		if at.Line--; at.known() && at.Line <= len(s.lines) {
+		at.Line--
+		if at.known() && at.Line <= len(s.lines) {
 			return s.callee(at)
 		}
 	}

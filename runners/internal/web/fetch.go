@@ -86,7 +86,8 @@ func (c *Client) follow(ctx context.Context, s Session, first *url.URL) (at arri
 		if next == nil {
 			return at, nil
 		}
-		if at.stopped = rules.Follow(first, at.url, next, s.Settings.Preapproved); at.stopped != nil {
+		at.stopped = rules.Follow(first, at.url, next, s.Settings.Preapproved)
+		if at.stopped != nil {
 			return at, nil
 		}
 		if redirects == maxRedirects {

@@ -120,7 +120,8 @@ func dropMenus(doc *html.Node) {
 			}
 		}
 	}
-	if find(doc); hasMain {
+	find(doc)
+	if hasMain {
 		for _, menu := range menus {
 			menu.Parent.RemoveChild(menu)
 		}

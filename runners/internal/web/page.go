@@ -50,7 +50,8 @@ func readPage(ctx context.Context, resp *http.Response) (page, error) {
 		return page{}, err
 	}
 	if unknown {
-		if media, _, _ = strings.Cut(http.DetectContentType(body), ";"); !textual.MatchString(media) {
+		media, _, _ = strings.Cut(http.DetectContentType(body), ";")
+		if !textual.MatchString(media) {
 			return page{}, errBinary(media)
 		}
 	}

@@ -57,7 +57,8 @@ func (c *Client) search(ctx context.Context, s Session, query string) (string, e
 	if backend.Backend == "" {
 		return "", errors.New("there is no search backend: the user can name one in web.search")
 	}
-	if query = strings.TrimSpace(query); query == "" || utf8.RuneCountInString(query) > maxQuery {
+	query = strings.TrimSpace(query)
+	if query == "" || utf8.RuneCountInString(query) > maxQuery {
 		return "", fmt.Errorf("the query must have 1 to %d characters", maxQuery)
 	}
 	var key string
@@ -165,7 +166,8 @@ func (f findings) list(key string) (string, error) {
 			continue
 		}
 		item := fmt.Sprintf("%d. %s\n   %s\n   %s", len(items)+1, line(h.Title), hide(key, h.URL), line(cmp.Or(h.Content, h.Description)))
-		if items = append(items, strings.TrimSpace(item)); len(items) == maxHits {
+		items = append(items, strings.TrimSpace(item))
+		if len(items) == maxHits {
 			break
 		}
 	}

@@ -81,7 +81,8 @@ func (e *Engine) run(ctx context.Context, s *step) error {
 			File: script.FileName(s.Script), Source: string(s.Script.Source), Args: s.Script.Args,
 			Seed: uint64(s.Script.Seed), Now: s.Script.Clock.Time(), Budget: s.Script.Budget,
 		})
-		if e.worker = worker; !s.Begun {
+		e.worker = worker
+		if !s.Begun {
 			err = cmp.Or(s.take(first), err)
 		}
 		if err != nil {
@@ -108,7 +109,8 @@ func (e *Engine) deliver(ctx context.Context, s *step, list ...events.WorkflowRe
 	}
 	steps, err := e.worker.Deliver(ctx, results...)
 	for _, step := range steps {
-		if e.given++; e.given > s.Advanced {
+		e.given++
+		if e.given > s.Advanced {
 			s.clock = s.result(e.given - 1).Clock
 			if err := s.take(step); err != nil {
 				return err

@@ -62,7 +62,8 @@ func (s *step) take(from script.Step) error {
 			s.events = append(s.events, events.WorkflowLogged{Text: events.Text(out.Note.Text)})
 		}
 	}
-	if s.done = from.Done; s.done {
+	s.done = from.Done
+	if s.done {
 		s.events = append(s.events, events.WorkflowFinished{Status: events.StatusCompleted, Result: from.Result})
 	}
 	return nil

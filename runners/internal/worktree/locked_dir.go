@@ -50,7 +50,8 @@ func open(ctx context.Context, w events.Worktree) (*lockedDir, error) {
 		s.common, err = find(top)
 	case exists(filepath.Join(s.dir, ".git")):
 		// A repository inside the worktree is the agent's, and its configuration can name programs.
-		if s.common, err = find(s.dir); strings.HasPrefix(s.common, s.dir+"/") {
+		s.common, err = find(s.dir)
+		if strings.HasPrefix(s.common, s.dir+"/") {
 			err = errNoRepository
 		}
 	default:

@@ -314,7 +314,8 @@ func (c *call) find(l location, flags uint64) (entry, error) {
 	if stat, err := e.stat(); err != nil || stat.Nlink == 0 {
 		return e, err
 	}
-	if e.path, err = c.pathOf(fd); !filepath.IsAbs(e.path) {
+	e.path, err = c.pathOf(fd)
+	if !filepath.IsAbs(e.path) {
 		e.path = "" // a pipe or a socket
 	}
 	return e, err

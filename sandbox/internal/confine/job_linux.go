@@ -126,7 +126,8 @@ func (f *family) enter(p *plan, store string) (err error) {
 	if err := mountView(p, store); err != nil {
 		return err
 	}
-	if f.view = viewOfThread("/proc/thread-self"); f.view == "" {
+	f.view = viewOfThread("/proc/thread-self")
+	if f.view == "" {
 		return errors.New("the sandbox cannot read its own mounts")
 	}
 	f.namespace, err = os.Open("/proc/thread-self/ns/mnt")

@@ -117,7 +117,8 @@ func (c *call) openToChange(l location, flags int, mode uint32) (int, error) {
 		return c.openUnnamed(l, flags, mode)
 	}
 	for range maxLinks {
-		if l = l.direct(); l.isDescriptor {
+		l = l.direct()
+		if l.isDescriptor {
 			e, err := c.find(l, 0)
 			if err != nil {
 				return -1, err

@@ -58,7 +58,8 @@ func TestProtectedPaths(t *testing.T) {
 			b.outside(`mkdir -p dir a/b real spare/deep; for f in file dir/inner a/b/file real/file other spare/deep/absent; do echo old >$f; done
 				ln -s real via; ln -s target dangling; ln -s absent to-absent; ln -s file to-file; ln -s . here`)
 			protected := b.paths("file", "dir", "a/b/file", "via/file", "dangling", "absent", "a/absent", "new/deep/absent")
-			if b.view.Frozen = protected; kind == "hidden" {
+			b.view.Frozen = protected
+			if kind == "hidden" {
 				b.view.Frozen, b.view.Hidden = nil, protected
 			} else {
 				b.prints(`cat file dir/inner via/file`, "old\nold\nold\n")

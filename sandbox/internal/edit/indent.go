@@ -108,7 +108,8 @@ func reindent(ctx context.Context, text string, found matches, e Edit) (plan, er
 			}
 			out.WriteString(to)
 		}
-		if out.WriteString(line); out.Len() > MaxSize {
+		out.WriteString(line)
+		if out.Len() > MaxSize {
 			return plan{}, errTooLarge
 		}
 	}

@@ -73,7 +73,8 @@ func exchange(t *testing.T, address, request, want string) {
 	got, buf := "", make([]byte, 4096)
 	for !strings.Contains(got, want) {
 		n, err := conn.Read(buf)
-		if got += string(buf[:n]); err != nil {
+		got += string(buf[:n])
+		if err != nil {
 			t.Errorf("%q: got %q; want %q", request, got, want)
 			return
 		}

@@ -23,10 +23,12 @@ func Rebind(l net.Listener, port uint16) error {
 	}
 	var failed error
 	err = raw.Control(func(fd uintptr) {
-		if failed = syscall.Shutdown(int(fd), syscall.SHUT_RD); failed != nil {
+		failed = syscall.Shutdown(int(fd), syscall.SHUT_RD)
+		if failed != nil {
 			return
 		}
-		if failed = syscall.Bind(int(fd), &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: int(port)}); failed != nil {
+		failed = syscall.Bind(int(fd), &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}, Port: int(port)})
+		if failed != nil {
 			return
 		}
 		failed = syscall.Listen(int(fd), syscall.SOMAXCONN)

@@ -113,7 +113,8 @@ func (g Guard) repository(dir string) []string {
 	for queue, seen := []string{modules}, 0; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]
 		entries, err := list(at)
-		if seen++; seen > maxModules || errors.Is(err, fs.ErrPermission) {
+		seen++
+		if seen > maxModules || errors.Is(err, fs.ErrPermission) {
 			return append(g.control(dir), modules)
 		}
 		isModule := at != modules && exists(filepath.Join(at, "config"))
@@ -182,7 +183,8 @@ func gitDir(top string) (dir string, linked bool) {
 		return dir, false
 	}
 	target, _ := strings.CutPrefix(read(dir), "gitdir: ")
-	if target = resolve(top, target); target == "" || target == top {
+	target = resolve(top, target)
+	if target == "" || target == top {
 		return dir, true
 	}
 	return target, true
@@ -206,7 +208,8 @@ func workTree(dir string) string {
 
 // resolve returns the path, free of links, that a line in one of git's files names, or "" if there is nothing there.
 func resolve(dir, line string) string {
-	if line = strings.TrimRight(line, "\r\n"); !filepath.IsAbs(line) {
+	line = strings.TrimRight(line, "\r\n")
+	if !filepath.IsAbs(line) {
 		line = dir + "/" + line
 	}
 	path, _ := filepath.EvalSymlinks(line)

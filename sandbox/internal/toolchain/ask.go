@@ -53,7 +53,8 @@ func askGo(ctx context.Context, p program) (urls []string) {
 	}
 	for _, entry := range entries {
 		// As for the go command, a word is a keyword, and anything else without a scheme a host.
-		if entry = strings.TrimSpace(entry); strings.ContainsAny(entry, ".:") && !strings.Contains(entry, ":/") {
+		entry = strings.TrimSpace(entry)
+		if strings.ContainsAny(entry, ".:") && !strings.Contains(entry, ":/") {
 			entry = "https://" + entry
 		}
 		urls = append(urls, entry)

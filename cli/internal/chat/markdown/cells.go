@@ -45,7 +45,8 @@ func (c cells) text() string {
 // fit returns how many cells go on a row: at least one, if there is one.
 func (c cells) fit(width int) int {
 	for i, each := range c {
-		if width -= each.width; width < 0 {
+		width -= each.width
+		if width < 0 {
 			return max(i, 1)
 		}
 	}
@@ -56,7 +57,8 @@ func (c cells) fit(width int) int {
 func fold(line cells, width int) (rows []cells) {
 	for {
 		n := line.fit(width)
-		if rows, line = append(rows, line[:n]), line[n:]; len(line) == 0 {
+		rows, line = append(rows, line[:n]), line[n:]
+		if len(line) == 0 {
 			return rows
 		}
 	}

@@ -71,7 +71,8 @@ func (l layout) marked(out cells, n ast.Node, style screen.Style, mark string) c
 // link shows where it leads, so that its text cannot mislead.
 func (l layout) link(out cells, n ast.Node, style screen.Style, destination string) cells {
 	start := len(out)
-	if out = l.spans(out, n, with(style, underlined)); destination == "" || out[start:].text() == destination {
+	out = l.spans(out, n, with(style, underlined))
+	if destination == "" || out[start:].text() == destination {
 		return out
 	}
 	return out.add(screen.Plain, " ").add(screen.Dim, "("+destination+")")

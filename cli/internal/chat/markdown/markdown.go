@@ -96,7 +96,8 @@ func (s *Stream) settle() (rows []string) {
 // take returns the rows of the first n bytes, and puts lead in their place.
 func (s *Stream) take(n int, lead string, gap bool) []string {
 	rows := s.render(s.open[:n])
-	if s.open = lead + s.open[n:]; len(rows) > 0 {
+	s.open = lead + s.open[n:]
+	if len(rows) > 0 {
 		s.gap = gap
 	}
 	return rows

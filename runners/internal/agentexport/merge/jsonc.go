@@ -172,14 +172,16 @@ func (j *jsonc) remove(s Setting) (err error) {
 	case *hujson.Object:
 		i := index(c, s.Path[len(path)])
 		gone, next := c.Members[i], &c.AfterExtra
-		if c.Members = slices.Delete(c.Members, i, i+1); i < len(c.Members) {
+		c.Members = slices.Delete(c.Members, i, i+1)
+		if i < len(c.Members) {
 			next = &c.Members[i].Name.BeforeExtra
 		}
 		*next = keepComments(*next, gone.Name, gone.Value)
 	case *hujson.Array:
 		i := slices.IndexFunc(c.Elements, func(e hujson.Value) bool { return reflect.DeepEqual(plain(e), s.decoded()) })
 		gone, next := c.Elements[i], &c.AfterExtra
-		if c.Elements = slices.Delete(c.Elements, i, i+1); i < len(c.Elements) {
+		c.Elements = slices.Delete(c.Elements, i, i+1)
+		if i < len(c.Elements) {
 			next = &c.Elements[i].BeforeExtra
 		}
 		*next = keepComments(*next, gone)

@@ -222,7 +222,8 @@ func canonical(value any) any {
 	case map[string]any:
 		kept := map[string]any{}
 		for key, item := range v {
-			if item = canonical(item); item != nil {
+			item = canonical(item)
+			if item != nil {
 				kept[key] = item
 			}
 		}

@@ -53,7 +53,8 @@ func TestAFailureAtAnyStepLeavesNothing(t *testing.T) {
 		for failing := range 3 {
 			renames := 0
 			err := planned(t, path).commit(func(root *os.Root, from, to string) error {
-				if renames++; renames > failing {
+				renames++
+				if renames > failing {
 					return broken
 				}
 				return root.Rename(from, to)

@@ -87,7 +87,8 @@ func anthropicReply(w *writer, reply []block) {
 func anthropicAnswer(w *writer, t turn, cached bool) {
 	left := len(t.results) + len(t.prompts)
 	endBlock := func() {
-		if left--; left == 0 && cached {
+		left--
+		if left == 0 && cached {
 			w.put(breakpoint)
 		}
 		w.put("}")
