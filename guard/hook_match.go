@@ -26,8 +26,8 @@ func compileMatcher(matcher string) (*regexp.Regexp, error) {
 	return regexp.Compile(matcher)
 }
 
-// CheckMatcher says what is wrong with a hook's matcher, if anything.
-func CheckMatcher(matcher string) error {
+// checkMatcher says what is wrong with a hook's matcher, if anything.
+func checkMatcher(matcher string) error {
 	if _, err := compileMatcher(matcher); err != nil {
 		return fmt.Errorf("matcher %.80q is not a regular expression that Spool can read, such as one with no lookaround: write names with | between them", matcher)
 	}

@@ -67,7 +67,7 @@ func SetHook(hook *events.Hook, key, text string) (err error) {
 		hook.Command = text
 	case key == "matcher" && hook.Event != "":
 		hook.Matcher = plainText(text)
-		err = cmp.Or(CheckMatcher(hook.Matcher), misspeltTool(hook.Matcher), strayCharacter(*hook))
+		err = cmp.Or(checkMatcher(hook.Matcher), misspeltTool(hook.Matcher), strayCharacter(*hook))
 	case key == "tools" || key == "matcher":
 		hook.Tools, err = hookedTools(plainText(text))
 	case key == "timeout":

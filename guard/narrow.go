@@ -51,7 +51,7 @@ func restricted(child events.Settings, kind events.Kind, wish events.Settings) e
 	}
 	child.Tools, child.Skills = common(child.Tools, wish.Tools), common(child.Skills, wish.Skills)
 	if kind.Converses() {
-		child.MaxDepth = Lower(cmp.Or(max(Depth(child)-1, 0), events.None), wish.MaxDepth)
+		child.MaxDepth = Lower(cmp.Or(max(depthOf(child)-1, 0), events.None), wish.MaxDepth)
 	} else { // a workflow is no level of agents
 		child.MaxDepth = cmp.Or(wish.MaxDepth, child.MaxDepth)
 	}
@@ -65,14 +65,14 @@ func restricted(child events.Settings, kind events.Kind, wish events.Settings) e
 	return child.With(events.Settings{Hooks: own})
 }
 
-// Depth returns how many levels of agents there may be below a session.
-func Depth(settings events.Settings) int {
+// depthOf returns how many levels of agents there may be below a session.
+func depthOf(settings events.Settings) int {
 	return max(cmp.Or(settings.MaxDepth, events.DefaultDepth), 0)
 }
 
 // Children returns how many agents one run of a session may start.
 func Children(settings events.Settings) int {
-	if Depth(settings) == 0 {
+	if depthOf(settings) == 0 {
 		return 0
 	}
 	return max(cmp.Or(settings.MaxChildren, events.MaxChildren), 0)

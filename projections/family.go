@@ -82,8 +82,8 @@ func (s *State) Child(id events.SessionID) *Child {
 	return nil
 }
 
-// ChildOf returns the child of a call, or nil.
-func (s *State) ChildOf(call int) *Child {
+// childOf returns the child of a call, or nil.
+func (s *State) childOf(call int) *Child {
 	for i := range s.Family.Children {
 		if s.Family.Children[i].Call == call {
 			return &s.Family.Children[i]
@@ -248,7 +248,7 @@ func reportedWaits(e events.Event, report events.ChildReported, known []Wait) (w
 // removeChild forgets the child of a call that has its result.
 func (s *State) removeChild(call int) {
 	f := &s.Family
-	if c := s.ChildOf(call); c != nil {
+	if c := s.childOf(call); c != nil {
 		f.Spent = f.Spent.Plus(c.Report.Spend)
 		f.Children = slices.DeleteFunc(f.Children, func(c Child) bool { return c.Call == call })
 	}

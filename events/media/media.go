@@ -17,8 +17,8 @@ import (
 	"github.com/spool-runtime/spool/events/text"
 )
 
-// MaxFileSize bounds a file before it is scaled down.
-const MaxFileSize = 32 << 20
+// maxFileSize bounds a file before it is scaled down.
+const maxFileSize = 32 << 20
 
 // Attachment is a file as a user or a tool gives it.
 type Attachment struct {
@@ -39,9 +39,9 @@ func ReadFile(path string) (Attachment, error) {
 	return Read(filepath.Base(path), file)
 }
 
-// Read returns what a reader has as an attachment, unless that is over [MaxFileSize].
+// Read returns what a reader has as an attachment, unless that is over [maxFileSize].
 func Read(name string, from io.Reader) (Attachment, error) {
-	data, err := io.ReadAll(io.LimitReader(from, MaxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(from, maxFileSize+1))
 	a := Attachment{Name: name, Data: data}
 	if err != nil {
 		return Attachment{}, a.refusal(fmt.Errorf("it cannot be read (%w): name a regular file", err))
@@ -53,8 +53,8 @@ func (a Attachment) checkSize() error {
 	switch {
 	case len(a.Data) == 0:
 		return a.refusal(errors.New("it is empty: leave it out"))
-	case len(a.Data) > MaxFileSize:
-		return a.refusal(fmt.Errorf("it is over %d MiB: make it smaller", MaxFileSize>>20))
+	case len(a.Data) > maxFileSize:
+		return a.refusal(fmt.Errorf("it is over %d MiB: make it smaller", maxFileSize>>20))
 	default:
 		return nil
 	}

@@ -115,7 +115,7 @@ func TestRefusals(t *testing.T) {
 	dot := Attachment{Data: pngOf(blank(1, 1))}
 	for want, list := range map[string][]Attachment{
 		"is empty":                  {{MediaType: "image/png"}},
-		"over 32 MiB":               {{Data: slices.Concat(dot.Data, make([]byte, MaxFileSize))}},
+		"over 32 MiB":               {{Data: slices.Concat(dot.Data, make([]byte, maxFileSize))}},
 		"60000x60000 pixels":        {{Data: declaring(60000, 60000)}},
 		"does not decode":           {{Data: declaring(10, 10)}},
 		"is not a PNG":              {{MediaType: "image/png", Data: []byte("<html>")}},

@@ -28,7 +28,7 @@ func TestRecoveryAfterKill(t *testing.T) {
 	f.expect(must(tree.Since(t.Context(), baseline)), "~a! +b!")
 	tree.End(baseline)
 	for _, name := range []string{baseline, "", "../latest"} {
-		if _, err := tree.Since(t.Context(), name); !errors.Is(err, ErrNoBaseline) {
+		if _, err := tree.Since(t.Context(), name); !errors.Is(err, errNoBaseline) {
 			t.Errorf("%q: %v", name, err)
 		}
 	}
@@ -103,7 +103,7 @@ func TestLostCache(t *testing.T) {
 	settle()
 	baseline := must(tree.Begin(t.Context()))
 	check(os.RemoveAll(f.opts.Cache))
-	if _, err := tree.Since(t.Context(), baseline); !errors.Is(err, ErrNoBaseline) {
+	if _, err := tree.Since(t.Context(), baseline); !errors.Is(err, errNoBaseline) {
 		t.Errorf("Since: %v", err)
 	}
 	f.expect(f.call(tree, "rm a"), "-a")
@@ -130,7 +130,7 @@ func TestDamagedCache(t *testing.T) {
 			return os.WriteFile(path, data, 0o600)
 		}))
 		tree := f.open()
-		if _, err := tree.Since(t.Context(), baseline); !errors.Is(err, ErrNoBaseline) {
+		if _, err := tree.Since(t.Context(), baseline); !errors.Is(err, errNoBaseline) {
 			t.Errorf("Since: %v", err)
 		}
 		f.expectContent(tree, "old", false)

@@ -150,5 +150,5 @@ func (s *scan) count(t *tally) {
 	default:
 		return
 	}
-	s.fail(fmt.Errorf("%w: %s has over %s; ignore the large directories in .gitignore, or pass --checkpoints files", ErrTooLarge, s.root, excess))
+	s.fail(fmt.Errorf("%w: %s has over %s; ignore the large directories in .gitignore, or pass --checkpoints files", errTooLarge, s.root, excess))
 }

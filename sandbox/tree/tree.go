@@ -28,10 +28,10 @@ import (
 const defaultKeptSize = 64 << 20
 
 var (
-	// ErrNoBaseline says that the cache has lost the state from before a call.
-	ErrNoBaseline = errors.New("the cache no longer has the state of the tree before the call")
-	// ErrTooLarge says that a tree is past the limits.
-	ErrTooLarge = errors.New("the workspace is too large to checkpoint")
+	// errNoBaseline says that the cache has lost the state from before a call.
+	errNoBaseline = errors.New("the cache no longer has the state of the tree before the call")
+	// errTooLarge says that a tree is past the limits.
+	errTooLarge = errors.New("the workspace is too large to checkpoint")
 )
 
 // Options configure a [Tree].
@@ -258,11 +258,11 @@ func (t *Tree) skipsPath(path string) bool {
 
 func (t *Tree) baseline(name string) (*node, error) {
 	if !validName(name) {
-		return nil, ErrNoBaseline
+		return nil, errNoBaseline
 	}
 	file := t.cache.path(baselinesDir, name)
 	if _, err := os.Stat(file); errors.Is(err, os.ErrNotExist) {
-		return nil, ErrNoBaseline
+		return nil, errNoBaseline
 	}
 	var state *node
 	t.mu.Lock()
@@ -275,7 +275,7 @@ func (t *Tree) baseline(name string) (*node, error) {
 	}
 	state, err := loadState(file)
 	if errors.Is(err, errDamaged) {
-		return nil, ErrNoBaseline
+		return nil, errNoBaseline
 	}
 	return state, t.cache.explain(err)
 }

@@ -216,7 +216,7 @@ func TestLimits(t *testing.T) {
 	for _, l := range []limits{{2, 6, 16}, {3, 5, 16}, {3, 6, 15}} {
 		tree := f.open()
 		tree.limits = l
-		if _, err := tree.Begin(t.Context()); !errors.Is(err, ErrTooLarge) || !strings.Contains(err.Error(), "--checkpoints files") {
+		if _, err := tree.Begin(t.Context()); !errors.Is(err, errTooLarge) || !strings.Contains(err.Error(), "--checkpoints files") {
 			t.Errorf("%+v: %v", l, err)
 		}
 		f.expectContent(tree, "1234", false)

@@ -133,11 +133,11 @@ func (c *Config) providers(user, project []provider) map[string]model.Provider {
 	return all
 }
 
-// ProviderHosts returns how a command changes the hosts that a session expects. project is the session's own, or "".
+// providerHosts returns how a command changes the hosts that a session expects. project is the session's own, or "".
 //
 // A host in this configuration replaces the recorded one if [Config.Change] has found it to be the project's too, so that
 // a base_url can be corrected. With a model on the command line, the user takes this configuration's provider, whatever it is.
-func (c *Config) ProviderHosts(current events.Settings, project string) (change []events.ProviderHost) {
+func (c *Config) providerHosts(current events.Settings, project string) (change []events.ProviderHost) {
 	for _, ref := range current.With(c.Flagged).Models() {
 		name := ref.Provider()
 		here := c.Settings.OriginOf(name)

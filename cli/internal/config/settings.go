@@ -70,7 +70,7 @@ func (c *Config) Change(current events.Settings, workspace string) (events.Setti
 	if err := c.checkProviders(current.With(c.Flagged), workspace, project, trusted); err != nil {
 		return adds, err
 	}
-	adds.ProviderHosts = c.ProviderHosts(current, workspace)
+	adds.ProviderHosts = c.providerHosts(current, workspace)
 	// Definitions are looked up in this directory, whose trust may not be the session's.
 	current.Permissions.Trusted = c.Trusted() || current.Permissions.Trusted && workspace == c.dir
 	return c.layered(adds, current, fromFlag)

@@ -28,7 +28,7 @@ func (v *Live) children(item timeline.Item) {
 // Redraw shows the phases, the children at work and their spend, until the next write.
 func (v *Live) Redraw() {
 	if rows := v.Children(v.screen.Height - 3); rows != nil && !v.screen.midLine {
-		v.screen.Board(rows)
+		v.screen.drawBoard(rows)
 	}
 }
 

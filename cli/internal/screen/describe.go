@@ -17,8 +17,8 @@ func Count[N ~int | ~int64 | ~uint64](n N, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
-// Tokens describes usage.
-func Tokens(u events.Usage) string {
+// tokenCounts describes usage.
+func tokenCounts(u events.Usage) string {
 	text := fmt.Sprintf("%d tokens in, %d out", u.InputTokens, u.OutputTokens)
 	if u.Estimated {
 		text += " (estimated)"
@@ -30,18 +30,18 @@ func Tokens(u events.Usage) string {
 func Spend(u events.Usage, usd *float64) string {
 	switch {
 	case usd == nil:
-		return Tokens(u)
+		return tokenCounts(u)
 	case *usd == 0 || *usd >= 1:
-		return fmt.Sprintf("%s; $%.2f", Tokens(u), *usd)
+		return fmt.Sprintf("%s; $%.2f", tokenCounts(u), *usd)
 	case *usd < 0.0001:
-		return Tokens(u) + "; under $0.0001"
+		return tokenCounts(u) + "; under $0.0001"
 	default:
-		return fmt.Sprintf("%s; $%.4f", Tokens(u), *usd)
+		return fmt.Sprintf("%s; $%.4f", tokenCounts(u), *usd)
 	}
 }
 
-// OutcomeStyle colours a call's outcome.
-func OutcomeStyle(outcome events.Outcome) Style {
+// outcomeStyle colours a call's outcome.
+func outcomeStyle(outcome events.Outcome) Style {
 	switch outcome {
 	case events.OutcomeOK:
 		return Green

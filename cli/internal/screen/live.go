@@ -77,7 +77,7 @@ func (v *Live) progress(text string) {
 	v.begin()
 	text = Clip(text, v.screen.Width-3)
 	if v.screen.colour {
-		v.screen.Board([]Row{{Dim, "  " + text}})
+		v.screen.drawBoard([]Row{{Dim, "  " + text}})
 	} else if !v.slow {
 		v.screen.Line(Dim, "  %s", text)
 	}
@@ -180,7 +180,7 @@ func (v *Live) result(call timeline.Call, data events.ToolFinished) {
 	}
 	lead := "  " + string(data.Outcome) + timeline.Because(data.Rule)
 	v.screen.EndLine()
-	v.screen.Print(OutcomeStyle(data.Outcome), lead)
+	v.screen.Print(outcomeStyle(data.Outcome), lead)
 	// A result names its call unless it stands right under it.
 	if v.latest != data.Call {
 		tool := Clip(data.Tool, events.MaxIDLength)

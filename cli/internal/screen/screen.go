@@ -92,8 +92,8 @@ func (s *Screen) Line(style Style, format string, args ...any) {
 // Redraws reports whether the screen is a terminal that takes escape sequences.
 func (s *Screen) Redraws() bool { return s.colour }
 
-// Board shows rows until the next write. It is for a screen that redraws.
-func (s *Screen) Board(rows []Row) {
+// drawBoard shows rows until the next write. It is for a screen that redraws.
+func (s *Screen) drawBoard(rows []Row) {
 	s.EndLine()
 	if slices.Equal(rows, s.board) {
 		return

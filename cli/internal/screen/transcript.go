@@ -126,7 +126,7 @@ func (s *Screen) message(m projections.Message, mark string, full bool) {
 		heading(Bold, fmt.Sprintf("\nassistant, turn %d", m.Turn))
 		s.Reply(m.Blocks, full)
 	case projections.RoleTool:
-		heading(OutcomeStyle(m.Outcome), fmt.Sprintf("%s: %s", Clip(m.Tool, events.MaxIDLength), m.Outcome))
+		heading(outcomeStyle(m.Outcome), fmt.Sprintf("%s: %s", Clip(m.Tool, events.MaxIDLength), m.Outcome))
 		if full {
 			s.body(Dim, m.Content, allLines)
 		} else {

@@ -37,7 +37,7 @@ func Agents(s projections.Summary) string {
 
 func spent(s events.Spend) string {
 	if s.Unpriced || s.Cost == 0 {
-		return Tokens(s.Usage)
+		return tokenCounts(s.Usage)
 	}
 	return Spend(s.Usage, &s.Cost)
 }

@@ -13,7 +13,7 @@ import (
 // The files of a stream's configuration.
 const (
 	ConfigFile    = "meta.inf"
-	ConfigSumFile = "meta.sum"
+	configSumFile = "meta.sum"
 )
 
 func (s Stream) sum(data []byte) []byte {
@@ -25,7 +25,7 @@ func (s Stream) sum(data []byte) []byte {
 // Config returns the stream's configuration, or nil if it is missing or damaged. The server passes over such a stream.
 func (s Stream) Config() []byte {
 	config, _ := os.ReadFile(filepath.Join(string(s), ConfigFile))
-	sum, _ := os.ReadFile(filepath.Join(string(s), ConfigSumFile))
+	sum, _ := os.ReadFile(filepath.Join(string(s), configSumFile))
 	if hex.EncodeToString(s.sum(config)) != string(sum) {
 		return nil
 	}
@@ -47,7 +47,7 @@ func (s Stream) writeConfig(config []byte, write func(path string, data []byte) 
 	if err := write(filepath.Join(string(s), ConfigFile), config); err != nil {
 		return err
 	}
-	return write(filepath.Join(string(s), ConfigSumFile), hex.AppendEncode(nil, s.sum(config)))
+	return write(filepath.Join(string(s), configSumFile), hex.AppendEncode(nil, s.sum(config)))
 }
 
 // IndexedLast returns the stream's last sequence when the server last wrote its index, which it

@@ -73,7 +73,7 @@ var dialects = map[guard.Runtime]func(*plan){
 func Export(req Request) (Result, error) {
 	layout, known := guard.LayoutOf(req.Runtime)
 	if !known {
-		return Result{}, events.Invalidf("runtime %.80q is not known: use one of %s", req.Runtime, strings.Join(Runtimes(), ", "))
+		return Result{}, events.Invalidf("runtime %.80q is not known: use one of %s", req.Runtime, strings.Join(knownRuntimes(), ", "))
 	}
 	dir, err := stage.Open(req.Dir)
 	if err != nil {
@@ -104,8 +104,8 @@ func Export(req Request) (Result, error) {
 	}, nil
 }
 
-// Runtimes returns the names that [Request.Runtime] can have.
-func Runtimes() (names []string) {
+// knownRuntimes returns the names that [Request.Runtime] can have.
+func knownRuntimes() (names []string) {
 	for _, layout := range guard.Layouts() {
 		names = append(names, string(layout.Runtime))
 	}

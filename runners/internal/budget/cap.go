@@ -30,8 +30,8 @@ func (a *Account) Status(ctx context.Context) (Status, error) {
 
 // Set sets the cap, and keeps what has been spent. It returns once every process goes by the new cap.
 func (a *Account) Set(ctx context.Context, usd float64, per Period) error {
-	if !(usd >= 1e-6 && usd <= MaxUSD) {
-		return events.Invalidf("a budget is from $0.000001 to $%.0f, not %g: to have none, clear it", MaxUSD, usd)
+	if !(usd >= 1e-6 && usd <= maxUSD) {
+		return events.Invalidf("a budget is from $0.000001 to $%.0f, not %g: to have none, clear it", maxUSD, usd)
 	}
 	if err := per.Validate(); err != nil {
 		return err

@@ -25,8 +25,8 @@ import (
 const (
 	register stream.Register = "budget"
 
-	// MaxUSD is the largest cap, and bounds every amount so that sums cannot overflow.
-	MaxUSD = 1e9
+	// maxUSD is the largest cap, and bounds every amount so that sums cannot overflow.
+	maxUSD = 1e9
 	// trustFor is how long a process acts on what it last read of the register.
 	trustFor = time.Second
 	// A hold is renewed every renewEvery, and is lost after lostAfter.
@@ -42,7 +42,7 @@ type micros int64
 
 func microsOf(usd float64) micros {
 	// The margin keeps a binary fraction just over a whole number from rounding up.
-	return micros(math.Ceil(min(max(usd, 0), MaxUSD)*1e6 - 1e-3))
+	return micros(math.Ceil(min(max(usd, 0), maxUSD)*1e6 - 1e-3))
 }
 
 func (m micros) usd() float64 { return float64(m) / 1e6 }

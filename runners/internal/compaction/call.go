@@ -35,7 +35,7 @@ var (
 
 // describeCall returns the entry for a call made in the reply with that seq. It has no text if the call is not worth one.
 func describeCall(seq uint64, call events.Block, result projections.Message) entry {
-	if call.Tool == RecallTool {
+	if call.Tool == recallTool {
 		return entry{}
 	}
 	action, subject := classify(call)

@@ -112,7 +112,7 @@ func (n *notes) add(task projections.Message, messages []projections.Message, mi
 	for _, m := range messages {
 		n.Extent.add(m)
 		if m.Role == projections.RoleUser && len(m.Parts) > 0 {
-			n.note(entry{Topic: topicInstruction, Seq: m.Seq, Text: fmt.Sprintf("[Attached, and shown again by %s: %s]", RecallTool, m.Parts)})
+			n.note(entry{Topic: topicInstruction, Seq: m.Seq, Text: fmt.Sprintf("[Attached, and shown again by %s: %s]", recallTool, m.Parts)})
 		}
 		switch {
 		case isInstruction(m, task):

@@ -11,8 +11,8 @@ import (
 	"github.com/spool-runtime/spool/projections"
 )
 
-// RecallTool is the name by which summaries and shortened results refer to [Recall].
-const RecallTool = "recall"
+// recallTool is the name by which summaries and shortened results refer to [Recall].
+const recallTool = "recall"
 
 var errNoRoom = errors.New("there is too little room in the context to show anything; carry on without it")
 
@@ -63,7 +63,7 @@ func page(m projections.Message, offset, maxBytes int) (string, error) {
 		return title + text[offset:], nil
 	}
 	readOn := func(next int) string {
-		return fmt.Sprintf("\n[To read on, call %s with seq %d and offset %d.]", RecallTool, m.Seq, next)
+		return fmt.Sprintf("\n[To read on, call %s with seq %d and offset %d.]", recallTool, m.Seq, next)
 	}
 	part := excerpt.Head(text[offset:], maxBytes-len(title)-len(readOn(len(text))))
 	if part == "" {
@@ -95,7 +95,7 @@ func body(m projections.Message, hideRecall bool) string {
 		switch {
 		case b.Kind == events.BlockCall:
 			call := "[call " + b.Tool + "] " + string(b.Arguments)
-			if hideRecall && b.Tool == RecallTool {
+			if hideRecall && b.Tool == recallTool {
 				call = strings.Repeat(" ", len(call))
 			}
 			parts = append(parts, call)

@@ -85,7 +85,7 @@ func findMatches(transcript []projections.Message, phrase string, terms []string
 	var matches []match
 	frequency := make([]int, len(terms))
 	for i, m := range slices.Backward(transcript) {
-		if m.Role == projections.RoleTool && m.Tool == RecallTool {
+		if m.Role == projections.RoleTool && m.Tool == recallTool {
 			continue
 		}
 		text := fold(body(m, true))

@@ -34,8 +34,8 @@ func budgetWithout(s *projections.State, but events.SessionID) guard.Budget {
 	return p
 }
 
-// Concurrency returns how many children may run at once.
-func Concurrency(s *projections.State) int {
+// concurrencyOf returns how many children may run at once.
+func concurrencyOf(s *projections.State) int {
 	return cmp.Or(s.Settings.Concurrency, events.DefaultConcurrency)
 }
 
@@ -72,10 +72,10 @@ func Grant(s *projections.State) (events.ChildGranted, bool) {
 func Room(s *projections.State, waiting int) (share events.Allowance, failure *events.Failure, ok bool) {
 	live, p := s.Live(), Budget(s)
 	failure, _ = p.Check()
-	if failure != nil || live >= Concurrency(s) {
+	if failure != nil || live >= concurrencyOf(s) {
 		return share, failure, false
 	}
-	share, ok = p.Share(events.Spend{}, min(live+waiting, Concurrency(s)))
+	share, ok = p.Share(events.Spend{}, min(live+waiting, concurrencyOf(s)))
 	return share, nil, ok
 }
 

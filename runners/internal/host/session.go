@@ -75,7 +75,7 @@ func (c *Session) Refresh(s *projections.State) loop.Step {
 	}
 	c.checked = c.decision
 	if !s.Active() || c.isCurrent(s) {
-		c.Guard.Redactor = c.Redactor()
+		c.Guard.Redactor = c.currentRedactor()
 		return nil
 	}
 	return loop.Load{Name: "environment", Run: func(context.Context) { c.Load(s) }}
@@ -127,8 +127,8 @@ func CheckWorkspace(root events.Text) *events.Failure {
 	return events.Failuref(events.CodeWorkspaceChanged, "the session's workspace %s is gone, or now leads elsewhere: put it back, or name its new place with `spool resume -C DIR`", root)
 }
 
-// Redactor also knows the keys that have been issued since the environment was loaded, as a key_command may do with any request.
-func (c *Session) Redactor() *guard.Redactor {
+// currentRedactor also knows the keys that have been issued since the environment was loaded, as a key_command may do with any request.
+func (c *Session) currentRedactor() *guard.Redactor {
 	return c.Guard.Redactor.With(c.Host.Models.Providers.IssuedKeys())
 }
 

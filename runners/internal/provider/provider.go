@@ -55,7 +55,7 @@ func NewRegistry(own map[string]model.Provider, getenv func(string) string) (*Re
 	r := &Registry{services: presets(), getenv: getenv}
 	for _, name := range slices.Sorted(maps.Keys(own)) {
 		p, s := own[name], cmp.Or(r.services[name], new(service))
-		if err := Validate(name, p); err != nil {
+		if err := validateProvider(name, p); err != nil {
 			return nil, err
 		}
 		if p.BaseURL != "" {
@@ -80,8 +80,8 @@ var (
 	variableUse = regexp.MustCompile(`\$\{(\w+)\}`)
 )
 
-// Validate checks one of the user's providers. Its errors quote no value that may be a secret.
-func Validate(name string, p model.Provider) error {
+// validateProvider checks one of the user's providers. Its errors quote no value that may be a secret.
+func validateProvider(name string, p model.Provider) error {
 	_, isPreset := presets()[name]
 	_, validURL := parseBaseURL(p.BaseURL)
 	switch {

@@ -20,7 +20,7 @@ type syntaxError struct {
 }
 
 // compile returns the bytecode of an expression that gives the script as a function.
-func (e *engine) compile() ([]byte, Meta, error) {
+func (e *engine) compile() ([]byte, scriptMeta, error) {
 	text := e.source.text
 	export := -1
 	var declared *literal
@@ -34,16 +34,16 @@ func (e *engine) compile() ([]byte, Meta, error) {
 		}
 	}
 	if offset, ok := e.findImport(text); ok && (bad == nil || offset <= bad.offset) {
-		return nil, Meta{}, e.source.placeOf(offset).errorf(KindSyntax,
+		return nil, scriptMeta{}, e.source.placeOf(offset).errorf(KindSyntax,
 			"a workflow cannot import: it has no modules, files or network; have an agent do that work")
 	}
 	switch {
 	case bad != nil:
-		return nil, Meta{}, e.explain(text, bad)
+		return nil, scriptMeta{}, e.explain(text, bad)
 	case export < 0:
-		return nil, Meta{}, sourcePosition{1, 1}.errorf(KindMeta, "the script has no meta; begin it with %s", metaExample)
+		return nil, scriptMeta{}, sourcePosition{1, 1}.errorf(KindMeta, "the script has no meta; begin it with %s", metaExample)
 	case !e.complete(text[:export]):
-		return nil, Meta{}, e.source.placeOf(export).errorf(KindMeta, "meta must be exported at the top level; move it to the start of the script")
+		return nil, scriptMeta{}, e.source.placeOf(export).errorf(KindMeta, "meta must be exported at the top level; move it to the start of the script")
 	}
 	meta, err := e.readMeta(declared)
 	return code, meta, err

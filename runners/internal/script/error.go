@@ -7,9 +7,9 @@ import (
 	"github.com/spool-runtime/spool/events"
 )
 
-// ErrNotWaiting marks a result for a call that was never made or has been
+// errNotWaiting marks a result for a call that was never made or has been
 // answered. On a replay, it means that the record is not this script's.
-var ErrNotWaiting = errors.New("the script is not waiting for this call")
+var errNotWaiting = errors.New("the script is not waiting for this call")
 
 // ErrorKind says how a script is at fault.
 type ErrorKind string

@@ -27,7 +27,7 @@ func newLedger(limits Limits) *protocolState {
 func (l *protocolState) answer(index int) error {
 	at, ok := l.waiting[index]
 	if !ok {
-		return fmt.Errorf("result for call %d: %w", index, ErrNotWaiting)
+		return fmt.Errorf("result for call %d: %w", index, errNotWaiting)
 	}
 	delete(l.waiting, index)
 	l.stepBytes = 0

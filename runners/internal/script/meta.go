@@ -14,23 +14,23 @@ import (
 
 const metaExample = `export const meta = { name: "…", description: "…" }`
 
-// Meta is what a script says of itself.
-type Meta struct {
+// scriptMeta is what a script says of itself.
+type scriptMeta struct {
 	Name, Description, WhenToUse string
-	Phases                       []Phase
+	Phases                       []metaPhase
 	JSON                         events.JSON // the whole literal, other keys included
 }
 
-// Phase is a progress group that a script declares.
-type Phase struct{ Title, Detail, Model string }
+// metaPhase is a progress group that a script declares.
+type metaPhase struct{ Title, Detail, Model string }
 
-// Check compiles a script and returns its meta, without running it. It starts
+// checkScript compiles a script and returns its meta, without running it. It starts
 // a child for that, since compiling can take any amount of time and memory.
-func Check(file, source string) (Meta, error) {
+func checkScript(file, source string) (scriptMeta, error) {
 	ctx := context.Background()
 	w, err := open(ctx, file, opening{Source: source, CheckOnly: true})
 	if err != nil {
-		return Meta{}, err
+		return scriptMeta{}, err
 	}
 	defer w.Close()
 	r, err := w.receive(ctx)
@@ -38,17 +38,17 @@ func Check(file, source string) (Meta, error) {
 		err = errProtocol
 	}
 	if err != nil {
-		return Meta{}, w.fail(err)
+		return scriptMeta{}, w.fail(err)
 	}
 	return *r.Meta, nil
 }
 
 // readMeta has the engine decode the literal, once it is
 // known to hold no code, so that it means just what it does to the script.
-func (e *engine) readMeta(l *literal) (Meta, error) {
+func (e *engine) readMeta(l *literal) (scriptMeta, error) {
 	text, err := l.read()
 	if err != nil {
-		return Meta{}, err
+		return scriptMeta{}, err
 	}
 	result, err := e.vm.Eval("JSON.stringify("+text+"\n)", quickjs.EvalGlobal)
 	encoded, _ := result.(string)
@@ -57,7 +57,7 @@ func (e *engine) readMeta(l *literal) (Meta, error) {
 		err = json.Unmarshal([]byte(encoded), &value)
 	}
 	if err != nil {
-		return Meta{}, e.source.placeOf(l.offsets["meta"]).errorf(KindMeta, "meta cannot be read: %v", err)
+		return scriptMeta{}, e.source.placeOf(l.offsets["meta"]).errorf(KindMeta, "meta cannot be read: %v", err)
 	}
 	r := metaReader{literal: l}
 	meta := r.meta(value)
@@ -71,9 +71,9 @@ type metaReader struct {
 	err     error
 }
 
-func (r *metaReader) meta(value any) Meta {
+func (r *metaReader) meta(value any) scriptMeta {
 	fields := r.object(value, "meta", "name and description")
-	meta := Meta{
+	meta := scriptMeta{
 		Name:        r.required(fields, "meta", "name"),
 		Description: r.required(fields, "meta", "description"),
 		WhenToUse:   r.optional(fields, "meta", "whenToUse"),
@@ -85,7 +85,7 @@ func (r *metaReader) meta(value any) Meta {
 	for i, phase := range phases {
 		path := fmt.Sprintf("meta.phases[%d]", i)
 		fields := r.object(phase, path, "a title")
-		meta.Phases = append(meta.Phases, Phase{
+		meta.Phases = append(meta.Phases, metaPhase{
 			Title:  r.required(fields, path, "title"),
 			Detail: r.optional(fields, path, "detail"),
 			Model:  r.optional(fields, path, "model"),

@@ -10,7 +10,7 @@ import (
 
 func TestCheckReadsMetaAndRunsNothing(t *testing.T) {
 	t.Parallel()
-	meta, err := Check("w.js", `#!/usr/bin/env spool
+	meta, err := checkScript("w.js", `#!/usr/bin/env spool
 // export const meta = { name: "comment" }; import x from "y"
 const decoys = ["export const meta = 1", /export const meta = ['{]/u, { export: 1, import: 2 }.import]
 for (;;) {}
@@ -23,9 +23,9 @@ export /* é */ const meta = {
 class A { static #n = 1n; static { A.#n ??= 2n } }
 for await (const x of (async function* () {})()) x?.y
 return await 1 // no line end`)
-	want := Meta{
+	want := scriptMeta{
 		Name: "réview", Description: "a ${b}\nc", WhenToUse: `it's "so"`,
-		Phases: []Phase{{Title: "A"}, {"B", "d", "m"}},
+		Phases: []metaPhase{{Title: "A"}, {"B", "d", "m"}},
 		JSON: `{"7":"<","name":"réview","description":"a ${b}\nc","whenToUse":"it's \"so\"",` +
 			`"phases":[{"title":"A"},{"title":"B","detail":"d","model":"m"}],"größe":[-1500,0.5,31,1000,true,null,{}]}`,
 	}
@@ -79,7 +79,7 @@ func TestCheckSaysWhatIsWrongAndWhere(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			_, err := Check("w.js", c.source)
+			_, err := checkScript("w.js", c.source)
 			wantFault(t, err, c.kind, c.at, c.words)
 		})
 	}

@@ -58,7 +58,7 @@ type reply struct {
 	At      sourcePosition `json:"at,omitzero"` // of the output
 	Waiting bool           `json:"waiting,omitempty"`
 	Result  events.JSON    `json:"result,omitempty"`
-	Meta    *Meta          `json:"meta,omitempty"`
+	Meta    *scriptMeta    `json:"meta,omitempty"`
 	Fault   *Error         `json:"fault,omitempty"`
 }
 

@@ -18,7 +18,7 @@ func NewRun(file, source string, args events.JSON, now time.Time) (events.Workfl
 	if len(args) > maxArgs || args != "" && !json.Valid([]byte(args)) {
 		return started, events.Invalidf(`the arguments must be JSON of at most %d MiB, such as {"files": ["a.go"]}`, maxArgs>>20)
 	}
-	meta, err := Check(FileName(started), source)
+	meta, err := checkScript(FileName(started), source)
 	started.Name, started.Meta = events.Text(meta.Name), meta.JSON
 	return started, err
 }
@@ -35,5 +35,5 @@ func Fit(schema events.JSON, answer events.Text) (events.JSON, error) {
 	if err != nil {
 		return "", err
 	}
-	return compiled.Extract(string(answer))
+	return compiled.extract(string(answer))
 }

@@ -84,10 +84,10 @@ func refuseRemote(*url.URL) (*jsonschema.Schema, error) {
 	return nil, errors.New("a $ref may only point inside the schema; copy its target into $defs")
 }
 
-// Extract returns the JSON value in a model's answer that fits the schema,
+// extract returns the JSON value in a model's answer that fits the schema,
 // compacted. The value may be bare, in a code fence or among prose; of several,
 // a fenced one is preferred, and then a later one. An error is worded for the model.
-func (s *Schema) Extract(answer string) (events.JSON, error) {
+func (s *Schema) extract(answer string) (events.JSON, error) {
 	var closest string
 	var problem error
 	for _, text := range candidates(answer) {

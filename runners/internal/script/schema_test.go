@@ -42,7 +42,7 @@ func TestExtract(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			got, err := schema.Extract(c.answer)
+			got, err := schema.extract(c.answer)
 			equal(t, got, c.want)
 			if c.problem != "" && (err == nil || !strings.Contains(err.Error(), c.problem) || len(err.Error()) > 2*kib) {
 				t.Errorf("got %.3000v, want a short error with %q", err, c.problem)

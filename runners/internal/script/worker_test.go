@@ -72,7 +72,7 @@ func TestBadInputIsRefused(t *testing.T) {
 	t.Parallel()
 	w, _ := start(t, Setup{Source: `await agent("a"); await agent("b")`})
 	steps, err := w.Deliver(t.Context(), Result{}, Result{})
-	if !errors.Is(err, ErrNotWaiting) || outline(steps...) != "b" {
+	if !errors.Is(err, errNotWaiting) || outline(steps...) != "b" {
 		t.Errorf("a repeated result gave %q, %v", outline(steps...), err)
 	}
 	w, _ = start(t, Setup{Source: `await agent("a")`})
@@ -124,7 +124,7 @@ func TestABusyChildEndsWithItsParent(t *testing.T) {
 
 func BenchmarkCheck(b *testing.B) {
 	for b.Loop() {
-		if _, err := Check("w.js", header); err != nil {
+		if _, err := checkScript("w.js", header); err != nil {
 			b.Fatal(err)
 		}
 	}

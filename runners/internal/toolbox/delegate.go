@@ -18,7 +18,7 @@ import (
 
 // The tools that start children.
 const (
-	AgentTool    = "agent"
+	agentTool    = "agent"
 	WorkflowTool = "workflow"
 )
 
@@ -39,13 +39,13 @@ type Order struct {
 // AgentCall returns the call with which a model would start an agent, for the rules to judge.
 func AgentCall(name string) guard.Call {
 	arguments, _ := json.Marshal(agentArgs{Agent: name}) // it cannot fail
-	return guard.Call{Tool: AgentTool, Effect: events.EffectRead, Arguments: events.JSON(arguments)}
+	return guard.Call{Tool: agentTool, Effect: events.EffectRead, Arguments: events.JSON(arguments)}
 }
 
 // childTools only read their arguments into the call's order. Children are started by events, not by code.
 func childTools() []tools.Tool {
 	return []tools.Tool{
-		tools.New(tools.Spec{Name: AgentTool, Description: "Hand a task to another agent and get its answer. Several calls in one reply run at once. " +
+		tools.New(tools.Spec{Name: agentTool, Description: "Hand a task to another agent and get its answer. Several calls in one reply run at once. " +
 			"File tools reach their briefs and notes under " + rundir.Visible + "."},
 			func(_ context.Context, call tools.Call, args agentArgs) (string, error) {
 				o := call.Runtime.(*Order)
@@ -100,7 +100,7 @@ func TreeNotes(s *projections.State, offered []events.ToolSpec) events.Text {
 	if s.Worktree != nil {
 		fmt.Fprintf(&notes, "\n\nThe working directory is a git worktree of your own, on branch %s. It is kept if you change it.", s.Worktree.Branch)
 	}
-	if has(AgentTool) {
+	if has(agentTool) {
 		for i, offer := range prompt.Offers(prompt.SourcesOf(s)) {
 			if i == 0 {
 				notes.WriteString("\n\nAgents that you can start:")

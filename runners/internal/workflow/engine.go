@@ -16,8 +16,8 @@ import (
 // maxStarts bounds the workers that one step may lose to something other than its script.
 const maxStarts = 3
 
-// Engine keeps a run's worker between steps. It is only a cache: a new one gives the same events.
-type Engine struct {
+// scriptEngine keeps a run's worker between steps. It is only a cache: a new one gives the same events.
+type scriptEngine struct {
 	worker *script.Worker
 	// given counts the results that the worker has had.
 	given int
@@ -25,29 +25,29 @@ type Engine struct {
 }
 
 // Close ends the worker.
-func (e *Engine) Close() {
+func (e *scriptEngine) Close() {
 	if e.worker != nil {
 		e.worker.Close()
 	}
 	e.worker, e.given = nil, 0
 }
 
-// Job is what one step needs of the state.
-type Job struct {
+// advanceJob is what one step needs of the state.
+type advanceJob struct {
 	projections.Workflow
 	spent     int64
 	maxAgents int
 }
 
-// JobOf shares nothing with the state that can change.
-func JobOf(s *projections.State) Job {
+// jobOf shares nothing with the state that can change.
+func jobOf(s *projections.State) advanceJob {
 	w := s.Workflow
 	w.Calls, w.Results, w.Taken = slices.Clip(w.Calls), slices.Clip(w.Results), nil
-	return Job{Workflow: w, spent: s.Total().Tokens(), maxAgents: guard.Children(s.Settings)}
+	return advanceJob{Workflow: w, spent: s.Total().Tokens(), maxAgents: guard.Children(s.Settings)}
 }
 
 // Advance gives the script the results that are new, and returns what it does with them. It returns nothing if ctx ends.
-func (e *Engine) Advance(ctx context.Context, store *stream.Store, job Job) []events.Payload {
+func (e *scriptEngine) Advance(ctx context.Context, store *stream.Store, job advanceJob) []events.Payload {
 	var err error
 	for range maxStarts {
 		if job.Script.Reuses != "" && e.past == nil {
@@ -73,7 +73,7 @@ func (e *Engine) Advance(ctx context.Context, store *stream.Store, job Job) []ev
 		"the script's process was lost %d times (%v): see why, then use `spool workflow resume`", maxStarts, err)}}
 }
 
-func (e *Engine) run(ctx context.Context, s *step) error {
+func (e *scriptEngine) run(ctx context.Context, s *step) error {
 	// A worker that is ahead of the log has said things that were never recorded.
 	if e.worker == nil || e.given > s.Advanced || !s.Begun {
 		e.Close()
@@ -96,7 +96,7 @@ func (e *Engine) run(ctx context.Context, s *step) error {
 	return err
 }
 
-func (e *Engine) deliver(ctx context.Context, s *step, list ...events.WorkflowReturned) error {
+func (e *scriptEngine) deliver(ctx context.Context, s *step, list ...events.WorkflowReturned) error {
 	if len(list) == 0 || s.done {
 		return nil
 	}

@@ -25,12 +25,12 @@ const (
 type Machine struct {
 	run.Machine
 	// engines holds the scripts of suspended workflows, which spares running them again from the start.
-	engines *ttlcache.Cache[events.SessionID, *Engine]
+	engines *ttlcache.Cache[events.SessionID, *scriptEngine]
 }
 
 // NewMachine returns one that must be closed.
 func NewMachine(h *host.Host) *Machine {
-	return &Machine{Machine: run.Machine{Host: h}, engines: ttlcache.New[events.SessionID](idleEngines, engineLinger, (*Engine).Close)}
+	return &Machine{Machine: run.Machine{Host: h}, engines: ttlcache.New[events.SessionID](idleEngines, engineLinger, (*scriptEngine).Close)}
 }
 
 // Close ends the scripts' processes.
@@ -60,7 +60,7 @@ func (m *Machine) Begin(s *projections.State, claim loop.Claim) loop.Planner {
 type planner struct {
 	*run.Planner
 	machine *Machine
-	engine  *Engine
+	engine  *scriptEngine
 }
 
 // Plan gives the script each result as it comes, and starts its calls as there is room.
@@ -124,12 +124,12 @@ func (p *planner) launch(s *projections.State, now time.Time, share events.Allow
 
 // advance runs the script as far as the recorded results take it, in the process that this runner last used for it if that is still there.
 func (p *planner) advance(s *projections.State) loop.Step {
-	job, session := JobOf(s), s.Session
+	job, session := jobOf(s), s.Session
 	return loop.Effect{Name: "advance", OnStop: loop.Interrupt, Brief: true, Run: func(ctx context.Context) []events.Payload {
 		if p.engine == nil {
 			var kept bool
 			if p.engine, kept = p.machine.engines.Take(session); !kept {
-				p.engine = &Engine{}
+				p.engine = &scriptEngine{}
 			}
 		}
 		return p.engine.Advance(ctx, p.Store, job)

@@ -11,9 +11,9 @@ import (
 	"github.com/spool-runtime/spool/runners/internal/script"
 )
 
-// step gathers the events of one [Engine.Advance].
+// step gathers the events of one [scriptEngine.Advance].
 type step struct {
-	Job
+	advanceJob
 	events []events.Payload
 	// calls counts all calls so far, and agents those of agent().
 	calls, agents int
@@ -31,8 +31,8 @@ type ranked struct {
 	result events.WorkflowReturned
 }
 
-func newStep(job Job, old *past) *step {
-	s := &step{Job: job, calls: len(job.Calls), clock: job.Script.Clock, reuse: old.matcher(job.Calls)}
+func newStep(job advanceJob, old *past) *step {
+	s := &step{advanceJob: job, calls: len(job.Calls), clock: job.Script.Clock, reuse: old.matcher(job.Calls)}
 	for i := range job.Calls {
 		if job.Calls[i].Kind.Converses() {
 			s.agents++

@@ -75,8 +75,8 @@ func resolve(path string) (string, error) {
 	return filepath.Join(parent, filepath.Base(path)), err
 }
 
-// Target returns the path in the directory that a name leads to.
-func (d *Dir) Target(name string) (string, error) {
+// targetOf returns the path in the directory that a name leads to.
+func (d *Dir) targetOf(name string) (string, error) {
 	path := filepath.Join(d.Path, name)
 	target, err := resolve(path)
 	if err != nil {
@@ -91,7 +91,7 @@ func (d *Dir) Target(name string) (string, error) {
 
 // Read returns a file as it is on disk.
 func (d *Dir) Read(name string) (File, error) {
-	target, err := d.Target(name)
+	target, err := d.targetOf(name)
 	if err != nil {
 		return File{}, err
 	}
@@ -115,7 +115,7 @@ func (d *Dir) Read(name string) (File, error) {
 
 // Plan notes that a file, which Read gave as before, is to become after. It reports whether that is a change.
 func (d *Dir) Plan(name string, before, after File) (bool, error) {
-	target, err := d.Target(name)
+	target, err := d.targetOf(name)
 	if err != nil {
 		return false, err
 	}
