@@ -21,7 +21,7 @@ import (
 	"github.com/spool-runtime/spool/runners/model/scripted"
 )
 
-// BenchmarkLimits tries the limits of docs/limits.md from just above, with the real binary. A case
+// BenchmarkLimits tries the limits of docs/reference/limits.md from just above, with the real binary. A case
 // of testdata/limits.txtar is a pattern and a script, whose output must match it within 1 GiB and 2 minutes.
 func BenchmarkLimits(b *testing.B) {
 	binary, cases := build(b), must(txtar.ParseFile("testdata/limits.txtar"))

@@ -230,7 +230,7 @@ func TestTheDocumentedJob(t *testing.T) {
 		return calls(tool("edit_file", `{"path": "README", "edits": [{"old_text": "thw", "new_text": "the"}]}`))
 	}))
 	s := m.released().startServe("--run")
-	page, err := os.ReadFile("../docs/http.md")
+	page, err := os.ReadFile("../docs/guides/call-the-http-api.md")
 	m.check(err)
 	for _, example := range []struct{ start, program, needs, then string }{{"api()", "sh", "jq", "cat fix.patch"}, {"import", "python3", "python3", ""}} {
 		t.Run(example.program, func(t *testing.T) {

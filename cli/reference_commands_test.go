@@ -16,7 +16,7 @@ func commandsPage() string {
 	root := (&app{config: settings}).root()
 	p := newPage("Commands", "the commands' help")
 	p.block(literal(root.Long))
-	p.block("`spool help COMMAND` prints the same text as this page. [The command line](../cli.md) has the JSON fields and the exit statuses.")
+	p.block("`spool help COMMAND` prints the same text as this page. [The command line](cli.md) has the JSON fields and the exit statuses.")
 
 	var index [][]string
 	for _, cmd := range root.Commands() {

@@ -36,7 +36,7 @@ type eventConstant struct{ name, value, doc, group string }
 func eventsPage(t *testing.T, dir string) string {
 	src := readEventSource(t, dir)
 	p := newPage("Event types", "the types and comments of package events")
-	p.block("This page has the `data` of each type of event. [Events](../events.md) describes what is around it, and how it is stored.\n" +
+	p.block("This page has the `data` of each type of event. [The stored format](format.md) describes what is around it, and how it is stored.\n" +
 		"Fields marked `?` are left out when they are empty or zero.")
 	names := slices.SortedFunc(maps.Keys(src.payloads), func(a, b string) int { return strings.Compare(src.shown(a), src.shown(b)) })
 	var index []string

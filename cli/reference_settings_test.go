@@ -15,7 +15,7 @@ import (
 )
 
 const settingsIntroduction = `A setting that has a flag (¬--max-turns¬) also has a variable (¬SPOOL_MAX_TURNS¬) and a key in ¬config.yaml¬ (¬max_turns¬),
-unless its entry says otherwise. [Configuration](../cli.md#configuration) says which of them wins.
+unless its entry says otherwise. [Configuration](cli.md#configuration) says which of them wins.
 
 - A session's settings are recorded when it starts. After that, only a flag of a command that goes on with it changes them, or the definition that ¬--agent¬ names.
 - A list that adds up takes the items of all sources. Its flag may be repeated, and its variable has one item on each line.
@@ -154,7 +154,7 @@ func trustOf(row *events.Setting) string {
 		text = "may set it, but not to " + row.Power
 	}
 	if row.UntrustedDefinition != nil {
-		text += "; its [agent definitions](../agents.md#trust) have a wider rule"
+		text += "; its [agent definitions](permissions.md#what-needs-trust) have a wider rule"
 	}
 	return text
 }

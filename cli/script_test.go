@@ -25,7 +25,7 @@ func TestManual(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": positive(cmdStatus), "fails": positive(cmdFails), "fields": positive(cmdFields), "nats": positive(cmdNATS),
 			"await": positive(cmdAwait), "bytes": positive(cmdBytes), "garble": positive(cmdGarble), "nowhere": positive(cmdNowhere),
-			"start": positive(cmdStart), "interrupt": positive(cmdInterrupt), "keep": positive(cmdKeep),
+			"start": positive(cmdStart), "interrupt": positive(cmdInterrupt), "keep": positive(cmdKeep), "example": positive(cmdExample),
 		},
 	})
 }

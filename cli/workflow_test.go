@@ -106,7 +106,7 @@ func TestATerminalShowsWhatAWorkflowsAgentsDo(t *testing.T) {
 
 // saveDocumented saves the workflows of the manual's page as that says.
 func (m *machine) saveDocumented() {
-	page, err := os.ReadFile("../docs/workflows.md")
+	page, err := os.ReadFile("../docs/guides/run-a-workflow.md")
 	m.check(err)
 	for _, match := range regexp.MustCompile("(?s)Save this as `(.*?)`.*?```js\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		m.save(match[1], match[2])

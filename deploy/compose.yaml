@@ -1,8 +1,8 @@
-# Three NATS servers, two runners, `spool serve` and the audit relay. docs/deploy.md has the steps.
+# Three NATS servers, two runners, `spool serve` and the audit relay. docs/reference/cluster.md has the steps.
 name: spool
 
 # The keys in ./cluster are private to whoever made them, so the containers run as that user.
-x-user: &user ${CLUSTER_USER:?run the steps under Compose in docs/deploy.md}
+x-user: &user ${CLUSTER_USER:?run the steps under Compose in docs/reference/cluster.md}
 
 x-nats: &nats
   image: nats:2.15.4-alpine

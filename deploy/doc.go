@@ -1,3 +1,3 @@
 // Package deploy has no code. Its directory holds what runs Spool on a cluster, and
-// its tests start real servers from those files. The manual is docs/deploy.md.
+// its tests start real servers from those files. The manual is docs/reference/cluster.md.
 package deploy

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Command peers runs one workload on Spool and on other durable runtimes, in turns, and compares them.
-// docs/peers.md gives the method. Run it from the root of a checkout.
+// docs/performance.md#against-other-runtimes gives the method. Run it from the root of a checkout.
 package main
 
 import (

@@ -1,6 +1,6 @@
 // Package model defines what the agent loop asks of a language model. Implement
 // [Model] to plug in your own. The built-in providers are chosen by name; see
-// docs/models.md.
+// docs/reference/models.md.
 package model
 
 import (

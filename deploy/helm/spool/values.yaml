@@ -1,4 +1,4 @@
-# One release serves one Spool namespace. docs/deploy.md says how to make the Secrets.
+# One release serves one Spool namespace. docs/reference/cluster.md says how to make the Secrets.
 namespace: default
 
 # The image that you built from deploy/Dockerfile and pushed. There is no published one.

@@ -5,7 +5,7 @@
 // the file's order. Only the builder pairs calls with results, so every format
 // is repaired alike.
 //
-// The package imports only events, runners/model and plainjson. See docs/recordings.md.
+// The package imports only events, runners/model and plainjson. See docs/reference/recordings.md.
 package recording
 
 import (

@@ -9,7 +9,7 @@ import (
 
 func TestTheManualsExamplesRun(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../../docs/scripts.md")
+	page, err := os.ReadFile("../../../docs/reference/scripts.md")
 	equal(t, err, nil)
 	var got []string
 	for _, example := range regexp.MustCompile("(?s)```js\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
