@@ -132,7 +132,7 @@ func (h *host) listen(dir string) error {
 			}
 		}
 	})
-	return writeCard(dir, door.Addr().String(), h.secret)
+	return writeHostRecord(dir, door.Addr().String(), h.secret)
 }
 
 func (h *host) relay(open context.Context, guest net.Conn) {

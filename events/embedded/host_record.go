@@ -20,19 +20,28 @@ type hostRecord struct {
 	TakesRequests bool `json:"takes_requests,omitempty"`
 }
 
-func cardPath(dir string) string { return filepath.Join(dir, "host.json") }
+func hostRecordPath(dir string) string { return filepath.Join(dir, "host.json") }
 
-func writeCard(dir, address, token string) error {
+func writeHostRecord(dir, address, token string) error {
 	data, err := json.Marshal(hostRecord{PID: os.Getpid(), Space: pidSpace(), Address: address, Token: token, TakesRequests: true})
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(cardPath(dir), data, 0o600, renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
+	// renameio.WriteFile would keep the mode of an earlier record, which others may be able to read.
+	draft, err := renameio.NewPendingFile(hostRecordPath(dir), renameio.WithTempDir(dir), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = draft.Cleanup() }() // there is nothing left after the rename
+	if _, err := draft.Write(data); err != nil {
+		return err
+	}
+	return draft.CloseAtomicallyReplace()
 }
 
-func readCard(dir string) (hostRecord, error) {
+func readHostRecord(dir string) (hostRecord, error) {
 	var c hostRecord
-	data, err := os.ReadFile(cardPath(dir))
+	data, err := os.ReadFile(hostRecordPath(dir))
 	if err == nil {
 		err = json.Unmarshal(data, &c)
 	}

@@ -148,7 +148,7 @@ func (d dialer) InProcessConn() (net.Conn, error) {
 		d.secret = d.host.secret
 		return d.host.connect()
 	}
-	card, err := readCard(d.dir)
+	card, err := readHostRecord(d.dir)
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +180,7 @@ func (n *Node) stopHosting() {
 		n.host = nil
 	}
 	if n.lock.Locked() {
-		_ = os.Remove(cardPath(n.dir)) // the next host overwrites it anyway
-		_ = n.lock.Unlock()            // and the lock goes with the process
+		_ = os.Remove(hostRecordPath(n.dir)) // the next host overwrites it anyway
+		_ = n.lock.Unlock()                  // and the lock goes with the process
 	}
 }

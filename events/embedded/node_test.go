@@ -141,7 +141,7 @@ func TestNoServerStartsWithoutTheLock(t *testing.T) {
 func TestGuestsNeedTheSecret(t *testing.T) {
 	dir := t.TempDir()
 	check(t, os.Mkdir(filepath.Join(dir, "nats"), 0o755))
-	check(t, os.WriteFile(cardPath(filepath.Join(dir, "nats"))+".new", nil, 0o644))
+	check(t, os.WriteFile(hostRecordPath(filepath.Join(dir, "nats")), nil, 0o644))
 	n := open(t, dir)
 	openLog(t, n, "s")
 	check(t, filepath.WalkDir(n.dir, func(path string, entry fs.DirEntry, err error) error {
@@ -152,7 +152,7 @@ func TestGuestsNeedTheSecret(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		if perm := info.Mode().Perm(); perm&0o077 != 0 || path == cardPath(n.dir) && perm != 0o600 {
+		if perm := info.Mode().Perm(); perm&0o077 != 0 || path == hostRecordPath(n.dir) && perm != 0o600 {
 			t.Errorf("%s has mode %v", path, perm)
 		}
 		if entry.IsDir() {
@@ -160,7 +160,7 @@ func TestGuestsNeedTheSecret(t *testing.T) {
 		}
 		return nil
 	}))
-	c, err := readCard(n.dir)
+	c, err := readHostRecord(n.dir)
 	check(t, err)
 	if host, _, _ := net.SplitHostPort(c.Address); !net.ParseIP(host).IsLoopback() {
 		t.Fatalf("the host listens on %s", c.Address)
@@ -174,7 +174,7 @@ func TestGuestsNeedTheSecret(t *testing.T) {
 	}
 
 	n.Close()
-	if _, err := readCard(n.dir); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := readHostRecord(n.dir); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the card outlives its host: %v", err)
 	}
 	if open(t, dir).host.secret == c.Token {
@@ -239,7 +239,7 @@ func TestTakeoverLosesNothing(t *testing.T) {
 func TestCardOfADeadHostIsIgnored(t *testing.T) {
 	for _, left := range []string{"", "{garbage", fmt.Sprintf(`{"pid":%d,"token":"old"}`, os.Getpid())} {
 		dir := filepath.Join(t.TempDir(), "nats")
-		check(t, errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(cardPath(dir), []byte(left), 0o600)))
+		check(t, errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(hostRecordPath(dir), []byte(left), 0o600)))
 		host, guest := open(t, filepath.Dir(dir)), open(t, filepath.Dir(dir))
 		if got := hosts(host, guest); len(got) != 1 || got[0] != host {
 			t.Errorf("after the card %q, %d nodes serve", left, len(got))

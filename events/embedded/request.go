@@ -62,7 +62,7 @@ func (n *Node) request(ctx context.Context, kind requestKind) error {
 		if errors.Is(err, fs.ErrNotExist) && n.conn.IsConnected() && n.conn.FlushTimeout(dialTimeout) == nil {
 			break
 		}
-		if host, err := readCard(n.dir); err == nil && !host.TakesRequests && n.conn.IsConnected() {
+		if host, err := readHostRecord(n.dir); err == nil && !host.TakesRequests && n.conn.IsConnected() {
 			return fmt.Errorf("process %d serves the store with an earlier version of Spool, which cannot %s its files: end it, and run the command again", host.PID, kind)
 		}
 		if failure := n.hostingFailure.Load(); failure != nil {

@@ -23,7 +23,7 @@ const (
 // startHost needs the directory's lock. It takes no connection until the files are known to be whole, or their losses are marked.
 func (n *Node) startHost() (*host, error) {
 	releaseBallastIfFull(n.dir)
-	if err := writeCard(n.dir, "", ""); err != nil {
+	if err := writeHostRecord(n.dir, "", ""); err != nil {
 		return nil, err
 	}
 	h, err := n.startFromManifest()

@@ -112,7 +112,7 @@ func (n *Node) wakeHost() {
 		return
 	}
 	seenAt := time.Now()
-	c, err := readCard(n.dir)
+	c, err := readHostRecord(n.dir)
 	if err != nil || c.PID <= 0 || c.Space != pidSpace() || !suspended(c.PID) {
 		return
 	}
