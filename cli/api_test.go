@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/spool-runtime/spool/events"
 	"github.com/spool-runtime/spool/runners/model/scripted"
 )
 
@@ -151,6 +152,10 @@ func TestEveryRouteOfTheAPI(t *testing.T) {
 	s.rests("f", "completed")
 	s.gives(202, "POST /v1/sessions/f/messages", `{"text": "hang"}`)
 	m.equal("after a cancel", dig(s.gives(200, "POST /v1/sessions/f/cancel", ""), "status"), "cancelled")
+	const document = "%PDF-1.4 %%EOF"
+	s.gives(202, "POST /v1/sessions/f/messages", fmt.Sprintf(`{"text": "Read it.", "attachments": [%s]}`, attachment("a.pdf", "application/pdf", document)))
+	s.rests("f", "completed")
+	m.equal("an attachment", s.get("/sessions/f/attachments/"+events.Sum([]byte(document)).String()), document)
 
 	apply := fmt.Sprintf(`{"preview_token": %q}`, dig(s.get("/sessions/s/rewind?scope=files"), "preview_token"))
 	m.save("a.txt", "mine")

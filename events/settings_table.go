@@ -100,7 +100,7 @@ var rightsSettings = []*Setting{
 	{
 		Key: "mode", field: single(func(s *Settings) *Mode { return &s.Mode }), Form: FormWord,
 		Choices:       words(ModePlan, ModeAsk, ModeEdits, ModeAuto),
-		Help:          "`MODE`: plan only reads, ask asks before any change, edits changes files and asks for the rest, auto never asks",
+		Help:          "`MODE`: plan only reads, ask asks before any change, edits changes files and asks for the rest, auto asks for no approval",
 		DefinitionKey: "mode", HTTP: HTTPAny, Child: ChildRestricts, Untrusted: noHigherMode, Power: "raise the mode",
 	},
 	{

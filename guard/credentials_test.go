@@ -58,7 +58,7 @@ func TestOrdinarySettingsAreNotReplacedElsewhere(t *testing.T) {
 	}
 }
 
-func TestRandomTokensInURLsAreFound(t *testing.T) {
+func TestLong_RandomTokensInURLsAreFound(t *testing.T) {
 	t.Parallel()
 	const digits, lower, upper = "0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	random := rand.New(rand.NewPCG(1, 2))

@@ -30,7 +30,7 @@ func (d dying) Write(data []byte) (int, error) {
 	return d.Conn.Write(data)
 }
 
-func TestTheNextRemovalFinishesAnInterruptedOne(t *testing.T) {
+func TestLong_TheNextRemovalFinishesAnInterruptedOne(t *testing.T) {
 	t.Parallel()
 	collect := func(rt *runners.Runtime) (runners.Removal, error) {
 		return rt.Collect(t.Context(), runners.CollectOptions{})

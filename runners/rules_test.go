@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -38,11 +39,12 @@ func TestTheLoopImportsNoMachine(t *testing.T) {
 	}
 }
 
-// TestRulesOfTheSource checks the types of the module once, for all the rules that need them.
-func TestRulesOfTheSource(t *testing.T) {
+// TestLong_RulesOfTheSource checks the types of the module once, for all the rules that need them.
+func TestLong_RulesOfTheSource(t *testing.T) {
 	t.Parallel()
 	mode := packages.NeedName | packages.NeedImports | packages.NeedSyntax | packages.NeedTypes | packages.NeedTypesInfo
-	all, err := packages.Load(&packages.Config{Mode: mode}, module+"...", module+brokenPackage)
+	// Without cgo, the packages are those that the build of the command has compiled already.
+	all, err := packages.Load(&packages.Config{Mode: mode, Env: append(os.Environ(), "CGO_ENABLED=0")}, module+"...", module+brokenPackage)
 	if err != nil || packages.PrintErrors(all) > 0 {
 		t.Fatalf("the module does not load: %v", err)
 	}

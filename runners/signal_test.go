@@ -52,7 +52,7 @@ func (p *process) signal(id events.SessionID, name string, payload events.JSON) 
 	return p.Session(id).Signal(p.world.ctx, client.Signal{SignalReceived: events.SignalReceived{Name: name, Payload: payload}}, client.Route{})
 }
 
-func TestSleepAndSignalsSurviveACrashAtEveryCommit(t *testing.T) {
+func TestLong_SleepAndSignalsSurviveACrashAtEveryCommit(t *testing.T) {
 	t.Parallel()
 	w := newNursery(t, obeying, tools.Waiting()...)
 	signal := client.Signal{SignalReceived: events.SignalReceived{Name: "go", Payload: "7"}, Command: "the-signal"}
@@ -82,7 +82,7 @@ func TestSleepAndSignalsSurviveACrashAtEveryCommit(t *testing.T) {
 	})
 }
 
-func TestEarlySignalsAreKeptInOrderAndReachChildren(t *testing.T) {
+func TestLong_EarlySignalsAreKeptInOrderAndReachChildren(t *testing.T) {
 	t.Parallel()
 	w := newNursery(t, obeying, tools.Waiting()...)
 	p := w.start(w.data)

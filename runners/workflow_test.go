@@ -313,7 +313,7 @@ func TestAStoppedWorkflowKeepsItsFinishedAgents(t *testing.T) {
 	equal(t, "reused", summary.Reused, 1)
 }
 
-func TestResumingStopsReusingAtAnUndoneChange(t *testing.T) {
+func TestLong_ResumingStopsReusingAtAnUndoneChange(t *testing.T) {
 	t.Parallel()
 	w := newNursery(t, obeying)
 	p := w.start(w.data)

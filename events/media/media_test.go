@@ -61,7 +61,7 @@ func pdfOf(body string) []byte { return []byte("%PDF-1.5\n" + body + "\n%%EOF\n"
 
 func pages(n int) string { return strings.Repeat("<</Type /Page>>", n) }
 
-func TestWhatIsSent(t *testing.T) {
+func TestLong_WhatIsSent(t *testing.T) {
 	noise := image.NewNRGBA(image.Rect(0, 0, 1100, 1100))
 	must(rand.NewChaCha8([32]byte{}).Read(noise.Pix))
 	var animation, objects bytes.Buffer

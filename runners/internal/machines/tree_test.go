@@ -354,7 +354,7 @@ func (m *simulation) String() string {
 }
 
 // Steps of a tree's sessions, repeats, takeovers and users' commands come in any order.
-func TestATreeAlwaysEndsAndKeepsItsPromises(t *testing.T) {
+func TestLong_ATreeAlwaysEndsAndKeepsItsPromises(t *testing.T) {
 	table := newTable(t)
 	for seed := range *trees {
 		if m, err := simulate(table, seed); err != nil {

@@ -102,7 +102,7 @@ func TestEntriesArePlausible(t *testing.T) {
 }
 
 // It reads today's date on purpose: when it fails, generate the catalog again and change the examples.
-func TestNoExampleIsRetired(t *testing.T) {
+func TestLong_NoExampleIsRetired(t *testing.T) {
 	example := regexp.MustCompile(`\b(anthropic|openai|openai-responses|gemini|deepseek|openrouter)/(\w+/)?(claude|gpt|gemini|deepseek)-[\w.-]*\w`)
 	root, found := filepath.Join("..", "..", "..", ".."), 0
 	check := func(where string, ref events.ModelRef) {
