@@ -13,6 +13,6 @@ func isLocal(fd int) bool {
 	return unix.Fstatfs(fd, &fs) == nil && unix.ByteSliceToString(fs.Fstypename[:]) == "apfs"
 }
 
-// born knows nothing here. Setting a file's times back moves its birth time too,
+// creationTime knows nothing here. Setting a file's times back moves its birth time too,
 // so every file from an archive would look older than the call that unpacked it.
-func born(string) time.Time { return time.Time{} }
+func creationTime(string) time.Time { return time.Time{} }
