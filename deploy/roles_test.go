@@ -28,8 +28,8 @@ import (
 	"github.com/spool-runtime/spool/runners/tools"
 )
 
-// TestCluster shares one cluster among its steps, which build on each other.
-func TestCluster(t *testing.T) {
+// TestLong_Cluster shares one cluster among its steps, which build on each other.
+func TestLong_Cluster(t *testing.T) {
 	c := configureCluster(t)
 	c.start(t)
 	contains(t, c.spool(t, "red/runner", 1, "runner"), "run `spool init` with the admin's")
